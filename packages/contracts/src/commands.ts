@@ -1,0 +1,151 @@
+import * as Schema from "effect/Schema"
+import { Identifier, optional } from "./fields.ts"
+import { Answers, ApprovalDecision } from "./requests.ts"
+import { InteractionMode, ModelSelection, RuntimeMode } from "./settings.ts"
+
+const command = <const Type extends string, Fields extends Schema.Struct.Fields>(type: Type, fields: Fields) =>
+  Schema.Struct({
+    type: Schema.Literal(type),
+    commandId: Identifier,
+    createdBy: optional(Schema.Literal("user", "agent", "system")),
+    creationSource: optional(Identifier),
+    ...fields,
+  }).annotations({ title: type })
+
+const optionalSettings = {
+  projectId: optional(Identifier),
+  title: optional(Schema.String),
+  instructions: optional(Schema.String),
+  mcpServers: optional(Schema.Array(Identifier)),
+  runtimeMode: optional(RuntimeMode),
+  interactionMode: optional(InteractionMode),
+  worktreePath: optional(Schema.NonEmptyString),
+  branch: optional(Schema.NonEmptyString),
+}
+
+export const CreateThread = command("thread.create", {
+  threadId: Identifier,
+  modelSelection: ModelSelection,
+  ...optionalSettings,
+})
+export type CreateThread = typeof CreateThread.Type
+
+const Base64 = Schema.String.pipe(
+  Schema.filter((data) => data.length % 4 === 0 && /^[A-Za-z0-9+/]*={0,2}$/.test(data), {
+    message: () => "Expected base64, with padding and without a data: prefix",
+    jsonSchema: { contentEncoding: "base64" },
+  }),
+)
+
+export const DispatchMessage = command("message.dispatch", {
+  threadId: Identifier,
+  text: Schema.String,
+  messageId: optional(Identifier),
+  attachments: optional(Schema.Array(Schema.Struct({ name: Schema.String, mimeType: Identifier, data: Base64 }))),
+  modelSelection: optional(ModelSelection),
+  dispatchMode: optional(
+    Schema.Struct({
+      type: Schema.Literal("queue_after_active", "start_immediately", "steer_active", "restart_active"),
+    }),
+  ),
+})
+export type DispatchMessage = typeof DispatchMessage.Type
+
+export const SourcePoint = Schema.Union(
+  Schema.Struct({ type: Schema.Literal("latest_stable") }),
+  Schema.Struct({ type: Schema.Literal("run"), runId: Schema.String }),
+  Schema.Struct({ type: Schema.Literal("checkpoint"), checkpointId: Schema.String }),
+)
+export type SourcePoint = typeof SourcePoint.Type
+
+export const ForkThread = command("thread.fork", {
+  sourceThreadId: Identifier,
+  targetThreadId: Identifier,
+  sourcePoint: optional(SourcePoint),
+  title: optional(Schema.String),
+  modelSelection: optional(ModelSelection),
+  workspace: optional(Schema.Literal("shared", "isolated")),
+})
+export type ForkThread = typeof ForkThread.Type
+
+export const Rollback = command("checkpoint.rollback", {
+  threadId: Identifier,
+  checkpointId: Schema.String,
+  scopeId: optional(Schema.String),
+  restoreFiles: optional(Schema.Boolean),
+  force: optional(Schema.Boolean),
+})
+export type Rollback = typeof Rollback.Type
+
+export const CompactionStrategy = Schema.Literal("auto", "native", "local")
+export type CompactionStrategy = typeof CompactionStrategy.Type
+
+export const Compact = command("compact", {
+  threadId: Identifier,
+  instructions: optional(Schema.String),
+  strategy: optional(CompactionStrategy),
+})
+export type Compact = typeof Compact.Type
+
+export const InterruptRun = command("run.interrupt", {
+  threadId: Identifier,
+  runId: optional(Schema.String),
+  cancelQueued: optional(Schema.Boolean),
+})
+export type InterruptRun = typeof InterruptRun.Type
+
+export const RespondToRequest = command("request.respond", {
+  threadId: Identifier,
+  requestId: Schema.String,
+  decision: optional(ApprovalDecision),
+  answers: optional(Answers),
+})
+export type RespondToRequest = typeof RespondToRequest.Type
+
+export const ClearableSetting = Schema.Literal(
+  "projectId",
+  "title",
+  "instructions",
+  "mcpServers",
+  "runtimeMode",
+  "interactionMode",
+  "worktreePath",
+  "branch",
+)
+export type ClearableSetting = typeof ClearableSetting.Type
+
+export const UpdateThread = command("thread.update", {
+  threadId: Identifier,
+  modelSelection: optional(ModelSelection),
+  ...optionalSettings,
+  clear: optional(Schema.Array(ClearableSetting)),
+})
+export type UpdateThread = typeof UpdateThread.Type
+
+export const ArchiveThread = command("thread.archive", { threadId: Identifier })
+export type ArchiveThread = typeof ArchiveThread.Type
+
+export const UnarchiveThread = command("thread.unarchive", { threadId: Identifier })
+export type UnarchiveThread = typeof UnarchiveThread.Type
+
+export const Command = Schema.Union(
+  CreateThread,
+  DispatchMessage,
+  ForkThread,
+  Rollback,
+  Compact,
+  InterruptRun,
+  RespondToRequest,
+  UpdateThread,
+  ArchiveThread,
+  UnarchiveThread,
+).annotations({ identifier: "Command" })
+export type Command = typeof Command.Type
+
+/** The answer to an accepted command. Sending the command again gives the same one. */
+export const Receipt = Schema.Struct({
+  threadId: Schema.String,
+  sequence: Schema.Int,
+  runId: optional(Schema.String),
+}).annotations({ identifier: "Receipt" })
+export type Receipt = typeof Receipt.Type

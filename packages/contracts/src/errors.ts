@@ -1,0 +1,130 @@
+import * as Schema from "effect/Schema"
+import { JsonObject } from "./fields.ts"
+
+const message = Schema.String
+/** The input field at fault, such as `modelSelection.instanceId`. */
+const field = Schema.String
+const threadId = Schema.String
+
+export class InvalidRequest extends Schema.TaggedError<InvalidRequest>()("InvalidRequest", { message, field }) {}
+export class MalformedJson extends Schema.TaggedError<MalformedJson>()("MalformedJson", { message }) {}
+export class RequestTooLarge extends Schema.TaggedError<RequestTooLarge>()("RequestTooLarge", { message }) {}
+export class MethodNotFound extends Schema.TaggedError<MethodNotFound>()("MethodNotFound", { message }) {}
+export class Unauthorized extends Schema.TaggedError<Unauthorized>()("Unauthorized", { message }) {}
+export class ForeignHost extends Schema.TaggedError<ForeignHost>()("ForeignHost", { message }) {}
+export class ForeignOrigin extends Schema.TaggedError<ForeignOrigin>()("ForeignOrigin", { message }) {}
+export class NotSupported extends Schema.TaggedError<NotSupported>()("NotSupported", { message, field }) {}
+
+const aboutThread = { message, field, threadId }
+
+export class ThreadNotFound extends Schema.TaggedError<ThreadNotFound>()("ThreadNotFound", aboutThread) {}
+export class ThreadExists extends Schema.TaggedError<ThreadExists>()("ThreadExists", aboutThread) {}
+export class ThreadBusy extends Schema.TaggedError<ThreadBusy>()("ThreadBusy", aboutThread) {}
+export class ThreadArchived extends Schema.TaggedError<ThreadArchived>()("ThreadArchived", aboutThread) {}
+export class NothingToCompact extends Schema.TaggedError<NothingToCompact>()("NothingToCompact", aboutThread) {}
+export class CommandIdConflict extends Schema.TaggedError<CommandIdConflict>()("CommandIdConflict", aboutThread) {}
+export class RunNotFound extends Schema.TaggedError<RunNotFound>()("RunNotFound", aboutThread) {}
+export class RunNotEnded extends Schema.TaggedError<RunNotEnded>()("RunNotEnded", aboutThread) {}
+export class CheckpointNotFound extends Schema.TaggedError<CheckpointNotFound>()("CheckpointNotFound", aboutThread) {}
+export class RequestNotFound extends Schema.TaggedError<RequestNotFound>()("RequestNotFound", aboutThread) {}
+export class RequestClosed extends Schema.TaggedError<RequestClosed>()("RequestClosed", aboutThread) {}
+export class WaitTimedOut extends Schema.TaggedError<WaitTimedOut>()("WaitTimedOut", aboutThread) {}
+export class FilesNotRestorable extends Schema.TaggedError<FilesNotRestorable>()("FilesNotRestorable", aboutThread) {}
+
+export class RollbackConflict extends Schema.TaggedError<RollbackConflict>()("RollbackConflict", {
+  ...aboutThread,
+  paths: Schema.Array(Schema.String),
+}) {}
+
+export class ProviderNotFound extends Schema.TaggedError<ProviderNotFound>()("ProviderNotFound", { message, field }) {}
+export class FolderNotFound extends Schema.TaggedError<FolderNotFound>()("FolderNotFound", { message, field }) {}
+export class BlobNotFound extends Schema.TaggedError<BlobNotFound>()("BlobNotFound", { message, field }) {}
+
+export class RestoreFailed extends Schema.TaggedError<RestoreFailed>()("RestoreFailed", { message }) {}
+export class StorageFailed extends Schema.TaggedError<StorageFailed>()("StorageFailed", { message }) {}
+export class ShuttingDown extends Schema.TaggedError<ShuttingDown>()("ShuttingDown", { message }) {}
+export class InternalError extends Schema.TaggedError<InternalError>()("InternalError", { message }) {}
+
+/** An error whose tag comes from a later release. */
+export class UnknownError extends Schema.TaggedError<UnknownError>()("UnknownError", {
+  message,
+  originalTag: Schema.String,
+  fields: JsonObject,
+}) {}
+
+export const KnownError = Schema.Union(
+  InvalidRequest,
+  MalformedJson,
+  RequestTooLarge,
+  MethodNotFound,
+  Unauthorized,
+  ForeignHost,
+  ForeignOrigin,
+  NotSupported,
+  ThreadNotFound,
+  ThreadExists,
+  ThreadBusy,
+  ThreadArchived,
+  NothingToCompact,
+  CommandIdConflict,
+  RunNotFound,
+  RunNotEnded,
+  CheckpointNotFound,
+  RequestNotFound,
+  RequestClosed,
+  WaitTimedOut,
+  FilesNotRestorable,
+  RollbackConflict,
+  ProviderNotFound,
+  FolderNotFound,
+  BlobNotFound,
+  RestoreFailed,
+  StorageFailed,
+  ShuttingDown,
+  InternalError,
+)
+
+const LaterError = Schema.transform(
+  Schema.Struct({ _tag: Schema.String, message }, JsonObject),
+  Schema.typeSchema(UnknownError),
+  {
+    decode: ({ _tag, message, ...fields }) => new UnknownError({ message, originalTag: _tag, fields }),
+    encode: (error) => ({ ...error.fields, _tag: error.originalTag, message: error.message }),
+  },
+)
+
+export const HeddleError = Schema.Union(KnownError, LaterError).annotations({ identifier: "HeddleError" })
+export type HeddleError = typeof HeddleError.Type
+
+export const httpStatusOf: { readonly [Tag in HeddleError["_tag"]]: number } = {
+  InvalidRequest: 400,
+  MalformedJson: 400,
+  Unauthorized: 401,
+  ForeignHost: 403,
+  ForeignOrigin: 403,
+  MethodNotFound: 404,
+  ThreadNotFound: 404,
+  RunNotFound: 404,
+  CheckpointNotFound: 404,
+  RequestNotFound: 404,
+  ProviderNotFound: 404,
+  FolderNotFound: 404,
+  BlobNotFound: 404,
+  WaitTimedOut: 408,
+  ThreadExists: 409,
+  ThreadBusy: 409,
+  ThreadArchived: 409,
+  NothingToCompact: 409,
+  CommandIdConflict: 409,
+  RunNotEnded: 409,
+  RequestClosed: 409,
+  FilesNotRestorable: 409,
+  RollbackConflict: 409,
+  RequestTooLarge: 413,
+  NotSupported: 422,
+  RestoreFailed: 500,
+  InternalError: 500,
+  UnknownError: 500,
+  StorageFailed: 503,
+  ShuttingDown: 503,
+}

@@ -1,0 +1,142 @@
+import * as Schema from "effect/Schema"
+import { CompactionStrategy } from "./commands.ts"
+import { Count, JsonObject, optional, Timestamp } from "./fields.ts"
+import { Attachment, FileChange, InputIntent, ItemBody, ItemStatus } from "./items.ts"
+import { Ask, Reply } from "./requests.ts"
+import { ModelSelection, ThreadSettings } from "./settings.ts"
+import { TokenUsage } from "./usage.ts"
+import { ForkedFrom, RunError, RunKind, RunOutcome, TransferResolution, TransferType } from "./views.ts"
+
+const event = <const Type extends string, Fields extends Schema.Struct.Fields>(type: Type, fields: Fields) =>
+  Schema.Struct({ type: Schema.Literal(type), data: Schema.Struct(fields) })
+
+const NullableString = Schema.NullOr(Schema.String)
+const runId = Schema.String
+const origin = { createdBy: optional(Schema.String), creationSource: optional(Schema.String) }
+
+/** A place in the run tree, with the running totals of the path that leads to it. */
+export const Head = Schema.Struct({
+  runId,
+  threadId: Schema.String,
+  depth: Count,
+  rowCount: Count,
+  compactions: Count,
+})
+export type Head = typeof Head.Type
+
+/** Where a run's files were captured, or null where they were not. */
+const Snapshot = NullableString
+
+export const DomainEvent = Schema.Union(
+  event("thread.created", {
+    settings: ThreadSettings,
+    rootThreadId: Schema.String,
+    /** The thread whose private folder this one works in while it has no `worktreePath`. */
+    privateFolderOf: Schema.String,
+    forkedFrom: Schema.NullOr(ForkedFrom),
+    base: Schema.NullOr(Head),
+    ...origin,
+  }),
+  event("thread.updated", { settings: Schema.partial(ThreadSettings) }),
+  event("thread.archived", {}),
+  event("thread.unarchived", {}),
+
+  event("run.queued", {
+    runId,
+    ordinal: Count,
+    kind: RunKind,
+    modelSelection: optional(ModelSelection),
+    message: optional(
+      Schema.Struct({
+        text: Schema.String,
+        inputIntent: InputIntent,
+        messageId: optional(Schema.String),
+        attachments: Schema.Array(Attachment),
+      }),
+    ),
+    compaction: optional(Schema.Struct({ strategy: CompactionStrategy, instructions: optional(Schema.String) })),
+    ...origin,
+  }),
+  event("run.cancelled", { runId }),
+  /** The run joins the tree and becomes the head. A turn's queued message becomes its item 0. */
+  event("run.started", { runId, parentRunId: NullableString }),
+  /** The folder as the run found it. */
+  event("run.baselined", { runId, worktreePath: NullableString, snapshot: Snapshot }),
+  /** From here on, the provider thread may hold the run's prompt. */
+  event("run.attached", { runId, providerThreadId: Schema.String }),
+  event("run.interrupt_requested", { runId }),
+  event("usage.recorded", {
+    runId,
+    model: NullableString,
+    usage: TokenUsage,
+    /** Whole pico-dollars in decimal digits, or null if unpriced. */
+    costPicoUsd: NullableString,
+    estimated: Schema.Boolean,
+  }),
+  event("run.ended", {
+    runId,
+    outcome: RunOutcome,
+    error: Schema.NullOr(RunError),
+    /** The run's end in its provider thread, or null if that may not match what the thread shows. */
+    position: NullableString,
+    snapshot: Snapshot,
+    files: Schema.Array(FileChange),
+  }),
+
+  event("item.added", { runId, itemId: Schema.String, status: ItemStatus, body: ItemBody }),
+  /** `body` holds the fields that differ from those of `item.added`. */
+  event("item.finished", { runId, itemId: Schema.String, status: ItemStatus, body: JsonObject }),
+
+  event("request.opened", { runId, requestId: Schema.String, ask: Ask }),
+  event("request.resolved", { runId, requestId: Schema.String, response: Reply }),
+  event("request.expired", { runId, requestId: Schema.String }),
+
+  event("provider_thread.opened", {
+    providerThreadId: Schema.String,
+    instanceId: Schema.String,
+    nativeId: Schema.String,
+    rewinds: Schema.Boolean,
+    forkedFromProviderThreadId: NullableString,
+  }),
+  event("transfer.opened", {
+    transferId: Schema.String,
+    type: TransferType,
+    sourceThreadId: Schema.String,
+    sourceRunId: runId,
+    sourceTokenUsage: Schema.NullOr(TokenUsage),
+  }),
+  event("transfer.consumed", { transferId: Schema.String, runId, resolution: TransferResolution }),
+  event("transfer.failed", { transferId: Schema.String, runId }),
+  event("transfer.superseded", { transferId: Schema.String }),
+
+  /** The intent to take the folder from the snapshot `saved` to `target`. */
+  event("restore.started", { checkpointId: Schema.String, saved: Schema.String, target: Schema.String }),
+  /** The folder is back at `saved`. `rescued` holds it as it was found just before. */
+  event("restore.reverted", { rescued: Snapshot }),
+  /** The folder now holds the changes of the runs up to this one. It also closes an open restore. */
+  event("files.moved", { to: NullableString }),
+  event("head.moved", { from: NullableString, to: Schema.NullOr(Head), checkpointId: Schema.String }),
+)
+export type DomainEvent = typeof DomainEvent.Type
+
+export type EventOf<Type extends DomainEvent["type"]> = Extract<DomainEvent, { readonly type: Type }>
+
+const Envelope = Schema.Struct({
+  threadId: Schema.String,
+  sequence: Count,
+  version: Count,
+  at: Timestamp,
+  commandId: optional(Schema.String),
+})
+
+/** An event of any type, known to this release or not. `isKnownEvent` narrows it. */
+export const RecordedEvent = Schema.Struct({ ...Envelope.fields, type: Schema.String, data: JsonObject }).annotations({
+  identifier: "Event",
+})
+export type RecordedEvent = typeof RecordedEvent.Type
+
+export type KnownEvent = typeof Envelope.Type & DomainEvent
+
+const isDomainEvent = Schema.is(DomainEvent)
+
+export const isKnownEvent = (recorded: RecordedEvent): recorded is KnownEvent => isDomainEvent(recorded)

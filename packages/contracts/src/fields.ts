@@ -1,0 +1,27 @@
+import * as Schema from "effect/Schema"
+
+/** An optional field. `null` means the same as leaving it out. */
+export const optional = <S extends Schema.Schema.All>(schema: S): Schema.optionalWith<S, { nullable: true }> =>
+  Schema.optionalWith(schema, { nullable: true })
+
+export type OpenLiteral<Known extends string> = Known | (string & {})
+
+/** One of the known values today. A later release may add more, and they decode as they are. */
+export const openLiteral = <const Known extends string>(
+  ...known: ReadonlyArray<Known>
+): Schema.Schema<OpenLiteral<Known>> => Schema.String.annotations({ description: `Known values: ${known.join(", ")}` })
+
+export const Timestamp = Schema.String.annotations({ description: "ISO 8601" })
+
+export const Count = Schema.Int.pipe(Schema.nonNegative())
+
+export const JsonObject = Schema.Record({ key: Schema.String, value: Schema.Unknown })
+export type JsonObject = typeof JsonObject.Type
+
+/** A name that the caller chooses. Half of a surrogate pair would not survive storage as UTF-8. */
+export const Identifier = Schema.String.pipe(
+  Schema.filter((id) => id.length >= 1 && id.length <= 200 && !/[\p{Cc}\p{Cs}]/u.test(id), {
+    message: () => "Expected 1 to 200 characters, none of them a control character",
+    jsonSchema: { minLength: 1, maxLength: 200 },
+  }),
+)

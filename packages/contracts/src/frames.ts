@@ -1,0 +1,34 @@
+import * as Schema from "effect/Schema"
+import { RecordedEvent } from "./events.ts"
+import { Count, openLiteral, optional } from "./fields.ts"
+import { VisibleItem } from "./items.ts"
+import { AgentRequest } from "./requests.ts"
+import { Run, ShellRow } from "./views.ts"
+
+/** Something that a run is doing which leaves no mark in the log. */
+export const RunActivity = Schema.Struct({
+  status: openLiteral("retrying", "compacting"),
+  message: Schema.String,
+  attempt: optional(Count),
+  delayMs: optional(Count),
+})
+export type RunActivity = typeof RunActivity.Type
+
+export const ThreadFrame = Schema.Union(
+  /** The newest items and runs, and the open requests. It replaces whatever the subscriber had. */
+  Schema.Struct({
+    type: Schema.Literal("snapshot"),
+    sequence: Count,
+    thread: ShellRow,
+    items: Schema.Array(VisibleItem),
+    runs: Schema.Array(Run),
+    requests: Schema.Array(AgentRequest),
+  }),
+  Schema.Struct({ type: Schema.Literal("event"), event: RecordedEvent }),
+  /** The subscriber has caught up, and what follows is live. */
+  Schema.Struct({ type: Schema.Literal("synchronized"), sequence: Count }),
+  /** `text` belongs at `offset` of the item's text, counted in UTF-16 code units. */
+  Schema.Struct({ type: Schema.Literal("delta"), itemId: Schema.String, offset: Count, text: Schema.String }),
+  Schema.Struct({ type: Schema.Literal("status"), runId: Schema.String, ...RunActivity.fields }),
+).annotations({ identifier: "ThreadFrame" })
+export type ThreadFrame = typeof ThreadFrame.Type

@@ -1,0 +1,122 @@
+import * as Schema from "effect/Schema"
+import { Count, JsonObject, openLiteral, optional } from "./fields.ts"
+
+export const Attachment = Schema.Struct({
+  name: Schema.String,
+  mimeType: Schema.String,
+  size: Count,
+  blobId: Schema.String,
+}).annotations({ identifier: "Attachment" })
+export type Attachment = typeof Attachment.Type
+
+export const FileChange = Schema.Struct({
+  path: Schema.String,
+  kind: openLiteral("added", "modified", "deleted"),
+  diff: optional(Schema.String),
+}).annotations({ identifier: "FileChange" })
+export type FileChange = typeof FileChange.Type
+
+export const ItemStatus = openLiteral("running", "completed", "failed", "declined", "interrupted")
+export type ItemStatus = typeof ItemStatus.Type
+
+export const InputIntent = openLiteral("turn_start", "queued_turn", "steer")
+export type InputIntent = typeof InputIntent.Type
+
+const body = <const Type extends string, Fields extends Schema.Struct.Fields>(type: Type, fields: Fields) =>
+  Schema.Struct({ type: Schema.Literal(type), ...fields })
+
+const UserMessage = body("user_message", {
+  text: Schema.String,
+  inputIntent: InputIntent,
+  messageId: optional(Schema.String),
+  attachments: Schema.Array(Attachment),
+})
+const AssistantMessage = body("assistant_message", { text: Schema.String })
+const Reasoning = body("reasoning", { text: Schema.String })
+const ToolCall = body("tool_call", {
+  name: Schema.String,
+  input: Schema.Unknown,
+  output: Schema.NullOr(Schema.String),
+  /** Set when `output` is only the two ends of a long one. The blob holds all of it. */
+  outputBlobId: optional(Schema.String),
+  exitCode: optional(Schema.Number),
+})
+const FileChanges = body("file_change", { changes: Schema.Array(FileChange), output: optional(Schema.String) })
+const Plan = body("plan", {
+  text: Schema.String,
+  steps: optional(
+    Schema.Array(Schema.Struct({ text: Schema.String, status: openLiteral("pending", "in_progress", "completed") })),
+  ),
+})
+const Compaction = body("compaction", {
+  trigger: openLiteral("manual", "auto"),
+  strategy: openLiteral("native", "local"),
+  /** Null where the provider keeps its summary to itself. */
+  summary: Schema.NullOr(Schema.String),
+  tokensBefore: optional(Count),
+  tokensAfter: optional(Count),
+})
+const Fork = body("fork", { sourceThreadId: Schema.String, targetThreadId: Schema.String })
+const Handoff = body("handoff", { text: Schema.String })
+const Notice = body("notice", { code: Schema.String, text: Schema.String })
+const Failure = body("error", { tag: Schema.String, text: Schema.String })
+
+/** What an item says, apart from where it stands and how far it has come. */
+export const ItemBody = Schema.Union(
+  UserMessage,
+  AssistantMessage,
+  Reasoning,
+  ToolCall,
+  FileChanges,
+  Plan,
+  Compaction,
+  Fork,
+  Handoff,
+  Notice,
+  Failure,
+).annotations({ identifier: "ItemBody" })
+export type ItemBody = typeof ItemBody.Type
+
+/** `runId` is null only on a fork marker, which belongs to no run. */
+const Placement = Schema.Struct({ id: Schema.String, runId: Schema.NullOr(Schema.String), status: ItemStatus })
+
+const knownTypes = new Set<string>(ItemBody.members.map((member) => member.fields.type.literals[0]))
+
+/** An item of a type from a later release. It keeps every field, and encodes back to what it was. */
+const UnknownItem = Schema.transform(
+  Schema.Struct(
+    {
+      ...Placement.fields,
+      type: Schema.String.pipe(Schema.filter((type) => !knownTypes.has(type), { jsonSchema: {} })),
+    },
+    JsonObject,
+  ),
+  Schema.Struct({
+    ...Placement.fields,
+    type: Schema.Literal("unknown"),
+    originalType: Schema.String,
+    fields: JsonObject,
+  }),
+  {
+    decode: ({ id, runId, status, type, ...fields }) => ({
+      id,
+      runId,
+      status,
+      type: "unknown" as const,
+      originalType: type,
+      fields,
+    }),
+    encode: ({ id, runId, status, originalType, fields }) => ({ ...fields, id, runId, status, type: originalType }),
+  },
+)
+
+export const Item = Schema.Union(Schema.extend(Placement, ItemBody), UnknownItem).annotations({ identifier: "Item" })
+export type Item = typeof Item.Type
+
+export const VisibleItem = Schema.Struct({
+  position: Count,
+  visibility: openLiteral("inherited", "synthetic", "local"),
+  sourceThreadId: Schema.String,
+  item: Item,
+}).annotations({ identifier: "VisibleItem" })
+export type VisibleItem = typeof VisibleItem.Type

@@ -1,0 +1,96 @@
+import * as Rpc from "@effect/rpc/Rpc"
+import * as RpcGroup from "@effect/rpc/RpcGroup"
+import type * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import type * as Stream from "effect/Stream"
+import { Command, Receipt } from "./commands.ts"
+import { HeddleError } from "./errors.ts"
+import { RecordedEvent } from "./events.ts"
+import { Count, Identifier, optional } from "./fields.ts"
+import { ThreadFrame } from "./frames.ts"
+import { FileChange, VisibleItem } from "./items.ts"
+import { AgentRequest } from "./requests.ts"
+import { ProviderInfo, Run, ShellRow, ThreadProjection } from "./views.ts"
+
+const threadId = Identifier
+const limit = optional(Schema.Int.pipe(Schema.positive()))
+const error = HeddleError
+
+const shellQuery = {
+  limit,
+  cursor: optional(Schema.String),
+  projectId: optional(Identifier),
+  rootThreadId: optional(Identifier),
+  archived: optional(Schema.Boolean),
+}
+
+/** Every method, once. The WebSocket, the HTTP routes and the OpenAPI document all derive from this. */
+export const HeddleRpcs = RpcGroup.make(
+  Rpc.make("dispatch", { payload: Command, success: Receipt, error }),
+  Rpc.make("thread.get", { payload: { threadId, atSequence: optional(Count) }, success: ThreadProjection, error }),
+  Rpc.make("thread.items", {
+    payload: { threadId, limit, before: optional(Count) },
+    success: Schema.Struct({ items: Schema.Array(VisibleItem), total: Count }),
+    error,
+  }),
+  Rpc.make("thread.runs", {
+    payload: { threadId, limit, before: optional(Count) },
+    success: Schema.Struct({ runs: Schema.Array(Run) }),
+    error,
+  }),
+  Rpc.make("thread.wait", { payload: { threadId, timeoutMs: optional(Count) }, success: ShellRow, error }),
+  Rpc.make("thread.subscribe", {
+    payload: { threadId, afterSequence: optional(Count) },
+    success: ThreadFrame,
+    error,
+    stream: true,
+  }),
+  Rpc.make("shell.get", {
+    payload: shellQuery,
+    success: Schema.Struct({ threads: Schema.Array(ShellRow), cursor: Schema.NullOr(Schema.String) }),
+    error,
+  }),
+  Rpc.make("shell.subscribe", { payload: shellQuery, success: ShellRow, error, stream: true }),
+  Rpc.make("events.read", {
+    payload: { threadId, afterSequence: optional(Count), limit },
+    success: Schema.Struct({ events: Schema.Array(RecordedEvent) }),
+    error,
+  }),
+  Rpc.make("requests.list", {
+    payload: { threadId: optional(threadId) },
+    success: Schema.Struct({ requests: Schema.Array(AgentRequest) }),
+    error,
+  }),
+  Rpc.make("checkpoint.preview", {
+    payload: { threadId, checkpointId: Schema.String },
+    success: Schema.Struct({ files: Schema.Array(FileChange), conflicts: Schema.Array(Schema.String) }),
+    error,
+  }),
+  Rpc.make("blob.read", {
+    payload: { id: Schema.String, offset: optional(Count), length: optional(Count) },
+    success: Schema.Struct({ mimeType: Schema.String, size: Count, data: Schema.String }),
+    error,
+  }),
+  Rpc.make("providers.list", { payload: {}, success: Schema.Struct({ providers: Schema.Array(ProviderInfo) }), error }),
+)
+
+export type HeddleRpc = RpcGroup.Rpcs<typeof HeddleRpcs>
+export type MethodName = HeddleRpc["_tag"]
+
+type RpcNamed<Name extends MethodName> = Rpc.ExtractTag<HeddleRpc, Name>
+
+export type Input<Name extends MethodName> = Rpc.Payload<RpcNamed<Name>>
+
+/** What a method gives: its value, or for a stream one element. */
+export type Output<Name extends MethodName> = [Rpc.SuccessChunk<RpcNamed<Name>>] extends [never]
+  ? Rpc.Success<RpcNamed<Name>>
+  : Rpc.SuccessChunk<RpcNamed<Name>>
+
+/** The methods as Effect functions. The engine and a connection to a server both have this shape. */
+export type HeddleApi = {
+  readonly [Name in MethodName]: (
+    input: Input<Name>,
+  ) => [Rpc.SuccessChunk<RpcNamed<Name>>] extends [never]
+    ? Effect.Effect<Output<Name>, HeddleError>
+    : Stream.Stream<Output<Name>, HeddleError>
+}

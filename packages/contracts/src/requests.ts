@@ -1,0 +1,45 @@
+import * as Schema from "effect/Schema"
+import { openLiteral, optional, Timestamp } from "./fields.ts"
+import { FileChange } from "./items.ts"
+
+export const Question = Schema.Struct({
+  id: Schema.String,
+  question: Schema.String,
+  header: optional(Schema.String),
+  options: Schema.Array(Schema.Struct({ label: Schema.String, description: optional(Schema.String) })),
+  multiSelect: Schema.Boolean,
+}).annotations({ identifier: "Question" })
+export type Question = typeof Question.Type
+
+/** What an agent asks. A `question` takes answers, and every other kind a decision. */
+export const Ask = Schema.Struct({
+  kind: openLiteral("command", "file_change", "tool", "question"),
+  reason: optional(Schema.String),
+  command: optional(Schema.String),
+  cwd: optional(Schema.String),
+  changes: optional(Schema.Array(FileChange)),
+  toolName: optional(Schema.String),
+  input: Schema.optional(Schema.Unknown),
+  questions: optional(Schema.Array(Question)),
+})
+export type Ask = typeof Ask.Type
+
+export const ApprovalDecision = Schema.Literal("accept", "acceptForSession", "decline", "cancel")
+export type ApprovalDecision = typeof ApprovalDecision.Type
+
+export const Answers = Schema.Record({ key: Schema.String, value: Schema.Array(Schema.String) })
+export type Answers = typeof Answers.Type
+
+export const Reply = Schema.Union(Schema.Struct({ decision: ApprovalDecision }), Schema.Struct({ answers: Answers }))
+export type Reply = typeof Reply.Type
+
+export const AgentRequest = Schema.Struct({
+  id: Schema.String,
+  threadId: Schema.String,
+  runId: Schema.String,
+  status: openLiteral("pending", "resolved", "expired"),
+  createdAt: Timestamp,
+  ...Ask.fields,
+  response: Schema.NullOr(Reply),
+}).annotations({ identifier: "AgentRequest" })
+export type AgentRequest = typeof AgentRequest.Type

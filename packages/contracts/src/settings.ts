@@ -1,0 +1,29 @@
+import * as Schema from "effect/Schema"
+import { Identifier, optional } from "./fields.ts"
+
+export const ModelSelection = Schema.Struct({
+  instanceId: Identifier,
+  model: optional(Schema.NonEmptyString),
+  options: optional(Schema.Struct({ effort: optional(Schema.NonEmptyString) })),
+}).annotations({ identifier: "ModelSelection" })
+export type ModelSelection = typeof ModelSelection.Type
+
+export const RuntimeMode = Schema.Literal("approval-required", "auto-accept-edits", "full-access")
+export type RuntimeMode = typeof RuntimeMode.Type
+
+export const InteractionMode = Schema.Literal("default", "plan")
+export type InteractionMode = typeof InteractionMode.Type
+
+/** Everything about a thread that `thread.update` can change, and that a fork inherits. */
+export const ThreadSettings = Schema.Struct({
+  title: Schema.NullOr(Schema.String),
+  projectId: Schema.NullOr(Schema.String),
+  modelSelection: ModelSelection,
+  instructions: Schema.NullOr(Schema.String),
+  mcpServers: Schema.Array(Schema.String),
+  runtimeMode: RuntimeMode,
+  interactionMode: InteractionMode,
+  worktreePath: Schema.NullOr(Schema.String),
+  branch: Schema.NullOr(Schema.String),
+})
+export type ThreadSettings = typeof ThreadSettings.Type

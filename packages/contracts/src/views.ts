@@ -1,0 +1,179 @@
+import * as Schema from "effect/Schema"
+import { Count, openLiteral, optional, Timestamp } from "./fields.ts"
+import { FileChange, Item, VisibleItem } from "./items.ts"
+import { AgentRequest } from "./requests.ts"
+import { ModelSelection, ThreadSettings } from "./settings.ts"
+import { TokenUsage } from "./usage.ts"
+
+const NullableString = Schema.NullOr(Schema.String)
+
+export const Lineage = Schema.Struct({
+  parentThreadId: NullableString,
+  rootThreadId: Schema.String,
+  relationshipToParent: Schema.NullOr(openLiteral("fork")),
+})
+export type Lineage = typeof Lineage.Type
+
+export const ForkedFrom = Schema.Union(
+  Schema.Struct({ type: Schema.Literal("run"), threadId: Schema.String, runId: Schema.String }),
+  Schema.Struct({ type: Schema.Literal("start"), threadId: Schema.String }),
+)
+export type ForkedFrom = typeof ForkedFrom.Type
+
+export const Thread = Schema.Struct({
+  id: Schema.String,
+  ...ThreadSettings.fields,
+  /** The folder that the agent works in: the one that was given, or else the private one. */
+  worktreePath: Schema.String,
+  status: openLiteral("idle", "running", "waiting"),
+  headRunId: NullableString,
+  activeRunId: NullableString,
+  queuedRunCount: Count,
+  archived: Schema.Boolean,
+  createdAt: Timestamp,
+  updatedAt: Timestamp,
+  /** What its own priced runs cost, rolled back or not. Null if it has used tokens and none has a price. */
+  costUsd: Schema.NullOr(Schema.Number),
+  lineage: Lineage,
+  forkedFrom: Schema.NullOr(ForkedFrom),
+  /** The last event that this view includes. */
+  sequence: Count,
+}).annotations({ identifier: "Thread" })
+export type Thread = typeof Thread.Type
+
+export const ShellRow = Schema.Struct({ ...Thread.fields, visibleItemCount: Count }).annotations({
+  identifier: "ShellRow",
+})
+export type ShellRow = typeof ShellRow.Type
+
+export const RunKind = openLiteral("turn", "compaction")
+export type RunKind = typeof RunKind.Type
+
+export const RunOutcome = openLiteral("completed", "interrupted", "failed", "cancelled")
+export type RunOutcome = typeof RunOutcome.Type
+
+export const RunStatus = openLiteral(
+  "queued",
+  "running",
+  "waiting",
+  "completed",
+  "interrupted",
+  "failed",
+  "cancelled",
+  "rolled_back",
+)
+export type RunStatus = typeof RunStatus.Type
+
+export const RunError = Schema.Struct({ _tag: Schema.String, message: Schema.String })
+export type RunError = typeof RunError.Type
+
+export const Run = Schema.Struct({
+  id: Schema.String,
+  ordinal: Count,
+  kind: RunKind,
+  parentRunId: NullableString,
+  status: RunStatus,
+  outcome: Schema.NullOr(RunOutcome),
+  modelSelection: Schema.NullOr(ModelSelection),
+  queuedAt: Timestamp,
+  startedAt: Schema.NullOr(Timestamp),
+  endedAt: Schema.NullOr(Timestamp),
+  checkpointId: NullableString,
+  error: Schema.NullOr(RunError),
+  servingModel: NullableString,
+  tokenUsage: Schema.NullOr(TokenUsage),
+  costUsd: Schema.NullOr(Schema.Number),
+  costEstimated: Schema.Boolean,
+  /** The message of a turn that has not started, and so has no item. */
+  text: optional(Schema.String),
+}).annotations({ identifier: "Run" })
+export type Run = typeof Run.Type
+
+export const Checkpoint = Schema.Struct({
+  id: Schema.String,
+  scopeId: Schema.String,
+  runId: NullableString,
+  /** `conversation_only`: the run's files were not captured, and a notice in the run says why. */
+  status: openLiteral("ready", "conversation_only"),
+  files: Schema.Array(FileChange),
+}).annotations({ identifier: "Checkpoint" })
+export type Checkpoint = typeof Checkpoint.Type
+
+const NativeRef = Schema.Struct({ nativeId: Schema.String })
+
+export const ProviderThread = Schema.Struct({
+  id: Schema.String,
+  instanceId: Schema.String,
+  nativeThreadRef: NativeRef,
+  nativeConversationHeadRef: Schema.NullOr(NativeRef),
+  forkedFrom: Schema.NullOr(Schema.Struct({ providerThreadId: Schema.String })),
+}).annotations({ identifier: "ProviderThread" })
+export type ProviderThread = typeof ProviderThread.Type
+
+export const ProviderTurn = Schema.Struct({
+  id: Schema.String,
+  runId: Schema.String,
+  providerThreadId: Schema.String,
+  tokenUsage: Schema.NullOr(TokenUsage),
+}).annotations({ identifier: "ProviderTurn" })
+export type ProviderTurn = typeof ProviderTurn.Type
+
+export const TransferType = openLiteral("fork", "provider_handoff", "merge_back", "recovery")
+export type TransferType = typeof TransferType.Type
+
+export const TransferResolution = Schema.Struct({
+  strategy: openLiteral("native_fork", "delta_context", "portable_context"),
+  reason: optional(Schema.String),
+})
+export type TransferResolution = typeof TransferResolution.Type
+
+export const ContextTransfer = Schema.Struct({
+  id: Schema.String,
+  type: TransferType,
+  sourceThreadId: Schema.String,
+  targetThreadId: Schema.String,
+  sourceRunId: Schema.String,
+  /** The run that consumed it, or that failed to. */
+  targetRunId: NullableString,
+  status: openLiteral("pending", "consumed", "failed", "superseded"),
+  resolution: Schema.NullOr(TransferResolution),
+  sourceTokenUsage: Schema.NullOr(TokenUsage),
+}).annotations({ identifier: "ContextTransfer" })
+export type ContextTransfer = typeof ContextTransfer.Type
+
+export const ThreadProjection = Schema.Struct({
+  thread: Thread,
+  runs: Schema.Array(Run),
+  turnItems: Schema.Array(Item),
+  visibleTurnItems: Schema.Array(VisibleItem),
+  checkpoints: Schema.Array(Checkpoint),
+  providerThreads: Schema.Array(ProviderThread),
+  providerTurns: Schema.Array(ProviderTurn),
+  contextTransfers: Schema.Array(ContextTransfer),
+  requests: Schema.Array(AgentRequest),
+}).annotations({ identifier: "ThreadProjection" })
+export type ThreadProjection = typeof ThreadProjection.Type
+
+export const ProviderCapabilities = Schema.Struct({
+  /** Can go back within a native thread without destroying the branch that it leaves. */
+  rewind: Schema.Boolean,
+  /** Can start a native thread from any ended run of another. */
+  fork: Schema.Boolean,
+  nativeCompaction: Schema.Boolean,
+  /** Passes the `instructions` of a `compact` on to the summariser. */
+  compactionInstructions: Schema.Boolean,
+  images: Schema.Boolean,
+})
+export type ProviderCapabilities = typeof ProviderCapabilities.Type
+
+export const ProviderInfo = Schema.Struct({
+  instanceId: Schema.String,
+  driver: Schema.String,
+  capabilities: ProviderCapabilities,
+  available: Schema.Boolean,
+  version: optional(Schema.String),
+  models: Schema.Array(Schema.Struct({ id: Schema.String, name: optional(Schema.String) })),
+  reason: optional(Schema.String),
+  remedy: optional(Schema.String),
+}).annotations({ identifier: "ProviderInfo" })
+export type ProviderInfo = typeof ProviderInfo.Type

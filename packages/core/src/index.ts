@@ -1,0 +1,6 @@
+export * from "./engine/Heddle.ts"
+export * from "./Ids.ts"
+export * from "./provider/errors.ts"
+export type * from "./provider/port.ts"
+export * from "./provider/transcript.ts"
+export * from "./workspace/Snapshots.ts"

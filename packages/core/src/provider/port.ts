@@ -1,0 +1,126 @@
+import type {
+  Ask,
+  InteractionMode,
+  ItemBody,
+  ItemStatus,
+  ProviderCapabilities,
+  ProviderInfo,
+  Reply,
+  RunActivity,
+  RuntimeMode,
+  TokenUsage,
+} from "@heddle/contracts"
+import type * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type { HistoryUnavailable, ProviderError } from "./errors.ts"
+
+/** One configured way to reach an agent. It starts nothing until it is probed or a session opens. */
+export interface Provider {
+  readonly instanceId: string
+  readonly driver: string
+  readonly capabilities: ProviderCapabilities
+  /** Finds out whether a run could work, without calling a model. */
+  readonly probe: Effect.Effect<ProviderStatus>
+  /**
+   * Opens a session, and adds nothing to any native thread that exists. Closing the scope ends the
+   * session's work and frees its processes, even in mid-run and even if the agent no longer answers.
+   */
+  readonly open: (
+    origin: SessionOrigin,
+    settings: SessionSettings,
+  ) => Effect.Effect<ProviderSession, ProviderError | HistoryUnavailable, Scope.Scope>
+}
+
+export type ProviderStatus = Pick<ProviderInfo, "available" | "version" | "models" | "reason" | "remedy">
+
+/** The end of a run in a native thread. Both parts are the driver's own, and opaque to the engine. */
+export interface NativeCursor {
+  readonly nativeId: string
+  readonly position: string
+}
+
+export type SessionOrigin =
+  | { readonly way: "new" }
+  /** The cursor is the tip of its native thread. */
+  | { readonly way: "resume"; readonly cursor: NativeCursor }
+  /** The cursor is earlier on the native thread's newest branch, with no compaction since. */
+  | { readonly way: "rewind"; readonly cursor: NativeCursor }
+  /** A new native thread from any cursor, also one on an abandoned branch or in a thread that is running. */
+  | { readonly way: "fork"; readonly cursor: NativeCursor }
+
+/** Fixed for the life of a session. When one changes, the engine closes the session and resumes it. */
+export interface SessionSettings {
+  readonly cwd: string
+  readonly model: string | null
+  readonly effort: string | null
+  readonly instructions: string | null
+  readonly runtimeMode: RuntimeMode
+  readonly interactionMode: InteractionMode
+}
+
+/** A live native thread. The engine runs one operation on it at a time. */
+export interface ProviderSession {
+  readonly nativeId: string
+  /** False once its process has gone. The engine then opens a new session for the next run. */
+  readonly alive: Effect.Effect<boolean>
+  /** Adds history that the native thread lacks, without calling the model. A turn or compaction follows. */
+  readonly seed: (messages: ReadonlyArray<PortableMessage>) => Effect.Effect<void, ProviderError>
+  readonly turn: (prompt: Prompt, run: RunChannel) => Effect.Effect<RunResult, ProviderError>
+  readonly compact: (instructions: string | null, run: RunChannel) => Effect.Effect<RunResult, ProviderError>
+}
+
+export interface Image {
+  readonly mimeType: string
+  readonly base64: string
+}
+
+export interface Prompt {
+  readonly text: string
+  readonly images: ReadonlyArray<Image>
+}
+
+/** A message rebuilt from the log. Tool calls and file changes are told in the assistant's text. */
+export interface PortableMessage extends Prompt {
+  readonly role: "user" | "assistant"
+}
+
+export type ProviderItem = Exclude<ItemBody, { readonly type: "user_message" | "fork" }>
+
+/** What was spent since the run's previous report. */
+export interface UsageReport {
+  readonly model: string | null
+  readonly usage: TokenUsage
+  readonly cost?: { readonly picoUsd: bigint; readonly estimated: boolean }
+}
+
+/**
+ * How a driver reports a run. A `key` is the driver's own name for an item, unique within the run.
+ * Calls after the run's end are ignored, and items that are still open then end as interrupted.
+ */
+export interface RunChannel {
+  /** Opens an item. One that streams starts with an empty text. */
+  readonly start: (key: string, item: ProviderItem) => Effect.Effect<void>
+  /** Adds to the text of an open item. */
+  readonly delta: (key: string, text: string) => Effect.Effect<void>
+  /** Gives the whole, final item, whether it was opened or not. The status defaults to `completed`. */
+  readonly finish: (key: string, item: ProviderItem, status?: ItemStatus) => Effect.Effect<void>
+  readonly usage: (report: UsageReport) => Effect.Effect<void>
+  readonly activity: (activity: RunActivity) => Effect.Effect<void>
+  /** Shows that the agent is working, when there is nothing else to report. */
+  readonly heartbeat: Effect.Effect<void>
+  /**
+   * Waits for the user. It gives the decision `cancel` when the run is to be interrupted, and
+   * `interrupted` completes too. Interrupting the effect withdraws the request.
+   */
+  readonly ask: (ask: Ask) => Effect.Effect<Reply>
+  /** Completes when the run is to stop, which may be so from the start. */
+  readonly interrupted: Effect.Effect<void>
+}
+
+/**
+ * `position` is given only if the native thread, up to there, holds what the run's items show, and
+ * would still hold it if every process were killed now. With null, the run is told from the log.
+ */
+export type RunResult =
+  | { readonly outcome: "completed" | "interrupted"; readonly position: string | null }
+  | { readonly outcome: "failed"; readonly position: string | null; readonly error: ProviderError }

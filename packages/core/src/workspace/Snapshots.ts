@@ -1,0 +1,46 @@
+import type { FileChange } from "@heddle/contracts"
+import * as Context from "effect/Context"
+import * as Data from "effect/Data"
+import type * as Effect from "effect/Effect"
+
+/** The message names the cause and what to do. It ends up in a notice or an error that the user reads. */
+export class SnapshotError extends Data.TaggedError("SnapshotError")<{ readonly message: string }> {}
+
+export interface Capture {
+  /** The same files always give the same id. */
+  readonly snapshot: string
+  /** Paths past the size limit. No snapshot holds them, and no restore touches them. */
+  readonly oversized: ReadonlyArray<string>
+}
+
+/** Takes the paths that differ between two snapshots from the one to the other: a run undone or redone. */
+export interface Step {
+  readonly from: string
+  readonly to: string
+}
+
+export interface RestorePlan {
+  /** The folder as it is now, including everything that the restore would overwrite. */
+  readonly saved: string
+  /** `saved` with the steps applied. */
+  readonly target: string
+  /** What differs between `saved` and `target`. */
+  readonly files: ReadonlyArray<FileChange>
+  /** The paths where the restore would overwrite or remove something that the steps' runs did not write. */
+  readonly conflicts: ReadonlyArray<string>
+}
+
+/** Snapshots of folders, kept in Heddle's data folder. The caller runs one operation on a folder at a time. */
+export class Snapshots extends Context.Tag("heddle/Snapshots")<
+  Snapshots,
+  {
+    /** Stores the folder's files, apart from ignored ones. */
+    readonly capture: (folder: string) => Effect.Effect<Capture, SnapshotError>
+    /** What differs between two snapshots, sorted by path. */
+    readonly changes: (step: Step) => Effect.Effect<ReadonlyArray<FileChange>, SnapshotError>
+    /** Works out what applying the steps in order would do to the folder, and changes nothing in it. */
+    readonly plan: (folder: string, steps: ReadonlyArray<Step>) => Effect.Effect<RestorePlan, SnapshotError>
+    /** Writes the step's paths and no others. It can be repeated, or reversed, after stopping anywhere. */
+    readonly apply: (folder: string, step: Step) => Effect.Effect<void, SnapshotError>
+  }
+>() {}

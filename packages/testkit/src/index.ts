@@ -1,0 +1,5 @@
+export type * from "./agents/Agent.ts"
+export type * from "./model/dialect.ts"
+export * from "./model/history.ts"
+export * from "./model/script.ts"
+export * from "./model/server.ts"

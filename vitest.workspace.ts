@@ -1,0 +1,22 @@
+import type { TestProjectInlineConfiguration } from "vitest/config"
+
+const live = "**/*.live.test.ts"
+
+/** The tests of one workspace that start no agent program. */
+const project = (folder: string): TestProjectInlineConfiguration => ({
+  test: {
+    name: folder.slice(folder.indexOf("/") + 1),
+    include: [`${folder}/test/**/*.test.ts`],
+    exclude: [live],
+    testTimeout: 60_000,
+  },
+})
+
+export default [
+  project("packages/contracts"),
+  project("packages/core"),
+  project("packages/providers"),
+  project("packages/testkit"),
+  project("apps/orchestrator"),
+  { test: { name: "live", include: [`{apps,packages}/*/test/${live}`], testTimeout: 180_000 } },
+] satisfies TestProjectInlineConfiguration[]
