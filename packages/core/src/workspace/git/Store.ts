@@ -1,0 +1,100 @@
+import { existsSync, lstatSync, readdirSync } from "node:fs"
+import { mkdir, rm } from "node:fs/promises"
+import { dirname, join } from "node:path"
+import { all, syncFolder } from "./disk.ts"
+import { fromText } from "./paths.ts"
+import { type GitCall, runGit, streamGit } from "./process.ts"
+import { replaceFile } from "./replaceFile.ts"
+import { type Stamp, stampOf } from "./stamp.ts"
+
+/** These outrank every .gitattributes, so that git stores the bytes that are on disk. */
+const ATTRIBUTES = "* -text -eol -crlf -ident -filter -working-tree-encoding\n"
+
+const CONFIG = [
+  "core.fsync=objects",
+  // The same, for git before 2.36.
+  "core.fsyncObjectFiles=true",
+  // Names such as `git~1` are ordinary here.
+  "core.protectNTFS=false",
+].flatMap((setting) => ["-c", setting])
+
+/** No live git process leaves its temporary folder alone for this long. */
+const ABANDONED_MS = 10 * 60_000
+
+export interface StoreCall {
+  readonly signal: AbortSignal
+  readonly input?: Buffer | undefined
+  readonly index?: string
+  readonly workTree?: string
+}
+
+/** The git directory that holds every folder's snapshots. It has no refs, hooks or config. */
+export class Store {
+  readonly directory: string
+  #creating: Promise<void> | undefined
+  readonly #synced = new Map<string, Stamp>()
+
+  constructor(directory: string) {
+    this.directory = directory
+  }
+
+  async ensure(): Promise<void> {
+    if (this.#creating === undefined && existsSync(join(this.directory, "HEAD"))) return
+    this.#creating ??= this.#create().finally(() => {
+      this.#creating = undefined
+    })
+    await this.#creating
+  }
+
+  run(args: ReadonlyArray<string>, call: StoreCall): Promise<Buffer> {
+    return runGit(this.#call(args, call))
+  }
+
+  stream(args: ReadonlyArray<string>, call: StoreCall): AsyncGenerator<Buffer, void> {
+    return streamGit(this.#call(args, call))
+  }
+
+  /** Turns an index into a snapshot, which is on disk when this returns. */
+  async writeTree(index: string, signal: AbortSignal): Promise<string> {
+    const id = await this.run(["write-tree"], { index, signal })
+    await this.#syncObjectFolders()
+    return id.toString().trim()
+  }
+
+  #call(args: ReadonlyArray<string>, { signal, input, index, workTree }: StoreCall): GitCall {
+    const env = { GIT_DIR: this.directory, GIT_INDEX_FILE: index, GIT_WORK_TREE: workTree }
+    return { args: [...CONFIG, ...args], cwd: workTree ?? this.directory, env, input, signal }
+  }
+
+  /** Not `git init`, which syncs nothing and can stop half way. HEAD comes last, and marks the store as whole. */
+  async #create(): Promise<void> {
+    for (const name of ["objects", "refs", "info", "indexes"]) {
+      await mkdir(join(this.directory, name), { recursive: true, mode: 0o700 })
+    }
+    for (const [name, content] of Object.entries({ "info/attributes": ATTRIBUTES, HEAD: "ref: refs/heads/none\n" })) {
+      const path = fromText(join(this.directory, name))
+      await replaceFile(path, Buffer.from(content), { mode: 0o600 })
+      await syncFolder(dirname(path))
+    }
+    await syncFolder(fromText(dirname(this.directory)))
+  }
+
+  /** Git syncs the objects it writes, but not the folders that name them. */
+  async #syncObjectFolders(): Promise<void> {
+    const objects = join(this.directory, "objects")
+    const now = Date.now()
+    const pending = []
+    // Up to 256 calls on our own disk: a millisecond this way, several through the thread pool.
+    for (const name of [".", ...readdirSync(objects)]) {
+      const path = `${objects}/${name}`
+      const stats = lstatSync(path, { throwIfNoEntry: false })
+      const stamp = stampOf(stats, now)
+      if (name.startsWith("tmp_")) {
+        if (stats && now - stats.mtimeMs > ABANDONED_MS) pending.push(rm(path, { recursive: true, force: true }))
+      } else if (stamp === undefined || stamp !== this.#synced.get(name)) {
+        pending.push(syncFolder(fromText(path)).then(() => this.#synced.set(name, stamp)))
+      }
+    }
+    await all(pending)
+  }
+}

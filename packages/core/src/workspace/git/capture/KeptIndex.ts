@@ -1,0 +1,112 @@
+import { open, readFile, rm } from "node:fs/promises"
+import { ABSENT, inspect, unless } from "../disk.ts"
+import { entryCount, HEADER_BYTES, hasValidChecksum, indexInfo, parseIndex } from "../indexFile.ts"
+import { type BytePath, fromText, joinRecords, splitRecords } from "../paths.ts"
+import type { Store } from "../Store.ts"
+import { identity } from "../stamp.ts"
+import { type Edits, type Entry, isMark } from "../tree.ts"
+
+/** Each process saves its work in the index, so a capture that runs out of time leaves less for the next. */
+const FILES_PER_PROCESS = 10_000
+
+/** From here on, one flush of the disk for all objects beats one for each. */
+const MANY_FILES = 8
+
+export interface Update {
+  /** Removals and marks. */
+  readonly edits: Edits
+  /** The files to read, with their sizes. */
+  readonly reads: ReadonlyMap<BytePath, number>
+}
+
+/**
+ * A folder's git index, which spares reading unchanged files, and a copy in memory of what it lists.
+ * It is only a cache: whatever is wrong with it, it can be deleted.
+ */
+export class KeptIndex {
+  readonly sizes = new Map<BytePath, number>()
+  readonly marks = new Map<BytePath, Entry>()
+  readonly #store: Store
+  readonly #index: string
+  readonly #folder: string
+  /** The file that the copy describes, and its snapshot. */
+  #known: { readonly identity: string; readonly snapshot: string } | undefined
+
+  constructor(store: Store, index: string, folder: string) {
+    this.#store = store
+    this.#index = index
+    this.#folder = folder
+  }
+
+  /** Brings the copy up to date with the file. */
+  async load(): Promise<void> {
+    if (this.#known?.identity === (await this.#identity())) return
+    this.#known = undefined
+    this.sizes.clear()
+    this.marks.clear()
+    const file = await unless(ABSENT, readFile(this.#index))
+    const parsed = file && hasValidChecksum(file) ? parseIndex(file, 20) : undefined
+    if (parsed === undefined) return rm(this.#index, { force: true })
+    for (const [path, entry] of parsed.entries) {
+      if (isMark(entry)) this.marks.set(path, entry)
+      else this.sizes.set(path, entry.size)
+    }
+  }
+
+  /** The listed files that may have changed. Git checks them on several threads, far faster than Node can. */
+  async touched(signal: AbortSignal): Promise<ReadonlySet<BytePath>> {
+    if (this.sizes.size === 0) return new Set()
+    const args = ["diff-files", "--name-only", "-z", "--ignore-submodules=all", "--"]
+    return new Set(splitRecords(await this.#git(args, signal)))
+  }
+
+  async commit({ edits, reads }: Update, signal: AbortSignal): Promise<string> {
+    if (this.#known !== undefined && edits.size === 0 && reads.size === 0) return this.#known.snapshot
+    this.#known = undefined
+    // One operation runs on a folder at a time, so a lock can only be that of a killed process.
+    await rm(`${this.#index}.lock`, { force: true })
+    await this.#edit(edits, signal)
+    await this.#read(reads, signal)
+    const snapshot = await this.#store.writeTree(this.#index, signal)
+    // Git drops a file that vanishes before it is read, without a word. Then the copy is wrong.
+    if ((await this.#count()) === this.sizes.size + this.marks.size) {
+      this.#known = { identity: await this.#identity(), snapshot }
+    }
+    return snapshot
+  }
+
+  async #edit(edits: Edits, signal: AbortSignal): Promise<void> {
+    if (edits.size > 0) await this.#git(["update-index", "-z", "--index-info"], signal, indexInfo(edits))
+    for (const [path, mark] of edits) {
+      this.sizes.delete(path)
+      if (mark === undefined) this.marks.delete(path)
+      else this.marks.set(path, mark)
+    }
+  }
+
+  async #read(reads: Update["reads"], signal: AbortSignal): Promise<void> {
+    // In the index's own order, git appends each entry instead of moving the others.
+    const paths = [...reads.keys()].sort()
+    const config = paths.length < MANY_FILES ? [] : ["-c", "core.fsyncMethod=batch"]
+    const args = [...config, "update-index", "--add", "--remove", "--replace", "-z", "--stdin"]
+    for (let done = 0; done < paths.length; done += FILES_PER_PROCESS) {
+      await this.#git(args, signal, joinRecords(paths.slice(done, done + FILES_PER_PROCESS)))
+    }
+    for (const [path, size] of reads) this.sizes.set(path, size)
+  }
+
+  #git(args: ReadonlyArray<string>, signal: AbortSignal, input?: Buffer): Promise<Buffer> {
+    return this.#store.run(args, { index: this.#index, workTree: this.#folder, signal, input })
+  }
+
+  async #identity(): Promise<string> {
+    return identity(await inspect(fromText(this.#index)))
+  }
+
+  async #count(): Promise<number> {
+    const file = await unless(ABSENT, open(this.#index))
+    if (file === undefined) return 0
+    const { buffer } = await file.read(Buffer.alloc(HEADER_BYTES), 0, HEADER_BYTES, 0).finally(() => file.close())
+    return entryCount(buffer)
+  }
+}

@@ -1,0 +1,71 @@
+import { constants } from "node:fs"
+import { access } from "node:fs/promises"
+import { ABSENT, hasCode, inBatches, inspect, UNREADABLE } from "../disk.ts"
+import { type Limits, tooManyBytes } from "../limits.ts"
+import { type BytePath, toBytes, toText } from "../paths.ts"
+import { type Entry, LEFT_OUT_FILE, same } from "../tree.ts"
+import type { KeptIndex, Update } from "./KeptIndex.ts"
+import type { Survey } from "./Walker.ts"
+
+interface Input {
+  readonly root: BytePath
+  readonly index: Pick<KeptIndex, "sizes" | "marks">
+  readonly survey: Survey
+  readonly touched: ReadonlySet<BytePath>
+  readonly limits: Limits
+  readonly signal: AbortSignal
+}
+
+/** Works out what the index needs to match the folder. The limits are checked here, before anything is stored. */
+export const reconcile = async (input: Input): Promise<Update & { readonly oversized: ReadonlyArray<BytePath> }> => {
+  const { root, index, survey, touched, limits, signal } = input
+  const marks = new Map(survey.marks)
+  const edits = new Map<BytePath, Entry | undefined>()
+  const reads = new Map<BytePath, number>()
+  const oversized: Array<BytePath> = []
+
+  let totalBytes = 0
+  const count = (bytes: number) => {
+    totalBytes += bytes
+    if (totalBytes > limits.maxTotalBytes) throw tooManyBytes(toText(root), limits)
+  }
+
+  const unknown: Array<BytePath> = []
+  for (const path of survey.files) {
+    const size = index.sizes.get(path)
+    if (size === undefined || size > limits.maxFileBytes || touched.has(path)) unknown.push(path)
+    else count(size)
+  }
+  await inBatches(unknown, signal, async (path) => {
+    const size = await measure(`${root}/${path}`)
+    if (size === "gone") edits.set(path, undefined)
+    else if (size === "unreadable") marks.set(path, LEFT_OUT_FILE)
+    else if (size > limits.maxFileBytes) {
+      marks.set(path, LEFT_OUT_FILE)
+      oversized.push(path)
+    } else {
+      reads.set(path, size)
+      count(size)
+    }
+  })
+
+  for (const path of index.sizes.keys()) if (!survey.files.has(path)) edits.set(path, undefined)
+  for (const path of index.marks.keys()) if (!marks.has(path)) edits.set(path, undefined)
+  for (const [path, mark] of marks) if (!same(mark, index.marks.get(path))) edits.set(path, mark)
+  return { edits, reads, oversized: oversized.sort() }
+}
+
+/** One file that git cannot read would fail the whole capture. */
+const measure = async (path: BytePath): Promise<number | "gone" | "unreadable"> => {
+  try {
+    const stats = await inspect(path)
+    if (stats?.isSymbolicLink()) return stats.size
+    if (!stats?.isFile()) return "gone"
+    await access(toBytes(path), constants.R_OK)
+    return stats.size
+  } catch (error) {
+    if (hasCode(error, ABSENT)) return "gone"
+    if (hasCode(error, UNREADABLE)) return "unreadable"
+    throw error
+  }
+}

@@ -1,0 +1,99 @@
+import { dirname, join, relative, resolve } from "node:path"
+import { inspect } from "../disk.ts"
+import type { BytePath } from "../paths.ts"
+import { combine, Memo, type Stamp, stampOf } from "../stamp.ts"
+import { parsePatterns } from "./pattern.ts"
+import { type Repository, readIfAny, readTracked, repositoryAt, statIfAny } from "./repository.ts"
+import { digestOf, type IgnoreFile, ignores, noRules, type Rules, withFile } from "./rules.ts"
+import { configFiles, readSettings, type Settings } from "./settings.ts"
+
+/** What decides which of a folder's entries are ignored. */
+export interface Scope {
+  readonly rules: Rules
+  readonly ignoreCase: boolean
+  /** Whether the repository tracks a path, or something inside it. Its index is read on first need. */
+  readonly tracks: (path: BytePath) => Promise<boolean>
+}
+
+const stampAt = async (path: BytePath): Promise<Stamp> => {
+  const now = Date.now()
+  return stampOf(await statIfAny(path), now)
+}
+
+/**
+ * Finds the scopes of one captured folder, and remembers the files they come from. Git cannot be asked
+ * instead: it stops at nested repositories, and would have to walk the folder again for every capture.
+ */
+export class Scopes {
+  readonly #settings = new Memo<Promise<Settings>>()
+  readonly #files = new Memo<Promise<IgnoreFile | undefined>>()
+  readonly #tracked = new Memo<Promise<ReadonlySet<BytePath>>>()
+
+  /** The scope of the captured folder, before its own .gitignore. No repository reaches into an excluded folder. */
+  async ofRoot(root: BytePath, excluded: ReadonlySet<BytePath>, signal: AbortSignal): Promise<Scope> {
+    const way: Array<BytePath> = []
+    let top = root
+    let repository = await repositoryAt(top)
+    while (repository === undefined && top !== dirname(top) && !excluded.has(top)) {
+      way.unshift(top)
+      top = dirname(top)
+      repository = await repositoryAt(top)
+    }
+    if (repository === undefined) return this.#open(root, undefined, signal)
+
+    let scope = await this.#open(top, repository, signal)
+    for (const folder of way) {
+      scope = await this.withGitignore(scope, dirname(folder))
+      // Whoever works in an ignored folder wants its files, so it counts as a project of its own.
+      if (ignores(scope.rules, folder, true))
+        return { ...(await this.#open(root, undefined, signal)), tracks: scope.tracks }
+    }
+    return scope
+  }
+
+  /** As in git, a nested repository starts afresh, without the rules of the one around it. */
+  async ofRepository(folder: BytePath, signal: AbortSignal): Promise<Scope | undefined> {
+    const repository = await repositoryAt(folder)
+    return repository && this.#open(folder, repository, signal)
+  }
+
+  async withGitignore(scope: Scope, folder: BytePath): Promise<Scope> {
+    const path = join(folder, ".gitignore")
+    // Git does not follow a link here.
+    if (!(await inspect(path))?.isFile()) return scope
+    return { ...scope, rules: withFile(scope.rules, folder, await this.#ignoreFile(path, scope.ignoreCase)) }
+  }
+
+  sweep(): void {
+    for (const memo of [this.#settings, this.#files, this.#tracked]) memo.sweep()
+  }
+
+  async #open(top: BytePath, repository: Repository | undefined, signal: AbortSignal): Promise<Scope> {
+    const config = combine(...(await Promise.all(configFiles(repository).map(stampAt))))
+    const { excludesFile, ignoreCase, idBytes } = await this.#settings.get(top, config, () =>
+      readSettings(repository, signal),
+    )
+    const global = withFile(noRules, top, await this.#ignoreFile(resolve(top, excludesFile), ignoreCase))
+    if (repository === undefined) return { rules: global, ignoreCase, tracks: async () => false }
+
+    let tracked: Promise<ReadonlySet<BytePath>> | undefined
+    return {
+      rules: withFile(global, top, await this.#ignoreFile(`${repository.commonDir}/info/exclude`, ignoreCase)),
+      ignoreCase,
+      tracks: async (path) => {
+        tracked ??= stampAt(`${repository.gitDir}/index`).then((stamp) =>
+          this.#tracked.get(top, stamp, () => readTracked(repository, idBytes)),
+        )
+        return (await tracked).has(relative(top, path))
+      },
+    }
+  }
+
+  async #ignoreFile(path: BytePath, ignoreCase: boolean): Promise<IgnoreFile | undefined> {
+    return this.#files.get(`${ignoreCase}:${path}`, await stampAt(path), async () => {
+      const content = (await readIfAny(path))?.toString("latin1")
+      if (content === undefined) return undefined
+      return { patterns: parsePatterns(content, ignoreCase), digest: digestOf(`${ignoreCase}`, content) }
+    })
+  }
+}

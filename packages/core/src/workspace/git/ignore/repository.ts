@@ -1,0 +1,51 @@
+import type { Stats } from "node:fs"
+import { readFile, stat } from "node:fs/promises"
+import { join, resolve } from "node:path"
+import { ABSENT, UNREADABLE, unless } from "../disk.ts"
+import { parseIndex } from "../indexFile.ts"
+import { ancestors, type BytePath, toBytes } from "../paths.ts"
+
+/** A repository of the user's. It is only ever read. */
+export interface Repository {
+  readonly gitDir: BytePath
+  /** Differs from `gitDir` in a linked worktree. */
+  readonly commonDir: BytePath
+}
+
+const UNAVAILABLE = [...ABSENT, ...UNREADABLE]
+
+/** Nothing that is missing or broken in the user's set-up may fail a capture. */
+export const statIfAny = (path: BytePath): Promise<Stats | undefined> => unless(UNAVAILABLE, stat(toBytes(path)))
+
+export const readIfAny = async (path: BytePath): Promise<Buffer | undefined> =>
+  (await statIfAny(path))?.isFile() ? unless(UNAVAILABLE, readFile(toBytes(path))) : undefined
+
+const readLine = async (path: BytePath): Promise<string | undefined> =>
+  (await readIfAny(path))?.toString("latin1").replace(/[\r\n]+$/, "")
+
+/** The repository whose work tree starts at `folder`. */
+export const repositoryAt = async (folder: BytePath): Promise<Repository | undefined> => {
+  const dotGit = join(folder, ".git")
+  const stats = await statIfAny(dotGit)
+  if (stats === undefined) return undefined
+  const gitDir = stats.isFile() ? resolve(folder, (await readLine(dotGit))?.replace(/^gitdir: /, "") ?? ".git") : dotGit
+  const [head, commonDir] = await Promise.all([statIfAny(`${gitDir}/HEAD`), readLine(`${gitDir}/commondir`)])
+  return head && { gitDir, commonDir: resolve(gitDir, commonDir ?? ".") }
+}
+
+/** The paths that a repository tracks, and the folders that hold them. */
+export const readTracked = async ({ gitDir }: Repository, idBytes: number): Promise<ReadonlySet<BytePath>> => {
+  const read = async (name: string) => {
+    const file = await readIfAny(`${gitDir}/${name}`)
+    return file && parseIndex(file, idBytes)
+  }
+  const index = await read("index")
+  // The shared half of a split index may still list a path that was since removed, which errs towards saving it.
+  const shared = index?.sharedIndex === undefined ? undefined : await read(`sharedindex.${index.sharedIndex}`)
+  const tracked = new Set<BytePath>()
+  for (const path of [...(index?.entries.keys() ?? []), ...(shared?.entries.keys() ?? [])]) {
+    tracked.add(path)
+    for (const folder of ancestors(path)) tracked.add(folder)
+  }
+  return tracked
+}

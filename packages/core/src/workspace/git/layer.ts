@@ -1,0 +1,53 @@
+import { realpath, stat } from "node:fs/promises"
+import { resolve } from "node:path"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { SnapshotError, Snapshots } from "../Snapshots.ts"
+import { Capturer } from "./capture/Capturer.ts"
+import { diff, toFileChange } from "./diff.ts"
+import { ABSENT, unless } from "./disk.ts"
+import { type Job, runJob } from "./job.ts"
+import { defaultLimits, type Limits } from "./limits.ts"
+import { toText } from "./paths.ts"
+import { apply } from "./restore/apply.ts"
+import { plan } from "./restore/plan.ts"
+import { Store } from "./Store.ts"
+
+export interface GitSnapshotsOptions {
+  /** Where the snapshots are kept. It is created on first need. */
+  readonly directory: string
+  /** Folders that are never captured as part of a folder around them. */
+  readonly exclude: ReadonlyArray<string>
+  readonly limits?: Partial<Limits>
+}
+
+/** Snapshots as trees in a git object store of Heddle's own. The user's repositories are only ever read. */
+export const gitSnapshots = (options: GitSnapshotsOptions): Layer.Layer<Snapshots> =>
+  Layer.sync(Snapshots, () => {
+    const limits = { ...defaultLimits, ...options.limits }
+    const store = new Store(resolve(options.directory))
+    const capturer = new Capturer(store, options.exclude, limits)
+
+    const inFolder = <A>(action: string, folder: string, work: (folder: string, job: Job) => Promise<A>) =>
+      runJob(`${action} ${folder}`, limits.timeoutMs, async (job) => work(await realFolder(folder), job))
+
+    return {
+      capture: (folder) =>
+        inFolder("take a snapshot of", folder, async (real, { signal }) => {
+          const { snapshot, oversized } = await capturer.capture(real, signal)
+          return { snapshot, oversized: oversized.map(toText) }
+        }),
+      changes: (step) =>
+        runJob("compare two snapshots", limits.timeoutMs, ({ signal }) => diff(store, step, signal)).pipe(
+          Effect.map((changes) => changes.map(toFileChange)),
+        ),
+      plan: (folder, steps) =>
+        inFolder("plan the restore of", folder, (real, { signal }) => plan({ store, capturer }, real, steps, signal)),
+      apply: (folder, step) => inFolder("restore", folder, (real, job) => apply(store, real, step, job)),
+    }
+  })
+
+const realFolder = async (folder: string): Promise<string> => {
+  if ((await unless(ABSENT, stat(folder)))?.isDirectory()) return realpath(folder)
+  throw new SnapshotError({ message: `The folder ${folder} does not exist. Create it, or move it back.` })
+}

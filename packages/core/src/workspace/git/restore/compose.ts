@@ -1,0 +1,45 @@
+import type { Change } from "../diff.ts"
+import { ancestors, type BytePath } from "../paths.ts"
+import { type Entry, same } from "../tree.ts"
+
+/** What a series of steps does to one path. */
+export interface Outcome {
+  /** What the first step to touch the path takes it to be. */
+  readonly expected: Entry | undefined
+  readonly wanted: Entry | undefined
+  /** Someone changed the path between two of the steps. */
+  readonly interrupted: boolean
+}
+
+export const compose = (steps: ReadonlyArray<ReadonlyArray<Change>>): Map<BytePath, Outcome> => {
+  const outcomes = new Map<BytePath, Outcome>()
+  for (const changes of steps) {
+    for (const { path, from, to } of changes) {
+      const before = outcomes.get(path) ?? { expected: from, wanted: from, interrupted: false }
+      outcomes.set(path, { ...before, wanted: to, interrupted: before.interrupted || !same(before.wanted, from) })
+    }
+    // An earlier step's file where this one needs a folder, or the reverse, was replaced between them.
+    const written = footprint(changes.flatMap(({ path, to }) => (to ? path : [])))
+    for (const [path, outcome] of outcomes) {
+      if (outcome.wanted && written.displaces(path)) {
+        outcomes.set(path, { ...outcome, wanted: undefined, interrupted: true })
+      }
+    }
+  }
+  return outcomes
+}
+
+/** The room that some files take up. */
+export const footprint = (paths: ReadonlyArray<BytePath>) => {
+  const files = new Set(paths)
+  const folders = new Set(paths.flatMap(ancestors))
+  /** Whether `path` lies in a folder that has to become one of the files. */
+  const buries = (path: BytePath) => ancestors(path).some((folder) => files.has(folder))
+  return {
+    buries,
+    /** Whether `path` is one of the files, or a folder on the way to one. */
+    reaches: (path: BytePath) => files.has(path) || folders.has(path),
+    /** Whether another file at `path` would have to go. */
+    displaces: (path: BytePath) => folders.has(path) || buries(path),
+  }
+}

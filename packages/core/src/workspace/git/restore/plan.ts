@@ -1,0 +1,78 @@
+import { rm } from "node:fs/promises"
+import { type RestorePlan, SnapshotError, type Step } from "../../Snapshots.ts"
+import type { Capturer } from "../capture/Capturer.ts"
+import { type Change, diff, entriesOf, toFileChange } from "../diff.ts"
+import { indexInfo } from "../indexFile.ts"
+import { type BytePath, toText } from "../paths.ts"
+import type { Store } from "../Store.ts"
+import { type Edits, isMark, same } from "../tree.ts"
+import { compose, footprint } from "./compose.ts"
+
+export const plan = async (
+  { store, capturer }: { readonly store: Store; readonly capturer: Capturer },
+  folder: string,
+  steps: ReadonlyArray<Step>,
+  signal: AbortSignal,
+): Promise<RestorePlan> => {
+  const diffs = []
+  for (const step of steps) diffs.push(await diff(store, step, signal))
+  const outcomes = compose(diffs)
+  const touched = footprint([...outcomes.keys()])
+  const written = footprint([...outcomes].flatMap(([path, { wanted }]) => (wanted ? path : [])))
+
+  // Ignored files that are in the way are captured this once, so that `saved` can bring them back.
+  const inTheWay = (path: BytePath) => touched.reaches(path) || written.buries(path)
+  const { snapshot: saved, survey } = await capturer.capture(folder, signal, inTheWay)
+  const present = await entriesOf(store, saved, signal)
+
+  const changes: Array<Change> = []
+  const conflicts: Array<BytePath> = []
+  for (const [path, { expected, wanted, interrupted }] of outcomes) {
+    const now = present.get(path)
+    const differs = !same(now, wanted)
+    if (differs) changes.push({ path, from: now, to: wanted })
+    if (interrupted || (differs && (!same(now, expected) || (now && survey.insisted.has(path))))) conflicts.push(path)
+  }
+  for (const [path, now] of present) {
+    if (outcomes.has(path) || !written.displaces(path)) continue
+    changes.push({ path, from: now, to: undefined })
+    conflicts.push(path)
+  }
+
+  const unsavable = [
+    ...changes.flatMap(({ path, from }) => (isMark(from) ? path : [])),
+    ...survey.reserved.filter((path) => written.reaches(path) || written.buries(path)),
+  ]
+  if (unsavable.length > 0) throw cannotSave(folder, unsavable)
+
+  const edits = new Map(changes.map(({ path, to }) => [path, to]))
+  return {
+    saved,
+    target: await edited(store, `${capturer.indexOf(folder)}.plan`, saved, edits, signal),
+    files: changes.sort((a, b) => (a.path < b.path ? -1 : 1)).map(toFileChange),
+    conflicts: conflicts.sort().map(toText),
+  }
+}
+
+const edited = async (store: Store, index: string, base: string, edits: Edits, signal: AbortSignal) => {
+  if (edits.size === 0) return base
+  const clear = () => Promise.all([index, `${index}.lock`].map((path) => rm(path, { force: true })))
+  await clear()
+  try {
+    await store.run(["read-tree", base], { index, signal })
+    await store.run(["update-index", "-z", "--index-info"], { index, signal, input: indexInfo(edits) })
+    return await store.writeTree(index, signal)
+  } finally {
+    await clear()
+  }
+}
+
+const PATHS_SHOWN = 10
+
+const cannotSave = (folder: string, paths: ReadonlyArray<BytePath>): SnapshotError => {
+  const shown = paths.toSorted().slice(0, PATHS_SHOWN).map(toText).join(", ")
+  const others = paths.length > PATHS_SHOWN ? ` and ${paths.length - PATHS_SHOWN} more` : ""
+  return new SnapshotError({
+    message: `Restoring ${folder} would destroy what no snapshot can hold, such as an oversized file or a repository. Move it away and try again: ${shown}${others}`,
+  })
+}

@@ -1,0 +1,28 @@
+import type { BytePath } from "./paths.ts"
+
+/** What a snapshot holds at a path: git's mode and object id. */
+export interface Entry {
+  readonly mode: number
+  readonly id: string
+}
+
+export const EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+
+export const EXECUTABLE = 0o100755
+export const SYMLINK = 0o120000
+const GITLINK = 0o160000
+
+/**
+ * A snapshot also names what was there but was left out (ignored, oversized, unreadable), or else a file
+ * that stopped being ignored could not be told from a new one. The marks are gitlinks: the one kind of
+ * entry that needs no object, and that is otherwise unused, as submodules are captured as files.
+ */
+export const LEFT_OUT_FILE: Entry = { mode: GITLINK, id: "1".repeat(40) }
+export const LEFT_OUT_FOLDER: Entry = { mode: GITLINK, id: "2".repeat(40) }
+
+export const isMark = (entry: Entry | undefined): boolean => entry?.mode === GITLINK
+
+export const same = (a: Entry | undefined, b: Entry | undefined): boolean => a?.mode === b?.mode && a?.id === b?.id
+
+/** The entries to put at paths, with `undefined` to remove one. */
+export type Edits = ReadonlyMap<BytePath, Entry | undefined>
