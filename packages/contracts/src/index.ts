@@ -1,4 +1,5 @@
 export * from "./commands.ts"
+export * from "./decode.ts"
 export * from "./errors.ts"
 export * from "./events.ts"
 export type { JsonObject, OpenLiteral } from "./fields.ts"

@@ -1,0 +1,171 @@
+import * as Arr from "effect/Array"
+import * as Either from "effect/Either"
+import * as Option from "effect/Option"
+import * as ParseResult from "effect/ParseResult"
+import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
+import * as AST from "effect/SchemaAST"
+import { InvalidRequest } from "./errors.ts"
+import { HeddleRpcs, type Input, type MethodName } from "./methods.ts"
+
+/** The first thing wrong with a value. `field` is a path such as `attachments[0].data`, and empty for the whole. */
+export interface Problem {
+  readonly field: string
+  readonly message: string
+}
+
+type Path = ReadonlyArray<PropertyKey>
+
+const longestEcho = 60
+
+const clip = (text: string): string => (text.length > longestEcho ? `${text.slice(0, longestEcho)}…` : text)
+
+const editDistance = (from: string, to: string): number => {
+  let above = Array.from({ length: to.length + 1 }, (_, column) => column)
+  for (let line = 0; line < from.length; line++) {
+    const row = [line + 1]
+    for (let column = 0; column < to.length; column++) {
+      const replaced = (above[column] ?? 0) + (from[line] === to[column] ? 0 : 1)
+      row.push(Math.min(replaced, (above[column + 1] ?? 0) + 1, (row[column] ?? 0) + 1))
+    }
+    above = row
+  }
+  return above[to.length] ?? 0
+}
+
+const letters = (name: string): string => name.toLowerCase().replace(/[\s._-]/g, "")
+
+/** The valid name that `given` most resembles, if it resembles any. Case and separators do not count. */
+const nearestName = (given: string, valid: ReadonlyArray<string>): string | undefined => {
+  const typed = letters(clip(given))
+  let nearest: { name: string; distance: number } | undefined
+  for (const name of valid) {
+    const wanted = letters(name)
+    const distance = editDistance(typed, wanted)
+    const resembles = distance <= Math.ceil(wanted.length / 3) || (typed.length > 1 && wanted.includes(typed))
+    if (resembles && (nearest === undefined || distance < nearest.distance)) nearest = { name, distance }
+  }
+  return nearest?.name
+}
+
+/** What to tell someone who gave a name that does not exist: the nearest valid one, or else all of them. */
+export const suggestName = (given: string, valid: ReadonlyArray<string>): string => {
+  const nearest = nearestName(given, valid)
+  if (nearest !== undefined) return `Did you mean "${nearest}"?`
+  return valid.length === 0 ? "Remove it." : `Use one of: ${valid.join(", ")}.`
+}
+
+const fieldAt = (path: Path): string =>
+  path.map((key, index) => (typeof key === "number" ? `[${key}]` : `${index ? "." : ""}${clip(String(key))}`)).join("")
+
+const describeValue = (value: unknown): string => {
+  if (Array.isArray(value)) return "an array"
+  if (Predicate.isRecord(value)) return "an object"
+  if (typeof value !== "string") return String(value)
+  return value.length > longestEcho ? `a string of ${value.length} characters` : JSON.stringify(value)
+}
+
+/** The encoded forms that a schema takes. Null and undefined only ever mean "left out", so they are not listed. */
+const formsOf = (ast: AST.AST): ReadonlyArray<AST.AST> => {
+  if (AST.isUnion(ast)) return ast.types.flatMap(formsOf)
+  if (AST.isRefinement(ast) || AST.isTransformation(ast)) return formsOf(ast.from)
+  return AST.isUndefinedKeyword(ast) || (AST.isLiteral(ast) && ast.literal === null) ? [] : [ast]
+}
+
+const formNames: Partial<Record<AST.AST["_tag"], string>> = {
+  StringKeyword: "a string",
+  NumberKeyword: "a number",
+  BooleanKeyword: "true or false",
+  TupleType: "an array",
+  TypeLiteral: "an object",
+}
+
+const describeType = (ast: AST.AST): string => {
+  const names = Arr.dedupe(formsOf(ast).map((form) => formNames[form._tag] ?? String(form)))
+  return names.length > 2 ? `one of ${names.join(", ")}` : names.join(" or ")
+}
+
+const literalsOf = (ast: AST.AST): ReadonlyArray<string> =>
+  formsOf(ast).flatMap((form) => (AST.isLiteral(form) ? [String(form.literal)] : []))
+
+/** A filter's own words for what it wants, in the form "expected …". */
+const describeFilter = (issue: ParseResult.Refinement): string => {
+  const own = Option.getOrUndefined(AST.getMessageAnnotation(issue.ast))?.(issue)
+  if (typeof own === "string") return own.replace(/^Expected/, "expected")
+  return `expected ${Option.getOrElse(AST.getDescriptionAnnotation(issue.ast), () => String(issue.ast))}`
+}
+
+const unknownField = (path: Path, valid: ReadonlyArray<string>): Problem => ({
+  field: fieldAt(path),
+  message: `Unknown field "${fieldAt(path)}". ${suggestName(String(path.at(-1)), valid)}`,
+})
+
+const wrongValue = (path: Path, complaint: string): Problem => ({
+  field: fieldAt(path),
+  message: path.length === 0 ? `Invalid input: ${complaint}` : `Invalid "${fieldAt(path)}": ${complaint}`,
+})
+
+const wrongType = (path: Path, ast: AST.AST, actual: unknown): Problem => {
+  const nearest = typeof actual === "string" ? nearestName(actual, literalsOf(ast)) : undefined
+  const hint = nearest === undefined ? "" : ` Did you mean "${nearest}"?`
+  return wrongValue(path, `expected ${describeType(ast)}, got ${describeValue(actual)}.${hint}`)
+}
+
+/** Whether a value is not even the kind of thing that the schema takes. */
+const isWrongKind = (issue: ParseResult.ParseIssue): boolean => {
+  if (issue._tag === "Refinement") return issue.kind === "From" && isWrongKind(issue.issue)
+  if (issue._tag === "Transformation") return issue.kind === "Encoded" && isWrongKind(issue.issue)
+  return issue._tag === "Composite" ? Arr.ensure(issue.issues).every(isWrongKind) : issue._tag === "Type"
+}
+
+/** `siblings` are the fields of the nearest object around the issue. */
+const explain = (issue: ParseResult.ParseIssue, path: Path, siblings: ReadonlyArray<string>): Problem => {
+  switch (issue._tag) {
+    case "Pointer":
+      return explain(issue.issue, path.concat(issue.path), siblings)
+    case "Composite": {
+      // In a union, the member that took the value furthest is the one that was meant.
+      const meant = Arr.ensure(issue.issues).find((inner) => !isWrongKind(inner))
+      if (meant === undefined) return wrongType(path, issue.ast, issue.actual)
+      const fields = AST.isTypeLiteral(issue.ast) ? issue.ast.propertySignatures.map(({ name }) => String(name)) : []
+      return explain(meant, path, fields)
+    }
+    case "Refinement":
+      if (issue.kind === "From") return explain(issue.issue, path, siblings)
+      return wrongValue(path, `${describeFilter(issue)}, got ${describeValue(issue.actual)}.`)
+    case "Transformation":
+      return explain(issue.issue, path, siblings)
+    case "Unexpected":
+      return unknownField(path, siblings)
+    case "Missing":
+      return { field: fieldAt(path), message: `Missing "${fieldAt(path)}": expected ${describeType(issue.ast.type)}.` }
+    case "Type":
+    case "Forbidden":
+      return wrongType(path, issue.ast, issue.actual)
+  }
+}
+
+/** Decodes what a person or their program wrote. Unknown fields are refused, since most of them are misspellings. */
+export const decodeStrictly = <A, I>(schema: Schema.Schema<A, I>, value: unknown): Either.Either<A, Problem> =>
+  Either.try({
+    try: () => ParseResult.decodeUnknownEither(schema)(value, { onExcessProperty: "error" }),
+    // Schema converts a union's tag to a string, which throws for an object such as {"toString": 1}.
+    catch: () => wrongValue([], "found an object where a name was expected."),
+  }).pipe(Either.flatMap(Either.mapLeft((issue) => explain(issue, [], []))))
+
+/** Schema reads an empty struct as "anything but null", so it would refuse no field. */
+const takesNoFields = (ast: AST.AST): boolean =>
+  AST.isTypeLiteral(ast) && ast.propertySignatures.length === 0 && ast.indexSignatures.length === 0
+
+/** Decodes a method's input. A command is judged as the one that its `type` names. */
+export const decodeInput = <Name extends MethodName>(
+  method: Name,
+  input: unknown,
+): Either.Either<Input<Name>, InvalidRequest> => {
+  const ast = HeddleRpcs.requests.get(method)?.payloadSchema.ast ?? AST.neverKeyword
+  if (!Predicate.isRecord(input)) return Either.left(new InvalidRequest(wrongType([], ast, input)))
+  const [extra] = takesNoFields(ast) ? Object.keys(input) : []
+  if (extra !== undefined) return Either.left(new InvalidRequest(unknownField([extra], [])))
+  const decoded = decodeStrictly(Schema.make<Input<Name>, unknown>(ast), input)
+  return Either.mapLeft(decoded, (problem) => new InvalidRequest(problem))
+}
