@@ -1,0 +1,62 @@
+import { homedir } from "node:os"
+import { basename, dirname, join, resolve } from "node:path"
+import { decodeStrictly } from "@heddle/contracts"
+import * as Data from "effect/Data"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Record from "effect/Record"
+import type { ProviderConfig } from "./drivers.ts"
+import { readIfPresent, reasonOf } from "./files.ts"
+import { decodeText, parseJson } from "./json.ts"
+import { Config } from "./schema.ts"
+
+export type { Config }
+
+export class ConfigError extends Data.TaggedError("ConfigError")<{ readonly message: string }> {}
+
+/** Agents start in each thread's own folder, so a relative path would otherwise mean something new every time. */
+const anchorCommand = (settings: ProviderConfig, folder: string): ProviderConfig => {
+  if (!("command" in settings) || settings.command === undefined) return settings
+  const { command } = settings
+  if (basename(command) === command) return settings
+  return {
+    ...settings,
+    command: /^~[/\\]/.test(command) ? join(homedir(), command.slice(2)) : resolve(folder, command),
+  }
+}
+
+const parseConfig = (file: string, bytes: Uint8Array): Either.Either<Config, ConfigError> =>
+  Either.gen(function* () {
+    const invalid = (message: string, place = file) => new ConfigError({ message: `${place}: ${message}` })
+
+    const text = decodeText(bytes)
+    if (text === undefined) return yield* Either.left(invalid("This is not UTF-8 or UTF-16 text. Save it as UTF-8."))
+    if (text.trim() === "") return yield* Either.left(invalid("The file is empty. Write {} in it for the defaults."))
+    const json = yield* Either.mapLeft(parseJson(text), ({ line, column, message }) =>
+      invalid(message, `${file}, line ${line}, column ${column}`),
+    )
+    const config = yield* Either.mapLeft(decodeStrictly(Config, json), ({ message }) => invalid(message))
+
+    const { providers } = config
+    if (providers === undefined) return config
+    if (providers.echo !== undefined && providers.echo.driver !== "echo") {
+      return yield* Either.left(invalid('"providers.echo" is built in. Give this instance another name.'))
+    }
+    return { ...config, providers: Record.map(providers, (settings) => anchorCommand(settings, dirname(file))) }
+  })
+
+/** Reads `file`, which must exist, or else `config.json` in the data folder, which need not. */
+export const loadConfig = (options: {
+  readonly file: string | undefined
+  readonly data: string
+}): Effect.Effect<Config, ConfigError> =>
+  Effect.gen(function* () {
+    const file = resolve(options.file ?? join(options.data, "config.json"))
+    const bytes = yield* Effect.tryPromise({
+      try: () => readIfPresent(file),
+      catch: (error) => new ConfigError({ message: `Cannot read the config file ${file}: ${reasonOf(error)}` }),
+    })
+    if (bytes !== undefined) return yield* parseConfig(file, bytes)
+    if (options.file === undefined) return {}
+    return yield* new ConfigError({ message: `There is no config file at ${file}. Check the path after --config.` })
+  })
