@@ -1,0 +1,44 @@
+import type { HeddleApi } from "@heddle/contracts"
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import type * as Scope from "effect/Scope"
+import type { Access } from "./access.ts"
+import { type Gateway, makeGateway } from "./gateway.ts"
+import { answerHttp } from "./http.ts"
+import type { Listener } from "./listener.ts"
+import { answerWebSocket, mayUpgrade } from "./websocket.ts"
+
+/** Time for the calls under way to finish. Those that only wait are then told that the server is going. */
+const callGrace = "500 millis"
+
+/** After this, clients that do not read or do not hang up are cut off. */
+const connectionGrace = "2 seconds"
+
+const shutDown = (listener: Listener, gateway: Gateway): Effect.Effect<void> =>
+  Effect.gen(function* () {
+    yield* Effect.logInfo("Shutting down")
+    yield* gateway.close
+    yield* Effect.forkScoped(Effect.delay(gateway.abort, callGrace))
+    yield* Effect.timeoutOption(listener.drain, connectionGrace)
+  }).pipe(Effect.scoped)
+
+/** Serves an engine over HTTP and WebSocket until the scope closes, and then shuts down gracefully. */
+export const exposeApi = (options: {
+  readonly api: HeddleApi
+  readonly listener: Listener
+  readonly access: Access
+  readonly identity: string
+}): Effect.Effect<void, never, Scope.Scope> =>
+  Effect.gen(function* () {
+    const { api, listener, access, identity } = options
+    const gateway = yield* makeGateway(api)
+    // A finalizer cannot be interrupted, and timeouts need that, so the work has a fiber of its own.
+    yield* Effect.addFinalizer(() =>
+      shutDown(listener, gateway).pipe(Effect.interruptible, Effect.forkDaemon, Effect.flatMap(Fiber.join)),
+    )
+    yield* listener.open({
+      request: (request, response) => answerHttp({ access, gateway, identity }, request, response),
+      mayUpgrade: (request) => mayUpgrade(access, request),
+      upgrade: (request, socket, head) => answerWebSocket(gateway, request, socket, head),
+    })
+  })

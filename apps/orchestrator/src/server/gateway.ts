@@ -1,0 +1,108 @@
+import {
+  decodeInput,
+  type HeddleApi,
+  type HeddleError,
+  httpStatusOf,
+  InternalError,
+  type MethodName,
+  MethodNotFound,
+  ShuttingDown,
+  suggestName,
+} from "@heddle/contracts"
+import * as Cause from "effect/Cause"
+import * as Chunk from "effect/Chunk"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Schema from "effect/Schema"
+import * as Stream from "effect/Stream"
+import { type Method, methods } from "./methods.ts"
+
+/** The engine as both transports see it: JSON in, JSON out, and every failure a tagged error. */
+export interface Gateway {
+  readonly call: (name: string, input: unknown) => Effect.Effect<unknown, HeddleError>
+  readonly stream: (name: string, input: unknown) => Stream.Stream<unknown, HeddleError>
+  /** Refuses new work and ends every stream. */
+  readonly close: Effect.Effect<void>
+  /** Completes once `close` has been called. */
+  readonly closed: Effect.Effect<void>
+  /** Ends the calls that are still open. */
+  readonly abort: Effect.Effect<void>
+}
+
+const shuttingDown = () =>
+  new ShuttingDown({ message: "The server is shutting down. Once it is back, send the same request again." })
+
+export const methodNamed = (name: string): Either.Either<Method, MethodNotFound> =>
+  Either.fromNullable(
+    methods.get(name),
+    () => new MethodNotFound({ message: `There is no such method. ${suggestName(name, [...methods.keys()])}` }),
+  )
+
+type Outcome = Effect.Effect<unknown, HeddleError> | Stream.Stream<unknown, HeddleError>
+
+const invoke = <Name extends MethodName>(api: HeddleApi, name: Name, input: unknown) =>
+  Either.map(decodeInput(name, input), (decoded): Outcome => api[name](decoded))
+
+/** A defect's details stay in the log, under an id that the caller is given. */
+export const reportBug = (cause: Cause.Cause<unknown>): Effect.Effect<never, InternalError> => {
+  const incident = crypto.randomUUID()
+  const message = `This is a bug in Heddle. Please report it, with the server's log entry for incident ${incident}.`
+  return Effect.logError("Call hit a bug", cause).pipe(
+    Effect.annotateLogs({ incident }),
+    Effect.zipRight(new InternalError({ message })),
+  )
+}
+
+const reportFailure = (error: HeddleError): Effect.Effect<never, HeddleError> => {
+  const log = httpStatusOf[error._tag] < 500 || error._tag === "ShuttingDown" ? Effect.logInfo : Effect.logError
+  return log("Call failed").pipe(Effect.annotateLogs({ error: error._tag }), Effect.zipRight(Effect.fail(error)))
+}
+
+const report = (name: string, cause: Cause.Cause<HeddleError>): Effect.Effect<never, HeddleError> =>
+  Either.match(Cause.failureOrCause(cause), { onLeft: reportFailure, onRight: reportBug }).pipe(
+    // An unknown name is whatever the caller typed, which has no place in the log.
+    Effect.annotateLogs({ method: methods.get(name)?.name }),
+  )
+
+export const makeGateway = (api: HeddleApi): Effect.Effect<Gateway> =>
+  Effect.gen(function* () {
+    const closed = yield* Deferred.make<never, ShuttingDown>()
+    const aborted = yield* Deferred.make<never, ShuttingDown>()
+
+    const start = (name: string, input: unknown) =>
+      Effect.gen(function* () {
+        if (yield* Deferred.isDone(closed)) return yield* shuttingDown()
+        const method = yield* methodNamed(name)
+        const outcome = yield* invoke(api, method.name, input)
+        yield* Effect.annotateLogs(Effect.logDebug("Call"), { method: method.name })
+        // Schema keeps the encoder that it compiles for each AST, so this is a look-up.
+        return { outcome, encode: Schema.encodeSync(method.output) }
+      })
+
+    return {
+      call: (name, input) =>
+        start(name, input).pipe(
+          Effect.flatMap(({ outcome, encode }) =>
+            Effect.isEffect(outcome) ? Effect.map(outcome, encode) : Effect.dieMessage(`${name} is a stream`),
+          ),
+          Effect.raceFirst(Deferred.await(aborted)),
+          Effect.catchAllCause((cause) => report(name, cause)),
+        ),
+      stream: (name, input) =>
+        start(name, input).pipe(
+          Effect.map(({ outcome, encode }) =>
+            Stream.mapChunks(
+              outcome,
+              Chunk.map((frame) => encode(frame)),
+            ),
+          ),
+          Stream.unwrap,
+          Stream.interruptWhenDeferred(closed),
+          Stream.catchAllCause((cause) => report(name, cause)),
+        ),
+      close: Effect.asVoid(Deferred.failSync(closed, shuttingDown)),
+      closed: Effect.ignore(Deferred.await(closed)),
+      abort: Effect.asVoid(Deferred.failSync(aborted, shuttingDown)),
+    }
+  })

@@ -1,0 +1,86 @@
+import type { IncomingMessage, ServerResponse } from "node:http"
+import { type HeddleError, MethodNotFound } from "@heddle/contracts"
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import { type Access, bearerTokens } from "./access.ts"
+import { parseRequest, readBody } from "./body.ts"
+import { challengeHeader, proofHeader, proofOf } from "./discovery.ts"
+import { type Gateway, methodNamed, reportBug } from "./gateway.ts"
+import { openApiDocument } from "./openapi.ts"
+import { sendError, sendEvents, sendJson } from "./respond.ts"
+
+export interface HttpOptions {
+  readonly access: Access
+  readonly gateway: Gateway
+  /** What the server proves that it knows, to a client that found it through the data folder. */
+  readonly identity: string
+}
+
+export const pathOf = (request: IncomingMessage): string => request.url?.split("?", 1)[0] ?? ""
+
+const apiPrefix = "/api/"
+
+const routes = "POST /api/<method>, GET /openapi.json, GET /healthz, and a WebSocket at /rpc"
+
+const answerPreflight = (request: IncomingMessage, response: ServerResponse) =>
+  Effect.sync(() => {
+    response.writeHead(204, {
+      "access-control-allow-methods": "GET, POST",
+      "access-control-allow-headers":
+        request.headers["access-control-request-headers"] ?? "authorization, content-type",
+      "access-control-max-age": "600",
+    })
+    response.end()
+  })
+
+const answerHealth = (identity: string, request: IncomingMessage, response: ServerResponse) => {
+  const challenge = request.headers[challengeHeader]
+  if (typeof challenge === "string") response.setHeader(proofHeader, proofOf(identity, challenge))
+  return sendJson(response, 200, { status: "ready" })
+}
+
+const answerMethod = (gateway: Gateway, name: string, request: IncomingMessage, response: ServerResponse) =>
+  Effect.gen(function* () {
+    const method = yield* methodNamed(name)
+    const input = yield* Effect.flatMap(readBody(request), parseRequest)
+    if (method.streams) yield* sendEvents(response, gateway.stream(name, input))
+    else yield* sendJson(response, 200, yield* gateway.call(name, input))
+  })
+
+const route = (
+  { access, gateway, identity }: HttpOptions,
+  request: IncomingMessage,
+  response: ServerResponse,
+): Effect.Effect<void, HeddleError> =>
+  Effect.gen(function* () {
+    const { headers, method: verb } = request
+    const path = pathOf(request)
+    const reads = verb === "GET" || verb === "HEAD"
+
+    response.setHeader("cache-control", "no-store").setHeader("x-content-type-options", "nosniff")
+    yield* access.admit(headers)
+    if (headers.origin !== undefined) response.setHeader("access-control-allow-origin", headers.origin)
+    if (verb === "OPTIONS") return yield* answerPreflight(request, response)
+    if (reads && path === "/healthz") return yield* answerHealth(identity, request, response)
+
+    yield* access.authorize(bearerTokens(headers))
+    if (reads && path === "/openapi.json") return yield* sendJson(response, 200, openApiDocument())
+    if (verb === "POST" && path.startsWith(apiPrefix)) {
+      return yield* answerMethod(gateway, path.slice(apiPrefix.length), request, response)
+    }
+    return yield* new MethodNotFound({ message: `There is no such route. The server has ${routes}.` })
+  })
+
+const refusals = new Set<HeddleError["_tag"]>(["Unauthorized", "ForeignHost", "ForeignOrigin"])
+
+/** Answers one request. The path is never logged, since a careless client may have put its token there. */
+export const answerHttp = (options: HttpOptions, request: IncomingMessage, response: ServerResponse) =>
+  route(options, request, response).pipe(
+    Effect.tapError(({ _tag }) =>
+      refusals.has(_tag)
+        ? Effect.annotateLogs(Effect.logWarning("Request refused"), { error: _tag, from: request.socket.remoteAddress })
+        : Effect.void,
+    ),
+    Effect.catchAllDefect((defect) => reportBug(Cause.die(defect))),
+    Effect.catchAll((error) => sendError(response, error)),
+  )

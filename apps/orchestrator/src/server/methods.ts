@@ -1,0 +1,27 @@
+import * as RpcSchema from "@effect/rpc/RpcSchema"
+import { type HeddleRpc, HeddleRpcs, type MethodName } from "@heddle/contracts"
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
+
+/** A method of the contract, as far as code that treats them all alike needs to know it. */
+export interface Method {
+  readonly name: MethodName
+  readonly streams: boolean
+  readonly input: Schema.Schema<unknown>
+  /** Its value, or for a stream one frame. */
+  readonly output: Schema.Schema<unknown>
+}
+
+const describe = (rpc: HeddleRpc): Method => {
+  const stream = Option.getOrUndefined(RpcSchema.getStreamSchemas(rpc.successSchema.ast))
+  return {
+    name: rpc._tag,
+    streams: stream !== undefined,
+    input: Schema.make(rpc.payloadSchema.ast),
+    output: Schema.make((stream?.success ?? rpc.successSchema).ast),
+  }
+}
+
+export const methods: ReadonlyMap<string, Method> = new Map(
+  Array.from(HeddleRpcs.requests, ([name, rpc]) => [name, describe(rpc)]),
+)

@@ -1,0 +1,58 @@
+import type { ServerResponse } from "node:http"
+import { HeddleError, httpStatusOf } from "@heddle/contracts"
+import * as Chunk from "effect/Chunk"
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import * as Stream from "effect/Stream"
+
+export const encodeError = Schema.encodeSync(HeddleError)
+
+export const sendJson = (response: ServerResponse, status: number, value: unknown): Effect.Effect<void> =>
+  Effect.sync(() => {
+    const body = Buffer.from(JSON.stringify(value))
+    response.writeHead(status, { "content-type": "application/json; charset=utf-8", "content-length": body.length })
+    response.end(body)
+  })
+
+/** Once a stream has begun it is too late for a status, so the error becomes its last event. */
+export const sendError = (response: ServerResponse, error: HeddleError): Effect.Effect<void> =>
+  Effect.suspend(() => {
+    if (response.headersSent) {
+      return Effect.sync(() => response.end(`event: error\ndata: ${JSON.stringify(encodeError(error))}\n\n`))
+    }
+    if (error._tag === "Unauthorized") response.setHeader("www-authenticate", "Bearer")
+    return sendJson(response, httpStatusOf[error._tag], encodeError(error))
+  })
+
+/** How long the headers wait for a first frame, so that a stream which fails at once gets its own status. */
+const headerDelay = "250 millis"
+
+/** Well under the idle timeout of common proxies. */
+const keepAliveInterval = "15 seconds"
+
+/** Sends frames as server-sent events, no faster than the client reads them. */
+export const sendEvents = <E>(response: ServerResponse, frames: Stream.Stream<unknown, E>): Effect.Effect<void, E> => {
+  const begin = () => {
+    if (!response.headersSent)
+      response.writeHead(200, { "content-type": "text/event-stream", "x-accel-buffering": "no" })
+    return response
+  }
+  const write = (text: string) =>
+    Effect.async<void>((resume) => {
+      if (begin().write(text)) resume(Effect.void)
+      else response.once("drain", () => resume(Effect.void))
+    })
+
+  const keepAlive = Effect.gen(function* () {
+    yield* Effect.sleep(headerDelay)
+    if (!response.headersSent) yield* write(": open\n\n")
+    return yield* Effect.forever(Effect.delay(write(": keep-alive\n\n"), keepAliveInterval))
+  })
+
+  return frames.pipe(
+    Stream.map((frame) => `data: ${JSON.stringify(frame)}\n\n`),
+    Stream.runForEachChunk((events) => (Chunk.isEmpty(events) ? Effect.void : write(Chunk.join(events, "")))),
+    Effect.raceFirst(keepAlive),
+    Effect.zipRight(Effect.sync(() => begin().end())),
+  )
+}

@@ -1,0 +1,54 @@
+import { randomUUID } from "node:crypto"
+import { engineLayer, Heddle } from "@heddle/core"
+import * as Console from "effect/Console"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { providersOf } from "../config/providers.ts"
+import type { Config } from "../config/schema.ts"
+import { bracketed, makeAccess } from "./access.ts"
+import { exposeApi } from "./api.ts"
+import { announce } from "./discovery.ts"
+import { listen } from "./listener.ts"
+import { withJsonLogs } from "./logging.ts"
+import { ensureStoredToken, environmentToken, tokenFile } from "./token.ts"
+
+export interface ServeOptions {
+  readonly data: string
+  readonly config: Config
+  readonly host: string
+  readonly port: number
+}
+
+const loopbackOfWildcard: Record<string, string> = { "0.0.0.0": "127.0.0.1", "::": "::1" }
+
+const urlOf = (host: string, port: number): string => `http://${bracketed(host)}:${port}`
+
+/** Runs the server until it is interrupted. Clients are then let go first, and the engine closes after them. */
+export const serve = ({ data, config, host, port }: ServeOptions) =>
+  Effect.gen(function* () {
+    // What can fail comes first: the engine starts queued runs as it opens, and closing it would interrupt them.
+    const givenToken = yield* environmentToken
+    const listener = yield* listen(host, port)
+    const { address, port: boundPort } = listener.address
+
+    const providers = yield* providersOf(config)
+    const api = Context.get(yield* Layer.build(engineLayer({ data, providers })), Heddle)
+    const token = givenToken ?? (yield* ensureStoredToken(data))
+    const identity = randomUUID()
+    const access = makeAccess({ token, host, address, allowed: config.server })
+    yield* exposeApi({ api, listener, access, identity })
+
+    yield* announce(data, {
+      url: urlOf(loopbackOfWildcard[address] ?? address, boundPort),
+      pid: process.pid,
+      identity,
+      tokenSource: givenToken === undefined ? "file" : "environment",
+    })
+    const url = urlOf(host, boundPort)
+    const tokenFrom = givenToken === undefined ? tokenFile(data) : "HEDDLE_TOKEN"
+    const instances = providers.map(({ instanceId }) => instanceId)
+    yield* Effect.annotateLogs(Effect.logInfo("Ready"), { url, data, tokenFrom, providers: instances })
+    yield* Console.log(`Heddle is listening on ${url}`)
+    return yield* Effect.never
+  }).pipe(Effect.scoped, withJsonLogs)
