@@ -1,6 +1,6 @@
 import { once } from "node:events"
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http"
-import type { AddressInfo } from "node:net"
+import type { AddressInfo, Socket } from "node:net"
 import type { Duplex } from "node:stream"
 import * as Data from "effect/Data"
 import * as Deferred from "effect/Deferred"
@@ -82,7 +82,7 @@ export const listen = (host: string, port: number): Effect.Effect<Listener, List
 
     // TCP keep-alive finds the subscribers that vanished without closing.
     const server = createServer({ keepAlive: true, keepAliveInitialDelay: 30_000 })
-    const sockets = new Set<Duplex>()
+    const sockets = new Set<Socket>()
     server.on("connection", (socket) => {
       if (sockets.has(socket)) return
       sockets.add(socket)
@@ -113,6 +113,8 @@ export const listen = (host: string, port: number): Effect.Effect<Listener, List
       open: (handlers) => Effect.asVoid(Deferred.succeed(ready, handlers)),
       drain: Effect.async((resume) => {
         server.close(() => resume(Effect.void))
+        // Clients open spare connections ahead of need, and Node does not count those as idle.
+        for (const socket of sockets) if (socket.bytesRead === 0) socket.destroy()
         return cutOff
       }),
     }
