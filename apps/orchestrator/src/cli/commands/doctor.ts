@@ -1,0 +1,31 @@
+import * as Effect from "effect/Effect"
+import { dataFolderOf } from "../connection/dataFolder.ts"
+import { type Check, runChecks } from "../doctor/checks.ts"
+import { ChecksFailed } from "../errors.ts"
+import type { Look } from "../render/look.ts"
+import { counted, oneLine, table } from "../render/text.ts"
+import { command } from "../syntax/command.ts"
+import { print, printJson } from "../terminal/Terminal.ts"
+import { common } from "./shared.ts"
+
+const renderChecks = (checks: ReadonlyArray<Check>, look: Look) => {
+  const marks = { ok: look.green("✓"), warning: look.yellow("!"), error: look.red("✗") }
+  return table(
+    checks.flatMap(({ name, status, detail, remedy }) => [
+      [`${marks[status]} ${oneLine(name)}`, oneLine(detail)],
+      ...(remedy === undefined ? [] : [["", `→ ${oneLine(remedy)}`]]),
+    ]),
+  )
+}
+
+export const doctor = command(
+  { name: "doctor", summary: "Show what is set up, and what to do about the rest" },
+  common,
+  (input) =>
+    Effect.gen(function* () {
+      const checks = yield* runChecks(dataFolderOf(input), input.config)
+      yield* input.json ? printJson({ checks }) : print((look) => renderChecks(checks, look))
+      const errors = checks.filter(({ status }) => status === "error").length
+      if (errors > 0) yield* new ChecksFailed({ message: `${counted(errors, "check")} failed.` })
+    }),
+)

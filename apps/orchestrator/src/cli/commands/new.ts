@@ -1,0 +1,58 @@
+import { resolve } from "node:path"
+import type { HeddleApi } from "@heddle/contracts"
+import * as Effect from "effect/Effect"
+import { connect } from "../connection/Backend.ts"
+import { dispatch, newThreadId } from "../connection/dispatch.ts"
+import { readThread } from "../names/threads.ts"
+import { oneLine } from "../render/text.ts"
+import { describeModel } from "../render/threads.ts"
+import { command } from "../syntax/command.ts"
+import { text } from "../syntax/parameters.ts"
+import { print, printJson, remark } from "../terminal/Terminal.ts"
+import { agentOptions, changedSelection, common, modelOptions, title } from "./shared.ts"
+
+const firstUsableProvider = (api: HeddleApi) =>
+  Effect.map(
+    api["providers.list"]({}),
+    ({ providers }) => providers.find(({ available, driver }) => available && driver !== "echo")?.instanceId ?? "echo",
+  )
+
+export const create = command(
+  {
+    name: "new",
+    summary: "Start a thread and print its id",
+    notes: [
+      "Without --provider it takes the first agent that is ready, or else echo.",
+      "Without --folder the thread gets a private empty one.",
+    ],
+  },
+  {
+    title,
+    id: text("id", "ID", "The thread's id (default: a random one)"),
+    ...modelOptions,
+    ...agentOptions,
+    ...common,
+  },
+  (input) =>
+    Effect.gen(function* () {
+      const { api } = yield* connect(input)
+      const provider = { instanceId: input.provider ?? (yield* firstUsableProvider(api)) }
+      const { threadId } = yield* dispatch(api, {
+        type: "thread.create",
+        threadId: input.id ?? newThreadId(),
+        modelSelection: changedSelection(provider, input) ?? provider,
+        title: input.title,
+        instructions: input.instructions,
+        runtimeMode: input.mode,
+        interactionMode: input.plan ? "plan" : undefined,
+        worktreePath: input.folder && resolve(input.folder),
+      })
+      const thread = yield* readThread(api, threadId)
+      if (input.json) return yield* printJson({ thread })
+
+      const folder =
+        input.folder === undefined ? "a private empty folder (--folder picks one)" : oneLine(thread.worktreePath)
+      yield* remark((look) => [look.dim(`New thread on ${describeModel(thread.modelSelection)}, in ${folder}.`)])
+      yield* print(() => [oneLine(threadId)])
+    }),
+)

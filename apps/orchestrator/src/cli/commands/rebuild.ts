@@ -1,0 +1,29 @@
+import * as Effect from "effect/Effect"
+import { findServer } from "../../server/discovery.ts"
+import { dataFolderOf } from "../connection/dataFolder.ts"
+import { ServerRunning } from "../errors.ts"
+import { counted } from "../render/text.ts"
+import { command } from "../syntax/command.ts"
+import { print, printJson } from "../terminal/Terminal.ts"
+import { data, json } from "./shared.ts"
+
+export const rebuild = command(
+  {
+    name: "rebuild",
+    summary: "Replace the projections with ones made from the event log",
+    notes: ["The server must not be running."],
+  },
+  { json, data },
+  (input) =>
+    Effect.gen(function* () {
+      const folder = dataFolderOf(input)
+      const server = yield* findServer(folder)
+      if (server !== null) {
+        return yield* new ServerRunning({ message: `The server at ${server.url} is using ${folder}. Stop it first.` })
+      }
+      const { rebuildStore } = yield* Effect.promise(() => import("@heddle/core"))
+      const report = yield* rebuildStore(folder)
+      const summary = `Rebuilt ${counted(report.threads, "thread")} from ${counted(report.events, "event")}.`
+      yield* input.json ? printJson(report) : print(() => [summary])
+    }),
+)

@@ -1,0 +1,61 @@
+import * as Args from "@effect/cli/Args"
+import * as Options from "@effect/cli/Options"
+import * as Effect from "effect/Effect"
+import { connect } from "../connection/Backend.ts"
+import { UsageError } from "../errors.ts"
+import { readAttachment } from "../live/attachments.ts"
+import { performRun } from "../live/perform.ts"
+import { findThread } from "../names/threads.ts"
+import { command } from "../syntax/command.ts"
+import { argument, valued } from "../syntax/parameters.ts"
+import { Terminal } from "../terminal/Terminal.ts"
+import { changedSelection, common, modelOptions, thread } from "./shared.ts"
+
+/** Standard input is read only when asked for, since a caller may hold it open and never write. */
+const messageOf = (words: ReadonlyArray<string>) =>
+  Effect.gen(function* () {
+    if (words.length > 0 && words.at(-1) !== "-") return words.join(" ")
+    const piped = (yield* (yield* Terminal).piped) ?? ""
+    return [words.slice(0, -1).join(" "), piped.trimEnd()].filter((part) => part !== "").join("\n\n")
+  })
+
+export const send = command(
+  {
+    name: "send",
+    summary: "Send a message and stream the reply",
+    notes: [
+      "The reply goes to standard output, and the agent's activity to standard error.",
+      "Ctrl-C interrupts the run. Without a terminal, approvals are declined.",
+      "A new provider, model or effort stays in force for later messages.",
+    ],
+  },
+  {
+    thread,
+    words: Args.repeated(argument("TEXT", "The message. With none, or a final -, standard input is read")),
+    attach: Options.repeated(valued("attach", "FILE", "Attach a file, such as an image. Can be repeated")),
+    ...modelOptions,
+    ...common,
+  },
+  (input) =>
+    Effect.gen(function* () {
+      const attachments = yield* Effect.forEach(input.attach, readAttachment)
+      // Read before the store is locked: the other end of the pipe may be a heddle too.
+      const text = yield* messageOf(input.words)
+      if (text.trim() === "" && attachments.length === 0) {
+        return yield* new UsageError({ message: "The message is empty. Give it after the thread, or pipe it in." })
+      }
+      const connection = yield* connect(input)
+      const { id, modelSelection } = yield* findThread(connection.api, input.thread)
+      yield* performRun(
+        connection,
+        {
+          type: "message.dispatch",
+          threadId: id,
+          text,
+          attachments,
+          modelSelection: changedSelection(modelSelection, input),
+        },
+        input.json,
+      )
+    }),
+)

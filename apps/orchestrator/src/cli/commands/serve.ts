@@ -1,0 +1,34 @@
+import * as Options from "@effect/cli/Options"
+import * as Effect from "effect/Effect"
+import { dataFolderOf } from "../connection/dataFolder.ts"
+import { command } from "../syntax/command.ts"
+import { integer, text, valued } from "../syntax/parameters.ts"
+import { Terminal } from "../terminal/Terminal.ts"
+import { data } from "./shared.ts"
+
+export const serve = command(
+  {
+    name: "serve",
+    summary: "Serve the API over WebSocket and HTTP",
+    notes: ["Clients need the token: HEDDLE_TOKEN, or else the one made in the data folder."],
+  },
+  {
+    host: valued("host", "HOST", "The address to listen on (default: 127.0.0.1)").pipe(
+      Options.withDefault("127.0.0.1"),
+    ),
+    port: integer("port", "The port, or 0 for a free one (default: 4380)", { min: 0, max: 65535 }).pipe(
+      Options.withDefault(4380),
+    ),
+    data,
+    config: text("config", "FILE", "The configuration (default: config.json in the data folder)"),
+  },
+  (input) =>
+    Effect.gen(function* () {
+      const stopped = yield* (yield* Terminal).trap("SIGINT", "SIGTERM")
+      const folder = dataFolderOf(input)
+      const { loadConfig } = yield* Effect.promise(() => import("../../config/load.ts"))
+      const config = yield* loadConfig({ file: input.config, data: folder })
+      const server = yield* Effect.promise(() => import("../../server/serve.ts"))
+      yield* Effect.raceFirst(server.serve({ data: folder, config, host: input.host, port: input.port }), stopped)
+    }),
+)

@@ -1,0 +1,45 @@
+import { type ModelSelection, RuntimeMode } from "@heddle/contracts"
+import type { Location } from "../connection/Backend.ts"
+import { commandLine } from "../render/text.ts"
+import { argument, choice, flag, text } from "../syntax/parameters.ts"
+
+export const data = text("data", "DIR", "The data folder (default: your user data folder)")
+export const config = text("config", "FILE", "The configuration, unless a server is running")
+export const json = flag("json", "Print JSON")
+
+export const common = { json, data, config }
+
+export const thread = argument("THREAD", "A thread's id, the start of its id, or its title")
+
+export const title = text("title", "TEXT", "A title, which also names the thread in commands")
+
+export const modelOptions = {
+  provider: text("provider", "NAME", "The provider, such as codex, claudeAgent or echo"),
+  model: text("model", "NAME", "The model (default: the provider's own)"),
+  effort: text("effort", "LEVEL", "The reasoning effort, such as low or high"),
+}
+
+export const agentOptions = {
+  folder: text("folder", "DIR", "The folder that the agent works in"),
+  mode: choice("mode", RuntimeMode.literals, "approval-required, auto-accept-edits or full-access"),
+  instructions: text("instructions", "TEXT", "Added to the agent's system prompt"),
+  plan: flag("plan", "Plan mode: the agent changes no file"),
+}
+
+/** Applies the model options, or gives undefined if there are none. Another provider starts from its own defaults. */
+export const changedSelection = (
+  current: ModelSelection,
+  { provider, model, effort }: Record<keyof typeof modelOptions, string | undefined>,
+): ModelSelection | undefined => {
+  if (provider === undefined && model === undefined && effort === undefined) return undefined
+  const base = provider === undefined || provider === current.instanceId ? current : { instanceId: provider }
+  return {
+    ...base,
+    ...(model === undefined ? {} : { model }),
+    ...(effort === undefined ? {} : { options: { effort } }),
+  }
+}
+
+/** A command to suggest. It keeps `--data`, or it would act on other threads. */
+export const suggestion = (location: Pick<Location, "data">, ...words: ReadonlyArray<string>): string =>
+  commandLine([...words, ...(location.data === undefined ? [] : ["--data", location.data])])

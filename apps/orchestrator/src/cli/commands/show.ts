@@ -1,0 +1,45 @@
+import * as Options from "@effect/cli/Options"
+import { type HeddleApi, parseRunId, type VisibleItem } from "@heddle/contracts"
+import * as Effect from "effect/Effect"
+import { connect } from "../connection/Backend.ts"
+import { readItems, readRuns } from "../connection/pages.ts"
+import { findThread } from "../names/threads.ts"
+import { renderTranscript } from "../render/transcript.ts"
+import { command } from "../syntax/command.ts"
+import { flag, integer } from "../syntax/parameters.ts"
+import { print, printJson } from "../terminal/Terminal.ts"
+import { common, thread } from "./shared.ts"
+
+/** The runs that the items belong to, then the queued ones. Along a path, each thread's ordinals only rise. */
+const runsBehind = (api: HeddleApi, threadId: string, items: ReadonlyArray<VisibleItem>) =>
+  Effect.gen(function* () {
+    const ids = new Set(items.flatMap(({ item }) => item.runId ?? []))
+    const spans = new Map<string, { readonly from: number; readonly to: number | undefined }>()
+    for (const run of [...ids].flatMap((id) => parseRunId(id) ?? [])) {
+      spans.set(run.threadId, { from: spans.get(run.threadId)?.from ?? run.ordinal, to: run.ordinal })
+    }
+    spans.set(threadId, { from: spans.get(threadId)?.from ?? 1, to: undefined })
+    const runs = yield* Effect.forEach(spans, ([owner, { from, to }]) => readRuns(api, owner, from, to))
+    return runs.flat().filter((run) => ids.has(run.id) || run.status === "queued")
+  })
+
+export const show = command(
+  { name: "show", summary: "Print a thread's conversation" },
+  {
+    thread,
+    limit: integer("limit", "How many of the latest items (default: 50)", { min: 1 }).pipe(Options.withDefault(50)),
+    all: flag("all", "Every item"),
+    full: flag("full", "Include reasoning, tool output, diffs and summaries"),
+    ...common,
+  },
+  (input) =>
+    Effect.gen(function* () {
+      const { api } = yield* connect(input)
+      const found = yield* findThread(api, input.thread)
+      const items = yield* readItems(api, found.id, input.all ? Number.POSITIVE_INFINITY : input.limit)
+      const runs = yield* runsBehind(api, found.id, items)
+      const { requests } = yield* api["requests.list"]({ threadId: found.id })
+      const transcript = { thread: found, items, runs, requests }
+      yield* input.json ? printJson(transcript) : print((look) => renderTranscript(transcript, look, input.full))
+    }),
+)

@@ -1,0 +1,52 @@
+import { resolve } from "node:path"
+import * as Effect from "effect/Effect"
+import { connect } from "../connection/Backend.ts"
+import { dispatch } from "../connection/dispatch.ts"
+import { UsageError } from "../errors.ts"
+import { findThread, readThread } from "../names/threads.ts"
+import { renderHeading } from "../render/threads.ts"
+import { command } from "../syntax/command.ts"
+import { flag } from "../syntax/parameters.ts"
+import { print, printJson } from "../terminal/Terminal.ts"
+import { agentOptions, changedSelection, common, modelOptions, thread, title } from "./shared.ts"
+
+export const update = command(
+  { name: "update", summary: "Change a thread's settings, or archive it" },
+  {
+    thread,
+    title,
+    ...modelOptions,
+    ...agentOptions,
+    noPlan: flag("no-plan", "Leave plan mode"),
+    archive: flag("archive", "Hide the thread from `list`"),
+    unarchive: flag("unarchive", "Bring it back"),
+    ...common,
+  },
+  (input) =>
+    Effect.gen(function* () {
+      if (input.plan && input.noPlan) return yield* new UsageError({ message: "Give --plan or --no-plan, not both." })
+      if (input.archive && input.unarchive) {
+        return yield* new UsageError({ message: "Give --archive or --unarchive, not both." })
+      }
+      const { api } = yield* connect(input)
+      const { id: threadId, modelSelection } = yield* findThread(api, input.thread)
+      const settings = {
+        title: input.title,
+        modelSelection: changedSelection(modelSelection, input),
+        worktreePath: input.folder && resolve(input.folder),
+        runtimeMode: input.mode,
+        instructions: input.instructions,
+        interactionMode: input.plan ? "plan" : input.noPlan ? "default" : undefined,
+      } as const
+      const changes = Object.values(settings).some((value) => value !== undefined)
+      if (!changes && !input.archive && !input.unarchive) {
+        return yield* new UsageError({ message: "Nothing to change. See `heddle update --help`." })
+      }
+
+      if (input.unarchive) yield* dispatch(api, { type: "thread.unarchive", threadId })
+      if (changes) yield* dispatch(api, { type: "thread.update", threadId, ...settings })
+      if (input.archive) yield* dispatch(api, { type: "thread.archive", threadId })
+      const updated = yield* readThread(api, threadId)
+      yield* input.json ? printJson({ thread: updated }) : print((look) => renderHeading(updated, look))
+    }),
+)

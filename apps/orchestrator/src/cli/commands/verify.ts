@@ -1,0 +1,30 @@
+import * as Effect from "effect/Effect"
+import { dataFolderOf } from "../connection/dataFolder.ts"
+import { ProjectionsDiffer } from "../errors.ts"
+import { counted, oneLine, table } from "../render/text.ts"
+import { command } from "../syntax/command.ts"
+import { print, printJson } from "../terminal/Terminal.ts"
+import { data, json, suggestion } from "./shared.ts"
+
+export const verify = command(
+  {
+    name: "verify",
+    summary: "Check the projections against the event log",
+    notes: ["It changes nothing, and works beside a running server."],
+  },
+  { json, data },
+  (input) =>
+    Effect.gen(function* () {
+      const { verifyStore } = yield* Effect.promise(() => import("@heddle/core"))
+      const report = yield* verifyStore(dataFolderOf(input))
+      const { threads, events, mismatches } = report
+      const rows = mismatches.map((found) => [found.threadId, found.table, found.key, found.detail].map(oneLine))
+      const agreed = `The projections match the log: ${counted(threads, "thread")}, ${counted(events, "event")}.`
+      yield* input.json ? printJson(report) : print(() => (rows.length === 0 ? [agreed] : table(rows)))
+      if (mismatches.length === 0) return
+      const remedy = `\`${suggestion(input, "rebuild")}\` replaces them.`
+      yield* new ProjectionsDiffer({
+        message: `The projections differ from the log in ${counted(mismatches.length, "place")}. ${remedy}`,
+      })
+    }),
+)

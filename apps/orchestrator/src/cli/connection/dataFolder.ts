@@ -1,0 +1,26 @@
+import { resolve } from "node:path"
+import * as Effect from "effect/Effect"
+import * as Schedule from "effect/Schedule"
+import { defaultDataFolder } from "../../config/dataFolder.ts"
+import { findServer } from "../../server/discovery.ts"
+import type { Backend, Location } from "./Backend.ts"
+
+export const dataFolderOf = (location: Pick<Location, "data">): string => resolve(location.data ?? defaultDataFolder())
+
+/** Long enough for another short command to finish, or for a server that is starting to announce itself. */
+const whileLocked = Schedule.spaced("100 millis").pipe(Schedule.upTo("3 seconds"))
+
+/** The folder's server if one runs, and otherwise the engine in this process. Only the one in use is loaded. */
+export const dataFolderBackend: Backend["Type"] = {
+  connect: (location) =>
+    Effect.gen(function* () {
+      const data = dataFolderOf(location)
+      const server = yield* findServer(data)
+      if (server !== null) {
+        const { remoteApi } = yield* Effect.promise(() => import("./remote.ts"))
+        return { api: yield* remoteApi(server), shared: true }
+      }
+      const { configuredProviders, embeddedApi } = yield* Effect.promise(() => import("./embedded.ts"))
+      return { api: yield* embeddedApi(data, yield* configuredProviders(data, location.config)), shared: false }
+    }).pipe(Effect.retry({ while: (error) => error._tag === "DataFolderLocked", schedule: whileLocked })),
+}

@@ -1,0 +1,79 @@
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import manifest from "../../../../package.json" with { type: "json" }
+import { compact } from "./commands/compact.ts"
+import { demo } from "./commands/demo.ts"
+import { doctor } from "./commands/doctor.ts"
+import { fork } from "./commands/fork.ts"
+import { interrupt } from "./commands/interrupt.ts"
+import { list } from "./commands/list.ts"
+import { create } from "./commands/new.ts"
+import { rebuild } from "./commands/rebuild.ts"
+import { rollback } from "./commands/rollback.ts"
+import { send } from "./commands/send.ts"
+import { serve } from "./commands/serve.ts"
+import { show } from "./commands/show.ts"
+import { tree } from "./commands/tree.ts"
+import { update } from "./commands/update.ts"
+import { verify } from "./commands/verify.ts"
+import type { Backend } from "./connection/Backend.ts"
+import { exitCodeOf, type Failure, UsageError } from "./errors.ts"
+import { failureJson, renderFailure } from "./render/failure.ts"
+import { renderHelp, renderOverview } from "./render/help.ts"
+import { didYouMean } from "./syntax/suggest.ts"
+import { print, remark, type Terminal } from "./terminal/Terminal.ts"
+
+const commands = [create, send, show, list, tree, fork, rollback, compact, interrupt, update].concat([
+  serve,
+  doctor,
+  demo,
+  verify,
+  rebuild,
+])
+
+const has = (words: ReadonlyArray<string>, ...flags: ReadonlyArray<string>): boolean => {
+  const end = words.indexOf("--")
+  return words.slice(0, end === -1 ? undefined : end).some((word) => flags.includes(word))
+}
+
+/** The command is the first word that is neither an option nor the value of one that all commands share. */
+const splitCommand = (words: ReadonlyArray<string>) => {
+  const at = words.findIndex((word, i) => !word.startsWith("-") && !["--data", "--config"].includes(words[i - 1] ?? ""))
+  return { name: words[at], rest: words.filter((_, i) => i !== at) }
+}
+
+const route = (words: ReadonlyArray<string>): Effect.Effect<void, Failure, Terminal | Backend> => {
+  const { name, rest } = splitCommand(words)
+  if (name === "help") return route(["--help", ...rest])
+  if (name === undefined) {
+    return print((look) => (has(words, "--version", "-v") ? [manifest.version] : renderOverview(commands, look)))
+  }
+  const command = commands.find((candidate) => candidate.name === name)
+  if (command === undefined) {
+    const names = commands.map((candidate) => candidate.name)
+    return new UsageError({ message: `Unknown command "${name}".${didYouMean(name, names)} See \`heddle --help\`.` })
+  }
+  return has(rest, "--help", "-h") ? print((look) => renderHelp(command, look)) : command.run(rest)
+}
+
+const failureOf = (cause: Cause.Cause<Failure>): Failure =>
+  Option.getOrElse(Cause.failureOption(cause), () => {
+    const defect = Cause.squash(cause)
+    const detail = process.env.HEDDLE_DEBUG
+      ? Cause.pretty(cause)
+      : `${defect instanceof Error ? defect.message : String(defect)}\nSet HEDDLE_DEBUG=1 to see where.`
+    return { _tag: "InternalError", message: `Unexpected failure: ${detail}` }
+  })
+
+/** Runs one command line, reports its failure if it has one, and gives the exit code. */
+export const heddle = (words: ReadonlyArray<string>): Effect.Effect<number, never, Terminal | Backend> =>
+  Effect.suspend(() => route(words)).pipe(
+    Effect.as(0),
+    Effect.catchAllCause((cause) => {
+      const failure = failureOf(cause)
+      return remark((look) => (has(words, "--json") ? [failureJson(failure)] : renderFailure(failure, look))).pipe(
+        Effect.as(exitCodeOf(failure)),
+      )
+    }),
+  )

@@ -1,0 +1,74 @@
+import { type Ask, Item, isKnownEvent, type KnownEvent, type ThreadFrame } from "@heddle/contracts"
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
+
+export interface OpenRequest {
+  readonly id: string
+  readonly runId: string
+  readonly ask: Ask
+  /** An event after this one may close it. */
+  readonly sequence: number
+}
+
+/** What a frame means to someone who follows one run. */
+export type Progress =
+  | { readonly type: "item"; readonly item: Item }
+  | { readonly type: "activity"; readonly message: string }
+  | { readonly type: "request"; readonly request: OpenRequest }
+  | { readonly type: "ended" }
+
+const decodeItem = Schema.decodeUnknownOption(Item)
+
+const ofEvent = (event: KnownEvent, runId: string, items: ReadonlyMap<string, Item>): ReadonlyArray<Progress> => {
+  switch (event.type) {
+    case "item.added":
+    case "item.finished": {
+      const { itemId, status, body } = event.data
+      if (event.data.runId !== runId) return []
+      const item = decodeItem({ ...items.get(itemId), ...body, id: itemId, runId, status })
+      return Option.isSome(item) ? [{ type: "item", item: item.value }] : []
+    }
+    case "request.opened":
+      return [{ type: "request", request: { ...event.data, id: event.data.requestId, sequence: event.sequence } }]
+    case "run.ended":
+    case "run.cancelled":
+      return event.data.runId === runId ? [{ type: "ended" }] : []
+    default:
+      return []
+  }
+}
+
+/** `items` holds the run's items as earlier frames left them. Requests are those of the whole thread. */
+export const progressOf = (
+  frame: ThreadFrame,
+  runId: string,
+  items: ReadonlyMap<string, Item>,
+): ReadonlyArray<Progress> => {
+  switch (frame.type) {
+    case "event":
+      return isKnownEvent(frame.event) ? ofEvent(frame.event, runId, items) : []
+    case "delta": {
+      const item = items.get(frame.itemId)
+      // Text that a gap leaves out arrives with the finished item.
+      if (item?.status !== "running" || !("text" in item) || frame.offset > item.text.length) return []
+      return [{ type: "item", item: { ...item, text: item.text + frame.text.slice(item.text.length - frame.offset) } }]
+    }
+    case "status":
+      return frame.runId === runId ? [{ type: "activity", message: frame.message }] : []
+    case "snapshot": {
+      const { sequence } = frame
+      const ended = frame.runs.some((run) => run.id === runId && run.outcome !== null)
+      return [
+        ...frame.items
+          .filter(({ item }) => item.runId === runId && item.type !== "user_message")
+          .map(({ item }): Progress => ({ type: "item", item })),
+        ...frame.requests.map(
+          (ask): Progress => ({ type: "request", request: { id: ask.id, runId: ask.runId, ask, sequence } }),
+        ),
+        ...(ended ? [{ type: "ended" } as const] : []),
+      ]
+    }
+    case "synchronized":
+      return []
+  }
+}

@@ -1,0 +1,29 @@
+import type { ApprovalDecision, Question } from "@heddle/contracts"
+
+export const APPROVAL_PROMPT = "Allow? [y]es, [n]o, [a]lways in this session, [s]top the run: "
+
+const DECISIONS: ReadonlyArray<readonly [string, ApprovalDecision]> = [
+  ["yes", "accept"],
+  ["no", "decline"],
+  ["always", "acceptForSession"],
+  ["stop", "cancel"],
+]
+
+/** Null for anything but a word of the prompt or its first letter. A bare Enter decides nothing. */
+export const parseDecision = (line: string): ApprovalDecision | null => {
+  const typed = line.trim().toLowerCase()
+  return DECISIONS.find(([word]) => typed === word || typed === word[0])?.[1] ?? null
+}
+
+export const questionPrompt = ({ options, multiSelect }: Question): string =>
+  options.length === 0 ? "Answer: " : `${multiSelect ? "Numbers, such as 1,2," : "A number,"} or your own answer: `
+
+/** Numbers choose options, and anything else is the person's own words. Null means ask again. */
+export const parseAnswer = (line: string, { options, multiSelect }: Question): ReadonlyArray<string> | null => {
+  const typed = line.trim()
+  if (typed === "") return null
+  if (options.length === 0 || !/^\d+([\s,]+\d+)*$/.test(typed)) return [typed]
+  const numbers = [...new Set(typed.split(/[\s,]+/).map(Number))]
+  const labels = numbers.flatMap((number) => options[number - 1]?.label ?? [])
+  return labels.length === numbers.length && (multiSelect || labels.length === 1) ? labels : null
+}

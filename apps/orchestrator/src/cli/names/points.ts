@@ -1,0 +1,50 @@
+import { type HeddleApi, parseRunId, RunNotFound, type ShellRow, type ThreadOrdinal } from "@heddle/contracts"
+import * as Effect from "effect/Effect"
+import { readRuns } from "../connection/pages.ts"
+import { UsageError } from "../errors.ts"
+import { commandLine } from "../render/text.ts"
+import { parsePoint, pointLabel, threadLabel } from "./labels.ts"
+import { findThread } from "./threads.ts"
+
+const existing = (api: HeddleApi, point: ThreadOrdinal) =>
+  Effect.gen(function* () {
+    const { threadId, ordinal } = point
+    if (ordinal === 0 || (yield* readRuns(api, threadId, ordinal, ordinal)).length > 0) return point
+    const message = `There is no run ${pointLabel(point)}. \`${commandLine(["tree", threadLabel(threadId)])}\` shows the runs.`
+    return yield* new RunNotFound({ message, field: "RUN", threadId })
+  })
+
+/** Finds the run `N` of this thread or the run `THREAD:N` of another. Run 0 is a thread's start. */
+export const findPoint = (api: HeddleApi, thread: ShellRow, name: string) =>
+  Effect.gen(function* () {
+    const parsed = parsePoint(name)
+    if (parsed === null) {
+      return yield* new UsageError({
+        message: `"${name}" is not a run. Give its number, or THREAD:N for an inherited one.`,
+      })
+    }
+    const owner = parsed.thread === undefined ? thread : yield* findThread(api, parsed.thread)
+    return yield* existing(api, { threadId: owner.id, ordinal: parsed.ordinal })
+  })
+
+/** Reads `THREAD [RUN]`, where `THREAD:N` alone is short for `THREAD N`. */
+export const findThreadAndPoint = (api: HeddleApi, threadName: string, runName: string | undefined) => {
+  const find = (name: string, run: string | undefined) =>
+    Effect.gen(function* () {
+      const thread = yield* findThread(api, name)
+      return { thread, point: run === undefined ? undefined : yield* findPoint(api, thread, run) }
+    })
+  const short = runName === undefined ? parsePoint(threadName) : null
+  return find(threadName, runName).pipe(
+    Effect.catchTag("ThreadNotFound", (error) =>
+      short?.thread === undefined ? error : find(short.thread, String(short.ordinal)),
+    ),
+  )
+}
+
+/** Where a thread's head is. A fork's own run 0 is its base, so the empty conversation is its root's. */
+export const headOf = (thread: Pick<ShellRow, "id" | "headRunId" | "forkedFrom" | "lineage">): ThreadOrdinal =>
+  (thread.headRunId === null ? null : parseRunId(thread.headRunId)) ?? {
+    threadId: thread.forkedFrom?.type === "run" ? thread.lineage.rootThreadId : thread.id,
+    ordinal: 0,
+  }

@@ -1,0 +1,56 @@
+import { CreateThread, type HeddleApi, type ShellRow, ThreadNotFound } from "@heddle/contracts"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
+import * as Stream from "effect/Stream"
+import { readArchivedToo } from "../connection/pages.ts"
+import { AmbiguousThread } from "../errors.ts"
+import { clip, counted, indent, table } from "../render/text.ts"
+
+const MAX_CANDIDATES = 10
+
+const couldBeId = Schema.is(CreateThread.fields.threadId)
+
+/** A subscription's first frame is the one way to read a single row that costs the same for any thread. */
+export const readThread = (api: HeddleApi, threadId: string) =>
+  api["thread.subscribe"]({ threadId }).pipe(
+    Stream.filterMap((frame) => (frame.type === "snapshot" ? Option.some(frame.thread) : Option.none())),
+    Stream.runHead,
+    Effect.flatMap(Effect.orDie),
+  )
+
+/** The threads that a name could mean. An exact title wins over a prefix, and a live thread over an archived one. */
+export const matchThreads = <Row extends Pick<ShellRow, "id" | "title" | "archived">>(
+  name: string,
+  threads: ReadonlyArray<Row>,
+): ReadonlyArray<Row> => {
+  if (name === "") return []
+  const titled = threads.filter(({ title }) => title === name)
+  const near = threads.filter(({ id, title }) => id.startsWith(name) || title?.toLowerCase() === name.toLowerCase())
+  return [titled.filter(({ archived }) => !archived), titled, near].find((matches) => matches.length > 0) ?? []
+}
+
+const ambiguous = (name: string, matches: ReadonlyArray<ShellRow>) => {
+  const rows = matches.slice(0, MAX_CANDIDATES).map(({ id, title }) => [id, clip(title ?? "", 60)])
+  const rest = matches.length > rows.length ? [`and ${matches.length - rows.length} more`] : []
+  const heading = `"${name}" fits ${counted(matches.length, "thread")}. Use one of their ids:`
+  return new AmbiguousThread({
+    message: [heading, ...indent([...table(rows), ...rest])].join("\n"),
+    candidates: matches.map(({ id, title }) => ({ id, title })),
+  })
+}
+
+const search = (api: HeddleApi, name: string) =>
+  Effect.gen(function* () {
+    const matches = matchThreads(name, yield* readArchivedToo(api, {}))
+    if (matches.length > 1) return yield* ambiguous(name, matches)
+    if (matches[0] !== undefined) return matches[0]
+    const message = `No thread has the id or title "${name}". \`heddle list\` shows them.`
+    return yield* new ThreadNotFound({ message, field: "THREAD", threadId: name })
+  })
+
+/** Finds a thread by its id, its title or the start of its id. */
+export const findThread = (api: HeddleApi, name: string) =>
+  couldBeId(name)
+    ? readThread(api, name).pipe(Effect.catchTag("ThreadNotFound", () => search(api, name)))
+    : search(api, name)

@@ -1,0 +1,98 @@
+import { stripVTControlCharacters } from "node:util"
+import type { FileChange, Item } from "@heddle/contracts"
+import * as Predicate from "effect/Predicate"
+import { threadLabel } from "../names/labels.ts"
+import type { Look } from "./look.ts"
+import { clip, counted, indent, oneLine, safeLines, toJson, widthOf } from "./text.ts"
+
+type ItemOf<Type extends Item["type"]> = Extract<Item, { readonly type: Type }>
+
+/** The fields in which tools usually say what they work on, the most telling first. */
+const SUBJECT_FIELDS = ["command", "cmd", "pattern", "query", "url", "file_path", "path", "description"]
+const FAILED_OUTPUT_LINES = 3
+const STEP_MARKS: Readonly<Record<string, string>> = { completed: "[x]", in_progress: "[>]" }
+
+const subjectOf = (input: unknown): string => {
+  if (typeof input === "string") return input
+  if (!Predicate.isRecord(input)) return Predicate.isNullable(input) ? "" : toJson(input)
+  const subject = SUBJECT_FIELDS.map((field) => input[field]).find(Predicate.isString)
+  return subject ?? (Object.keys(input).length === 0 ? "" : toJson(input))
+}
+
+export const renderDiff = (diff: string | undefined, look: Look): ReadonlyArray<string> =>
+  safeLines(diff ?? "").map((line) =>
+    line.startsWith("+") ? look.green(line) : line.startsWith("-") ? look.red(line) : line,
+  )
+
+export const describeChange = ({ kind, path }: FileChange): string => `${oneLine(kind)} ${oneLine(path)}`
+
+/** True for an item that ended, and not well. */
+export const wentWrong = (item: Item): boolean =>
+  (item.status !== "completed" && item.status !== "running") || (item.type === "tool_call" && Boolean(item.exitCode))
+
+/** One line for something that the agent did. */
+const action = (item: Item, text: string, look: Look, full: boolean): string => {
+  const exit = item.type === "tool_call" && item.exitCode ? `exit ${item.exitCode}` : oneLine(item.status)
+  const ending = wentWrong(item) ? ` (${exit})` : ""
+  const body = full ? oneLine(text) : clip(text, look.columns - 2 - widthOf(ending))
+  return `${wentWrong(item) ? look.red("✗") : look.cyan("•")} ${body}${look.red(ending)}`
+}
+
+const toolCall = (item: ItemOf<"tool_call">, look: Look, full: boolean) => {
+  const output = safeLines(stripVTControlCharacters(item.output ?? ""))
+  const brief = wentWrong(item) ? output.slice(-FAILED_OUTPUT_LINES).map((line) => clip(line, look.columns - 2)) : []
+  return [
+    action(item, `${item.name} ${subjectOf(item.input)}`, look, full),
+    ...indent((full ? output : brief).map(look.dim)),
+  ]
+}
+
+const compaction = (item: ItemOf<"compaction">, look: Look, full: boolean) => {
+  const { tokensBefore, tokensAfter } = item
+  const what = item.status === "completed" ? "Compacted the context" : "Compacting the context"
+  const how = item.trigger === "auto" ? " automatically" : ""
+  const sizes =
+    tokensBefore === undefined || tokensAfter === undefined
+      ? ""
+      : ` from ${counted(tokensBefore, "token")} to ${counted(tokensAfter, "token")}`
+  return [action(item, what + how + sizes, look, full), ...(full ? indent(safeLines(item.summary ?? "")) : [])]
+}
+
+/** An item as lines. Without `full`, reasoning, tool output, diffs and summaries shrink to a line. */
+export const renderItem = (item: Item, look: Look, full: boolean): ReadonlyArray<string> => {
+  switch (item.type) {
+    case "user_message":
+      return [
+        ...safeLines(item.text).map((line) => look.bold(`> ${line}`)),
+        ...item.attachments.map(({ name, mimeType }) => look.dim(`> [${oneLine(name)}, ${oneLine(mimeType)}]`)),
+      ]
+    case "assistant_message":
+      return safeLines(item.text)
+    case "reasoning":
+      if (item.text.trim() === "") return []
+      return (full ? safeLines(item.text) : [clip(item.text, look.columns - 2)]).map((line) => look.dim(`~ ${line}`))
+    case "tool_call":
+      return toolCall(item, look, full)
+    case "file_change":
+      return item.changes.flatMap((change) => [
+        action(item, describeChange(change), look, full),
+        ...(full ? indent(renderDiff(change.diff, look)) : []),
+      ])
+    case "plan":
+      return [
+        ...safeLines(item.text),
+        ...(item.steps ?? []).map(({ status, text }) => `${STEP_MARKS[status] ?? "[ ]"} ${oneLine(text)}`),
+      ]
+    case "compaction":
+      return compaction(item, look, full)
+    case "fork":
+      return [look.dim(`── ${threadLabel(item.targetThreadId)} forks from ${threadLabel(item.sourceThreadId)} here ──`)]
+    case "handoff":
+    case "notice":
+      return safeLines(item.text).map((line) => look.yellow(`! ${line}`))
+    case "error":
+      return safeLines(item.text).map((line) => look.red(`✗ ${line}`))
+    case "unknown":
+      return [look.dim(`[${oneLine(item.originalType)}: this version cannot show it]`)]
+  }
+}

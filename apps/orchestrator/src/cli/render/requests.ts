@@ -1,0 +1,36 @@
+import type { Ask, Question } from "@heddle/contracts"
+import { describeChange, renderDiff } from "./items.ts"
+import type { Look } from "./look.ts"
+import { indent, oneLine, safeLines } from "./text.ts"
+
+const WISHES: Readonly<Record<string, string>> = { command: "run a command", file_change: "change files" }
+
+/** Everything that an approval would allow. Nothing is clipped, since the part left out could be the harmful one. */
+export const renderApproval = (ask: Ask, look: Look): ReadonlyArray<string> => {
+  const wish = WISHES[ask.kind] ?? `use ${oneLine(ask.toolName ?? ask.kind)}`
+  const explained = ask.command !== undefined || (ask.changes ?? []).length > 0
+  return [
+    look.yellow(`The agent wants to ${wish}${ask.cwd === undefined ? "" : ` in ${oneLine(ask.cwd)}`}:`),
+    ...indent([
+      ...safeLines(ask.command ?? "").map(look.bold),
+      ...(ask.changes ?? []).flatMap((change) => [look.bold(describeChange(change)), ...renderDiff(change.diff, look)]),
+      ...(explained || ask.input === undefined ? [] : safeLines(JSON.stringify(ask.input, null, 2))),
+      ...safeLines(ask.reason ?? "").map(look.dim),
+    ]),
+  ]
+}
+
+export const renderQuestion = ({ question, options }: Question, look: Look): ReadonlyArray<string> => [
+  ...safeLines(question).map(look.yellow),
+  ...indent(
+    options.map(
+      ({ label, description }, index) =>
+        `${index + 1}. ${oneLine(label)}${description ? look.dim(`  ${oneLine(description)}`) : ""}`,
+    ),
+  ),
+]
+
+export const renderAsk = (ask: Ask, look: Look): ReadonlyArray<string> =>
+  ask.kind === "question"
+    ? (ask.questions ?? []).flatMap((question) => renderQuestion(question, look))
+    : renderApproval(ask, look)

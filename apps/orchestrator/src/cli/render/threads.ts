@@ -1,0 +1,76 @@
+import type { ModelSelection, Run, ShellRow } from "@heddle/contracts"
+import { pointLabel, runLabel, threadLabel } from "../names/labels.ts"
+import type { Look } from "./look.ts"
+import { clip, counted, oneLine, table, widthOf } from "./text.ts"
+
+const AGES = [
+  ["d", 86_400_000],
+  ["h", 3_600_000],
+  ["m", 60_000],
+] as const
+
+const age = (timestamp: string, now: number): string => {
+  const elapsed = now - Date.parse(timestamp)
+  const unit = AGES.find(([, size]) => elapsed >= size)
+  return unit === undefined ? "just now" : `${Math.floor(elapsed / unit[1])}${unit[0]} ago`
+}
+
+const dollars = (cost: number): string => `$${cost.toFixed(cost < 0.1 ? 4 : 2)}`
+
+const joined = (facts: ReadonlyArray<string | false | null>): string => facts.filter(Boolean).join(" · ")
+
+export const describeModel = ({ instanceId, model }: ModelSelection): string =>
+  oneLine(model === undefined ? instanceId : `${instanceId}/${model}`)
+
+export const describeStatus = (status: string): string => oneLine(status).replaceAll("_", " ")
+
+/** The run that a thread was forked at, or null for a root. */
+export const baseLabel = ({ forkedFrom, lineage }: ShellRow): string | null => {
+  if (forkedFrom === null) return null
+  return forkedFrom.type === "run"
+    ? runLabel(forkedFrom.runId)
+    : pointLabel({ threadId: lineage.rootThreadId, ordinal: 0 })
+}
+
+/** A thread's name, settings and folder. */
+export const renderHeading = (thread: ShellRow, look: Look): ReadonlyArray<string> => {
+  const effort = thread.modelSelection.options?.effort
+  const base = baseLabel(thread)
+  const facts = joined([
+    describeModel(thread.modelSelection),
+    effort !== undefined && `${oneLine(effort)} effort`,
+    thread.runtimeMode,
+    thread.interactionMode === "plan" && "plan mode",
+    base !== null && `forked at ${base}`,
+    thread.archived && "archived",
+    thread.costUsd ? dollars(thread.costUsd) : null,
+  ])
+  return [
+    look.bold(`${threadLabel(thread.id)}  ${oneLine(thread.title ?? "")}`.trimEnd()),
+    look.dim(facts),
+    look.dim(oneLine(thread.worktreePath)),
+  ]
+}
+
+export const renderRunEnd = (run: Run, look: Look): string =>
+  look.dim(
+    joined([
+      `${runLabel(run.id)} ${describeStatus(run.outcome ?? run.status)}`,
+      run.tokenUsage?.total ? counted(run.tokenUsage.total, "token") : null,
+      run.costUsd ? `${run.costEstimated ? "about " : ""}${dollars(run.costUsd)}` : null,
+    ]),
+  )
+
+export const renderList = (threads: ReadonlyArray<ShellRow>, now: number, look: Look): ReadonlyArray<string> => {
+  const header = ["ID", "STATUS", "PROVIDER", "UPDATED", "FORKED AT"]
+  const rows = threads.map((thread) => [
+    look.cyan(threadLabel(thread.id)),
+    thread.status === "idle" ? thread.status : look.yellow(describeStatus(thread.status)),
+    describeModel(thread.modelSelection),
+    age(thread.updatedAt, now),
+    baseLabel(thread) ?? "-",
+  ])
+  const used = table([header, ...rows]).reduce((widest, line) => Math.max(widest, widthOf(line)), 0)
+  const titles = threads.map(({ title }) => clip(title ?? "", look.columns - used - 2))
+  return table([[...header, "TITLE"].map(look.dim), ...rows.map((row, index) => [...row, titles[index] ?? ""])])
+}

@@ -1,0 +1,48 @@
+import type { AgentRequest, Run, ShellRow, VisibleItem } from "@heddle/contracts"
+import { runLabel } from "../names/labels.ts"
+import { renderItem } from "./items.ts"
+import type { Look } from "./look.ts"
+import { renderAsk } from "./requests.ts"
+import { clip, counted, indent } from "./text.ts"
+import { describeStatus, renderHeading } from "./threads.ts"
+
+export interface Transcript {
+  readonly thread: ShellRow
+  readonly items: ReadonlyArray<VisibleItem>
+  /** The runs that the items belong to, inherited ones too, and those that are queued. */
+  readonly runs: ReadonlyArray<Run>
+  readonly requests: ReadonlyArray<AgentRequest>
+}
+
+/** An inherited run may read `rolled_back` in its own thread, which says nothing about this one. */
+const runHeading = (runId: string, run: Run | undefined, look: Look): string => {
+  const state = run?.outcome ?? run?.status ?? "completed"
+  return look.cyan(runLabel(runId)) + (state === "completed" ? "" : look.yellow(` (${describeStatus(state)})`))
+}
+
+export const renderTranscript = (transcript: Transcript, look: Look, full: boolean): ReadonlyArray<string> => {
+  const { thread, items, runs, requests } = transcript
+  const byId = new Map(runs.map((run) => [run.id, run]))
+  const inner = { ...look, columns: look.columns - 2 }
+  const earlier = items[0]?.position ?? 0
+  const queued = runs.filter((run) => run.status === "queued")
+
+  const rows = items.flatMap(({ item }, index) => {
+    if (item.runId === null) return ["", ...renderItem(item, look, full)]
+    const opensRun = item.runId !== items[index - 1]?.item.runId
+    const heading = opensRun ? ["", runHeading(item.runId, byId.get(item.runId), look)] : []
+    return [...heading, ...indent(renderItem(item, inner, full))]
+  })
+
+  return [
+    ...renderHeading(thread, look),
+    ...(earlier > 0 ? ["", look.dim(`${counted(earlier, "earlier item")} left out. --all shows everything.`)] : []),
+    ...(rows.length === 0 && queued.length === 0 ? ["", look.dim("No messages.")] : rows),
+    ...indent(requests.flatMap((request) => renderAsk(request, inner))),
+    ...queued.flatMap((run) => [
+      "",
+      runHeading(run.id, run, look),
+      run.text === undefined ? "  compaction" : `  > ${clip(run.text, inner.columns - 2)}`,
+    ]),
+  ]
+}

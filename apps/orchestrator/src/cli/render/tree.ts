@@ -1,0 +1,119 @@
+import type { Run, ShellRow } from "@heddle/contracts"
+import * as Arr from "effect/Array"
+import { pointLabel, threadLabel } from "../names/labels.ts"
+import type { Look } from "./look.ts"
+import { clip, counted, widthOf } from "./text.ts"
+import { describeStatus } from "./threads.ts"
+
+export interface FamilyRun extends Pick<Run, "id" | "ordinal" | "kind" | "parentRunId" | "status"> {
+  readonly threadId: string
+  /** The turn's message, or null for a compaction. */
+  readonly prompt: string | null
+}
+
+export interface Family {
+  readonly rootThreadId: string
+  readonly threads: ReadonlyArray<Pick<ShellRow, "id" | "headRunId">>
+  /** The runs that have started, oldest first. */
+  readonly runs: ReadonlyArray<FamilyRun>
+}
+
+/** One row of a column. The start of the family is the row without a run. */
+interface Row {
+  readonly run: FamilyRun | null
+  readonly heads: ReadonlyArray<string>
+  readonly branches: ReadonlyArray<FamilyRun>
+}
+
+/** How many plain runs stay visible on each side of a landmark, and the fewest that are worth folding. */
+const CONTEXT = 2
+const MIN_FOLDED = 3
+
+const groupBy = <A>(values: ReadonlyArray<A>, keyOf: (value: A) => string | null) => {
+  const groups = new Map<string | null, Array<A>>()
+  for (const value of values) {
+    const group = groups.get(keyOf(value))
+    if (group === undefined) groups.set(keyOf(value), [value])
+    else group.push(value)
+  }
+  return groups
+}
+
+/** The child that stays in its parent's column, so that the graph widens only where history really splits. */
+const successor = (children: ReadonlyArray<FamilyRun>, threadId: string): FamilyRun | undefined => {
+  const live = children.filter((child) => child.status !== "rolled_back")
+  return live.find((child) => child.threadId === threadId) ?? live.at(-1) ?? children.at(-1)
+}
+
+const isLandmark = ({ run, heads, branches }: Row, previous: Row | undefined): boolean =>
+  run === null ||
+  heads.length > 0 ||
+  branches.length > 0 ||
+  run.kind !== "turn" ||
+  run.threadId !== previous?.run?.threadId ||
+  (run.status !== "completed" && run.status !== "rolled_back")
+
+/** Replaces each long stretch of plain rows with its length. */
+const fold = (rows: ReadonlyArray<Row>): ReadonlyArray<Row | number> => {
+  const landmarks = rows.map((row, index) => index === rows.length - 1 || isLandmark(row, rows[index - 1]))
+  const marked = rows.map((row, index) => ({
+    row,
+    shown: landmarks.slice(Math.max(0, index - CONTEXT), index + CONTEXT + 1).includes(true),
+  }))
+  if (!Arr.isNonEmptyArray(marked)) return []
+  return Arr.groupWith(marked, (a, b) => a.shown === b.shown).flatMap<Row | number>((stretch) =>
+    stretch[0].shown || stretch.length < MIN_FOLDED ? stretch.map(({ row }) => row) : [stretch.length],
+  )
+}
+
+const describeRow = ({ run, heads }: Row, rootThreadId: string, room: number, look: Look): string => {
+  const name = pointLabel(run ?? { threadId: rootThreadId, ordinal: 0 })
+  const state = run === null || run.status === "completed" ? "" : ` (${describeStatus(run.status)})`
+  const pointers = heads.length === 0 ? "" : `  ← ${heads.map(threadLabel).join(", ")}`
+  const subject = run === null ? "(start)" : (run.prompt ?? `(${run.kind})`)
+  const text = clip(subject, room - widthOf(`${name}  ${state}${pointers}`))
+  const body =
+    run?.status === "rolled_back"
+      ? look.dim(`${name}  ${text}${state}`)
+      : `${look.cyan(name)}  ${text}${look.yellow(state)}`
+  return body + look.green(pointers)
+}
+
+/**
+ * Draws a family from its start downwards. An arrow marks each thread's head.
+ *
+ *     ● main:1  Plan the work
+ *     ├─● idea:1  Try another way  ← idea
+ *     ├─○ main:2  A wrong turn (rolled back)
+ *     ● main:3  Carry on  ← main
+ */
+export const renderTree = (family: Family, look: Look, all: boolean): ReadonlyArray<string> => {
+  const children = groupBy(family.runs, (run) => run.parentRunId)
+  const heads = groupBy(family.threads, (thread) => thread.headRunId)
+
+  const column = (top: FamilyRun | null): ReadonlyArray<Row> => {
+    const rows: Array<Row> = []
+    for (let run: FamilyRun | null | undefined = top; run !== undefined; ) {
+      const id: string | null = run?.id ?? null
+      const below = children.get(id) ?? []
+      const next = successor(below, run?.threadId ?? family.rootThreadId)
+      const here = (heads.get(id) ?? []).map((thread) => thread.id)
+      rows.push({ run, heads: here, branches: below.filter((child) => child !== next) })
+      run = next
+    }
+    return rows
+  }
+
+  const draw = (top: FamilyRun | null, joint: string, margin: string): ReadonlyArray<string> =>
+    (all ? column(top) : fold(column(top))).flatMap((row, index) => {
+      if (typeof row === "number") return [look.dim(`${margin}┊ ${counted(row, "more run")}`)]
+      const mark = row.run?.status === "rolled_back" ? look.dim("○") : "●"
+      const text = describeRow(row, family.rootThreadId, look.columns - margin.length - 2, look)
+      return [
+        `${look.dim(index === 0 ? joint : margin)}${mark} ${text}`,
+        ...row.branches.flatMap((branch) => draw(branch, `${margin}├─`, `${margin}│ `)),
+      ]
+    })
+
+  return draw(null, "", "")
+}

@@ -1,0 +1,48 @@
+import * as Either from "effect/Either"
+import type { Syntax } from "./describe.ts"
+import { didYouMean } from "./suggest.ts"
+
+/** Text such as "- first, list the files" is a word, not an option. */
+const OPTION = /^(--?[a-z][\w-]*)(?:=(.*))?$/is
+
+/**
+ * Puts the options first and the arguments after `--`, or says what is wrong with the words.
+ *
+ * Left to itself, @effect/cli takes a misspelt option for an argument, which `send` would pass to the
+ * agent, and takes the `0` of `--force 0` or the `yes` of `--json yes` for the value of the flag.
+ */
+export const arrange = (syntax: Syntax, words: ReadonlyArray<string>): Either.Either<ReadonlyArray<string>, string> => {
+  const options: Array<string> = []
+  const args: Array<string> = []
+  const seen = new Set<string>()
+  const rest = words.values()
+
+  for (const word of rest) {
+    const [, name, attached] = OPTION.exec(word) ?? []
+    if (word === "--") args.push(...rest)
+    else if (name === undefined) args.push(word)
+    else {
+      const option = syntax.options.find((candidate) => candidate.name === name)
+      if (option === undefined) {
+        const known = syntax.options.map((candidate) => candidate.name)
+        return Either.left(`Unknown option ${name}.${didYouMean(name, known)}`)
+      }
+      if (seen.has(name) && !option.repeats) return Either.left(`${name} is given twice.`)
+      seen.add(name)
+      options.push(name)
+      if (option.placeholder === null) {
+        if (attached !== undefined) return Either.left(`${name} takes no value.`)
+        continue
+      }
+      const value = attached ?? rest.next().value
+      if (!value || (attached === undefined && OPTION.test(value))) return Either.left(`${name} needs a value.`)
+      options.push(value)
+    }
+  }
+
+  const missing = syntax.args.slice(args.length).find((arg) => arg.required)
+  if (missing !== undefined) return Either.left(`${missing.name} is missing.`)
+  const extra = syntax.args.some((arg) => arg.repeats) ? undefined : args[syntax.args.length]
+  if (extra !== undefined) return Either.left(`Unexpected argument "${extra}".`)
+  return Either.right([...options, "--", ...args])
+}
