@@ -1,0 +1,2 @@
+export { codexProvider } from "./provider.ts"
+export { type CodexTransportOptions, codexTransport } from "./transport.ts"

@@ -1,0 +1,77 @@
+import { HistoryUnavailable, type Provider, ProviderNotLoggedIn, type ProviderStatus } from "@heddle/core"
+import * as Effect from "effect/Effect"
+import * as ExecutionStrategy from "effect/ExecutionStrategy"
+import * as Exit from "effect/Exit"
+import * as Schema from "effect/Schema"
+import * as Scope from "effect/Scope"
+import type { Transport } from "../transport.ts"
+import { type AppServer, shareAppServer } from "./appServer.ts"
+import { NOT_LOGGED_IN } from "./errors.ts"
+import { loadThread } from "./history.ts"
+import { orFailed } from "./rpc.ts"
+import { makeSession } from "./session.ts"
+
+const Models = Schema.Struct({
+  data: Schema.Array(Schema.Struct({ model: Schema.String, displayName: Schema.String })),
+})
+
+const statusOf = ({ rpc, version, loggedIn }: AppServer) =>
+  Effect.map(
+    orFailed(rpc.call("model/list", { limit: 1000 }, Models)),
+    ({ data }): ProviderStatus => ({
+      available: loggedIn,
+      version,
+      models: data.map(({ model, displayName }) => ({ id: model, name: displayName })),
+      ...(loggedIn ? {} : NOT_LOGGED_IN),
+    }),
+  )
+
+/** Frees at once what a failed `acquire` had taken, since the caller may try again in the same scope. */
+const allOrNothing = <A, E>(acquire: Effect.Effect<A, E, Scope.Scope>): Effect.Effect<A, E, Scope.Scope> =>
+  Effect.gen(function* () {
+    const scope = yield* Scope.fork(yield* Effect.scope, ExecutionStrategy.sequential)
+    return yield* Effect.onError(Scope.extend(acquire, scope), (cause) => Scope.close(scope, Exit.failCause(cause)))
+  })
+
+/** Drives Codex through its app server. All sessions share one process. */
+export const codexProvider = (options: {
+  readonly instanceId: string
+  readonly transport: Transport
+}): Effect.Effect<Provider, never, Scope.Scope> =>
+  Effect.map(shareAppServer(options.transport), (appServer) => ({
+    instanceId: options.instanceId,
+    driver: "codex",
+    // Codex's own way back, `thread/revert`, destroys turns that a fork or an undo may still need.
+    capabilities: { rewind: false, fork: true, nativeCompaction: true, compactionInstructions: false, images: true },
+
+    probe: appServer.pipe(
+      Effect.flatMap(statusOf),
+      Effect.scoped,
+      Effect.catchAll((error) =>
+        Effect.succeed({
+          available: false,
+          models: [],
+          ...(error._tag === "ProviderNotInstalled"
+            ? {
+                reason: "Codex was not found.",
+                remedy: 'Run `npm install -g @openai/codex`, or set this provider\'s "command" in the config file.',
+              }
+            : { reason: error.message, remedy: "Check that `codex app-server` starts, and update Codex." }),
+        }),
+      ),
+    ),
+
+    open: (origin, settings) =>
+      Effect.gen(function* () {
+        const server = yield* appServer
+        if (!server.loggedIn) {
+          return yield* new ProviderNotLoggedIn({ message: `${NOT_LOGGED_IN.reason} ${NOT_LOGGED_IN.remedy}` })
+        }
+        const thread = yield* loadThread(server.rpc, origin, settings)
+        const session = yield* Effect.uninterruptible(makeSession(server, thread, settings))
+        if (thread.movedOn) {
+          return yield* new HistoryUnavailable({ message: "The Codex thread has turns that this thread does not." })
+        }
+        return session
+      }).pipe(allOrNothing),
+  }))

@@ -1,0 +1,115 @@
+import type { ProviderError, RunChannel } from "@heddle/core"
+import type * as Cause from "effect/Cause"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as FiberMap from "effect/FiberMap"
+import type * as Scope from "effect/Scope"
+import type { Notification, RequestId, ServerRequest, ThreadMessage, Turn } from "./frames.ts"
+import { toAsk, toResponse } from "./requests.ts"
+import type { RpcClient } from "./rpc.ts"
+import { type Report, type TurnContext, TurnTranslator } from "./translate.ts"
+
+export interface TurnEnd {
+  readonly turn: Turn
+  /** Whether the native thread holds what the run was for: its prompt, or its summary. */
+  readonly recorded: boolean
+}
+
+/** Follows one native turn, and reports it to the run's channel. */
+export interface ActiveRun {
+  readonly receive: (message: ThreadMessage) => Effect.Effect<void>
+  readonly fail: (cause: Cause.Cause<ProviderError>) => Effect.Effect<void>
+  readonly ended: Effect.Effect<TurnEnd, ProviderError>
+}
+
+const apply = (channel: RunChannel, report: Report): Effect.Effect<void> => {
+  switch (report.type) {
+    case "start":
+      return channel.start(report.key, report.item)
+    case "delta":
+      return channel.delta(report.key, report.text)
+    case "finish":
+      return channel.finish(report.key, report.item, report.status)
+    case "usage":
+      return channel.usage(report.report)
+    case "activity":
+      return channel.activity(report.activity)
+    case "heartbeat":
+      return channel.heartbeat
+  }
+}
+
+export const followRun = (
+  rpc: RpcClient,
+  context: TurnContext,
+  channel: RunChannel,
+): Effect.Effect<ActiveRun, never, Scope.Scope> =>
+  Effect.gen(function* () {
+    const { threadId } = context
+    const translator = new TurnTranslator(context)
+    const asks = yield* FiberMap.make<RequestId>()
+    const ended = yield* Deferred.make<TurnEnd, ProviderError>()
+    const underWay = yield* Deferred.make<string>()
+    const purpose = context.trigger === "manual" ? "contextCompaction" : "userMessage"
+    let turnId: string | null = null
+    let recorded = false
+
+    // Any earlier, Codex would refuse the interrupt or drop the prompt.
+    yield* channel.interrupted.pipe(
+      Effect.zipRight(Deferred.await(underWay)),
+      Effect.flatMap((turnId) => rpc.cast("turn/interrupt", { threadId, turnId })),
+      Effect.interruptible,
+      Effect.forkScoped,
+    )
+
+    const answer = (request: ServerRequest): Effect.Effect<void> =>
+      Effect.gen(function* () {
+        const ask = toAsk(request, (itemId) => translator.changesOf(itemId))
+        const reply = yield* channel.ask(ask)
+        // The interrupt that comes with a cancel withdraws the request. An answer would race with it.
+        if ("decision" in reply && reply.decision === "cancel") return
+        if (request.method === "item/tool/requestUserInput" && request.params.threadId === threadId) {
+          // The model will remember the answer, but Codex has no item for it.
+          const output = JSON.stringify("answers" in reply ? reply.answers : {})
+          const input = { questions: ask.questions }
+          yield* channel.finish(request.params.itemId, { type: "tool_call", name: "request_user_input", input, output })
+        }
+        yield* rpc.respond(request.id, toResponse(request, reply))
+      })
+
+    const advance = (message: Notification): Effect.Effect<unknown> => {
+      switch (message.method) {
+        case "turn/started":
+          turnId = message.params.turn.id
+          return Effect.void
+        case "item/started":
+          // An automatic compaction can come before the prompt, and takes too long to wait for.
+          return message.params.item.type === "contextCompaction"
+            ? Deferred.succeed(underWay, message.params.turnId)
+            : Effect.void
+        case "item/completed":
+          if (message.params.item.type !== purpose) return Effect.void
+          recorded = true
+          return Deferred.succeed(underWay, message.params.turnId)
+        case "turn/completed":
+          return Deferred.succeed(ended, { turn: message.params.turn, recorded })
+        default:
+          return Effect.void
+      }
+    }
+
+    return {
+      receive: (message) =>
+        Effect.gen(function* () {
+          if ("id" in message) return yield* FiberMap.run(asks, message.id, Effect.interruptible(answer(message)))
+          if (message.method === "serverRequest/resolved") return yield* FiberMap.remove(asks, message.params.requestId)
+          const own = message.params.threadId === threadId
+          // A command that an earlier turn left running goes on reporting under that turn's id.
+          if (own && "turnId" in message.params && message.params.turnId !== turnId) return
+          for (const report of translator.translate(message)) yield* apply(channel, report)
+          if (own) yield* advance(message)
+        }).pipe(Effect.asVoid),
+      fail: (cause) => Effect.asVoid(Deferred.failCause(ended, cause)),
+      ended: Deferred.await(ended),
+    }
+  })

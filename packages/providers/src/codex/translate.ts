@@ -1,0 +1,232 @@
+import { type FileChange, type ItemStatus, type RunActivity, tokenUsage } from "@heddle/contracts"
+import type { ProviderItem, UsageReport } from "@heddle/core"
+import type { NativeItem, Notification, Tokens } from "./frames.ts"
+import { finalStatus, PARAGRAPH_BREAK, subAgentsOf, toItem } from "./items.ts"
+
+/** One call on the run's channel, as data. */
+export type Report =
+  | { readonly type: "start"; readonly key: string; readonly item: ProviderItem }
+  | { readonly type: "delta"; readonly key: string; readonly text: string }
+  | { readonly type: "finish"; readonly key: string; readonly item: ProviderItem; readonly status: ItemStatus }
+  | { readonly type: "usage"; readonly report: UsageReport }
+  | { readonly type: "activity"; readonly activity: RunActivity }
+  | { readonly type: "heartbeat" }
+
+/** What outlives a run, for each native thread of a session: its own, and those of its sub-agents. */
+export interface Meter {
+  readonly model: string | null
+  /** Codex's running total, which tells a new usage report from a repeated one. */
+  totalTokens: number
+}
+
+export interface TurnContext {
+  readonly threadId: string
+  readonly cwd: string
+  readonly trigger: "manual" | "auto"
+  readonly meters: Map<string, Meter>
+}
+
+type StreamedType = "assistant_message" | "reasoning" | "plan"
+
+const HEARTBEAT: ReadonlyArray<Report> = [{ type: "heartbeat" }]
+/** Only for a command that Codex never completes. A completed one comes with its output. */
+const PARTIAL_OUTPUT_CHARS = 64_000
+const STILL_RUNNING = "[still running in the background when the turn ended]"
+
+const isStreamed = (item: ProviderItem): item is Extract<ProviderItem, { type: StreamedType }> =>
+  item.type === "assistant_message" || item.type === "reasoning" || item.type === "plan"
+
+const finish = (key: string, item: ProviderItem, status: ItemStatus = "completed"): Report => ({
+  type: "finish",
+  key,
+  item,
+  status,
+})
+
+/** Turns the notifications of one turn into reports. It has no effect but on itself and the meters. */
+export class TurnTranslator {
+  private readonly context: TurnContext
+  private readonly streams = new Map<string, { readonly type: StreamedType; text: string; part: number }>()
+  private readonly tools = new Map<string, ProviderItem>()
+  private readonly patches = new Map<string, ReadonlyArray<FileChange>>()
+  private compaction: { tokensBefore?: number; tokensAfter?: number } | null = null
+  private reroutedTo: string | null = null
+  private planUpdates = 0
+
+  constructor(context: TurnContext) {
+    this.context = context
+  }
+
+  /** What an open patch, a sub-agent's too, would change. */
+  changesOf(itemId: string): ReadonlyArray<FileChange> {
+    return this.patches.get(itemId) ?? []
+  }
+
+  translate(message: Notification): ReadonlyArray<Report> {
+    this.remember(message)
+    if (message.method === "thread/tokenUsage/updated") {
+      return this.usage(message.params.threadId, message.params.tokenUsage)
+    }
+    // A sub-agent's items are not in this thread's history, so they are not shown in it.
+    if (message.params.threadId !== this.context.threadId) return HEARTBEAT
+
+    switch (message.method) {
+      case "item/started":
+        return this.started(message.params.item)
+      case "item/completed":
+        return this.completed(message.params.item)
+      case "item/agentMessage/delta":
+        return this.stream("assistant_message", message.params, 0)
+      case "item/plan/delta":
+        return this.stream("plan", message.params, 0)
+      case "item/reasoning/summaryTextDelta":
+        return this.stream("reasoning", message.params, message.params.summaryIndex)
+      case "item/reasoning/textDelta":
+        return this.stream("reasoning", message.params, message.params.contentIndex)
+      case "item/commandExecution/outputDelta": {
+        const { itemId, delta } = message.params
+        const tool = this.tools.get(itemId)
+        if (tool?.type === "tool_call") {
+          this.tools.set(itemId, { ...tool, output: `${tool.output ?? ""}${delta}`.slice(-PARTIAL_OUTPUT_CHARS) })
+        }
+        return HEARTBEAT
+      }
+      case "turn/plan/updated": {
+        const steps = message.params.plan.map(({ step, status }) => ({
+          text: step,
+          status: status === "inProgress" ? "in_progress" : status,
+        }))
+        this.planUpdates += 1
+        return [finish(`steps:${this.planUpdates}`, { type: "plan", text: message.params.explanation ?? "", steps })]
+      }
+      case "model/rerouted":
+        this.reroutedTo = message.params.toModel
+        return HEARTBEAT
+      case "error": {
+        const { error, willRetry } = message.params
+        if (!willRetry) return HEARTBEAT
+        const attempt = /(\d+)\/\d+/.exec(error.message)?.[1]
+        const activity = {
+          status: "retrying",
+          message: error.additionalDetails ?? error.message,
+          ...(attempt === undefined ? {} : { attempt: Number(attempt) }),
+        }
+        return [...this.cutOff(), { type: "activity", activity }]
+      }
+      case "turn/completed":
+        return [...this.cutOff(), ...this.abandonTools(message.params.turn.status === "completed")]
+      default:
+        return HEARTBEAT
+    }
+  }
+
+  private remember(message: Notification): void {
+    const { meters, cwd } = this.context
+    for (const { threadId, model } of subAgentsOf(message)) {
+      if (!meters.has(threadId)) meters.set(threadId, { model: model || null, totalTokens: 0 })
+    }
+    if (message.method === "item/completed") this.patches.delete(message.params.item.id)
+    if (message.method === "item/started" && message.params.item.type === "fileChange") {
+      const item = toItem(message.params.item, cwd)
+      if (item?.type === "file_change") this.patches.set(message.params.item.id, item.changes)
+    }
+  }
+
+  private compactionItem(): ProviderItem {
+    return { type: "compaction", trigger: this.context.trigger, strategy: "native", summary: null, ...this.compaction }
+  }
+
+  private started(native: NativeItem): ReadonlyArray<Report> {
+    if (native.type === "contextCompaction") {
+      this.compaction = {}
+      return [
+        { type: "start", key: native.id, item: this.compactionItem() },
+        { type: "activity", activity: { status: "compacting", message: "Codex is compacting the conversation" } },
+      ]
+    }
+    const item = toItem(native, this.context.cwd)
+    // Text opens with its first delta, since much reasoning has no text at all.
+    if (item === null || isStreamed(item)) return HEARTBEAT
+    this.tools.set(native.id, item)
+    return [{ type: "start", key: native.id, item }]
+  }
+
+  private completed(native: NativeItem): ReadonlyArray<Report> {
+    if (native.type === "contextCompaction") {
+      const item = this.compactionItem()
+      this.compaction = null
+      return [finish(native.id, item)]
+    }
+    const item = toItem(native, this.context.cwd)
+    this.tools.delete(native.id)
+    const streamed = this.streams.delete(native.id)
+    if (item === null || (isStreamed(item) && item.text === "" && !streamed)) return HEARTBEAT
+    return [finish(native.id, item, finalStatus(native))]
+  }
+
+  private stream(
+    type: StreamedType,
+    { itemId: key, delta }: { readonly itemId: string; readonly delta: string },
+    part: number,
+  ): ReadonlyArray<Report> {
+    const open = this.streams.get(key)
+    if (open === undefined) {
+      this.streams.set(key, { type, text: delta, part })
+      return [
+        { type: "start", key, item: { type, text: "" } },
+        { type: "delta", key, text: delta },
+      ]
+    }
+    const text = part === open.part ? delta : PARAGRAPH_BREAK + delta
+    open.text += text
+    open.part = part
+    return [{ type: "delta", key, text }]
+  }
+
+  /** Codex keeps only whole messages in its history. */
+  private cutOff(): ReadonlyArray<Report> {
+    const open = [...this.streams]
+    this.streams.clear()
+    const reports = open.map(([key, { type, text }]) => finish(key, { type, text }, "interrupted"))
+    const reply = open.find(([, { type }]) => type !== "reasoning")
+    if (reply === undefined) return reports
+    const text = "This reply was cut off. Codex does not keep it, so the model will not see it in later turns."
+    return [...reports, finish(`cut-off:${reply[0]}`, { type: "notice", code: "reply_cut_off", text })]
+  }
+
+  private abandonTools(turnCompleted: boolean): ReadonlyArray<Report> {
+    return Array.from(this.tools, ([key, item]) =>
+      turnCompleted && item.type === "tool_call"
+        ? finish(key, { ...item, output: `${item.output ?? ""}${STILL_RUNNING}` })
+        : finish(key, item, "interrupted"),
+    )
+  }
+
+  /**
+   * `last` is one model request. Codex repeats it when nothing new was spent, and uses it to announce
+   * the size of the context, with no input or output. An overflow resets `total`, so that cannot be diffed.
+   */
+  private usage(threadId: string, { total, last }: { total: Tokens; last: Tokens }): ReadonlyArray<Report> {
+    const meter = this.context.meters.get(threadId)
+    if (meter === undefined) return HEARTBEAT
+    const own = threadId === this.context.threadId
+    const compaction = own ? this.compaction : null
+    const repeated = total.totalTokens === meter.totalTokens
+    meter.totalTokens = total.totalTokens
+
+    if (last.inputTokens + last.outputTokens === 0) {
+      if (compaction?.tokensBefore !== undefined) compaction.tokensAfter = last.totalTokens
+      return HEARTBEAT
+    }
+    if (repeated) return HEARTBEAT
+    if (compaction !== null) compaction.tokensBefore = last.inputTokens
+    const usage = tokenUsage({
+      input: last.inputTokens - last.cachedInputTokens - (last.cacheWriteInputTokens ?? 0),
+      cacheRead: last.cachedInputTokens,
+      cacheWrite: last.cacheWriteInputTokens,
+      output: last.outputTokens,
+      reasoning: last.reasoningOutputTokens,
+    })
+    return [{ type: "usage", report: { model: (own ? this.reroutedTo : null) ?? meter.model, usage } }]
+  }
+}

@@ -1,0 +1,141 @@
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process"
+import { once } from "node:events"
+import { stripVTControlCharacters } from "node:util"
+import type { JsonObject } from "@heddle/contracts"
+import { type ProviderError, ProviderExited, ProviderFailed, ProviderNotInstalled, ProviderStalled } from "@heddle/core"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Mailbox from "effect/Mailbox"
+import * as Option from "effect/Option"
+import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
+import type { Transport } from "../transport.ts"
+import { watchDeadlines } from "./deadlines.ts"
+import { AnyObject } from "./frames.ts"
+import { groupsUnder, signalGroup } from "./processTree.ts"
+
+export interface CodexTransportOptions {
+  readonly command?: string | undefined
+  /** They go before `app-server`, so they can be a launcher's arguments or Codex's own `-c key=value`. */
+  readonly args?: ReadonlyArray<string> | undefined
+  /** The complete environment. Nothing is inherited. */
+  readonly env: Readonly<Record<string, string>>
+}
+
+const STDERR_TAIL_CHARS = 2_000
+const SHUTDOWN_MS = 2_000
+/** How long the pipes of a dead process are read. Something that it started may hold them open. */
+const DRAIN_MS = 500
+
+const decodeFrame = Schema.decodeOption(Schema.parseJson(AnyObject))
+
+/** Not `readline`, which also breaks at characters that JSON allows inside a string. */
+const splitLines = (onLine: (line: string) => void): ((chunk: string) => void) => {
+  let partial = ""
+  return (chunk) => {
+    const [first = "", ...rest] = chunk.split("\n")
+    partial += first
+    for (const next of rest) {
+      onLine(partial)
+      partial = next
+    }
+  }
+}
+
+const spawnFailure = (command: string, cause: unknown): ProviderError =>
+  Predicate.hasProperty(cause, "code") && (cause.code === "ENOENT" || cause.code === "EACCES")
+    ? new ProviderNotInstalled({
+        message: `Codex was not found: "${command}" is not a program that can be run. Install it with \`npm install -g @openai/codex\`, or set this provider's "command" in the config file.`,
+      })
+    : new ProviderFailed({ message: `Codex could not be started (${cause}). Check this provider's "command".` })
+
+/** Waits for the process to exit, but no longer than `ms`. */
+const exitOf = async (child: ChildProcessWithoutNullStreams, ms: number): Promise<void> => {
+  if (child.exitCode !== null || child.signalCode !== null) return
+  await once(child, "exit", { signal: AbortSignal.timeout(ms) }).catch(() => undefined)
+}
+
+/**
+ * Codex runs each command in a process group of its own, and ends those itself when it is asked to
+ * stop. In case it cannot, they are listed first, while they can still be traced to it.
+ */
+const terminate = async (child: ChildProcessWithoutNullStreams): Promise<void> => {
+  if (child.pid === undefined || child.exitCode !== null || child.signalCode !== null) return
+  const groups = groupsUnder(child.pid)
+  child.stdin.end()
+  signalGroup(child.pid, "SIGTERM")
+  await exitOf(child, SHUTDOWN_MS)
+  for (const group of groups) signalGroup(group, "SIGKILL")
+  await exitOf(child, SHUTDOWN_MS)
+}
+
+/** Runs `codex app-server`, which speaks one JSON object a line. */
+export const codexTransport = ({ command = "codex", args = [], env }: CodexTransportOptions): Transport => ({
+  connect: Effect.gen(function* () {
+    const frames = yield* Mailbox.make<JsonObject, ProviderError>()
+    const child = yield* Effect.acquireRelease(
+      Effect.tryPromise({
+        try: async () => {
+          const child = spawn(command, [...args, "app-server"], { env, detached: true })
+          await once(child, "spawn")
+          return child
+        },
+        catch: (cause) => spawnFailure(command, cause),
+      }),
+      (child) => Effect.promise(() => terminate(child)),
+    )
+
+    let stalled: ProviderError | null = null
+    const deadlines = watchDeadlines((duty) => {
+      stalled = new ProviderStalled({
+        message: `Codex did not ${duty}, so it was ended. Send the message again to start a new process.`,
+      })
+      void terminate(child)
+    })
+
+    let stderr = ""
+    const keep = (text: string): void => {
+      stderr = (stderr + text).slice(-STDERR_TAIL_CHARS)
+    }
+    const onLine = (line: string): void => {
+      const frame = decodeFrame(line)
+      if (Option.isSome(frame)) {
+        deadlines.received(frame.value)
+        frames.unsafeOffer(frame.value)
+      } else keep(`${line}\n`)
+    }
+    child.stderr.setEncoding("utf8").on("data", keep)
+    child.stdout.setEncoding("utf8").on("data", splitLines(onLine))
+    // A write to a dead process fails, and its exit reports that better.
+    child.stdin.on("error", () => undefined)
+
+    let running = true
+    child.once("exit", () => {
+      running = false
+      deadlines.clear()
+      // The npm launcher can die alone, and its binary would keep every thread locked.
+      if (child.pid !== undefined) for (const group of groupsUnder(child.pid)) signalGroup(group, "SIGKILL")
+      setTimeout(() => {
+        child.stdout.destroy()
+        child.stderr.destroy()
+      }, DRAIN_MS).unref()
+    })
+    child.once("close", (code, signal) => {
+      const how = signal === null ? `exited with code ${code}` : `was ended by ${signal}`
+      const tail = stripVTControlCharacters(stderr).trim()
+      const output = tail === "" ? "" : ` Its last output:\n${tail}`
+      const message = `Codex ${how}. Send the message again to start a new process.${output}`
+      frames.unsafeDone(Exit.fail(stalled ?? new ProviderExited({ message })))
+    })
+
+    return {
+      send: (frame) =>
+        Effect.sync(() => {
+          if (!running) return
+          deadlines.sent(frame)
+          child.stdin.write(`${JSON.stringify(frame)}\n`)
+        }),
+      frames: Mailbox.toStream(frames),
+    }
+  }),
+})

@@ -1,0 +1,165 @@
+import * as Schema from "effect/Schema"
+import type { Block, Dialect, ModelMessage, Refusal, ServerSentEvent } from "./dialect.ts"
+
+const Part = Schema.Struct({ type: Schema.String, text: Schema.optional(Schema.String) })
+
+const decodeRequest = Schema.decodeUnknownSync(
+  Schema.Struct({
+    model: Schema.String,
+    instructions: Schema.optional(Schema.String),
+    input: Schema.Array(
+      Schema.Struct({
+        type: Schema.String,
+        role: Schema.optional(Schema.String),
+        content: Schema.optional(Schema.NullOr(Schema.Array(Part))),
+        output: Schema.optional(Schema.Union(Schema.String, Schema.Array(Part))),
+      }),
+    ),
+  }),
+)
+type InputItem = ReturnType<typeof decodeRequest>["input"][number]
+
+const decodeMetadata = Schema.decodeUnknownSync(Schema.parseJson(Schema.Struct({ request_kind: Schema.String })))
+
+/** What Codex says in the user's name. Anything else counts as a prompt, so a new kind fails a test. */
+const ADDED_BY_CODEX = [
+  /^<(environment_context|turn_aborted|subagent_notification)>.*<\/\1>\s*$/s,
+  /^# AGENTS\.md instructions\b.*<\/INSTRUCTIONS>\s*$/s,
+  /^You are performing a CONTEXT CHECKPOINT COMPACTION\./,
+  /^<\/?image\b[^>]*>$/,
+]
+
+const textsOf = (parts: InputItem["content"]): ReadonlyArray<string> => (parts ?? []).flatMap(({ text }) => text ?? [])
+
+const messagesOf = ({ role, content, output }: InputItem): ReadonlyArray<ModelMessage> => {
+  if (output !== undefined) {
+    return [{ role: "tool", text: typeof output === "string" ? output : textsOf(output).join("\n") }]
+  }
+  if (role !== "user" && role !== "assistant") return []
+  return textsOf(content)
+    .filter((text) => role === "assistant" || !ADDED_BY_CODEX.some((pattern) => pattern.test(text)))
+    .map((text) => ({ role, text }))
+}
+
+const event = (type: string, fields: object): ServerSentEvent => ({ event: type, data: { type, ...fields } })
+
+/** Two deltas, so that a test can tell streaming from a whole message. */
+const halves = (text: string): ReadonlyArray<string> => {
+  const characters = [...text]
+  const middle = Math.ceil(characters.length / 2)
+  return [characters.slice(0, middle).join(""), characters.slice(middle).join("")].filter((half) => half !== "")
+}
+
+interface Output {
+  readonly streamed: ReadonlyArray<ServerSentEvent>
+  readonly item: object
+}
+
+const message = (id: string, text: string): Output => {
+  const item = { type: "message", id: `msg_${id}`, role: "assistant" }
+  return {
+    streamed: [
+      event("response.output_item.added", { item: { ...item, content: [] } }),
+      ...halves(text).map((delta) => event("response.output_text.delta", { item_id: item.id, delta })),
+    ],
+    item: { ...item, content: [{ type: "output_text", text }] },
+  }
+}
+
+const reasoning = (id: string, text: string): Output => {
+  const item = { type: "reasoning", id: `rs_${id}` }
+  return {
+    streamed: [
+      event("response.output_item.added", { item: { ...item, summary: [] } }),
+      ...halves(text).map((delta) =>
+        event("response.reasoning_summary_text.delta", { item_id: item.id, summary_index: 0, delta }),
+      ),
+    ],
+    item: { ...item, summary: [{ type: "summary_text", text }] },
+  }
+}
+
+const functionCall = (id: string, name: string, input: object): Output => ({
+  streamed: [],
+  item: { type: "function_call", id: `fc_${id}`, call_id: `call_${id}`, name, arguments: JSON.stringify(input) },
+})
+
+const outputOf = (block: Block, id: string): Output => {
+  switch (block.type) {
+    case "text":
+      return message(id, block.text)
+    case "reasoning":
+      return reasoning(id, block.text)
+    case "plan":
+      return message(id, `<proposed_plan>\n${block.text}\n</proposed_plan>`)
+    case "shell":
+      // A login shell would read the machine's own profile.
+      return functionCall(id, "exec_command", { cmd: block.command, login: false })
+    case "steps":
+      return functionCall(id, "update_plan", { plan: block.steps.map((step) => ({ step, status: "pending" })) })
+    case "question": {
+      const options = block.options.map((label) => ({ label, description: label }))
+      const questions = [{ id: "choice", header: "Choice", question: block.question, options }]
+      return functionCall(id, "request_user_input", { questions })
+    }
+    case "write": {
+      const lines = block.content.replace(/\n$/, "").split("\n")
+      const patch = [
+        "*** Begin Patch",
+        `*** Add File: ${block.path}`,
+        ...lines.map((line) => `+${line}`),
+        "*** End Patch",
+      ]
+      const call = { id: `ctc_${id}`, call_id: `call_${id}`, name: "apply_patch", input: patch.join("\n") }
+      return { streamed: [], item: { type: "custom_tool_call", ...call } }
+    }
+  }
+}
+
+const REFUSALS: Record<Refusal, { readonly status: number; readonly code: string; readonly message: string }> = {
+  unauthorized: { status: 401, code: "invalid_api_key", message: "Incorrect API key provided." },
+  rate_limited: { status: 429, code: "rate_limit_exceeded", message: "Rate limit reached." },
+  server_error: { status: 500, code: "server_error", message: "The server had an error." },
+  too_long: { status: 400, code: "context_length_exceeded", message: "Your input exceeds the context window." },
+}
+
+/** OpenAI's Responses API, with the tools that Codex offers. */
+export const responsesDialect: Dialect = {
+  path: "/v1/responses",
+
+  parse: (body, headers) => {
+    const { model, instructions, input } = decodeRequest(body)
+    const system = input.filter(({ role }) => role === "developer" || role === "system")
+    return {
+      kind: decodeMetadata(headers["x-codex-turn-metadata"]).request_kind === "compaction" ? "compaction" : "turn",
+      model,
+      system: [instructions ?? [], ...system.map(({ content }) => textsOf(content))].flat().join("\n"),
+      messages: input.flatMap(messagesOf),
+      imageCount: input.flatMap(({ content }) => content ?? []).filter(({ type }) => type === "input_image").length,
+    }
+  },
+
+  stream: ({ blocks, usage }, { serial }) => {
+    const id = `resp_${serial}`
+    const events = blocks.flatMap((block, index) => {
+      const { streamed, item } = outputOf(block, `${serial}_${index}`)
+      return [...streamed, event("response.output_item.done", { item })]
+    })
+    const input = usage.input + usage.cacheRead
+    const tokens = {
+      input_tokens: input,
+      input_tokens_details: { cached_tokens: usage.cacheRead },
+      output_tokens: usage.output,
+      total_tokens: input + usage.output,
+    }
+    return {
+      opening: [event("response.created", { response: { id } }), ...events.slice(0, -1)],
+      closing: [...events.slice(-1), event("response.completed", { response: { id, usage: tokens } })],
+    }
+  },
+
+  refuse: (refusal) => {
+    const { status, ...error } = REFUSALS[refusal]
+    return { status, body: { error: { type: status === 500 ? "server_error" : "invalid_request_error", ...error } } }
+  },
+}
