@@ -1,0 +1,81 @@
+import { nextUuid, type ProviderError, type RunChannel, type SessionSettings } from "@heddle/core"
+import * as Effect from "effect/Effect"
+import * as FiberMap from "effect/FiberMap"
+import type { Permission, PromptFrame } from "./frames.ts"
+import type { Link } from "./link.ts"
+import { type Ending, usageOf } from "./outcome.ts"
+import { askFor, standingVerdict, verdictFor } from "./permissions.ts"
+import { begin, type Report, translate } from "./translate.ts"
+
+const deliver = (run: RunChannel, report: Report): Effect.Effect<void> => {
+  switch (report.type) {
+    case "start":
+      return run.start(report.key, report.item)
+    case "delta":
+      return run.delta(report.key, report.text)
+    case "finish":
+      return run.finish(report.key, report.item, report.status)
+    case "activity":
+      return run.activity(report.activity)
+  }
+}
+
+/** Sends one message, and reports what comes of it up to its result. */
+export const exchange = (
+  link: Link,
+  settings: SessionSettings,
+  message: Omit<PromptFrame, "type" | "uuid">,
+  run: RunChannel,
+): Effect.Effect<Ending, ProviderError> =>
+  Effect.gen(function* () {
+    const questions = yield* FiberMap.make<string>()
+    let progress = begin(settings)
+    let stopped = false
+
+    const stopWhenAsked = Effect.gen(function* () {
+      yield* run.interrupted
+      stopped = true
+      yield* link.send({ type: "interrupt" })
+    })
+
+    const askUser = (permission: Permission) =>
+      Effect.gen(function* () {
+        const ask = askFor(permission, settings.cwd)
+        const verdict = verdictFor(permission.id, ask, yield* run.ask(ask))
+        if (verdict !== null) yield* link.send(verdict)
+      })
+
+    yield* link.send({ type: "prompt", uuid: yield* nextUuid, ...message })
+    let frame = yield* link.next
+    // An interrupt that reached Claude Code before it took up the prompt would be lost.
+    if (message.query) yield* Effect.forkScoped(stopWhenAsked)
+
+    for (; frame.type !== "result"; frame = yield* link.next) {
+      switch (frame.type) {
+        case "stream_event":
+        case "assistant":
+        case "user":
+        case "system":
+        case "permission": {
+          const [next, reports] = translate(progress, frame)
+          progress = next
+          if (reports.length === 0) yield* run.heartbeat
+          for (const report of reports) yield* deliver(run, report)
+          if (frame.type !== "permission") break
+          const verdict = standingVerdict(frame, settings)
+          yield* verdict === null ? FiberMap.run(questions, frame.id, askUser(frame)) : link.send(verdict)
+          break
+        }
+        case "permission_withdrawn":
+          yield* FiberMap.remove(questions, frame.id)
+          break
+        default:
+          yield* run.heartbeat
+      }
+    }
+
+    const ending = { progress, result: frame, stopped }
+    const usage = usageOf(ending)
+    if (usage !== null) yield* run.usage(usage)
+    return ending
+  }).pipe(Effect.scoped)

@@ -1,0 +1,103 @@
+import * as Schema from "effect/Schema"
+import { AgentMessage, ToolInput } from "./messages.ts"
+
+/*
+ * What crosses the transport. One connection is one Claude Code process.
+ *
+ *   probe       ─▶ probed
+ *   open        ─▶ opened | history_unavailable
+ *   prompt      ─▶ the SDK's messages, up to a `result`; among them `permission` ◀─ allow, deny
+ *   confirm     ─▶ confirmed
+ */
+
+const frame = <const Type extends string, Fields extends Schema.Struct.Fields>(type: Type, fields: Fields) =>
+  Schema.Struct({ type: Schema.Literal(type), ...fields })
+
+export const ImageType = Schema.Literal("image/png", "image/jpeg", "image/gif", "image/webp")
+
+const Content = Schema.Array(
+  Schema.Union(
+    frame("text", { text: Schema.String }),
+    frame("image", { source: frame("base64", { media_type: ImageType, data: Schema.String }) }),
+  ),
+)
+export type Content = typeof Content.Type
+
+export const Effort = Schema.Literal("low", "medium", "high", "xhigh", "max")
+
+const History = Schema.Union(
+  frame("new", { sessionId: Schema.String }),
+  frame("resume", { sessionId: Schema.String, at: Schema.String }),
+  frame("fork", { sessionId: Schema.String, at: Schema.String }),
+  /** A new session that starts with one message, already answered. */
+  frame("import", { sessionId: Schema.String, content: Content }),
+)
+export type History = typeof History.Type
+
+const Launch = Schema.Struct({
+  cwd: Schema.String,
+  model: Schema.NullOr(Schema.String),
+  effort: Schema.NullOr(Effort),
+  instructions: Schema.NullOr(Schema.String),
+  permissionMode: Schema.Literal("default", "acceptEdits", "plan"),
+})
+export type Launch = typeof Launch.Type
+
+const PromptFrame = frame("prompt", {
+  uuid: Schema.String,
+  content: Content,
+  /** No slash command and no `@path` is acted on. */
+  verbatim: Schema.Boolean,
+  /** False adds the message to the history without calling the model. */
+  query: Schema.Boolean,
+})
+export type PromptFrame = typeof PromptFrame.Type
+
+const Verdict = Schema.Union(
+  frame("allow", {
+    id: Schema.String,
+    forSession: Schema.Boolean,
+    answers: Schema.optional(Schema.Record({ key: Schema.String, value: Schema.String })),
+  }),
+  frame("deny", { id: Schema.String, message: Schema.String }),
+)
+export type Verdict = typeof Verdict.Type
+
+export const Outbound = Schema.Union(
+  frame("probe", {}),
+  frame("open", { history: History, launch: Launch }),
+  PromptFrame,
+  frame("interrupt", {}),
+  Verdict,
+  /** Asks whether a message has reached the session's file. */
+  frame("confirm", { uuid: Schema.String }),
+)
+export type Outbound = typeof Outbound.Type
+
+/** `id` is that of the tool call. */
+const Permission = frame("permission", {
+  id: Schema.String,
+  toolName: Schema.String,
+  input: ToolInput,
+  reason: Schema.optional(Schema.String),
+  /** What the file to be changed holds now: null if there is none, left out if it could not be read. */
+  original: Schema.optional(Schema.NullOr(Schema.String)),
+})
+export type Permission = typeof Permission.Type
+
+export const Inbound = Schema.Union(
+  frame("probed", {
+    version: Schema.optional(Schema.String),
+    loggedIn: Schema.Boolean,
+    models: Schema.Array(Schema.Struct({ id: Schema.String, name: Schema.String })),
+  }),
+  frame("opened", { sessionId: Schema.String }),
+  frame("history_unavailable", { reason: Schema.String }),
+  AgentMessage,
+  /** Stands for any other message in a turn. */
+  frame("working", {}),
+  Permission,
+  frame("permission_withdrawn", { id: Schema.String }),
+  frame("confirmed", { stored: Schema.Boolean }),
+)
+export type Inbound = typeof Inbound.Type

@@ -1,0 +1,42 @@
+import { HistoryUnavailable, nextUuid, type ProviderError, type SessionOrigin } from "@heddle/core"
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type { Transport } from "../transport.ts"
+import type { History, Launch } from "./frames.ts"
+import { connect, type Link, unexpected } from "./link.ts"
+
+/** A resume names its message as a rewind does, since the file may go on past it or hold other branches. */
+export const historyFor = (origin: SessionOrigin): Effect.Effect<History> =>
+  origin.way === "new"
+    ? Effect.map(nextUuid, (sessionId) => ({ type: "new", sessionId }))
+    : Effect.succeed({
+        type: origin.way === "fork" ? "fork" : "resume",
+        sessionId: origin.cursor.nativeId,
+        at: origin.cursor.position,
+      })
+
+/** Starts a process, and waits until it has loaded the history. */
+export const openHistory = (
+  transport: Transport,
+  history: History,
+  launch: Launch,
+): Effect.Effect<{ link: Link; sessionId: string }, ProviderError | HistoryUnavailable, Scope.Scope> =>
+  Effect.gen(function* () {
+    const link = yield* connect(transport)
+    yield* link.send({ type: "open", history, launch })
+    const reply = yield* link.next
+    if (reply.type === "opened") return { link, sessionId: reply.sessionId }
+    if (reply.type !== "history_unavailable") return yield* unexpected(reply)
+    return yield* new HistoryUnavailable({
+      message: `Claude Code cannot open session ${history.sessionId}: ${reply.reason}`,
+    })
+  })
+
+/** The position, if the history up to it is on disk and holds nothing that no run shows. */
+export const confirmed = (link: Link, position: string | null): Effect.Effect<string | null> =>
+  Effect.gen(function* () {
+    if (position === null || (yield* link.strayed)) return null
+    yield* link.send({ type: "confirm", uuid: position })
+    const reply = yield* link.next
+    return reply.type === "confirmed" && reply.stored ? position : null
+  }).pipe(Effect.orElseSucceed(() => null))

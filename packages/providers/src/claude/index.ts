@@ -1,0 +1,2 @@
+export { claudeProvider } from "./provider.ts"
+export { type ClaudeTransportOptions, claudeTransport } from "./sdk/transport.ts"

@@ -1,0 +1,76 @@
+import { type ProviderError, ProviderFailed } from "@heddle/core"
+import * as Effect from "effect/Effect"
+import * as Mailbox from "effect/Mailbox"
+import * as Schema from "effect/Schema"
+import type * as Scope from "effect/Scope"
+import * as Stream from "effect/Stream"
+import type { Transport } from "../transport.ts"
+import { Inbound, type Outbound } from "./frames.ts"
+
+/** A connection in typed frames, which passes on the agent's output only if it answers the newest prompt. */
+export interface Link {
+  readonly send: (frame: Outbound) => Effect.Effect<void>
+  readonly next: Effect.Effect<Inbound, ProviderError>
+  readonly connected: Effect.Effect<boolean>
+  /** True once the agent has spoken unprompted. Its history then holds what no run shows. */
+  readonly strayed: Effect.Effect<boolean>
+}
+
+const decode = Schema.decodeUnknownOption(Inbound)
+
+const answers = (frame: Inbound, prompt: string): boolean =>
+  frame.type === "command_lifecycle"
+    ? frame.command_uuid === prompt
+    : "user_message_uuids" in frame && frame.user_message_uuids?.includes(prompt) === true
+
+const TRANSPORT_REPLIES = new Set<Inbound["type"]>(["probed", "opened", "history_unavailable", "confirmed"])
+
+export const unexpected = (frame: Inbound): ProviderFailed =>
+  new ProviderFailed({ message: `Claude Code sent "${frame.type}" out of turn. Try again.` })
+
+export const connect = (transport: Transport): Effect.Effect<Link, ProviderError, Scope.Scope> =>
+  Effect.gen(function* () {
+    const connection = yield* transport.connect
+    const inbox = yield* Mailbox.make<Inbound, ProviderError>()
+    let prompt: string | null = null
+    let answering = false
+    let connected = true
+    let strayed = false
+
+    const send = (frame: Outbound): Effect.Effect<void> =>
+      Effect.suspend(() => {
+        if (frame.type === "prompt") prompt = frame.uuid
+        return connection.send(frame)
+      })
+
+    const route = (frame: Inbound): Effect.Effect<unknown> => {
+      if (TRANSPORT_REPLIES.has(frame.type)) return inbox.offer(frame)
+      answering ||= prompt !== null && answers(frame, prompt)
+      if (answering) {
+        if (frame.type === "result") [prompt, answering] = [null, false]
+        return inbox.offer(frame)
+      }
+      strayed ||= frame.type === "assistant"
+      return frame.type === "permission"
+        ? send({ type: "deny", id: frame.id, message: "No run is active, so nobody can approve this." })
+        : Effect.void
+    }
+
+    yield* connection.frames.pipe(
+      Stream.filterMap((frame) => decode(frame)),
+      Stream.runForEach(route),
+      Effect.catchAllCause((cause) => {
+        connected = false
+        return inbox.failCause(cause)
+      }),
+      Effect.interruptible,
+      Effect.forkScoped,
+    )
+
+    return {
+      send,
+      next: Effect.catchTag(inbox.take, "NoSuchElementException", Effect.die),
+      connected: Effect.sync(() => connected),
+      strayed: Effect.sync(() => strayed),
+    }
+  })

@@ -1,0 +1,75 @@
+import { addTokenUsage, tokenUsage } from "@heddle/contracts"
+import type { RunResult, UsageReport } from "@heddle/core"
+import { classifyFailure } from "./errors.ts"
+import type { ResultMessage } from "./messages.ts"
+import type { Progress } from "./translate.ts"
+
+export interface Ending {
+  readonly progress: Progress
+  readonly result: ResultMessage
+  /** Whether Claude Code was asked to stop. It may have finished first. */
+  readonly stopped: boolean
+}
+
+/**
+ * What the run spent, sub-agents and compactions included. The result's other totals will not do:
+ * `modelUsage` and `total_cost_usd` run on across turns and resumes, and `usage` leaves summaries out.
+ */
+export const usageOf = ({ progress, result }: Ending): UsageReport | null => {
+  const spent = Object.entries(result.model_usage_since_last_result ?? {})
+  const [first] = spent
+  if (first === undefined) {
+    const usage = tokenUsage({
+      input: result.usage?.input_tokens,
+      output: result.usage?.output_tokens,
+      cacheRead: result.usage?.cache_read_input_tokens,
+      cacheWrite: result.usage?.cache_creation_input_tokens,
+    })
+    return usage.total === 0 ? null : { model: progress.servingModel, usage }
+  }
+  const usage = spent
+    .map(([, counts]) =>
+      tokenUsage({
+        input: counts.inputTokens,
+        output: counts.outputTokens,
+        reasoning: counts.thinkingTokens,
+        cacheRead: counts.cacheReadInputTokens,
+        cacheWrite: counts.cacheCreationInputTokens,
+      }),
+    )
+    .reduce(addTokenUsage)
+  const model = progress.servingModel ?? first[1].canonicalModel ?? first[0]
+  if (spent.some(([, { costBasis }]) => costBasis === "unknown")) return { model, usage }
+  const picoUsd = spent.reduce((sum, [, { costUSD }]) => sum + BigInt(Math.round(costUSD * 1e12)), 0n)
+  return { model, usage, cost: { picoUsd, estimated: true } }
+}
+
+const explanation = (result: ResultMessage): string => result.result || result.errors?.join("; ") || "it gave no reason"
+
+export const turnOutcome = ({ progress, result }: Ending): RunResult => {
+  // Text that only streamed, or a call with no result, shows in the items but is not in the native history.
+  const settled = progress.streaming?.type !== "assistant_message" && progress.calls.length === 0
+  const position = settled ? progress.lastUuid : null
+  const reason = result.terminal_reason ?? null
+
+  if (reason === "aborted_streaming" || reason === "aborted_tools") return { outcome: "interrupted", position }
+  if (result.is_error !== true) return { outcome: "completed", position }
+  return {
+    outcome: "failed",
+    // A refused request leaves all before it in the history. What other failures leave is not known.
+    position: progress.errorCode !== null && !progress.cutOff ? position : null,
+    error: classifyFailure(reason === "api_error" ? progress.errorCode : reason, explanation(result)),
+  }
+}
+
+/** Claude Code calls every `/compact` a success, so only its words tell what stopped one. */
+export const hadNothingToCompact = ({ progress, result }: Ending): boolean =>
+  !progress.compacted && /(No|Not enough) messages to compact/.test(result.result ?? "")
+
+/** `before` is the position at the start, which still holds if nothing was compacted. */
+export const compactionOutcome = (ending: Ending, before: string | null): RunResult => {
+  if (ending.progress.compacted) return { outcome: "completed", position: ending.progress.lastUuid }
+  if (hadNothingToCompact(ending)) return { outcome: "completed", position: before }
+  if (ending.stopped) return { outcome: "interrupted", position: before }
+  return { outcome: "failed", position: before, error: classifyFailure(null, explanation(ending.result)) }
+}

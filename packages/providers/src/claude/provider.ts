@@ -1,0 +1,41 @@
+import type { Provider, ProviderStatus } from "@heddle/core"
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type { Transport } from "../transport.ts"
+import { LOGIN_REMEDY } from "./errors.ts"
+import { connect, unexpected } from "./link.ts"
+import { openSession } from "./session.ts"
+
+/** An error's message is its cause, then a last sentence that says what to do. */
+const unavailable = (message: string): ProviderStatus => {
+  const [, reason = message, remedy] = /^(.*\.) ([A-Z].*)$/s.exec(message) ?? []
+  return { available: false, models: [], reason, remedy }
+}
+
+const probe = (transport: Transport): Effect.Effect<ProviderStatus> =>
+  Effect.gen(function* () {
+    const link = yield* connect(transport)
+    yield* link.send({ type: "probe" })
+    const reply = yield* link.next
+    if (reply.type !== "probed") return yield* unexpected(reply)
+    const { version, models, loggedIn } = reply
+    return loggedIn
+      ? { available: true, version, models }
+      : { available: false, version, models, reason: "Claude Code is not logged in.", remedy: LOGIN_REMEDY }
+  }).pipe(
+    Effect.scoped,
+    Effect.catchAll((error) => Effect.succeed(unavailable(error.message))),
+  )
+
+/** Claude Code, through the Claude Agent SDK. Each session is a process of its own. */
+export const claudeProvider = (options: {
+  readonly instanceId: string
+  readonly transport: Transport
+}): Effect.Effect<Provider, never, Scope.Scope> =>
+  Effect.succeed({
+    instanceId: options.instanceId,
+    driver: "claude-agent",
+    capabilities: { rewind: true, fork: true, nativeCompaction: true, compactionInstructions: true, images: true },
+    probe: probe(options.transport),
+    open: (origin, settings) => openSession(options.transport, origin, settings),
+  })

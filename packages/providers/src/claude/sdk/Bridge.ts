@@ -1,0 +1,192 @@
+import type { UUID } from "node:crypto"
+import { stat } from "node:fs/promises"
+import { PassThrough } from "node:stream"
+import type * as Sdk from "@anthropic-ai/claude-agent-sdk"
+import { type ProviderError, ProviderExited, ProviderFailed, ProviderStalled } from "@heddle/core"
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
+import type { History, Inbound, Launch, Outbound, PromptFrame } from "../frames.ts"
+import { AgentMessage } from "../messages.ts"
+import { AgentProcess } from "./AgentProcess.ts"
+import { Approvals } from "./Approvals.ts"
+import { binaryMissing, forkSession } from "./load.ts"
+import { type ClaudeTransportOptions, configDirOf, probeOptions, sessionOptions } from "./options.ts"
+import { SessionFile } from "./SessionFile.ts"
+
+const START_TIMEOUT_MS = 60_000
+const SURVEY_INTERVAL_MS = 1000
+
+export interface Listener {
+  readonly emit: (frame: Inbound) => void
+  readonly fail: (error: ProviderError) => void
+}
+
+const prune = Schema.decodeUnknownOption(AgentMessage)
+
+const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error))
+
+const isUuid = (text: string): text is UUID => text.split("-").length === 5
+
+const userMessage = ({ uuid, content, verbatim, query }: PromptFrame): Sdk.SDKUserMessage => {
+  if (!isUuid(uuid)) throw new Error(`"${uuid}" is not a UUID`)
+  return {
+    type: "user",
+    uuid,
+    parent_tool_use_id: null,
+    message: { role: "user", content: [...content] },
+    ...(verbatim ? { client_composed: true } : {}),
+    ...(query ? {} : { shouldQuery: false }),
+  }
+}
+
+const loggedIn = ({ apiProvider = "firstParty", tokenSource, apiKeySource = "none" }: Sdk.AccountInfo): boolean =>
+  apiProvider !== "firstParty" || tokenSource !== "none" || apiKeySource !== "none"
+
+/** Carries out one connection's frames on one SDK query. */
+export class Bridge {
+  readonly #sdk: Pick<typeof Sdk, "query">
+  readonly #options: ClaudeTransportOptions
+  readonly #listener: Listener
+  readonly #approvals: Approvals
+  readonly #prompts = new PassThrough({ objectMode: true })
+  #query: Sdk.Query | undefined
+  #process: AgentProcess | undefined
+  #file: SessionFile | undefined
+  #surveys: NodeJS.Timeout | undefined
+  #inTurn = false
+  #closing: Promise<void> | undefined
+
+  constructor(sdk: Pick<typeof Sdk, "query">, options: ClaudeTransportOptions, listener: Listener) {
+    this.#sdk = sdk
+    this.#options = options
+    this.#listener = listener
+    this.#approvals = new Approvals(listener.emit)
+  }
+
+  send(frame: Outbound): void {
+    this.#carryOut(frame).catch((error: unknown) => this.#giveUp(this.#explain(error)))
+  }
+
+  close(): Promise<void> {
+    this.#closing ??= (async () => {
+      clearInterval(this.#surveys)
+      await this.#process?.end()
+      this.#prompts.end()
+      this.#query?.close()
+    })()
+    return this.#closing
+  }
+
+  async #carryOut(frame: Outbound): Promise<void> {
+    switch (frame.type) {
+      case "probe":
+        return this.#probe()
+      case "open":
+        return this.#open(frame.history, frame.launch)
+      case "prompt":
+        this.#inTurn = true
+        this.#prompts.write(userMessage(frame))
+        return
+      case "interrupt":
+        await this.#query?.interrupt()
+        return
+      case "allow":
+      case "deny":
+        return this.#approvals.settle(frame)
+      case "confirm": {
+        const stored = await this.#file?.stores(frame.uuid).catch(() => false)
+        return this.#listener.emit({ type: "confirmed", stored: stored === true })
+      }
+    }
+  }
+
+  async #probe(): Promise<void> {
+    const query = await this.#start(probeOptions(this.#options))
+    const { claude_code_version: version, account, models } = await query.initializationResult()
+    this.#listener.emit({
+      type: "probed",
+      version,
+      loggedIn: loggedIn(account),
+      models: models.map((model) => ({ id: model.value, name: model.displayName })),
+    })
+  }
+
+  async #open(history: History, launch: Launch): Promise<void> {
+    const unavailable = (reason: string): void => this.#listener.emit({ type: "history_unavailable", reason })
+    // Checked here, since a spawn reports a missing folder just as it does a missing program.
+    if ((await stat(launch.cwd).catch(() => null))?.isDirectory() !== true) {
+      const message = `The folder ${launch.cwd} does not exist. Create it, or change the thread's worktreePath.`
+      return this.#giveUp(new ProviderFailed({ message }))
+    }
+
+    const configDir = configDirOf(this.#options)
+    let { sessionId } = history
+    try {
+      if (history.type === "fork") sessionId = await forkSession(configDir, sessionId, history.at)
+      this.#file = new SessionFile(configDir, sessionId, launch.cwd)
+      if (history.type === "import") await this.#file.create(history.content)
+      const obstacle = history.type === "resume" ? await this.#file.obstacleTo(history.at) : null
+      if (obstacle !== null) return unavailable(obstacle)
+    } catch (error) {
+      return unavailable(messageOf(error))
+    }
+
+    let query: Sdk.Query
+    try {
+      query = await this.#start({
+        ...(await sessionOptions(this.#options, launch)),
+        ...(history.type === "new" ? { sessionId } : { resume: sessionId }),
+        ...(history.type === "resume" ? { resumeSessionAt: history.at } : {}),
+        canUseTool: this.#approvals.canUseTool,
+      })
+    } catch (error) {
+      const refusal = /No (conversation|message) found.*|Failed to resume.*/.exec(messageOf(error))
+      if (refusal === null) throw error
+      return unavailable(refusal[0])
+    }
+    this.#listener.emit({ type: "opened", sessionId })
+    for await (const message of query) this.#relay(message)
+    throw new Error("its output ended")
+  }
+
+  async #start(options: Sdk.Options): Promise<Sdk.Query> {
+    const spawnClaudeCodeProcess = (spawn: Sdk.SpawnOptions): Sdk.SpawnedProcess => {
+      if (this.#closing !== undefined) throw new Error("the session was closed")
+      this.#process = new AgentProcess(spawn)
+      return this.#process.child
+    }
+    this.#query = this.#sdk.query({ prompt: this.#prompts, options: { ...options, spawnClaudeCodeProcess } })
+    const message = `Claude Code did not start within ${START_TIMEOUT_MS / 1000} s. Check its hooks and MCP servers.`
+    const deadline = setTimeout(() => this.#giveUp(new ProviderStalled({ message })), START_TIMEOUT_MS).unref()
+    await this.#query.initializationResult().finally(() => clearTimeout(deadline))
+    return this.#query
+  }
+
+  #relay(raw: unknown): void {
+    const message = Option.getOrNull(prune(raw))
+    if (message !== null || this.#inTurn) this.#listener.emit(message ?? { type: "working" })
+    if (message?.type === "result") this.#inTurn = false
+
+    // Commands run between a tool call and the next reply. They are noted in case Claude Code dies meanwhile.
+    if (message?.type === "assistant" && message.message.content.some((block) => block?.type === "tool_use")) {
+      this.#surveys ??= setInterval(() => this.#process?.survey(), SURVEY_INTERVAL_MS).unref()
+    } else if (message?.type === "stream_event" || message?.type === "result") {
+      clearInterval(this.#surveys)
+      this.#surveys = undefined
+    }
+  }
+
+  #explain(error: unknown): ProviderError {
+    const cause = messageOf(error)
+    if (this.#process?.unstartable ?? /binary.*not found/i.test(cause)) return binaryMissing(this.#options.command)
+    const detail = [cause, this.#process?.stderr].filter(Boolean).join(": ")
+    return new ProviderExited({ message: `Claude Code stopped (${detail}). Try again, which starts it afresh.` })
+  }
+
+  /** Its commands end first, so that none changes a file after the run's checkpoint. */
+  async #giveUp(error: ProviderError): Promise<void> {
+    if (this.#closing !== undefined) return
+    await this.close()
+    this.#listener.fail(error)
+  }
+}

@@ -1,0 +1,112 @@
+import {
+  type HistoryUnavailable,
+  type PortableMessage,
+  type ProviderError,
+  ProviderFailed,
+  type ProviderSession,
+  type RunChannel,
+  type SessionOrigin,
+  type SessionSettings,
+} from "@heddle/core"
+import * as Effect from "effect/Effect"
+import * as ExecutionStrategy from "effect/ExecutionStrategy"
+import * as Exit from "effect/Exit"
+import * as Schema from "effect/Schema"
+import * as Scope from "effect/Scope"
+import type { Transport } from "../transport.ts"
+import { exchange } from "./exchange.ts"
+import { type Content, Effort, type Launch } from "./frames.ts"
+import { confirmed, historyFor, openHistory } from "./history.ts"
+import { compactionOutcome, hadNothingToCompact, turnOutcome } from "./outcome.ts"
+import { permissionModeFor } from "./permissions.ts"
+import { needsVerbatim, promptContent, seedContent } from "./prompts.ts"
+
+const isEffort = Schema.is(Schema.NullOr(Effort))
+
+const launchFor = (settings: SessionSettings): Effect.Effect<Launch, ProviderFailed> => {
+  const { cwd, model, effort, instructions } = settings
+  return isEffort(effort)
+    ? Effect.succeed({ cwd, model, effort, instructions, permissionMode: permissionModeFor(settings) })
+    : new ProviderFailed({
+        message: `Claude Code has no effort "${effort}". Set options.effort to one of ${Effort.literals.join(", ")}.`,
+      })
+}
+
+export const openSession = (
+  transport: Transport,
+  origin: SessionOrigin,
+  settings: SessionSettings,
+): Effect.Effect<ProviderSession, ProviderError | HistoryUnavailable, Scope.Scope> =>
+  Effect.gen(function* () {
+    const launch = yield* launchFor(settings)
+    const scope = yield* Effect.scope
+    const firstProcess = yield* Scope.fork(scope, ExecutionStrategy.sequential)
+    const opened = yield* openHistory(transport, yield* historyFor(origin), launch).pipe(
+      Scope.extend(firstProcess),
+      Effect.onError((cause) => Scope.close(firstProcess, Exit.failCause(cause))),
+    )
+    const { sessionId } = opened
+
+    let { link } = opened
+    let empty = origin.way === "new"
+    /** Where the history ends, if that is known. A fork gives its messages new ids. */
+    let tip = origin.way === "resume" || origin.way === "rewind" ? origin.cursor.position : null
+    const unsent: Array<PortableMessage> = []
+
+    /** Claude Code will not compact a history with no reply in it, and takes a reply only from a file. */
+    const restartWith = (content: Content) =>
+      Effect.gen(function* () {
+        yield* Scope.close(firstProcess, Exit.void)
+        link = (yield* Scope.extend(openHistory(transport, { type: "import", sessionId, content }, launch), scope)).link
+      }).pipe(Effect.catchTag("HistoryUnavailable", ({ message }) => new ProviderFailed({ message })))
+
+    const sendSeed = (run: RunChannel) =>
+      Effect.gen(function* () {
+        const content = seedContent(unsent.splice(0))
+        if (content.length === 0) return
+        tip = null
+        yield* empty ? restartWith(content) : exchange(link, settings, { content, verbatim: true, query: false }, run)
+      })
+
+    return {
+      nativeId: sessionId,
+
+      alive: Effect.suspend(() => Effect.zipWith(link.connected, link.strayed, (up, strayed) => up && !strayed)),
+
+      seed: (messages) =>
+        Effect.sync(() => {
+          for (const message of messages) unsent.push(message)
+        }),
+
+      turn: (prompt, run) =>
+        Effect.gen(function* () {
+          const words = yield* promptContent(prompt)
+          const content = [...seedContent(unsent.splice(0)), ...words]
+          empty = false
+          const ending = yield* exchange(
+            link,
+            settings,
+            { content, verbatim: needsVerbatim(content), query: true },
+            run,
+          )
+          const result = turnOutcome(ending)
+          tip = yield* confirmed(link, result.position)
+          return { ...result, position: tip }
+        }),
+
+      compact: (instructions, run) =>
+        Effect.gen(function* () {
+          yield* sendSeed(run)
+          const content: Content = [{ type: "text", text: `/compact ${instructions ?? ""}`.trim() }]
+          empty = false
+          const ending = yield* exchange(link, settings, { content, verbatim: false, query: true }, run)
+          if (hadNothingToCompact(ending)) {
+            const text = "The conversation is too short for Claude Code to compact, and is unchanged."
+            yield* run.finish("unchanged", { type: "notice", code: "nothing_to_compact", text })
+          }
+          const result = compactionOutcome(ending, tip)
+          tip = yield* confirmed(link, result.position)
+          return { ...result, position: tip }
+        }),
+    }
+  })

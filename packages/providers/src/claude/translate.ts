@@ -1,0 +1,225 @@
+import type { ItemStatus, RunActivity } from "@heddle/contracts"
+import type { ProviderItem } from "@heddle/core"
+import type { Permission } from "./frames.ts"
+import type { AssistantMessage, CompactBoundary, StreamEvent, SystemMessage, ToolUse, UserMessage } from "./messages.ts"
+import { finishedTool, startedTool, type Workplace } from "./tools.ts"
+
+/** A call to make on the run's channel. */
+export type Report =
+  | { readonly type: "start"; readonly key: string; readonly item: ProviderItem }
+  | { readonly type: "delta"; readonly key: string; readonly text: string }
+  | { readonly type: "finish"; readonly key: string; readonly item: ProviderItem; readonly status: ItemStatus }
+  | { readonly type: "activity"; readonly activity: RunActivity }
+
+type Prose = "assistant_message" | "reasoning"
+
+/** How far one run has come. */
+export interface Progress {
+  readonly place: Workplace
+  readonly keysUsed: number
+  /** Blocks stream one at a time, and each is followed by an `assistant` message that holds all of it. */
+  readonly streaming: { readonly key: string; readonly type: Prose; readonly text: string } | null
+  /** Calls whose results are still to be shown. */
+  readonly calls: ReadonlyArray<ToolUse>
+  /** A compaction whose summary is the next message. */
+  readonly boundary: CompactBoundary["compact_metadata"] | null
+  readonly compacted: boolean
+  /** Whether any reply broke off. */
+  readonly cutOff: boolean
+  /** The newest message of the run in the native history. */
+  readonly lastUuid: string | null
+  readonly servingModel: string | null
+  readonly errorCode: string | null
+}
+
+export type Step = readonly [Progress, ReadonlyArray<Report>]
+
+export const begin = (place: Workplace): Progress => ({
+  place,
+  keysUsed: 0,
+  streaming: null,
+  calls: [],
+  boundary: null,
+  compacted: false,
+  cutOff: false,
+  lastUuid: null,
+  servingModel: null,
+  errorCode: null,
+})
+
+const chain = (progress: Progress, steps: ReadonlyArray<(progress: Progress) => Step>): Step =>
+  steps.reduce<Step>(
+    ([before, earlier], step) => {
+      const [after, reports] = step(before)
+      return [after, [...earlier, ...reports]]
+    },
+    [progress, []],
+  )
+
+const takeKey = (progress: Progress): readonly [Progress, string] => [
+  { ...progress, keysUsed: progress.keysUsed + 1 },
+  `item-${progress.keysUsed + 1}`,
+]
+
+const whole = (progress: Progress, item: ProviderItem, status: ItemStatus = "completed"): Step => {
+  const [next, key] = takeKey(progress)
+  return [next, [{ type: "finish", key, item, status }]]
+}
+
+/** Ends a block that will never be completed, as when its request is retried. */
+const abandonBlock = (progress: Progress): Step => {
+  if (progress.streaming === null) return [progress, []]
+  const { key, type, text } = progress.streaming
+  return [
+    { ...progress, streaming: null, cutOff: true },
+    [{ type: "finish", key, item: { type, text }, status: "interrupted" }],
+  ]
+}
+
+const streamed = (progress: Progress, type: Prose, text: string): Step => {
+  const { streaming } = progress
+  if (text === "") return [progress, []]
+  if (streaming?.type === type) {
+    return [
+      { ...progress, streaming: { ...streaming, text: streaming.text + text } },
+      [{ type: "delta", key: streaming.key, text }],
+    ]
+  }
+  const [closed, reports] = abandonBlock(progress)
+  const [next, key] = takeKey(closed)
+  return [
+    { ...next, streaming: { key, type, text } },
+    [...reports, { type: "start", key, item: { type, text: "" } }, { type: "delta", key, text }],
+  ]
+}
+
+const onStreamEvent = (progress: Progress, { event }: StreamEvent): Step => {
+  if (event.type === "message_start") return abandonBlock(progress)
+  return event.delta.type === "text_delta"
+    ? streamed(progress, "assistant_message", event.delta.text)
+    : streamed(progress, "reasoning", event.delta.thinking)
+}
+
+const completeBlock = (progress: Progress, type: Prose, text: string, status: ItemStatus): Step => {
+  if (progress.streaming?.type !== type) return text === "" ? [progress, []] : whole(progress, { type, text }, status)
+  return [
+    { ...progress, streaming: null },
+    [{ type: "finish", key: progress.streaming.key, item: { type, text }, status }],
+  ]
+}
+
+const startCall = (progress: Progress, call: ToolUse): Step => {
+  const item = startedTool(call, progress.place)
+  return [
+    { ...progress, calls: [...progress.calls, call] },
+    item === null ? [] : [{ type: "start", key: call.id, item }],
+  ]
+}
+
+const RETRACTED: ProviderItem = {
+  type: "notice",
+  code: "reply_retracted",
+  text: "Claude Code withdrew the reply above, and the model no longer sees it.",
+}
+
+const onAssistant = (progress: Progress, { uuid, message, error, aborted, supersedes }: AssistantMessage): Step => {
+  // Claude Code words its own errors as replies. The result repeats them.
+  if (message.model === "<synthetic>") return [{ ...progress, lastUuid: uuid, errorCode: error ?? null }, []]
+
+  const status = aborted === true ? "interrupted" : "completed"
+  const cutOff = progress.cutOff || aborted === true
+  return chain({ ...progress, lastUuid: uuid, servingModel: message.model, errorCode: null, cutOff }, [
+    (now) => ((supersedes?.length ?? 0) > 0 ? whole(now, RETRACTED) : [now, []]),
+    ...message.content.map((block) => (now: Progress): Step => {
+      if (block === null) return [now, []]
+      if (block.type === "tool_use") return startCall(now, block)
+      return block.type === "text"
+        ? completeBlock(now, "assistant_message", block.text, status)
+        : completeBlock(now, "reasoning", block.thinking, status)
+    }),
+  ])
+}
+
+/** The summary without what Claude Code tells the model around it. */
+const summaryIn = (text: string): string =>
+  /^Summary:\n(.*)\n\nIf you need specific details from before compaction/ms.exec(text)?.[1] ?? text
+
+const onSummary = (progress: Progress, boundary: CompactBoundary["compact_metadata"], text: string): Step =>
+  whole(
+    { ...progress, boundary: null, compacted: true },
+    {
+      type: "compaction",
+      trigger: boundary.trigger,
+      strategy: "native",
+      summary: summaryIn(text),
+      tokensBefore: boundary.pre_tokens ?? undefined,
+      tokensAfter: boundary.post_tokens ?? undefined,
+    },
+  )
+
+const onUser = (progress: Progress, message: UserMessage): Step => {
+  const { content } = message.message
+  const blocks = typeof content === "string" ? [{ type: "text" as const, text: content }] : content
+  return chain(
+    { ...progress, lastUuid: message.uuid },
+    blocks.map((block) => (now): Step => {
+      if (block === null) return [now, []]
+      if (block.type === "text") return now.boundary === null ? [now, []] : onSummary(now, now.boundary, block.text)
+      const call = now.calls.find(({ id }) => id === block.tool_use_id)
+      if (call === undefined) return [now, []]
+      return [
+        { ...now, calls: now.calls.filter((other) => other !== call) },
+        [{ type: "finish", key: call.id, ...finishedTool(call, block, message, now.place) }],
+      ]
+    }),
+  )
+}
+
+const onSystem = (progress: Progress, message: SystemMessage): Step => {
+  switch (message.subtype) {
+    case "compact_boundary":
+      return [{ ...progress, boundary: message.compact_metadata }, []]
+    case "informational":
+      return whole(progress, { type: "notice", code: "provider_warning", text: message.content })
+    case "status": {
+      const activity = { status: "compacting", message: "Claude Code is summarising the conversation" }
+      return [progress, message.status === "compacting" ? [{ type: "activity", activity }] : []]
+    }
+    case "api_retry": {
+      const activity = {
+        status: "retrying",
+        message: `Claude Code is retrying after ${message.error} (${message.attempt} of ${message.max_retries})`,
+        attempt: message.attempt,
+        delayMs: Math.round(message.retry_delay_ms),
+      }
+      return [progress, [{ type: "activity", activity }]]
+    }
+  }
+}
+
+/** Only the request to leave plan mode is sure to hold the plan: the call may come before the plan's file. */
+const onPermission = (progress: Progress, { id, toolName, input }: Permission): Step => {
+  if (toolName !== "ExitPlanMode" || typeof input.plan !== "string") return [progress, []]
+  return [
+    { ...progress, calls: progress.calls.filter((call) => call.id !== id) },
+    [{ type: "finish", key: id, item: { type: "plan", text: input.plan }, status: "completed" }],
+  ]
+}
+
+export const translate = (
+  progress: Progress,
+  message: StreamEvent | AssistantMessage | UserMessage | SystemMessage | Permission,
+): Step => {
+  switch (message.type) {
+    case "stream_event":
+      return onStreamEvent(progress, message)
+    case "assistant":
+      return onAssistant(progress, message)
+    case "user":
+      return onUser(progress, message)
+    case "system":
+      return onSystem(progress, message)
+    case "permission":
+      return onPermission(progress, message)
+  }
+}
