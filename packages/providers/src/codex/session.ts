@@ -91,7 +91,11 @@ export const makeSession = (
     // If Codex does not unload the thread in time, the transport ends the process, and so this wait.
     yield* Effect.addFinalizer(() =>
       Effect.gen(function* () {
-        if (busy && (yield* stopIfUnshared)) return
+        if (busy) {
+          if (yield* stopIfUnshared) return
+          // With no turn id it also stops a turn that Codex has accepted but not yet announced.
+          turns.set(threadId, "")
+        }
         yield* interruptAll
         for (const agent of meters.keys()) {
           if (agent !== threadId) yield* rpc.cast("thread/unsubscribe", { threadId: agent })
