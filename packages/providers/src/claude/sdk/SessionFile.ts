@@ -2,7 +2,6 @@ import { randomUUID } from "node:crypto"
 import { createReadStream } from "node:fs"
 import { access, mkdir, open, readdir, writeFile } from "node:fs/promises"
 import { join } from "node:path"
-import { createInterface } from "node:readline"
 import { setTimeout as sleep } from "node:timers/promises"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
@@ -22,6 +21,19 @@ const exists = (path: string): Promise<boolean> =>
   )
 
 const projectFolder = (cwd: string): string => cwd.replace(/[^a-zA-Z0-9]/g, "-").slice(0, 200)
+
+/** Whole lines, as bytes. Newer versions of `readline` also break at U+2028, which a message may hold. */
+async function* linesFrom(path: string, start: number): AsyncGenerator<Buffer> {
+  const chunks: AsyncIterable<Buffer> = createReadStream(path, { start })
+  const pieces: Array<Buffer> = []
+  for await (let chunk of chunks) {
+    for (let end = chunk.indexOf("\n"); end !== -1; end = chunk.indexOf("\n")) {
+      yield Buffer.concat([...pieces.splice(0), chunk.subarray(0, end)])
+      chunk = chunk.subarray(end + 1)
+    }
+    pieces.push(chunk)
+  }
+}
 
 /** The JSONL file in which Claude Code keeps one session. */
 export class SessionFile {
@@ -103,16 +115,16 @@ export class SessionFile {
     let { offset } = this.#found
     let found = false
     let compactedSince = false
-    for await (const line of createInterface({ input: createReadStream(path, { start: offset }) })) {
+    for await (const line of linesFrom(path, offset)) {
       if (line.includes(found ? '"compact_boundary"' : uuid)) {
-        const entry = Option.getOrNull(decodeEntry(line))
+        const entry = Option.getOrNull(decodeEntry(line.toString()))
         if (found) compactedSince ||= entry?.subtype === "compact_boundary"
         else if (entry?.uuid === uuid) {
           found = true
           this.#found = { uuid, offset }
         }
       }
-      offset += Buffer.byteLength(line) + 1
+      offset += line.length + 1
     }
     return { found, compactedSince }
   }

@@ -84,6 +84,8 @@ const PLAN_MODE: Options = {
 const sharedOptions = (options: ClaudeTransportOptions): Options => ({
   pathToClaudeCodeExecutable: options.command,
   env: { ...ENVIRONMENT, ...options.env },
+  // The inline settings hold no secret, and every version of the binary takes them this way.
+  settingsDelivery: "argv",
 })
 
 /** Reads the user's settings, which may hold the login, but runs none of their hooks or servers. */
