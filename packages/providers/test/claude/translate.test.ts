@@ -1,0 +1,121 @@
+import { assert, describe, it } from "@effect/vitest"
+import * as Schema from "effect/Schema"
+import { AgentMessage, type ResultMessage } from "../../src/claude/messages.ts"
+import { turnOutcome, usageOf } from "../../src/claude/outcome.ts"
+import { begin, type Report, translate } from "../../src/claude/translate.ts"
+
+const delta = (text: string) => ({
+  type: "stream_event",
+  event: { type: "content_block_delta", delta: { type: "text_delta", text } },
+})
+const assistant = (uuid: string, block: object, model = "opus") => ({
+  type: "assistant",
+  uuid,
+  message: { model, content: [block] },
+})
+const call = (name: string, input: object) => assistant("call", { type: "tool_use", id: "t1", name, input })
+const toolResult = (result: object, rest: object = {}) => ({
+  type: "user",
+  uuid: "result",
+  message: { content: [{ type: "tool_result", tool_use_id: "t1", ...result }] },
+  ...rest,
+})
+
+const play = (...raw: ReadonlyArray<object>) => {
+  let progress = begin({ cwd: "/project", interactionMode: "default" })
+  const reports: Array<Report> = []
+  for (const message of Schema.decodeUnknownSync(Schema.Array(AgentMessage))(raw)) {
+    if (message.type === "result" || message.type === "command_lifecycle") continue
+    const [next, made] = translate(progress, message)
+    progress = next
+    reports.push(...made)
+  }
+  const ending = (result: Omit<ResultMessage, "type">) => ({
+    progress,
+    result: { type: "result" as const, ...result },
+    stopped: false,
+  })
+  return { ending, finished: reports.filter((report) => report.type === "finish") }
+}
+
+describe("items", () => {
+  it("ends the text of a request that was retried, and starts a new item", () => {
+    const { finished } = play(
+      delta("Hal"),
+      { type: "stream_event", event: { type: "message_start" } },
+      delta("Whole"),
+      assistant("a", { type: "text", text: "Whole" }),
+    )
+    assert.deepStrictEqual(finished, [
+      { type: "finish", key: "item-1", item: { type: "assistant_message", text: "Hal" }, status: "interrupted" },
+      { type: "finish", key: "item-2", item: { type: "assistant_message", text: "Whole" }, status: "completed" },
+    ])
+  })
+
+  it("shows nothing for withheld reasoning or for a block of an unknown type", () => {
+    const { finished } = play(assistant("a", { type: "thinking", thinking: "" }), assistant("b", { type: "hologram" }))
+    assert.isEmpty(finished)
+  })
+
+  it("takes an edit's diff from its result, and keeps a path outside the folder whole", () => {
+    const structuredPatch = [{ oldStart: 7, oldLines: 1, newStart: 7, newLines: 1, lines: ["-a", "+b"] }]
+    const { finished } = play(
+      call("Edit", { file_path: "/project-two/x.ts", old_string: "a", new_string: "b" }),
+      toolResult({ content: "ok" }, { tool_use_result: { structuredPatch } }),
+    )
+    assert.deepStrictEqual(finished[0]?.item, {
+      type: "file_change",
+      changes: [{ path: "/project-two/x.ts", kind: "modified", diff: "@@ -7,1 +7,1 @@\n-a\n+b\n" }],
+    })
+  })
+
+  it("keeps the text of a tool result whose other parts are unknown", () => {
+    const content = [{ type: "text", text: "one" }, { type: "image" }, { type: "text", text: "two" }]
+    const { finished } = play(call("mcp__db__query", {}), toolResult({ content }, { tool_use_result: [1] }))
+    assert.deepInclude(finished[0]?.item, { type: "tool_call", output: "one\ntwo" })
+  })
+
+  it("does not show a to-do list that was refused as a plan", () => {
+    const { finished } = play(call("TodoWrite", { todos: [] }), toolResult({ content: "No", is_error: true }))
+    assert.deepStrictEqual([finished[0]?.item.type, finished[0]?.status], ["tool_call", "failed"])
+  })
+})
+
+describe("positions", () => {
+  const reply = assistant("a", { type: "text", text: "Hi" })
+  const interrupted = { is_error: true, terminal_reason: "aborted_streaming" }
+
+  it("gives none when the items hold what the native history lacks", () => {
+    assert.strictEqual(turnOutcome(play(reply).ending(interrupted)).position, "a")
+    assert.isNull(turnOutcome(play(reply, delta("and")).ending(interrupted)).position)
+    assert.isNull(turnOutcome(play(call("Bash", { command: "ls" })).ending(interrupted)).position)
+  })
+
+  it("gives a failed turn one only if the request was refused outright", () => {
+    const error = { ...assistant("e", { type: "text", text: "API Error" }, "<synthetic>"), error: "server_error" }
+    const failed = { is_error: true, terminal_reason: "api_error" }
+    assert.strictEqual(turnOutcome(play(reply, error).ending(failed)).position, "e")
+    assert.isNull(turnOutcome(play({ ...reply, aborted: true }, error).ending(failed)).position)
+    assert.isNull(turnOutcome(play(reply).ending({ is_error: true, terminal_reason: "model_error" })).position)
+  })
+})
+
+describe("usage", () => {
+  const { ending } = play(assistant("a", { type: "text", text: "Hi" }))
+  const spent = { inputTokens: 10, outputTokens: 5, cacheReadInputTokens: 2, cacheCreationInputTokens: 1, costUSD: 0.1 }
+
+  it("adds up every model under the one that served the turn", () => {
+    const models = { haiku: spent, opus: { ...spent, thinkingTokens: 3, costUSD: 0.2 } }
+    assert.deepStrictEqual(usageOf(ending({ model_usage_since_last_result: models })), {
+      model: "opus",
+      usage: { input: 20, output: 10, reasoning: 3, cacheRead: 4, cacheWrite: 2, total: 36 },
+      cost: { picoUsd: 300_000_000_000n, estimated: true },
+    })
+  })
+
+  it("gives no cost when the SDK knows no price, or reports only tokens", () => {
+    const unpriced = { local: { ...spent, costBasis: "unknown" } }
+    assert.hasAllKeys(usageOf(ending({ model_usage_since_last_result: unpriced })), ["model", "usage"])
+    assert.hasAllKeys(usageOf(ending({ usage: { input_tokens: 1 } })), ["model", "usage"])
+  })
+})
