@@ -16,6 +16,8 @@ const CONFIG = [
   "core.fsyncObjectFiles=true",
   // Names such as `git~1` are ordinary here.
   "core.protectNTFS=false",
+  // The smallest format. Reading and writing the index is half the cost of a capture.
+  "index.version=4",
 ].flatMap((setting) => ["-c", setting])
 
 /** No live git process leaves its temporary folder alone for this long. */

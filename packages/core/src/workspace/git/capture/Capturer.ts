@@ -72,8 +72,10 @@ export class Capturer {
     this.#memories.delete(folder)
 
     await index.load()
-    const [touched, survey] = await all([index.touched(signal), walker.survey(request)])
-    const update = await reconcile({ root, index, survey, touched, limits, signal })
+    const touched = index.touched(signal)
+    const surveyed = walker.survey(request)
+    const reconciled = surveyed.then((survey) => reconcile({ root, index, survey, touched, limits, signal }))
+    const [survey, update] = await all([surveyed, reconciled, touched])
     const snapshot = await index.commit(update, signal)
 
     this.#memories.set(folder, { walker, index })

@@ -54,10 +54,10 @@ export class KeptIndex {
   }
 
   /** The listed files that may have changed. Git checks them on several threads, far faster than Node can. */
-  async touched(signal: AbortSignal): Promise<ReadonlySet<BytePath>> {
-    if (this.sizes.size === 0) return new Set()
+  async touched(signal: AbortSignal): Promise<ReadonlyArray<BytePath>> {
+    if (this.sizes.size === 0) return []
     const args = ["diff-files", "--name-only", "-z", "--ignore-submodules=all", "--"]
-    return new Set(splitRecords(await this.#git(args, signal)))
+    return splitRecords(await this.#git(args, signal))
   }
 
   async commit({ edits, reads }: Update, signal: AbortSignal): Promise<string> {

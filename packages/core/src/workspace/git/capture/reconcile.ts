@@ -11,7 +11,8 @@ interface Input {
   readonly root: BytePath
   readonly index: Pick<KeptIndex, "sizes" | "marks">
   readonly survey: Survey
-  readonly touched: ReadonlySet<BytePath>
+  /** Awaited late, so that the passes over every path run while git is still looking. */
+  readonly touched: Promise<ReadonlyArray<BytePath>>
   readonly limits: Limits
   readonly signal: AbortSignal
 }
@@ -24,19 +25,27 @@ export const reconcile = async (input: Input): Promise<Update & { readonly overs
   const reads = new Map<BytePath, number>()
   const oversized: Array<BytePath> = []
 
+  let knownBytes = 0
+  const unknown = new Set<BytePath>()
+  for (const path of survey.files) {
+    const size = index.sizes.get(path)
+    if (size === undefined || size > limits.maxFileBytes) unknown.add(path)
+    else knownBytes += size
+  }
+  for (const path of index.sizes.keys()) if (!survey.files.has(path)) edits.set(path, undefined)
+  for (const path of await touched) {
+    if (!survey.files.has(path) || unknown.has(path)) continue
+    unknown.add(path)
+    knownBytes -= index.sizes.get(path) ?? 0
+  }
+
   let totalBytes = 0
   const count = (bytes: number) => {
     totalBytes += bytes
     if (totalBytes > limits.maxTotalBytes) throw tooManyBytes(toText(root), limits)
   }
-
-  const unknown: Array<BytePath> = []
-  for (const path of survey.files) {
-    const size = index.sizes.get(path)
-    if (size === undefined || size > limits.maxFileBytes || touched.has(path)) unknown.push(path)
-    else count(size)
-  }
-  await inBatches(unknown, signal, async (path) => {
+  count(knownBytes)
+  await inBatches([...unknown], signal, async (path) => {
     const size = await measure(`${root}/${path}`)
     if (size === "gone") edits.set(path, undefined)
     else if (size === "unreadable") marks.set(path, LEFT_OUT_FILE)
@@ -49,7 +58,6 @@ export const reconcile = async (input: Input): Promise<Update & { readonly overs
     }
   })
 
-  for (const path of index.sizes.keys()) if (!survey.files.has(path)) edits.set(path, undefined)
   for (const path of index.marks.keys()) if (!marks.has(path)) edits.set(path, undefined)
   for (const [path, mark] of marks) if (!same(mark, index.marks.get(path))) edits.set(path, mark)
   return { edits, reads, oversized: oversized.sort() }

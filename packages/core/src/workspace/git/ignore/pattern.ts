@@ -9,6 +9,9 @@ export interface Pattern {
 const ANY_DEPTH = "**"
 type Segment = RegExp | typeof ANY_DEPTH
 
+/** Stars, an escape, a set in brackets, or any other character. */
+const TOKEN = /\*+|\\.?|\[[!^]?\]?(?:\[:[a-z]+:\]|\\.|[^\]])*\]?|./gs
+
 const NEVER = "(?!)"
 
 const CLASSES = new Map(
@@ -50,7 +53,9 @@ const parsePattern = (line: string, flags: string): Pattern => {
   }
   const segments = glob
     .replace(/^\//, "")
-    .split("/")
+    // A slash inside brackets separates nothing.
+    .replace(TOKEN, (token) => (token === "/" || token === "\\/" ? "\0" : token))
+    .split("\0")
     .map((part): Segment => (/^\*{2,}$/.test(part) ? ANY_DEPTH : compileName(part, flags)))
   // `a/**` is what lies inside `a`, and not `a` itself.
   if (segments.at(-1) === ANY_DEPTH) segments.push(compileName("*", flags))
@@ -70,8 +75,6 @@ const matchSegments = (segments: ReadonlyArray<Segment>, names: ReadonlyArray<st
   }
   return next === segments.length
 }
-
-const TOKEN = /\*+|\\.?|\[[!^]?\]?(?:\[:[a-z]+:\]|\\.|[^\]])*\]?|./gs
 
 const compileName = (glob: string, flags: string): RegExp => {
   const runs = [""]
