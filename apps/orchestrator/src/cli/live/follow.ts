@@ -1,54 +1,22 @@
 import { type Ask, type Item, ShuttingDown } from "@heddle/contracts"
+import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import type { Connection } from "../connection/Backend.ts"
 import { dispatch, type Intent } from "../connection/dispatch.ts"
 import { runLabel } from "../names/labels.ts"
-import { renderUpdate, type Update } from "../render/live.ts"
+import { renderUpdate } from "../render/live.ts"
 import { renderAsk } from "../render/requests.ts"
 import { oneLine } from "../render/text.ts"
-import { remark, Terminal } from "../terminal/Terminal.ts"
+import { Terminal } from "../terminal/Terminal.ts"
+import { interruptOnCtrlC } from "./ctrlC.ts"
 import { type OpenRequest, progressOf } from "./progress.ts"
 import { askAndRespond, REFUSAL, respond } from "./requests.ts"
+import { makeScreen } from "./screen.ts"
 
 export type RunIntent = Extract<Intent, { readonly type: "message.dispatch" | "compact" }>
 
 const NO_TERMINAL = "Declined, as there is no terminal to ask at. `heddle update --help` shows the modes that ask less."
-
-/** Writes updates so that activity never lands in the middle of a line of the reply. */
-const makeScreen = (terminal: Terminal["Type"], quiet: boolean) => {
-  let midLine = false
-  const endLine = Effect.suspend(() => {
-    const ending = midLine ? terminal.out.write("\n") : Effect.void
-    midLine = false
-    return ending
-  })
-  const write = ({ reply, activity }: Update) =>
-    Effect.gen(function* () {
-      if (quiet) return
-      if (reply !== "") {
-        midLine = !reply.endsWith("\n")
-        yield* terminal.out.write(reply)
-      }
-      if (activity.length > 0) yield* Effect.zipRight(endLine, terminal.err.write(`${activity.join("\n")}\n`))
-    })
-  return { write, endLine, note: (...activity: ReadonlyArray<string>) => write({ reply: "", activity }) }
-}
-
-/**
- * The first Ctrl-C interrupts the run. The trap holds until the engine has heard of it, since `npx`
- * delivers each Ctrl-C twice. After that, another one ends the command.
- */
-const interruptOnCtrlC = (connection: Connection, threadId: string, runId: string) =>
-  Effect.gen(function* () {
-    const terminal = yield* Terminal
-    yield* yield* terminal.trap("SIGINT")
-    yield* dispatch(connection.api, { type: "run.interrupt", threadId, runId }).pipe(
-      Effect.timeout("2 seconds"),
-      // The run has ended anyway, or the connection has failed, and the frames will show either.
-      Effect.ignore,
-    )
-  }).pipe(Effect.scoped)
 
 /** Starts a run and shows it until it ends. With `quiet`, only questions to the person are written. */
 export const followRun = (connection: Connection, intent: RunIntent, quiet: boolean) =>
@@ -70,15 +38,15 @@ export const followRun = (connection: Connection, intent: RunIntent, quiet: bool
     let frames = yield* nextFrames
     const ahead = Array.from(frames).find((frame) => frame.type === "snapshot")?.thread.activeRunId
 
+    const started = yield* Deferred.make<string>()
+    const ctrlC = yield* interruptOnCtrlC(api, threadId, Deferred.await(started))
+    // On a terminal, the note goes over the "^C" that was echoed.
+    const interrupting = `${terminal.prompt === null ? "" : "\r"}Interrupting. Ctrl-C again leaves without waiting.`
+    yield* Effect.forkScoped(Effect.zipRight(ctrlC.heard, screen.note(look.dim(interrupting))))
+
     const { runId } = yield* dispatch(api, intent)
     if (runId === undefined) return yield* Effect.dieMessage(`${intent.type} was accepted without a run`)
-    yield* interruptOnCtrlC(connection, threadId, runId).pipe(
-      Effect.zipRight(screen.endLine),
-      Effect.zipRight(
-        quiet ? Effect.void : remark(() => [look.dim("Interrupting. Ctrl-C again leaves without waiting.")]),
-      ),
-      Effect.forkScoped,
-    )
+    yield* Deferred.succeed(started, runId)
     if (ahead) yield* screen.note(look.dim(`${runLabel(runId)} is queued behind ${runLabel(ahead)}.`))
 
     const items = new Map<string, Item>()
@@ -90,7 +58,9 @@ export const followRun = (connection: Connection, intent: RunIntent, quiet: bool
         if (handled.has(request.id)) return
         handled.add(request.id)
         yield* screen.endLine
-        if (terminal.prompt !== null) return yield* askAndRespond(api, threadId, request, terminal.prompt)
+        if (terminal.prompt !== null) {
+          return yield* Effect.raceFirst(ctrlC.pressed, askAndRespond(api, threadId, request, terminal.prompt))
+        }
         // Through a server, the request of a run that is ahead of ours belongs to whoever started it.
         if (request.runId !== runId && connection.shared) {
           return yield* screen.note(look.dim(`${runLabel(request.runId)} is waiting for an answer from its sender.`))

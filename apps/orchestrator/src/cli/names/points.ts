@@ -2,15 +2,14 @@ import { type HeddleApi, parseRunId, RunNotFound, type ShellRow, type ThreadOrdi
 import * as Effect from "effect/Effect"
 import { readRuns } from "../connection/pages.ts"
 import { UsageError } from "../errors.ts"
-import { commandLine } from "../render/text.ts"
-import { parsePoint, pointLabel, threadLabel } from "./labels.ts"
+import { parsePoint, pointLabel } from "./labels.ts"
 import { findThread } from "./threads.ts"
 
 const existing = (api: HeddleApi, point: ThreadOrdinal) =>
   Effect.gen(function* () {
     const { threadId, ordinal } = point
     if (ordinal === 0 || (yield* readRuns(api, threadId, ordinal, ordinal)).length > 0) return point
-    const message = `There is no run ${pointLabel(point)}. \`${commandLine(["tree", threadLabel(threadId)])}\` shows the runs.`
+    const message = `There is no run ${pointLabel(point)}.`
     return yield* new RunNotFound({ message, field: "RUN", threadId })
   })
 

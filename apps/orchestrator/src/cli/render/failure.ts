@@ -1,20 +1,38 @@
+import * as Predicate from "effect/Predicate"
 import type { Failure } from "../errors.ts"
 import type { Look } from "./look.ts"
 import { safeLines, toJson } from "./text.ts"
 
-/** The engine's messages speak of API fields. These say the same in the words of the command line. */
+const SEE_TREE = "`heddle tree THREAD` shows the runs."
+
+/** The engine's advice names API methods and fields. These take its place, in the words of the command line. */
 const REMEDIES: Readonly<Record<string, string>> = {
+  CheckpointNotFound: SEE_TREE,
   DataFolderLocked: "To use several commands at once, keep `heddle serve` running: they all go through it.",
   FilesNotRestorable: "Pass --keep-files to move only the conversation.",
-  ProviderNotFound: "`heddle doctor` lists the providers.",
+  FolderNotFound: "Create it, or give the thread another with --folder.",
   RollbackConflict: "Pass --force to overwrite the files, or --keep-files to move only the conversation.",
+  RunNotEnded: "Wait for it, or choose an earlier run.",
+  RunNotFound: SEE_TREE,
   ThreadArchived: "`heddle update THREAD --unarchive` brings it back.",
-  ThreadBusy: "`heddle interrupt THREAD` stops its run.",
+  ThreadBusy: "Wait for it, or stop it with `heddle interrupt THREAD`.",
+}
+
+const API_WORDS = /\b(?:with|send) (?:thread|run)\.[a-z]+|\brestoreFiles\b/i
+
+/** Drops the name of the API field and any closing advice about the API, and names runs as commands do. */
+const reword = (failure: Failure, hasRemedy: boolean): string => {
+  const field = Predicate.hasProperty(failure, "field") ? `${String(failure.field)}: ` : null
+  const message =
+    field !== null && failure.message.startsWith(field) ? failure.message.slice(field.length) : failure.message
+  const advice = message.lastIndexOf(". ") + 1
+  const problem = hasRemedy && advice > 0 && API_WORDS.test(message.slice(advice)) ? message.slice(0, advice) : message
+  return problem.replace(/:(?:run|checkpoint):(\d+)"/g, ':$1"')
 }
 
 export const renderFailure = (failure: Failure, look: Look): ReadonlyArray<string> => {
-  const [first = failure._tag, ...rest] = safeLines(failure.message)
   const remedy = REMEDIES[failure._tag]
+  const [first = failure._tag, ...rest] = safeLines(reword(failure, remedy !== undefined))
   return [`${look.red("error:")} ${first}`, ...rest, ...(remedy === undefined ? [] : [remedy])]
 }
 

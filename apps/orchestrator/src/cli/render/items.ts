@@ -10,6 +10,7 @@ type ItemOf<Type extends Item["type"]> = Extract<Item, { readonly type: Type }>
 /** The fields in which tools usually say what they work on, the most telling first. */
 const SUBJECT_FIELDS = ["command", "cmd", "pattern", "query", "url", "file_path", "path", "description"]
 const FAILED_OUTPUT_LINES = 3
+const CHANGE_VERBS: Readonly<Record<string, string>> = { added: "add", modified: "edit", deleted: "delete" }
 const STEP_MARKS: Readonly<Record<string, string>> = { completed: "[x]", in_progress: "[>]" }
 
 const subjectOf = (input: unknown): string => {
@@ -24,7 +25,8 @@ export const renderDiff = (diff: string | undefined, look: Look): ReadonlyArray<
     line.startsWith("+") ? look.green(line) : line.startsWith("-") ? look.red(line) : line,
   )
 
-export const describeChange = ({ kind, path }: FileChange): string => `${oneLine(kind)} ${oneLine(path)}`
+/** In the present tense, since a change is also shown before it is approved or made. */
+export const describeChange = ({ kind, path }: FileChange): string => oneLine(`${CHANGE_VERBS[kind] ?? kind} ${path}`)
 
 /** True for an item that ended, and not well. */
 export const wentWrong = (item: Item): boolean =>

@@ -6,6 +6,8 @@ import { safe } from "./text.ts"
 /** `reply` goes to standard output as it is, and `activity` to standard error as whole lines. */
 export interface Update {
   readonly reply: string
+  /** The message is complete, so its last line should end. */
+  readonly closes?: boolean
   readonly activity: ReadonlyArray<string>
 }
 
@@ -23,8 +25,7 @@ const replyUpdate = (before: Item | undefined, item: Item): Update => {
   const text = writable(item)
   // What was written cannot be taken back, so a final text that differs from its deltas follows them whole.
   const added = text.startsWith(shown) ? text.slice(shown.length) : `\n${text}`
-  const closing = item.status === "running" || text === "" || text.endsWith("\n") ? "" : "\n"
-  return { reply: safe(added) + closing, activity: [] }
+  return { reply: safe(added), closes: item.status !== "running", activity: [] }
 }
 
 /** What to write when an item changes, given how it last stood. */

@@ -1,0 +1,64 @@
+import { spawn } from "node:child_process"
+import { mkdtempSync, realpathSync, rmSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import { fileURLToPath } from "node:url"
+import { onTestFinished } from "vitest"
+
+const BINARY = fileURLToPath(new URL("../../../../dist/heddle.js", import.meta.url))
+
+export interface Finished {
+  readonly code: number | null
+  readonly out: string
+  readonly err: string
+}
+
+export const scratchFolder = (): string => {
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), "heddle-cli-")))
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }))
+  return folder
+}
+
+/** The built binary, in a home of its own that goes when the test ends. */
+export const installation = () => {
+  const home = scratchFolder()
+  const data = join(home, "data")
+
+  /** Standard input stays open, so a command that wrongly waits for it hangs the test. */
+  const start = (...words: ReadonlyArray<string>) => {
+    const child = spawn(process.execPath, [BINARY, ...words], {
+      cwd: home,
+      env: { PATH: process.env.PATH, HOME: home, TMPDIR: home },
+    })
+    const written = { out: "", err: "" }
+    const streams = { out: child.stdout, err: child.stderr }
+    for (const name of ["out", "err"] as const) {
+      streams[name].setEncoding("utf8").on("data", (chunk: string) => {
+        written[name] += chunk
+      })
+    }
+    const finished = new Promise<Finished>((resolve) => child.once("close", (code) => resolve({ code, ...written })))
+    onTestFinished(async () => {
+      child.kill("SIGKILL")
+      await finished
+    })
+
+    const saw = (name: "out" | "err", text: string) =>
+      new Promise<void>((resolve, reject) => {
+        const check = () => written[name].includes(text) && resolve()
+        streams[name].on("data", check)
+        check()
+        finished.then((end) => reject(new Error(`Ended without "${text}": ${JSON.stringify(end)}`)))
+      })
+    return { child, finished, saw }
+  }
+
+  const launch = (...words: ReadonlyArray<string>) => start(...words, "--data", data)
+  const run = (...words: ReadonlyArray<string>) => launch(...words).finished
+  const ok = async (...words: ReadonlyArray<string>): Promise<string> => {
+    const { code, out, err } = await run(...words)
+    if (code !== 0) throw new Error(`heddle ${words.join(" ")} exited with ${code}: ${err}`)
+    return out
+  }
+  return { home, data, start, launch, run, ok }
+}

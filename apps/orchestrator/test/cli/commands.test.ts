@@ -1,0 +1,142 @@
+import { readFileSync, writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { expect, it } from "@effect/vitest"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import { Backend } from "../../src/cli/connection/Backend.ts"
+import { embeddedApi } from "../../src/cli/connection/embedded.ts"
+import { heddle } from "../../src/cli/heddle.ts"
+import { lookOf } from "../../src/cli/render/look.ts"
+import { Terminal } from "../../src/cli/terminal/Terminal.ts"
+import { scratchFolder } from "./binary.ts"
+import { puppet } from "./puppet.ts"
+
+type Prompt = Terminal["Type"]["prompt"]
+
+/** Someone who types these lines and then Ctrl-D. */
+const typing = (...lines: Array<string>): Prompt => {
+  return () => Effect.sync(() => lines.shift() ?? null)
+}
+
+/** The commands on the real engine, with a thread `t` and a terminal that records. */
+const prepare = Effect.gen(function* () {
+  const folder = scratchFolder()
+  const api = yield* embeddedApi(scratchFolder(), [puppet()])
+  const run = (line: string, prompt: Prompt = null) =>
+    Effect.gen(function* () {
+      const written = { out: "", err: "" }
+      const output = (name: "out" | "err") => ({
+        look: lookOf({ colour: false }),
+        write: (text: string) =>
+          Effect.sync(() => {
+            written[name] += text
+          }),
+      })
+      const code = yield* heddle(line.split(" ")).pipe(
+        Effect.provideService(Backend, { connect: () => Effect.succeed({ api, shared: false }) }),
+        Effect.provideService(Terminal, {
+          out: output("out"),
+          err: output("err"),
+          prompt,
+          piped: Effect.succeed(null),
+          trap: () => Effect.succeed(Effect.never),
+        }),
+      )
+      return { code, ...written }
+    })
+  yield* run(`new --id t --folder ${folder}`)
+  return { api, run, folder }
+})
+
+it.scopedLive("asks for an approval until the answer is clear, and takes the end of input for a no", () =>
+  Effect.gen(function* () {
+    const { run } = yield* prepare
+    const accepted = yield* run("send t approve", typing("", "sure?", "y"))
+    expect(accepted).toMatchObject({ code: 0, out: '{"decision":"accept"}\n' })
+    expect(accepted.err).toContain("The agent wants to run a command:\n  rm -r build\n")
+    expect((yield* run("send t approve", typing())).out).toBe('{"decision":"decline"}\n')
+    expect((yield* run("send t question", typing("7", "2"))).out).toBe('{"answers":{"db":["Redis"]}}\n')
+  }),
+)
+
+it.scopedLive("stops asking once another client has answered", () =>
+  Effect.gen(function* () {
+    const { api, run } = yield* prepare
+    const asked = yield* Deferred.make<void>()
+    const pondering = () => Effect.zipRight(Deferred.succeed(asked, undefined), Effect.never)
+    const sending = yield* Effect.fork(run("send t approve", pondering))
+    yield* Deferred.await(asked)
+    expect((yield* run("show t")).out).toMatch(/t:1 \(waiting\).*rm -r build/s)
+
+    for (const { id } of (yield* api["requests.list"]({})).requests) {
+      yield* api.dispatch({ type: "request.respond", commandId: id, threadId: "t", requestId: id, decision: "accept" })
+    }
+    expect(yield* Fiber.join(sending)).toMatchObject({ code: 0, out: '{"decision":"accept"}\n' })
+  }),
+)
+
+it.scopedLive("fails with the run's own error", () =>
+  Effect.gen(function* () {
+    const { run } = yield* prepare
+    expect(yield* run("send t fail")).toEqual({ code: 1, out: "", err: "error: t:1 failed. Try again at noon.\n" })
+    expect(JSON.parse((yield* run("send t fail --json")).err)._tag).toBe("ProviderRateLimited")
+  }),
+)
+
+it.scopedLive("previews, keeps, restores and forces files in a rollback", () =>
+  Effect.gen(function* () {
+    const { run, folder } = yield* prepare
+    const notes = join(folder, "notes.txt")
+    const after = (line: string) => Effect.map(run(line), ({ code }) => [code, readFileSync(notes, "utf8")])
+    yield* run("send t one")
+    yield* run("send t two")
+
+    expect((yield* run("rollback t 1 --preview")).out).toBe(
+      "Would move t from t:2 to t:1 and change 1 file:\n  edit notes.txt\n",
+    )
+    expect(yield* after("rollback t 1 --keep-files")).toEqual([0, "two"])
+    expect(yield* after("rollback t 1")).toEqual([0, "one"])
+    writeFileSync(notes, "mine")
+    expect(yield* after("rollback t 2")).toEqual([1, "mine"])
+    expect(yield* after("rollback t --force 2")).toEqual([0, "two"])
+  }),
+)
+
+it.scopedLive("says what it could not find, and lists the candidates of an ambiguous name", () =>
+  Effect.gen(function* () {
+    const { run } = yield* prepare
+    yield* run("new --id abc --title First")
+    yield* run("fork First --id abd")
+    expect((yield* run("show ab")).err).toMatch(/"ab" fits 2 threads.*\n {2}abd {2}First \(fork\)\n {2}abc {2}First\n$/)
+    expect((yield* run("show nope")).err).toContain('No thread has the id or title "nope"')
+    expect((yield* run("fork t 9")).err).toContain("There is no run t:9")
+    yield* run("send abc hello")
+    expect((yield* run("rollback t abc:1")).err).toMatch(
+      /^error: "abc:1" is not [^.]+\.\n`heddle tree THREAD`[^\n]+\n$/,
+    )
+    expect((yield* run("send t hi --attach gone.png")).err).toContain("Cannot attach gone.png: no such file")
+  }),
+)
+
+it.scopedLive("passes settings and attachments on", () =>
+  Effect.gen(function* () {
+    const { api, run, folder } = yield* prepare
+    const image = join(folder, "shot.PNG")
+    writeFileSync(image, "image")
+    yield* run("new --id s --model big --effort low --mode full-access --plan --instructions Terse")
+    yield* run(`send s --attach ${image} look --effort high`)
+    yield* run("update s --no-plan --archive")
+
+    const { thread, turnItems } = yield* api["thread.get"]({ threadId: "s" })
+    expect(thread).toMatchObject({
+      modelSelection: { instanceId: "puppet", model: "big", options: { effort: "high" } },
+      runtimeMode: "full-access",
+      interactionMode: "default",
+      instructions: "Terse",
+      archived: true,
+    })
+    expect(turnItems[0]).toMatchObject({ text: "look", attachments: [{ name: "shot.PNG", mimeType: "image/png" }] })
+    expect((yield* run("list")).out.match(/^\w+/gm)).toEqual(["ID", "t"])
+  }),
+)
