@@ -21,6 +21,8 @@ export const Head = Schema.Struct({
   depth: Count,
   rowCount: Count,
   compactions: Count,
+  /** The newest run that had changed files by then. */
+  filesAt: NullableString,
 })
 export type Head = typeof Head.Type
 
@@ -80,7 +82,8 @@ export const DomainEvent = Schema.Union(
     /** The run's end in its provider thread, or null if that may not match what the thread shows. */
     position: NullableString,
     snapshot: Snapshot,
-    files: Schema.Array(FileChange),
+    /** What the run changed, or null if that is not known. */
+    files: Schema.NullOr(Schema.Array(FileChange)),
   }),
 
   event("item.added", { runId, itemId: Schema.String, status: ItemStatus, body: ItemBody }),

@@ -1,0 +1,10 @@
+import { accept, busy, type Decision, reject } from "../decision.ts"
+import { isBusy, type ThreadState } from "../thread.ts"
+
+export const decideArchive = (thread: ThreadState): Decision => {
+  if (isBusy(thread)) return reject(busy(thread))
+  return thread.archived ? accept() : accept({ type: "thread.archived", data: {} })
+}
+
+export const decideUnarchive = (thread: ThreadState): Decision =>
+  thread.archived ? accept({ type: "thread.unarchived", data: {} }) : accept()

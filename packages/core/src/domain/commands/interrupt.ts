@@ -1,0 +1,29 @@
+import { type InterruptRun, parseRunId, RunNotFound } from "@heddle/contracts"
+import { accept, type Decision, type Events, reject } from "../decision.ts"
+import { expireRequests } from "../runs/end.ts"
+import type { ActiveRun, ThreadState } from "../thread.ts"
+
+export const requestInterrupt = ({ runId, pendingRequests, interruptRequested }: ActiveRun): Events =>
+  interruptRequested
+    ? []
+    : [...expireRequests(runId, pendingRequests), { type: "run.interrupt_requested", data: { runId } }]
+
+const isOwnRun = (thread: ThreadState, runId: string): boolean => {
+  const run = parseRunId(runId)
+  return run?.threadId === thread.id && run.ordinal <= thread.runCount
+}
+
+/** Interrupting a run that has ended does nothing, since the caller may simply have lost the race. */
+export const decideInterrupt = (thread: ThreadState, command: InterruptRun): Decision => {
+  if (command.runId !== undefined && !isOwnRun(thread, command.runId)) {
+    const message = `runId: thread "${thread.id}" has no run "${command.runId}". List its runs with thread.runs, or leave runId out to stop the active one.`
+    return reject(new RunNotFound({ threadId: thread.id, field: "runId", message }))
+  }
+
+  const runId = command.runId ?? thread.active?.runId
+  const cancelled: Events = thread.queue
+    .filter((run) => command.cancelQueued === true || run.runId === runId)
+    .map((run) => ({ type: "run.cancelled", data: { runId: run.runId } }))
+  const active = thread.active
+  return accept(...cancelled, ...(active !== null && active.runId === runId ? requestInterrupt(active) : []))
+}

@@ -1,0 +1,43 @@
+import { CheckpointNotFound, parseCheckpointId, type Rollback, scopeIdFor } from "@heddle/contracts"
+import { accept, archived, busy, type Decision, type Events, reject } from "../decision.ts"
+import type { Point } from "../point.ts"
+import { isBusy, type ThreadState } from "../thread.ts"
+import { openTransfer, transferIdFor } from "../transfers.ts"
+
+const replacePendingTransfer = (thread: ThreadState, target: Point): Events => {
+  if (thread.pendingTransferId === null) return []
+  const sourceThreadId = thread.forkedFrom?.threadId ?? thread.id
+  return [
+    { type: "transfer.superseded", data: { transferId: thread.pendingTransferId } },
+    ...openTransfer(transferIdFor(thread.id, thread.transferCount + 1), "fork", sourceThreadId, target),
+  ]
+}
+
+/** An inherited checkpoint answers to its own thread's scope as well. */
+const isInScope = (thread: ThreadState, { scopeId, checkpointId }: Rollback): boolean =>
+  scopeId === undefined ||
+  scopeId === scopeIdFor(thread.id) ||
+  scopeId === scopeIdFor(parseCheckpointId(checkpointId)?.threadId ?? thread.id)
+
+/** Moves the head. Later runs stay in the tree, so a rollback can itself be undone. */
+export const decideRollback = (thread: ThreadState, command: Rollback, target: Point): Decision => {
+  const { checkpointId, restoreFiles = true } = command
+  if (thread.archived) return reject(archived(thread))
+  if (isBusy(thread)) return reject(busy(thread))
+  if (!isInScope(thread, command)) {
+    const message = `scopeId: checkpoint "${checkpointId}" is not in scope "${command.scopeId}". Leave scopeId out, or give "${scopeIdFor(thread.id)}".`
+    return reject(new CheckpointNotFound({ threadId: thread.id, field: "scopeId", message }))
+  }
+
+  const from = thread.head?.runId ?? null
+  const to = target?.head.runId ?? null
+  const filesAt = target?.head.filesAt ?? null
+  const files: Events =
+    restoreFiles && thread.filesAt !== filesAt ? [{ type: "files.moved", data: { to: filesAt } }] : []
+  if (from === to) return accept(...files)
+  return accept(
+    ...files,
+    { type: "head.moved", data: { from, to: target?.head ?? null, checkpointId } },
+    ...replacePendingTransfer(thread, target),
+  )
+}

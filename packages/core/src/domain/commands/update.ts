@@ -1,0 +1,22 @@
+import { InvalidRequest, type ThreadSettings, type UpdateThread } from "@heddle/contracts"
+import { accept, busy, type Decision, reject } from "../decision.ts"
+import { isBusy, type ThreadState } from "../thread.ts"
+import { defaultSettings, givenSettings, unsupportedSetting } from "./settings.ts"
+
+/** New settings hold from the next run that starts. */
+export const decideUpdate = (thread: ThreadState, command: UpdateThread): Decision => {
+  const { clear = [] } = command
+  const contradiction = clear.find((name) => command[name] !== undefined)
+  if (contradiction !== undefined) {
+    const message = `clear: ${contradiction} is both set and cleared. Do one or the other.`
+    return reject(new InvalidRequest({ field: "clear", message }))
+  }
+  const unsupported = unsupportedSetting(command)
+  if (unsupported !== null) return reject(unsupported)
+
+  const cleared: Partial<ThreadSettings> = Object.fromEntries(clear.map((name) => [name, defaultSettings[name]]))
+  const settings = { ...cleared, ...givenSettings(command) }
+  const movesFolder = settings.worktreePath !== undefined && settings.worktreePath !== thread.settings.worktreePath
+  if (movesFolder && isBusy(thread)) return reject(busy(thread, "worktreePath"))
+  return Object.keys(settings).length === 0 ? accept() : accept({ type: "thread.updated", data: { settings } })
+}

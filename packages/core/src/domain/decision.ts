@@ -1,0 +1,28 @@
+import { type DomainEvent, type HeddleError, NotSupported, ThreadArchived, ThreadBusy } from "@heddle/contracts"
+import * as Either from "effect/Either"
+import type { ThreadState } from "./thread.ts"
+
+export type Events = ReadonlyArray<DomainEvent>
+
+export type Decision = Either.Either<Events, HeddleError>
+
+export const accept = (...events: Events): Decision => Either.right(events)
+
+export const reject = (error: HeddleError): Decision => Either.left(error)
+
+export const busy = (thread: ThreadState, field = "threadId"): ThreadBusy =>
+  new ThreadBusy({
+    threadId: thread.id,
+    field,
+    message: `Thread "${thread.id}" has a run that is active or queued. Wait for it with thread.wait, or stop it with run.interrupt.`,
+  })
+
+export const archived = (thread: ThreadState): ThreadArchived =>
+  new ThreadArchived({
+    threadId: thread.id,
+    field: "threadId",
+    message: `Thread "${thread.id}" is archived. Send thread.unarchive first.`,
+  })
+
+export const notSupported = (field: string, value: string, remedy: string): NotSupported =>
+  new NotSupported({ field, message: `${field}: this release does not support ${value}. ${remedy}` })

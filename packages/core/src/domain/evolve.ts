@@ -1,0 +1,181 @@
+import { addTokenUsage, type EventOf, type Head, type KnownEvent } from "@heddle/contracts"
+import { type ActiveRun, type Spend, type ThreadState, visibleRowCount } from "./thread.ts"
+
+const nothingSpent: Spend = { usage: null, picoUsd: null, estimated: false }
+
+const addSpend = (spend: Spend, { usage, costPicoUsd, estimated }: EventOf<"usage.recorded">["data"]): Spend => ({
+  usage: spend.usage === null ? usage : addTokenUsage(spend.usage, usage),
+  picoUsd: costPicoUsd === null ? spend.picoUsd : String(BigInt(spend.picoUsd ?? 0) + BigInt(costPicoUsd)),
+  estimated: spend.estimated || estimated,
+})
+
+/** The run that an event is about, which must be the active one, and so the head. */
+export const activeRunOf = (thread: ThreadState, runId: string): { readonly run: ActiveRun; readonly head: Head } => {
+  if (thread.active?.runId !== runId || thread.head?.runId !== runId) {
+    throw new Error(`Event ${thread.sequence} of thread ${thread.id} is about ${runId}, which is not active`)
+  }
+  return { run: thread.active, head: thread.head }
+}
+
+const changeRun = (thread: ThreadState, runId: string, change: (run: ActiveRun) => Partial<ActiveRun>): ThreadState => {
+  const { run } = activeRunOf(thread, runId)
+  return { ...thread, active: { ...run, ...change(run) } }
+}
+
+const created = (event: KnownEvent & EventOf<"thread.created">): ThreadState => ({
+  id: event.threadId,
+  sequence: event.sequence,
+  createdAt: event.at,
+  updatedAt: event.at,
+  archived: false,
+  settings: event.data.settings,
+  rootThreadId: event.data.rootThreadId,
+  privateFolderOf: event.data.privateFolderOf,
+  forkedFrom: event.data.forkedFrom,
+  base: event.data.base,
+  head: event.data.base,
+  filesAt: event.data.base?.filesAt ?? null,
+  restore: null,
+  active: null,
+  queue: [],
+  pendingTransferId: null,
+  runCount: 0,
+  providerThreadCount: 0,
+  transferCount: 0,
+  spend: nothingSpent,
+})
+
+const runStarted = (thread: ThreadState, { runId, parentRunId }: EventOf<"run.started">["data"]): ThreadState => {
+  const queued = thread.queue.find((run) => run.runId === runId)
+  if (queued === undefined || thread.active !== null || parentRunId !== (thread.head?.runId ?? null)) {
+    throw new Error(`Run ${runId} cannot start at event ${thread.sequence} of thread ${thread.id}`)
+  }
+  const itemCount = queued.kind === "turn" ? 1 : 0
+  return {
+    ...thread,
+    queue: thread.queue.filter((run) => run !== queued),
+    head: {
+      runId,
+      threadId: thread.id,
+      depth: (thread.head?.depth ?? 0) + 1,
+      rowCount: visibleRowCount(thread) + itemCount,
+      compactions: thread.head?.compactions ?? 0,
+      filesAt: thread.filesAt,
+    },
+    active: {
+      ...queued,
+      parentRunId,
+      itemCount,
+      openItems: [],
+      requestCount: 0,
+      pendingRequests: [],
+      interruptRequested: false,
+      spend: nothingSpent,
+    },
+  }
+}
+
+const runEnded = (thread: ThreadState, { runId, files }: EventOf<"run.ended">["data"]): ThreadState => {
+  const { head } = activeRunOf(thread, runId)
+  const filesAt = files?.length === 0 ? thread.filesAt : runId
+  return { ...thread, active: null, filesAt, head: { ...head, filesAt } }
+}
+
+const itemAdded = (
+  thread: ThreadState,
+  { runId, itemId, status, body }: EventOf<"item.added">["data"],
+): ThreadState => {
+  const { run, head } = activeRunOf(thread, runId)
+  const openItems = status === "running" ? [...run.openItems, { itemId, position: head.rowCount }] : run.openItems
+  const compactions = head.compactions + (body.type === "compaction" ? 1 : 0)
+  return {
+    ...thread,
+    head: { ...head, rowCount: head.rowCount + 1, compactions },
+    active: { ...run, itemCount: run.itemCount + 1, openItems },
+  }
+}
+
+const apply = (thread: ThreadState, event: KnownEvent): ThreadState => {
+  switch (event.type) {
+    case "thread.created":
+      throw new Error(`Thread ${thread.id} is created a second time at event ${event.sequence}`)
+    case "thread.updated":
+      return { ...thread, settings: { ...thread.settings, ...event.data.settings } }
+    case "thread.archived":
+      return { ...thread, archived: true }
+    case "thread.unarchived":
+      return { ...thread, archived: false }
+
+    case "run.queued": {
+      const { runId, ordinal, kind, modelSelection = null } = event.data
+      const queued = { runId, ordinal, kind, modelSelection, queuedSequence: event.sequence }
+      return { ...thread, runCount: ordinal, queue: [...thread.queue, queued] }
+    }
+    case "run.cancelled":
+      return { ...thread, queue: thread.queue.filter((run) => run.runId !== event.data.runId) }
+    case "run.started":
+      return runStarted(thread, event.data)
+    case "run.baselined":
+    case "run.attached":
+      return thread
+    case "run.interrupt_requested":
+      return changeRun(thread, event.data.runId, () => ({ interruptRequested: true }))
+    case "usage.recorded":
+      return {
+        ...changeRun(thread, event.data.runId, (run) => ({ spend: addSpend(run.spend, event.data) })),
+        spend: addSpend(thread.spend, event.data),
+      }
+    case "run.ended":
+      return runEnded(thread, event.data)
+
+    case "item.added":
+      return itemAdded(thread, event.data)
+    case "item.finished":
+      return changeRun(thread, event.data.runId, (run) => ({
+        openItems: run.openItems.filter((item) => item.itemId !== event.data.itemId),
+      }))
+
+    case "request.opened": {
+      const { requestId, ask } = event.data
+      const questionIds = ask.kind === "question" ? (ask.questions ?? []).map((question) => question.id) : null
+      return changeRun(thread, event.data.runId, (run) => ({
+        requestCount: run.requestCount + 1,
+        pendingRequests: [...run.pendingRequests, { requestId, questionIds }],
+      }))
+    }
+    case "request.resolved":
+    case "request.expired":
+      return changeRun(thread, event.data.runId, (run) => ({
+        pendingRequests: run.pendingRequests.filter((request) => request.requestId !== event.data.requestId),
+      }))
+
+    case "provider_thread.opened":
+      return { ...thread, providerThreadCount: thread.providerThreadCount + 1 }
+    case "transfer.opened":
+      return { ...thread, transferCount: thread.transferCount + 1, pendingTransferId: event.data.transferId }
+    case "transfer.consumed":
+    case "transfer.failed":
+    case "transfer.superseded":
+      return { ...thread, pendingTransferId: null }
+
+    case "restore.started":
+      return { ...thread, restore: { saved: event.data.saved, target: event.data.target } }
+    case "restore.reverted":
+      return { ...thread, restore: null }
+    case "files.moved":
+      return { ...thread, restore: null, filesAt: event.data.to }
+    case "head.moved":
+      return { ...thread, head: event.data.to }
+  }
+}
+
+/** Throws on an event that cannot follow the state, which only a bug or a damaged log can cause. */
+export const evolve = (thread: ThreadState | null, event: KnownEvent): ThreadState => {
+  const expected = (thread?.sequence ?? 0) + 1
+  if (event.sequence !== expected) {
+    throw new Error(`Thread ${event.threadId} has event ${event.sequence} where ${expected} belongs`)
+  }
+  if (thread !== null) return apply({ ...thread, sequence: event.sequence, updatedAt: event.at }, event)
+  if (event.type === "thread.created") return created(event)
+  throw new Error(`Thread ${event.threadId} begins with ${event.type}`)
+}

@@ -1,0 +1,100 @@
+import {
+  type Ask,
+  type EventOf,
+  type ItemBody,
+  type ItemStatus,
+  itemIdFor,
+  type JsonObject,
+  type TransferResolution,
+  type TransferType,
+} from "@heddle/contracts"
+import type { Events } from "../decision.ts"
+import type { Point } from "../point.ts"
+import type { ActiveRun, ThreadState } from "../thread.ts"
+import { openTransfer, transferIdFor } from "../transfers.ts"
+
+export interface Attachment {
+  readonly worktreePath: string | null
+  readonly snapshot: string | null
+  /** The id of the provider thread that the run continues, or else a new one. */
+  readonly providerThread: string | Omit<EventOf<"provider_thread.opened">["data"], "providerThreadId">
+  /** How the history reached the provider thread, if it was not there already. */
+  readonly transfer: {
+    readonly type: TransferType
+    readonly from: Point
+    readonly resolution: TransferResolution
+  } | null
+  readonly notes: ReadonlyArray<ItemBody>
+}
+
+/** What the engine reports about a run between its start and its end. */
+export type Progress =
+  | ({ readonly type: "attach" } & Attachment)
+  | { readonly type: "add_item"; readonly status: ItemStatus; readonly body: ItemBody }
+  | { readonly type: "finish_item"; readonly itemId: string; readonly status: ItemStatus; readonly body: JsonObject }
+  | { readonly type: "usage"; readonly report: Omit<EventOf<"usage.recorded">["data"], "runId"> }
+  | { readonly type: "ask"; readonly ask: Ask }
+  | { readonly type: "withdraw"; readonly requestId: string }
+
+export const addItems = (run: ActiveRun, bodies: ReadonlyArray<ItemBody>, status: ItemStatus = "completed"): Events =>
+  bodies.map((body, offset) => ({
+    type: "item.added",
+    data: { runId: run.runId, itemId: itemIdFor(run.runId, run.itemCount + offset), status, body },
+  }))
+
+const consumeTransfer = (thread: ThreadState, runId: string, transfer: Attachment["transfer"]): Events => {
+  if (transfer === null || transfer.from === null) return []
+  const transferId = thread.pendingTransferId ?? transferIdFor(thread.id, thread.transferCount + 1)
+  const opened =
+    thread.pendingTransferId === null
+      ? openTransfer(transferId, transfer.type, transfer.from.head.threadId, transfer.from)
+      : []
+  return [...opened, { type: "transfer.consumed", data: { transferId, runId, resolution: transfer.resolution } }]
+}
+
+const attach = (thread: ThreadState, run: ActiveRun, attachment: Attachment): Events => {
+  const { runId } = run
+  const { providerThread, worktreePath, snapshot } = attachment
+  const isNew = typeof providerThread !== "string"
+  const providerThreadId = isNew ? `${thread.id}:provider:${thread.providerThreadCount + 1}` : providerThread
+  const opened: Events = isNew
+    ? [{ type: "provider_thread.opened", data: { providerThreadId, ...providerThread } }]
+    : []
+  return [
+    { type: "run.baselined", data: { runId, worktreePath, snapshot } },
+    ...opened,
+    ...consumeTransfer(thread, runId, attachment.transfer),
+    { type: "run.attached", data: { runId, providerThreadId } },
+    ...addItems(run, attachment.notes),
+  ]
+}
+
+/** Output that comes late, or twice, gives no event: an ended run stays ended. */
+export const decideProgress = (thread: ThreadState, runId: string, progress: Progress): Events => {
+  const run = thread.active
+  if (run?.runId !== runId) return []
+
+  switch (progress.type) {
+    case "attach":
+      return attach(thread, run, progress)
+    case "add_item":
+      return addItems(run, [progress.body], progress.status)
+    case "finish_item": {
+      const { itemId, status, body } = progress
+      if (!run.openItems.some((item) => item.itemId === itemId)) return []
+      return [{ type: "item.finished", data: { runId, itemId, status, body } }]
+    }
+    case "usage":
+      return [{ type: "usage.recorded", data: { runId, ...progress.report } }]
+    case "ask": {
+      if (run.interruptRequested) return []
+      const requestId = `${runId}:request:${run.requestCount + 1}`
+      return [{ type: "request.opened", data: { runId, requestId, ask: progress.ask } }]
+    }
+    case "withdraw": {
+      const { requestId } = progress
+      if (!run.pendingRequests.some((request) => request.requestId === requestId)) return []
+      return [{ type: "request.expired", data: { runId, requestId } }]
+    }
+  }
+}

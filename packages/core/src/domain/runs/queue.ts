@@ -1,0 +1,27 @@
+import { type EventOf, runIdFor } from "@heddle/contracts"
+import type { Events } from "../decision.ts"
+import type { QueuedRun, ThreadState } from "../thread.ts"
+
+type Startable = Pick<QueuedRun, "runId" | "modelSelection">
+
+/** A run's model selection takes force when it starts, so it never changes the runs queued before it. */
+export const start = (thread: ThreadState, run: Startable | undefined): Events => {
+  if (run === undefined || thread.restore !== null) return []
+  const started: Events = [{ type: "run.started", data: { runId: run.runId, parentRunId: thread.head?.runId ?? null } }]
+  if (run.modelSelection === null) return started
+  return [{ type: "thread.updated", data: { settings: { modelSelection: run.modelSelection } } }, ...started]
+}
+
+export const startQueue = (thread: ThreadState): Events =>
+  thread.active === null ? start(thread, thread.queue[0]) : []
+
+/** Adds a run at the back of the queue, and starts the front one if none is active. */
+export const enqueue = (thread: ThreadState, run: Omit<EventOf<"run.queued">["data"], "runId" | "ordinal">): Events => {
+  const ordinal = thread.runCount + 1
+  const runId = runIdFor(thread.id, ordinal)
+  const front = thread.queue[0] ?? { runId, modelSelection: run.modelSelection ?? null }
+  return [
+    { type: "run.queued", data: { runId, ordinal, ...run } },
+    ...(thread.active === null ? start(thread, front) : []),
+  ]
+}

@@ -1,0 +1,90 @@
+import type { ForkedFrom, Head, ModelSelection, RunKind, ThreadSettings, TokenUsage } from "@heddle/contracts"
+
+/**
+ * All that a decision needs to know about a thread. It never grows with the history.
+ *
+ *     A ── B ── C        source: head C
+ *           ╰── D ── E   fork: base B; rolled back, so head D
+ *
+ * 1. While a run is active, it is the head.
+ * 2. The head is one of the thread's own runs, or its base, or an ancestor of its base, or null.
+ * 3. No run is active while a restore is open.
+ * 4. `filesAt` follows the head, until a rollback moves only the conversation.
+ */
+export interface ThreadState {
+  readonly id: string
+  readonly sequence: number
+  readonly createdAt: string
+  readonly updatedAt: string
+  readonly archived: boolean
+  readonly settings: ThreadSettings
+  readonly rootThreadId: string
+  readonly privateFolderOf: string
+  readonly forkedFrom: ForkedFrom | null
+  readonly base: Head | null
+  readonly head: Head | null
+  /** The newest run whose changes the folder holds. Runs that changed no file do not count. */
+  readonly filesAt: string | null
+  readonly restore: OpenRestore | null
+  readonly active: ActiveRun | null
+  readonly queue: ReadonlyArray<QueuedRun>
+  readonly pendingTransferId: string | null
+  readonly runCount: number
+  readonly providerThreadCount: number
+  readonly transferCount: number
+  readonly spend: Spend
+}
+
+export interface QueuedRun {
+  readonly runId: string
+  readonly ordinal: number
+  readonly kind: RunKind
+  /** The `run.queued` event, whose content is the message. */
+  readonly queuedSequence: number
+  readonly modelSelection: ModelSelection | null
+}
+
+export interface ActiveRun extends QueuedRun {
+  readonly parentRunId: string | null
+  readonly itemCount: number
+  readonly openItems: ReadonlyArray<OpenItem>
+  readonly requestCount: number
+  readonly pendingRequests: ReadonlyArray<PendingRequest>
+  readonly interruptRequested: boolean
+  readonly spend: Spend
+}
+
+export interface OpenItem {
+  readonly itemId: string
+  readonly position: number
+}
+
+export interface PendingRequest {
+  readonly requestId: string
+  /** Null for an approval. */
+  readonly questionIds: ReadonlyArray<string> | null
+}
+
+export interface OpenRestore {
+  readonly saved: string
+  readonly target: string
+}
+
+export interface Spend {
+  readonly usage: TokenUsage | null
+  /** Decimal digits, since the sum can pass what a number holds exactly. Null while nothing has a price. */
+  readonly picoUsd: string | null
+  readonly estimated: boolean
+}
+
+export const isBusy = (thread: ThreadState): boolean => thread.active !== null || thread.queue.length > 0
+
+/**
+ * The thread that this one was forked from, while the fork's marker is the last row of its view.
+ * Once a run of its own follows, the marker is that run's first row.
+ */
+export const trailingMarkerOf = (thread: ThreadState): string | null =>
+  thread.head?.threadId === thread.id ? null : (thread.forkedFrom?.threadId ?? null)
+
+export const visibleRowCount = (thread: ThreadState): number =>
+  (thread.head?.rowCount ?? 0) + (trailingMarkerOf(thread) === null ? 0 : 1)

@@ -1,0 +1,78 @@
+import { type EventOf, type Item, type ItemBody, itemIdFor, type VisibleItem } from "@heddle/contracts"
+import { type ThreadState, trailingMarkerOf } from "../domain/thread.ts"
+import { fromJson, type ItemRow, type RunRow } from "./tables.ts"
+
+/** An item's row with the content that it points at. */
+export type FilledItemRow = ItemRow & { readonly added: string; readonly finished: string | null }
+
+/** As much of a run as it takes to place its items. */
+export type RunPlace = Pick<RunRow, "id" | "thread_id" | "ordinal" | "first_position" | "fork_of">
+
+export interface RunItems {
+  readonly run: RunPlace
+  readonly rows: ReadonlyArray<FilledItemRow>
+}
+
+/** The text so far of an item that is streaming. */
+export type LiveText = (itemId: string) => string | undefined
+
+/** The positions from `start` up to but not including `end`. */
+export interface Span {
+  readonly start: number
+  readonly end: number
+}
+
+type AddedContent =
+  { readonly body: ItemBody } | { readonly message: NonNullable<EventOf<"run.queued">["data"]["message"]> }
+
+const bodyOf = ({ added, finished }: FilledItemRow): ItemBody => {
+  const content = fromJson<AddedContent>(added)
+  if ("message" in content) return { type: "user_message", ...content.message }
+  return finished === null ? content.body : { ...content.body, ...fromJson<{ body: object }>(finished).body }
+}
+
+export const itemOf = (run: RunPlace, row: FilledItemRow, liveText: LiveText): Item => {
+  const id = itemIdFor(run.id, row.position - run.first_position - (run.fork_of === null ? 0 : 1))
+  const item = { id, runId: run.id, status: row.status, ...bodyOf(row) }
+  const text = row.status === "running" ? liveText(id) : undefined
+  return text !== undefined && "text" in item ? { ...item, text } : item
+}
+
+const marker = (position: number, sourceThreadId: string, targetThreadId: string): VisibleItem => ({
+  position,
+  visibility: "synthetic",
+  sourceThreadId,
+  item: {
+    id: `${targetThreadId}:fork`,
+    runId: null,
+    status: "completed",
+    type: "fork",
+    sourceThreadId,
+    targetThreadId,
+  },
+})
+
+/** The rows of a thread's view within a span, from the runs of its path that reach into it, oldest first. */
+export const visibleItems = (
+  thread: ThreadState,
+  path: ReadonlyArray<RunItems>,
+  span: Span,
+  liveText: LiveText,
+): ReadonlyArray<VisibleItem> => {
+  const visible: Array<VisibleItem> = []
+  for (const { run, rows } of path) {
+    if (run.fork_of !== null) visible.push(marker(run.first_position, run.fork_of, run.thread_id))
+    const visibility = run.thread_id === thread.id ? "local" : "inherited"
+    for (const row of rows) {
+      visible.push({
+        position: row.position,
+        visibility,
+        sourceThreadId: run.thread_id,
+        item: itemOf(run, row, liveText),
+      })
+    }
+  }
+  const forkOf = trailingMarkerOf(thread)
+  if (forkOf !== null) visible.push(marker(thread.head?.rowCount ?? 0, forkOf, thread.id))
+  return visible.filter(({ position }) => position >= span.start && position < span.end)
+}

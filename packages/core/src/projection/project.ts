@@ -1,0 +1,209 @@
+import type { EventOf, KnownEvent } from "@heddle/contracts"
+import { activeRunOf, evolve } from "../domain/evolve.ts"
+import { type ThreadState, trailingMarkerOf } from "../domain/thread.ts"
+import { type Change, type ItemRow, type RunRow, type ThreadRow, toNullableJson } from "./tables.ts"
+
+const RESTORE_TASK = "restore"
+
+const updateRun = (id: string, columns: Partial<RunRow>): Change => ({
+  op: "update",
+  table: "runs",
+  row: { id, ...columns },
+})
+
+const owe = (thread_id: string, task: string): Change => ({ op: "insert", table: "outbox", row: { thread_id, task } })
+
+const settle = (thread_id: string, task: string): Change => ({
+  op: "delete",
+  table: "outbox",
+  row: { thread_id, task },
+})
+
+const queuedRun = (event: KnownEvent & EventOf<"run.queued">): RunRow => ({
+  id: event.data.runId,
+  thread_id: event.threadId,
+  ordinal: event.data.ordinal,
+  kind: event.data.kind,
+  queued_at: event.at,
+  queued_sequence: event.sequence,
+  parent_id: null,
+  depth: 0,
+  first_position: 0,
+  row_count: 0,
+  compactions: 0,
+  fork_of: null,
+  files_parent_id: null,
+  started_at: null,
+  model_selection: null,
+  provider_thread_id: null,
+  native_position: null,
+  worktree_path: null,
+  snapshot_before: null,
+  snapshot_after: null,
+  files: null,
+  serving_model: null,
+  spend: null,
+  outcome: null,
+  error: null,
+  ended_at: null,
+})
+
+/** Adds the row that the head has just grown by. */
+const insertItem = (after: ThreadState, runId: string, item: Pick<ItemRow, "status" | "added_sequence">): Change => {
+  const { run, head } = activeRunOf(after, runId)
+  const key = { thread_id: after.id, run_ordinal: run.ordinal, position: head.rowCount - 1 }
+  return { op: "insert", table: "items", row: { ...key, ...item, finished_sequence: null } }
+}
+
+const runStarted = (before: ThreadState, after: ThreadState, runId: string): ReadonlyArray<Change> => {
+  const { run, head } = activeRunOf(after, runId)
+  const placed = updateRun(runId, {
+    parent_id: run.parentRunId,
+    depth: head.depth,
+    first_position: before.head?.rowCount ?? 0,
+    fork_of: trailingMarkerOf(before),
+    files_parent_id: before.filesAt,
+    started_at: after.updatedAt,
+    model_selection: JSON.stringify(after.settings.modelSelection),
+  })
+  if (run.kind !== "turn") return [placed]
+  return [placed, insertItem(after, runId, { status: "completed", added_sequence: run.queuedSequence })]
+}
+
+const changesOf = (before: ThreadState, event: KnownEvent, after: ThreadState): ReadonlyArray<Change> => {
+  const thread_id = event.threadId
+  const opened = { thread_id, opened_sequence: event.sequence }
+
+  switch (event.type) {
+    case "run.queued":
+      return [{ op: "insert", table: "runs", row: queuedRun(event) }, owe(thread_id, event.data.runId)]
+    case "run.cancelled": {
+      const { runId } = event.data
+      return [updateRun(runId, { outcome: "cancelled", ended_at: event.at }), settle(thread_id, runId)]
+    }
+    case "run.started":
+      return runStarted(before, after, event.data.runId)
+    case "run.baselined": {
+      const { runId, worktreePath, snapshot } = event.data
+      return [updateRun(runId, { worktree_path: worktreePath, snapshot_before: snapshot })]
+    }
+    case "run.attached": {
+      const { runId, providerThreadId } = event.data
+      return [
+        updateRun(runId, { provider_thread_id: providerThreadId }),
+        { op: "update", table: "provider_threads", row: { id: providerThreadId, last_run_id: runId } },
+      ]
+    }
+    case "usage.recorded": {
+      const { runId, model } = event.data
+      const spend = JSON.stringify(activeRunOf(after, runId).run.spend)
+      return [updateRun(runId, model === null ? { spend } : { spend, serving_model: model })]
+    }
+    case "run.ended": {
+      const { runId, outcome, error, position, snapshot, files } = event.data
+      const { head } = activeRunOf(before, runId)
+      const ended = updateRun(runId, {
+        outcome,
+        error: toNullableJson(error),
+        ended_at: event.at,
+        row_count: head.rowCount,
+        compactions: head.compactions,
+        native_position: position,
+        snapshot_after: snapshot,
+        files: toNullableJson(files),
+      })
+      return [ended, settle(thread_id, runId)]
+    }
+
+    case "item.added":
+      return [insertItem(after, event.data.runId, { status: event.data.status, added_sequence: event.sequence })]
+    case "item.finished": {
+      const { runId, itemId, status } = event.data
+      const { run } = activeRunOf(before, runId)
+      const position = run.openItems.find((item) => item.itemId === itemId)?.position
+      const row = { thread_id, run_ordinal: run.ordinal, position, status, finished_sequence: event.sequence }
+      return [{ op: "update", table: "items", row }]
+    }
+
+    case "request.opened": {
+      const { requestId, runId, ask } = event.data
+      const row = { id: requestId, ...opened, run_id: runId, created_at: event.at, ask: JSON.stringify(ask) }
+      return [{ op: "insert", table: "requests", row: { ...row, status: "pending", response: null } }]
+    }
+    case "request.resolved": {
+      const response = JSON.stringify(event.data.response)
+      return [{ op: "update", table: "requests", row: { id: event.data.requestId, status: "resolved", response } }]
+    }
+    case "request.expired":
+      return [{ op: "update", table: "requests", row: { id: event.data.requestId, status: "expired" } }]
+
+    case "provider_thread.opened": {
+      const { providerThreadId, instanceId, nativeId, rewinds, forkedFromProviderThreadId } = event.data
+      const row = { id: providerThreadId, ...opened, instance_id: instanceId, native_id: nativeId }
+      const links = { forked_from_id: forkedFromProviderThreadId, last_run_id: null }
+      return [{ op: "insert", table: "provider_threads", row: { ...row, ...links, rewinds: rewinds ? 1 : 0 } }]
+    }
+    case "transfer.opened": {
+      const { transferId, type, sourceThreadId, sourceRunId, sourceTokenUsage } = event.data
+      const source = {
+        source_thread_id: sourceThreadId,
+        source_run_id: sourceRunId,
+        source_usage: toNullableJson(sourceTokenUsage),
+      }
+      const row = { id: transferId, ...opened, type, ...source, target_run_id: null, resolution: null }
+      return [{ op: "insert", table: "transfers", row: { ...row, status: "pending" } }]
+    }
+    case "transfer.consumed": {
+      const { transferId, runId, resolution } = event.data
+      const row = { id: transferId, target_run_id: runId, resolution: JSON.stringify(resolution) }
+      return [{ op: "update", table: "transfers", row: { ...row, status: "consumed" } }]
+    }
+    case "transfer.failed": {
+      const { transferId, runId } = event.data
+      return [{ op: "update", table: "transfers", row: { id: transferId, target_run_id: runId, status: "failed" } }]
+    }
+    case "transfer.superseded":
+      return [{ op: "update", table: "transfers", row: { id: event.data.transferId, status: "superseded" } }]
+
+    case "restore.started":
+      return [owe(thread_id, RESTORE_TASK)]
+    case "restore.reverted":
+    case "files.moved":
+      return before.restore === null ? [] : [settle(thread_id, RESTORE_TASK)]
+
+    case "thread.created":
+    case "thread.updated":
+    case "thread.archived":
+    case "thread.unarchived":
+    case "run.interrupt_requested":
+    case "head.moved":
+      return []
+  }
+}
+
+const threadRow = (thread: ThreadState): ThreadRow => ({
+  id: thread.id,
+  project_id: thread.settings.projectId,
+  root_thread_id: thread.rootThreadId,
+  archived: thread.archived ? 1 : 0,
+  state: JSON.stringify(thread),
+})
+
+export interface Projected {
+  readonly thread: ThreadState
+  readonly changes: ReadonlyArray<Change>
+}
+
+/** What events do to the projections. Commits, `atSequence`, verify and rebuild all come through here. */
+export const project = (from: ThreadState | null, events: ReadonlyArray<KnownEvent>): Projected => {
+  const changes: Array<Change> = []
+  let thread = from
+  for (const event of events) {
+    const after = evolve(thread, event)
+    if (thread !== null) changes.push(...changesOf(thread, event, after))
+    thread = after
+  }
+  if (thread === null) throw new Error("A thread cannot be projected from no events")
+  changes.push({ op: from === null ? "insert" : "update", table: "threads", row: threadRow(thread) })
+  return { thread, changes }
+}

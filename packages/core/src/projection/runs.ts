@@ -1,0 +1,79 @@
+import {
+  type Checkpoint,
+  checkpointIdFor,
+  type FileChange,
+  type Run,
+  type RunStatus,
+  scopeIdFor,
+} from "@heddle/contracts"
+import type { Point } from "../domain/point.ts"
+import type { Spend, ThreadState } from "../domain/thread.ts"
+import { fromNullableJson, type RunRow } from "./tables.ts"
+
+export const usdOf = (picoUsd: string | null): number | null => (picoUsd === null ? null : Number(picoUsd) / 1e12)
+
+export const spendOf = (run: RunRow): Spend | null => fromNullableJson(run.spend)
+
+export const hasCheckpoint = (run: RunRow): boolean => run.started_at !== null && run.ended_at !== null
+
+export const filesOf = (run: RunRow): ReadonlyArray<FileChange> => fromNullableJson(run.files) ?? []
+
+export const pointOf = (run: RunRow): NonNullable<Point> => ({
+  head: {
+    runId: run.id,
+    threadId: run.thread_id,
+    depth: run.depth,
+    rowCount: run.row_count,
+    compactions: run.compactions,
+    filesAt: run.files === "[]" ? run.files_parent_id : run.id,
+  },
+  tokenUsage: spendOf(run)?.usage ?? null,
+})
+
+export const activityOf = ({ active }: ThreadState): "idle" | "running" | "waiting" => {
+  if (active === null) return "idle"
+  return active.pendingRequests.length > 0 ? "waiting" : "running"
+}
+
+const statusOf = (thread: ThreadState, run: RunRow, onPath: boolean): RunStatus => {
+  if (run.started_at === null) return run.outcome ?? "queued"
+  if (run.outcome === null) return activityOf(thread)
+  return onPath ? run.outcome : "rolled_back"
+}
+
+export const runOf = (thread: ThreadState, run: RunRow, onPath: boolean, text: string | undefined): Run => {
+  const spend = spendOf(run)
+  return {
+    id: run.id,
+    ordinal: run.ordinal,
+    kind: run.kind,
+    parentRunId: run.parent_id,
+    status: statusOf(thread, run, onPath),
+    outcome: run.outcome,
+    modelSelection: fromNullableJson(run.model_selection),
+    queuedAt: run.queued_at,
+    startedAt: run.started_at,
+    endedAt: run.ended_at,
+    checkpointId: hasCheckpoint(run) ? checkpointIdFor(run.thread_id, run.ordinal) : null,
+    error: fromNullableJson(run.error),
+    servingModel: run.serving_model,
+    tokenUsage: spend?.usage ?? null,
+    costUsd: usdOf(spend?.picoUsd ?? null),
+    costEstimated: spend?.estimated ?? false,
+    ...(text === undefined ? {} : { text }),
+  }
+}
+
+export const checkpointsOf = (threadId: string, runs: ReadonlyArray<RunRow>): ReadonlyArray<Checkpoint> => {
+  const scopeId = scopeIdFor(threadId)
+  return [
+    { id: checkpointIdFor(threadId, 0), scopeId, runId: null, status: "ready", files: [] },
+    ...runs.filter(hasCheckpoint).map((run) => ({
+      id: checkpointIdFor(threadId, run.ordinal),
+      scopeId,
+      runId: run.id,
+      status: run.files === null ? "conversation_only" : "ready",
+      files: filesOf(run),
+    })),
+  ]
+}

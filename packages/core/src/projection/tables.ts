@@ -1,0 +1,150 @@
+import type { ItemStatus, RunKind, RunOutcome, TransferType } from "@heddle/contracts"
+
+/** JSON text. */
+type Json = string
+
+export type ThreadRow = {
+  readonly id: string
+  readonly project_id: string | null
+  readonly root_thread_id: string
+  readonly archived: 0 | 1
+  readonly state: Json
+}
+
+/** The columns from `parent_id` to `model_selection` are set when the run starts, and place it in the tree. */
+export type RunRow = {
+  readonly id: string
+  readonly thread_id: string
+  readonly ordinal: number
+  readonly kind: RunKind
+  readonly queued_at: string
+  readonly queued_sequence: number
+  readonly parent_id: string | null
+  /** 1 for a root, and 0 for a run that is not in the tree. */
+  readonly depth: number
+  /** Its rows in any view that holds it are those from `first_position` up to `row_count`. */
+  readonly first_position: number
+  readonly row_count: number
+  readonly compactions: number
+  /** Set if its first row is a fork marker: the thread that was forked. */
+  readonly fork_of: string | null
+  /** The run whose changes the folder held last when this one started. */
+  readonly files_parent_id: string | null
+  readonly started_at: string | null
+  readonly model_selection: Json | null
+  readonly provider_thread_id: string | null
+  readonly native_position: string | null
+  readonly worktree_path: string | null
+  readonly snapshot_before: string | null
+  readonly snapshot_after: string | null
+  readonly files: Json | null
+  readonly serving_model: string | null
+  readonly spend: Json | null
+  readonly outcome: RunOutcome | null
+  readonly error: Json | null
+  readonly ended_at: string | null
+}
+
+/** The item is the content of the event that added it, overlaid with that of the one that finished it. */
+export type ItemRow = {
+  readonly thread_id: string
+  readonly run_ordinal: number
+  readonly position: number
+  readonly status: ItemStatus
+  readonly added_sequence: number
+  readonly finished_sequence: number | null
+}
+
+export type ProviderThreadRow = {
+  readonly id: string
+  readonly thread_id: string
+  readonly opened_sequence: number
+  readonly instance_id: string
+  readonly native_id: string
+  readonly rewinds: 0 | 1
+  readonly forked_from_id: string | null
+  /** The last run that was attached to it. */
+  readonly last_run_id: string | null
+}
+
+export type TransferRow = {
+  readonly id: string
+  readonly thread_id: string
+  readonly opened_sequence: number
+  readonly type: TransferType
+  readonly source_thread_id: string
+  readonly source_run_id: string
+  readonly source_usage: Json | null
+  readonly status: "pending" | "consumed" | "failed" | "superseded"
+  readonly target_run_id: string | null
+  readonly resolution: Json | null
+}
+
+export type RequestRow = {
+  readonly id: string
+  readonly thread_id: string
+  readonly opened_sequence: number
+  readonly run_id: string
+  readonly created_at: string
+  readonly status: "pending" | "resolved" | "expired"
+  readonly ask: Json
+  readonly response: Json | null
+}
+
+/** Work that the log has promised and not yet seen the end of. Recovery reads only this. */
+export type OutboxRow = {
+  readonly thread_id: string
+  /** A run's id, or `restore`. */
+  readonly task: string
+}
+
+export interface Tables {
+  readonly threads: ThreadRow
+  readonly runs: RunRow
+  readonly items: ItemRow
+  readonly provider_threads: ProviderThreadRow
+  readonly transfers: TransferRow
+  readonly requests: RequestRow
+  readonly outbox: OutboxRow
+}
+
+export type TableName = keyof Tables
+
+export const primaryKeys: { readonly [Name in TableName]: ReadonlyArray<keyof Tables[Name] & string> } = {
+  threads: ["id"],
+  runs: ["id"],
+  items: ["thread_id", "run_ordinal", "position"],
+  provider_threads: ["id"],
+  transfers: ["id"],
+  requests: ["id"],
+  outbox: ["thread_id", "task"],
+}
+
+export const tableNames: ReadonlyArray<TableName> = [
+  "threads",
+  "runs",
+  "items",
+  "provider_threads",
+  "transfers",
+  "requests",
+  "outbox",
+]
+
+export type Columns = { readonly [column: string]: string | number | null | undefined }
+
+export type Change<Name extends TableName = TableName> = {
+  [Table in Name]:
+    | { readonly op: "insert"; readonly table: Table; readonly row: Tables[Table] }
+    /** `row` holds the primary key, and for an update the columns to set. */
+    | { readonly op: "update" | "delete"; readonly table: Table; readonly row: Partial<Tables[Table]> }
+}[Name]
+
+export const keyOf = (table: TableName, row: object): string =>
+  JSON.stringify(primaryKeys[table].map((column) => Reflect.get(row, column)))
+
+/** For JSON that Heddle wrote itself. `heddle verify` is what checks it. */
+export const fromJson = <A>(json: Json): A => JSON.parse(json)
+
+export const fromNullableJson = <A>(json: Json | null): A | null => (json === null ? null : fromJson<A>(json))
+
+export const toNullableJson = (value: unknown): Json | null => (value === null ? null : JSON.stringify(value))
