@@ -1,0 +1,73 @@
+import type { KnownEvent, StorageFailed } from "@heddle/contracts"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Queue from "effect/Queue"
+import type * as Scope from "effect/Scope"
+import type { Change } from "../projection/tables.ts"
+import { type Blob, writeBlobs } from "./blobs.ts"
+import { applyChanges } from "./changes.ts"
+import { Database, type Query } from "./Database.ts"
+import { appendEvents, appendReceipts, type StoredReceipt } from "./log.ts"
+import { appendPartials, clearPartials, type PartialText } from "./partials.ts"
+
+/** What must be stored together, or not at all. */
+export interface Write {
+  readonly events?: ReadonlyArray<KnownEvent>
+  readonly changes?: ReadonlyArray<Change>
+  readonly receipts?: ReadonlyArray<StoredReceipt>
+  readonly blobs?: ReadonlyArray<Blob>
+  readonly partials?: ReadonlyArray<PartialText>
+}
+
+interface Waiting {
+  readonly write: Write
+  readonly done: Deferred.Deferred<void, StorageFailed>
+}
+
+const store = (writes: ReadonlyArray<Write>): Query<void> =>
+  Effect.gen(function* () {
+    const events = writes.flatMap((write) => write.events ?? [])
+    yield* appendEvents(events)
+    yield* applyChanges(writes.flatMap((write) => write.changes ?? []))
+    yield* appendReceipts(writes.flatMap((write) => write.receipts ?? []))
+    yield* writeBlobs(writes.flatMap((write) => write.blobs ?? []))
+    yield* appendPartials(writes.flatMap((write) => write.partials ?? []))
+    for (const event of events) if (event.type === "run.ended") yield* clearPartials(event.threadId)
+  })
+
+/** A commit blocks the event loop, so this lets the callers whose input has already arrived join it. */
+const nextTurnOfEventLoop = Effect.async<void>((resume) => {
+  setImmediate(() => resume(Effect.void))
+})
+
+/** Gives a function that stores a write durably. Concurrent writes share one transaction, and one sync. */
+export const makeGroupCommit: Effect.Effect<
+  (write: Write) => Effect.Effect<void, StorageFailed>,
+  never,
+  Database | Scope.Scope
+> = Effect.gen(function* () {
+  const database = yield* Database
+  const queue = yield* Queue.unbounded<Waiting>()
+
+  const commit = (group: ReadonlyArray<Waiting>): Effect.Effect<void> =>
+    Effect.gen(function* () {
+      const result = yield* Effect.exit(database.write(store(group.map(({ write }) => write))))
+      // One write's fault must not fail the others.
+      if (Exit.isFailure(result) && group.length > 1) for (const waiting of group) yield* commit([waiting])
+      else for (const { done } of group) yield* Deferred.done(done, result)
+    })
+
+  yield* Effect.gen(function* () {
+    const first = yield* Queue.take(queue)
+    yield* nextTurnOfEventLoop
+    yield* commit([first, ...(yield* Queue.takeAll(queue))])
+  }).pipe(Effect.forever, Effect.interruptible, Effect.forkScoped)
+
+  return (write) =>
+    Effect.gen(function* () {
+      const done = yield* Deferred.make<void, StorageFailed>()
+      yield* Queue.offer(queue, { write, done })
+      yield* Deferred.await(done)
+    })
+})

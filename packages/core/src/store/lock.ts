@@ -1,0 +1,39 @@
+import { mkdir, readFile, writeFile } from "node:fs/promises"
+import { join } from "node:path"
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import { connect, unreadable } from "./connection.ts"
+import { DataFolderLocked, rootMessage, type StoreUnreadable } from "./errors.ts"
+
+const inUse = (data: string, ownerFile: string): Effect.Effect<never, DataFolderLocked> =>
+  Effect.tryPromise(() => readFile(ownerFile, "utf8")).pipe(
+    Effect.match({ onSuccess: (pid) => `process ${pid.trim()}`, onFailure: () => "another process" }),
+    Effect.flatMap(
+      (owner) =>
+        new DataFolderLocked({
+          message: `The data folder ${data} is in use by ${owner}. Stop that one, or choose another data folder.`,
+        }),
+    ),
+  )
+
+/**
+ * Creates the data folder and owns it until the scope closes. The lock is an open SQLite transaction,
+ * which the operating system releases when its process dies.
+ */
+export const lockDataFolder = (data: string): Effect.Effect<void, DataFolderLocked | StoreUnreadable, Scope.Scope> =>
+  Effect.gen(function* () {
+    const lockFile = join(data, "lock")
+    const ownerFile = join(data, "owner.pid")
+    const inFolder = (work: () => Promise<unknown>): Effect.Effect<unknown, StoreUnreadable> =>
+      Effect.tryPromise({ try: work, catch: (failure) => unreadable(data, failure) })
+
+    yield* inFolder(() => mkdir(data, { recursive: true, mode: 0o700 }))
+    const sql = yield* connect(lockFile, false)
+    yield* Effect.all([sql`PRAGMA busy_timeout = 0`, sql`PRAGMA journal_mode = MEMORY`, sql`BEGIN EXCLUSIVE`]).pipe(
+      Effect.catchAll(
+        (failure): Effect.Effect<never, DataFolderLocked | StoreUnreadable> =>
+          rootMessage(failure) === "database is locked" ? inUse(data, ownerFile) : unreadable(lockFile, failure),
+      ),
+    )
+    yield* inFolder(() => writeFile(ownerFile, `${process.pid}\n`))
+  })

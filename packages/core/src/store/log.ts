@@ -1,0 +1,93 @@
+import type { EventOf, KnownEvent, Receipt } from "@heddle/contracts"
+import * as Effect from "effect/Effect"
+import { splitContent } from "../projection/content.ts"
+import { fromJson } from "../projection/tables.ts"
+import { type Query, query, queryOne } from "./Database.ts"
+import { insertRows } from "./insert.ts"
+
+interface EventRow {
+  readonly sequence: number
+  readonly type: string
+  readonly version: number
+  readonly at: number
+  readonly command_id: string | null
+  readonly data: string
+  readonly body: string | null
+}
+
+export const appendEvents = (events: ReadonlyArray<KnownEvent>): Query<void> =>
+  Effect.gen(function* () {
+    const rows = []
+    const contents = []
+    for (const event of events) {
+      const { facts, content } = splitContent(event)
+      const { type, version, commandId = null } = event
+      const key = { thread_id: event.threadId, sequence: event.sequence }
+      rows.push({ ...key, type, version, at: Date.parse(event.at), command_id: commandId, data: JSON.stringify(facts) })
+      if (content !== null) contents.push({ ...key, body: JSON.stringify(content) })
+    }
+    const streams = rows.filter((row) => row.sequence === 1).map(({ thread_id }) => ({ thread_id }))
+    // The primary key of `events` is the fence: a writer with a stale state fails here.
+    yield* insertRows("events", rows)
+    yield* insertRows("contents", contents)
+    yield* insertRows("streams", streams)
+  })
+
+const eventOf = (threadId: string, row: EventRow): KnownEvent => {
+  const stored = fromJson<KnownEvent>(`{"type":${JSON.stringify(row.type)},"data":${row.data}}`)
+  if (row.body !== null) Object.assign(stored.data, fromJson(row.body))
+  const envelope = { threadId, sequence: row.sequence, version: row.version, at: new Date(row.at).toISOString() }
+  return Object.assign(envelope, row.command_id === null ? {} : { commandId: row.command_id }, stored)
+}
+
+/** Events with their content filled in. */
+export const readEvents = (threadId: string, afterSequence: number, limit: number): Query<ReadonlyArray<KnownEvent>> =>
+  query(
+    (sql) => sql<EventRow>`
+      SELECT e.sequence, e.type, e.version, e.at, e.command_id, e.data, c.body
+      FROM events e LEFT JOIN contents c ON c.thread_id = e.thread_id AND c.sequence = e.sequence
+      WHERE e.thread_id = ${threadId} AND e.sequence > ${afterSequence}
+      ORDER BY e.sequence LIMIT ${limit}`,
+  ).pipe(Effect.map((rows) => rows.map((row) => eventOf(threadId, row))))
+
+export const readQueuedRun = (threadId: string, sequence: number): Query<EventOf<"run.queued">["data"]> =>
+  Effect.flatMap(readEvents(threadId, sequence - 1, 1), ([event]) =>
+    event?.type === "run.queued"
+      ? Effect.succeed(event.data)
+      : Effect.dieMessage(`Event ${sequence} of thread ${threadId} did not queue a run`),
+  )
+
+/** Every thread in the log, each after the one that it was forked from. */
+export const readStreamIds: Query<ReadonlyArray<string>> = query(
+  (sql) => sql<{ thread_id: string }>`SELECT thread_id FROM streams ORDER BY position`,
+).pipe(Effect.map((rows) => rows.map((row) => row.thread_id)))
+
+export interface StoredReceipt {
+  readonly commandId: string
+  readonly fingerprint: string
+  readonly receipt: Receipt
+}
+
+export const appendReceipts = (receipts: ReadonlyArray<StoredReceipt>): Query<void> =>
+  insertRows(
+    "receipts",
+    receipts.map(({ commandId, fingerprint, receipt }) => ({
+      thread_id: receipt.threadId,
+      command_id: commandId,
+      fingerprint,
+      sequence: receipt.sequence,
+      run_id: receipt.runId ?? null,
+    })),
+  )
+
+export const readReceipt = (threadId: string, commandId: string): Query<StoredReceipt | null> =>
+  queryOne(
+    (sql) => sql<{ fingerprint: string; sequence: number; run_id: string | null }>`
+      SELECT fingerprint, sequence, run_id FROM receipts WHERE thread_id = ${threadId} AND command_id = ${commandId}`,
+  ).pipe(
+    Effect.map((row) => {
+      if (row === null) return null
+      const receipt = { threadId, sequence: row.sequence, ...(row.run_id === null ? {} : { runId: row.run_id }) }
+      return { commandId, fingerprint: row.fingerprint, receipt }
+    }),
+  )

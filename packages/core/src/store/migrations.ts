@@ -1,0 +1,71 @@
+/**
+ * Migration n takes a store from format n - 1 to n. A released one never changes: add another.
+ * The tables from `threads` on are projections, and `heddle rebuild` can make them again.
+ */
+export const migrations: ReadonlyArray<ReadonlyArray<string>> = [
+  [
+    // Threads in order of creation, so a fork always comes after its source.
+    `CREATE TABLE streams (position INTEGER PRIMARY KEY, thread_id TEXT NOT NULL UNIQUE) STRICT`,
+    `CREATE TABLE events (
+      thread_id TEXT NOT NULL, sequence INTEGER NOT NULL, type TEXT NOT NULL, version INTEGER NOT NULL,
+      at INTEGER NOT NULL, command_id TEXT, data TEXT NOT NULL,
+      PRIMARY KEY (thread_id, sequence)
+    ) STRICT, WITHOUT ROWID`,
+    `CREATE TABLE contents (
+      id INTEGER PRIMARY KEY, thread_id TEXT NOT NULL, sequence INTEGER NOT NULL, body TEXT NOT NULL,
+      UNIQUE (thread_id, sequence)
+    ) STRICT`,
+    `CREATE TABLE blobs (
+      id TEXT PRIMARY KEY, thread_id TEXT NOT NULL, mime_type TEXT NOT NULL, data BLOB NOT NULL
+    ) STRICT`,
+    `CREATE TABLE receipts (
+      thread_id TEXT NOT NULL, command_id TEXT NOT NULL, fingerprint TEXT NOT NULL,
+      sequence INTEGER NOT NULL, run_id TEXT,
+      PRIMARY KEY (thread_id, command_id)
+    ) STRICT, WITHOUT ROWID`,
+    `CREATE TABLE partials (
+      thread_id TEXT NOT NULL, item_id TEXT NOT NULL, start INTEGER NOT NULL, text TEXT NOT NULL,
+      PRIMARY KEY (thread_id, item_id, start)
+    ) STRICT`,
+
+    `CREATE TABLE threads (
+      id TEXT PRIMARY KEY, project_id TEXT, root_thread_id TEXT NOT NULL, archived INTEGER NOT NULL,
+      state TEXT NOT NULL
+    ) STRICT`,
+    `CREATE INDEX threads_by_project ON threads (project_id) WHERE project_id IS NOT NULL`,
+    `CREATE INDEX threads_by_root ON threads (root_thread_id)`,
+    `CREATE TABLE runs (
+      id TEXT PRIMARY KEY, thread_id TEXT NOT NULL, ordinal INTEGER NOT NULL, kind TEXT NOT NULL,
+      queued_at TEXT NOT NULL, queued_sequence INTEGER NOT NULL,
+      parent_id TEXT, skip_id TEXT, depth INTEGER NOT NULL, first_position INTEGER NOT NULL,
+      row_count INTEGER NOT NULL, compactions INTEGER NOT NULL, fork_of TEXT, files_parent_id TEXT,
+      started_at TEXT, model_selection TEXT, provider_thread_id TEXT, native_position TEXT,
+      worktree_path TEXT, snapshot_before TEXT, snapshot_after TEXT, files TEXT,
+      serving_model TEXT, spend TEXT, outcome TEXT, error TEXT, ended_at TEXT,
+      UNIQUE (thread_id, ordinal)
+    ) STRICT`,
+    `CREATE TABLE items (
+      thread_id TEXT NOT NULL, run_ordinal INTEGER NOT NULL, position INTEGER NOT NULL, status TEXT NOT NULL,
+      added_sequence INTEGER NOT NULL, finished_sequence INTEGER,
+      PRIMARY KEY (thread_id, run_ordinal, position)
+    ) STRICT, WITHOUT ROWID`,
+    `CREATE TABLE provider_threads (
+      id TEXT PRIMARY KEY, thread_id TEXT NOT NULL, opened_sequence INTEGER NOT NULL, instance_id TEXT NOT NULL,
+      native_id TEXT NOT NULL, rewinds INTEGER NOT NULL, forked_from_id TEXT, last_run_id TEXT,
+      UNIQUE (thread_id, opened_sequence)
+    ) STRICT`,
+    `CREATE TABLE transfers (
+      id TEXT PRIMARY KEY, thread_id TEXT NOT NULL, opened_sequence INTEGER NOT NULL, type TEXT NOT NULL,
+      source_thread_id TEXT NOT NULL, source_run_id TEXT NOT NULL, source_usage TEXT, status TEXT NOT NULL,
+      target_run_id TEXT, resolution TEXT,
+      UNIQUE (thread_id, opened_sequence)
+    ) STRICT`,
+    `CREATE TABLE requests (
+      id TEXT PRIMARY KEY, thread_id TEXT NOT NULL, opened_sequence INTEGER NOT NULL, run_id TEXT NOT NULL,
+      created_at TEXT NOT NULL, status TEXT NOT NULL, ask TEXT NOT NULL, response TEXT,
+      UNIQUE (thread_id, opened_sequence)
+    ) STRICT`,
+    `CREATE INDEX pending_requests ON requests (thread_id, opened_sequence) WHERE status = 'pending'`,
+    `CREATE TABLE outbox (thread_id TEXT NOT NULL, task TEXT NOT NULL, PRIMARY KEY (thread_id, task)) STRICT, WITHOUT ROWID`,
+  ],
+]

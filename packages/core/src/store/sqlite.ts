@@ -1,0 +1,108 @@
+import { existsSync } from "node:fs"
+import { join } from "node:path"
+import { SqlClient } from "@effect/sql/SqlClient"
+import { SqlError } from "@effect/sql/SqlError"
+import { StorageFailed } from "@heddle/contracts"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { connect, unreadable } from "./connection.ts"
+import { Database, type Transaction } from "./Database.ts"
+import { rootMessage, type StoreOpenError, StoreTooNew, StoreUnreadable } from "./errors.ts"
+import { lockDataFolder } from "./lock.ts"
+import { migrations } from "./migrations.ts"
+
+/** "HDDL", which tells a Heddle store from any other SQLite file. */
+const APPLICATION_ID = 0x4844444c
+
+export const databaseFile = (data: string): string => join(data, "heddle.db")
+
+/** Reads the format through a read-only connection, so that a store which is refused stays untouched. */
+const formatOf = (filename: string): Effect.Effect<number, StoreTooNew | StoreUnreadable> =>
+  Effect.gen(function* () {
+    if (!existsSync(filename)) return 0
+    const sql = yield* connect(filename, true)
+    const [header] = yield* sql<{ format: number; application: number; tables: number }>`
+      SELECT user_version AS format, application_id AS application, (SELECT count(*) FROM sqlite_schema) AS tables
+      FROM pragma_user_version, pragma_application_id`.pipe(Effect.mapError((failure) => unreadable(filename, failure)))
+    if (header === undefined || header.tables === 0) return 0
+    if (header.application !== APPLICATION_ID) {
+      return yield* new StoreUnreadable({ message: `${filename} is not a Heddle store. Choose another data folder.` })
+    }
+    if (header.format > migrations.length) {
+      return yield* new StoreTooNew({
+        message: `${filename} has format ${header.format}, and this Heddle reads up to format ${migrations.length}. Upgrade Heddle; the store was not changed.`,
+      })
+    }
+    return header.format
+  }).pipe(Effect.scoped)
+
+const isNotSqlError = <E>(error: E): error is Exclude<E, SqlError> => !(error instanceof SqlError)
+
+/**
+ * The client's own `withTransaction` turns a failed commit into a defect, and hides the cause behind
+ * the rollback's error once SQLite has rolled back by itself, as it does on a full disk.
+ */
+const transactions = (sql: SqlClient): Effect.Effect<Database["Type"]> =>
+  Effect.map(Effect.makeSemaphore(1), (connection) => {
+    const transaction =
+      (begin: Effect.Effect<unknown, SqlError>): Transaction =>
+      (work) =>
+        begin.pipe(
+          Effect.zipRight(Effect.provideService(work, SqlClient, sql)),
+          Effect.zipLeft(sql`COMMIT`),
+          Effect.onError(() => Effect.ignore(sql`ROLLBACK`)),
+          Effect.mapError((error) =>
+            isNotSqlError(error)
+              ? error
+              : new StorageFailed({
+                  message: `The store failed: ${rootMessage(error)}. Check the data folder's disk.`,
+                }),
+          ),
+          Effect.withTracerEnabled(false),
+          Effect.uninterruptible,
+          connection.withPermits(1),
+        )
+    return { read: transaction(sql`BEGIN`), write: transaction(sql`BEGIN IMMEDIATE`) }
+  })
+
+/** The store of a data folder, locked and migrated. */
+export const sqliteLayer = (data: string): Layer.Layer<Database, StoreOpenError> =>
+  Layer.scoped(
+    Database,
+    Effect.gen(function* () {
+      const filename = databaseFile(data)
+      yield* lockDataFolder(data)
+      const format = yield* formatOf(filename)
+      const sql = yield* connect(filename, false)
+      const database = yield* transactions(sql)
+
+      // A typical reply fills half of a 4 KB page, and wastes the rest.
+      const pragmas = ["page_size = 8192", "journal_mode = WAL", "synchronous = FULL", "fullfsync = ON"]
+      const configure = Effect.forEach(pragmas, (pragma) => sql.unsafe(`PRAGMA ${pragma}`))
+      const migrate = Effect.forEach(migrations.slice(format), (statements, index) => {
+        const stamps = [`PRAGMA application_id = ${APPLICATION_ID}`, `PRAGMA user_version = ${format + index + 1}`]
+        return database.write(Effect.forEach([...statements, ...stamps], (statement) => sql.unsafe(statement)))
+      })
+      yield* Effect.zipRight(configure, migrate).pipe(Effect.mapError((failure) => unreadable(filename, failure)))
+      return database
+    }),
+  )
+
+/** The store for reading only. It takes no lock, so it works beside a running server. */
+export const readOnlySqliteLayer = (data: string): Layer.Layer<Database, StoreOpenError> =>
+  Layer.scoped(
+    Database,
+    Effect.gen(function* () {
+      const filename = databaseFile(data)
+      const format = yield* formatOf(filename)
+      if (format === 0) {
+        return yield* new StoreUnreadable({ message: `There is no store in ${data}. Check the data folder.` })
+      }
+      if (format < migrations.length) {
+        return yield* new StoreUnreadable({
+          message: `${filename} has an older format. Start Heddle once to migrate it.`,
+        })
+      }
+      return yield* Effect.flatMap(connect(filename, true), transactions)
+    }),
+  )

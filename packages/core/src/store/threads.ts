@@ -1,0 +1,107 @@
+import type { Input } from "@heddle/contracts"
+import { ThreadNotFound } from "@heddle/contracts"
+import * as Effect from "effect/Effect"
+import type { ThreadState } from "../domain/thread.ts"
+import type { FilledItemRow } from "../projection/items.ts"
+import { fromJson, type ProviderThreadRow, type RequestRow, type RunRow, type Tables } from "../projection/tables.ts"
+import type { ThreadRecords } from "../projection/thread.ts"
+import { type Query, query, queryOne } from "./Database.ts"
+import { readQueuedRun } from "./log.ts"
+import { itemContent } from "./tree.ts"
+
+export const readThread = (threadId: string): Query<ThreadState | null> =>
+  queryOne((sql) => sql<{ state: string }>`SELECT state FROM threads WHERE id = ${threadId}`).pipe(
+    Effect.map((row) => (row === null ? null : fromJson<ThreadState>(row.state))),
+  )
+
+export const threadNotFound = (threadId: string, field = "threadId"): ThreadNotFound =>
+  new ThreadNotFound({
+    threadId,
+    field,
+    message: `${field}: there is no thread "${threadId}". List the threads with shell.get, or make one with thread.create.`,
+  })
+
+export const requireThread = (threadId: string, field?: string): Query<ThreadState, ThreadNotFound> =>
+  Effect.flatMap(readThread(threadId), (thread) =>
+    thread === null ? threadNotFound(threadId, field) : Effect.succeed(thread),
+  )
+
+export interface ListedThread {
+  /** Its place in the order of creation. */
+  readonly position: number
+  readonly thread: ThreadState
+}
+
+/** Newest first, among those created before the position. */
+export const listThreads = (
+  filter: Input<"shell.get">,
+  before: number,
+  limit: number,
+): Query<ReadonlyArray<ListedThread>> =>
+  query((sql) => {
+    const conditions = [sql`s.position < ${before}`, sql`t.archived = ${filter.archived === true ? 1 : 0}`]
+    if (filter.projectId !== undefined) conditions.push(sql`t.project_id = ${filter.projectId}`)
+    if (filter.rootThreadId !== undefined) conditions.push(sql`t.root_thread_id = ${filter.rootThreadId}`)
+    return sql<{ position: number; state: string }>`
+      SELECT s.position, t.state FROM streams s JOIN threads t ON t.id = s.thread_id
+      WHERE ${sql.and(conditions)} ORDER BY s.position DESC LIMIT ${limit}`
+  }).pipe(Effect.map((rows) => rows.map(({ position, state }) => ({ position, thread: fromJson<ThreadState>(state) }))))
+
+/** The thread's own runs with ordinals from `start` up to but not including `end`. */
+export const readRuns = (threadId: string, start: number, end: number): Query<ReadonlyArray<RunRow>> =>
+  query(
+    (sql) => sql<RunRow>`
+      SELECT * FROM runs WHERE thread_id = ${threadId} AND ordinal >= ${start} AND ordinal < ${end} ORDER BY ordinal`,
+  )
+
+export const readUnstartedText = (runs: ReadonlyArray<RunRow>): Query<ReadonlyMap<string, string>> =>
+  Effect.gen(function* () {
+    const texts = new Map<string, string>()
+    for (const run of runs.filter(({ started_at }) => started_at === null)) {
+      const { message } = yield* readQueuedRun(run.thread_id, run.queued_sequence)
+      if (message !== undefined) texts.set(run.id, message.text)
+    }
+    return texts
+  })
+
+export const readProviderThread = (id: string): Query<ProviderThreadRow | null> =>
+  queryOne((sql) => sql<ProviderThreadRow>`SELECT * FROM provider_threads WHERE id = ${id}`)
+
+export const readRequest = (threadId: string, id: string): Query<RequestRow | null> =>
+  queryOne((sql) => sql<RequestRow>`SELECT * FROM requests WHERE id = ${id} AND thread_id = ${threadId}`)
+
+export const readPendingRequests = (threadId: string | undefined): Query<ReadonlyArray<RequestRow>> =>
+  query(
+    (sql) => sql<RequestRow>`
+      SELECT * FROM requests WHERE status = 'pending' ${threadId === undefined ? sql`` : sql`AND thread_id = ${threadId}`}
+      ORDER BY thread_id, opened_sequence`,
+  )
+
+/** The threads that have a run or a restore which has not ended. */
+export const readThreadsWithOpenWork: Query<ReadonlyArray<string>> = query(
+  (sql) => sql<{ thread_id: string }>`SELECT DISTINCT thread_id FROM outbox ORDER BY thread_id`,
+).pipe(Effect.map((rows) => rows.map((row) => row.thread_id)))
+
+const openedIn = <Name extends "provider_threads" | "transfers" | "requests">(
+  table: Name,
+  threadId: string,
+): Query<ReadonlyArray<Tables[Name]>> =>
+  query((sql) => sql<Tables[Name]>`SELECT * FROM ${sql(table)} WHERE thread_id = ${threadId} ORDER BY opened_sequence`)
+
+export const readRecords = (thread: ThreadState): Query<ThreadRecords> =>
+  Effect.gen(function* () {
+    const runs = yield* readRuns(thread.id, 1, thread.runCount + 1)
+    return {
+      thread,
+      runs,
+      unstartedText: yield* readUnstartedText(runs),
+      items: yield* query(
+        (sql) => sql<FilledItemRow>`
+          SELECT i.*, added.body AS added, finished.body AS finished FROM items i ${itemContent(sql)}
+          WHERE i.thread_id = ${thread.id} ORDER BY i.run_ordinal, i.position`,
+      ),
+      providerThreads: yield* openedIn("provider_threads", thread.id),
+      transfers: yield* openedIn("transfers", thread.id),
+      requests: yield* openedIn("requests", thread.id),
+    }
+  })

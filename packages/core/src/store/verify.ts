@@ -1,0 +1,134 @@
+import { isKnownEvent, type KnownEvent, type StorageFailed } from "@heddle/contracts"
+import * as Effect from "effect/Effect"
+import type { ThreadState } from "../domain/thread.ts"
+import { applyInMemory, emptyTables } from "../projection/memory.ts"
+import { type Projected, project } from "../projection/project.ts"
+import { type Columns, keyOf, type TableName, tableNames } from "../projection/tables.ts"
+import { applyChanges } from "./changes.ts"
+import { Database, type Query, query } from "./Database.ts"
+import { rootMessage, type StoreOpenError, StoreUnreadable } from "./errors.ts"
+import { readEvents, readStreamIds } from "./log.ts"
+import { readOnlySqliteLayer, sqliteLayer } from "./sqlite.ts"
+import { runsWithWrongSkip } from "./tree.ts"
+
+export interface Mismatch {
+  readonly threadId: string
+  readonly table: string
+  readonly key: string
+  readonly detail: string
+}
+
+export interface StoreTotals {
+  readonly threads: number
+  readonly events: number
+}
+
+const EVENTS_PER_PAGE = 1000
+
+const damaged = (threadId: string, failure: unknown): StoreUnreadable =>
+  new StoreUnreadable({
+    message: `The log of thread "${threadId}" is damaged: ${rootMessage(failure)}. Restore it from a backup.`,
+  })
+
+const checked = (event: KnownEvent): KnownEvent => {
+  const { sequence, type } = event
+  if (isKnownEvent(event)) return event
+  throw new Error(`event ${sequence} is not a valid ${type}`)
+}
+
+/** Projects a thread from its log, a page at a time, and gives the number of its events. */
+const replay = (threadId: string, apply: (page: Projected) => Query<void>): Query<number, StoreUnreadable> =>
+  Effect.gen(function* () {
+    let thread: ThreadState | null = null
+    let events = yield* readEvents(threadId, 0, EVENTS_PER_PAGE)
+    do {
+      const page: Projected = project(thread, events.map(checked))
+      yield* apply(page)
+      thread = page.thread
+      events = yield* readEvents(threadId, thread.sequence, EVENTS_PER_PAGE)
+    } while (events.length > 0)
+    return thread.sequence
+  }).pipe(Effect.catchAllDefect((defect) => damaged(threadId, defect)))
+
+const threadColumn = (table: TableName): string => (table === "threads" ? "id" : "thread_id")
+
+const compare = (
+  threadId: string,
+  table: TableName,
+  expected: ReadonlyMap<string, Columns>,
+  storedRows: ReadonlyArray<Columns>,
+): ReadonlyArray<Mismatch> => {
+  const stored = new Map(storedRows.map((row) => [keyOf(table, row), row]))
+  return [...new Set([...expected.keys(), ...stored.keys()])].flatMap((key) => {
+    const wanted = expected.get(key)
+    const found = stored.get(key)
+    if (wanted === undefined) return [{ threadId, table, key, detail: "the log has no such row" }]
+    if (found === undefined) return [{ threadId, table, key, detail: "the row is missing" }]
+    const columns = Object.keys(wanted).filter((column) => wanted[column] !== found[column])
+    return columns.length === 0 ? [] : [{ threadId, table, key, detail: `differs in ${columns.join(", ")}` }]
+  })
+}
+
+const verifyThread = (threadId: string): Query<{ events: number; mismatches: ReadonlyArray<Mismatch> }> =>
+  Effect.gen(function* () {
+    const expected = emptyTables()
+    const events = yield* replay(threadId, ({ changes }) =>
+      Effect.sync(() => {
+        for (const change of changes) applyInMemory(expected, change)
+      }),
+    )
+    const inTables = yield* Effect.forEach(tableNames, (table) =>
+      query((sql) => sql<Columns>`SELECT * FROM ${sql(table)} WHERE ${sql(threadColumn(table))} = ${threadId}`).pipe(
+        Effect.map((stored) => compare(threadId, table, expected[table], stored)),
+      ),
+    )
+    const inSkips = (yield* runsWithWrongSkip(threadId)).map((run) => ({
+      threadId,
+      table: "runs",
+      key: keyOf("runs", run),
+      detail: "differs in skip_id",
+    }))
+    return { events, mismatches: [...inTables.flat(), ...inSkips] }
+  }).pipe(
+    Effect.catchTag("StoreUnreadable", ({ message }) =>
+      Effect.succeed({ events: 0, mismatches: [{ threadId, table: "events", key: threadId, detail: message }] }),
+    ),
+  )
+
+const rowsOfNoThread = (table: TableName): Query<ReadonlyArray<Mismatch>> =>
+  query(
+    (sql) => sql<{ id: string }>`
+      SELECT DISTINCT ${sql(threadColumn(table))} AS id FROM ${sql(table)}
+      WHERE ${sql(threadColumn(table))} NOT IN (SELECT thread_id FROM streams)`,
+  ).pipe(
+    Effect.map((rows) =>
+      rows.map(({ id }) => ({ threadId: id, table, key: id, detail: "the log has no such thread" })),
+    ),
+  )
+
+/** Rebuilds every projection in memory from the log alone, and compares it with the stored one. */
+export const verifyStore = (
+  data: string,
+): Effect.Effect<StoreTotals & { readonly mismatches: ReadonlyArray<Mismatch> }, StoreOpenError | StorageFailed> =>
+  Effect.gen(function* () {
+    const { read } = yield* Database
+    const threads = yield* Effect.forEach(yield* read(readStreamIds), (threadId) => read(verifyThread(threadId)))
+    const strays = yield* read(Effect.forEach(tableNames, rowsOfNoThread))
+    return {
+      threads: threads.length,
+      events: threads.reduce((total, { events }) => total + events, 0),
+      mismatches: [...threads.flatMap(({ mismatches }) => mismatches), ...strays.flat()],
+    }
+  }).pipe(Effect.provide(readOnlySqliteLayer(data)))
+
+const rebuildProjections: Query<StoreTotals, StoreUnreadable> = Effect.gen(function* () {
+  for (const table of tableNames) yield* query((sql) => sql`DELETE FROM ${sql(table)}`)
+  const threadIds = yield* readStreamIds
+  let events = 0
+  for (const threadId of threadIds) events += yield* replay(threadId, ({ changes }) => applyChanges(changes))
+  return { threads: threadIds.length, events }
+})
+
+/** Replaces every projection with what the log gives, in one transaction. */
+export const rebuildStore = (data: string): Effect.Effect<StoreTotals, StoreOpenError | StorageFailed> =>
+  Effect.flatMap(Database, ({ write }) => write(rebuildProjections)).pipe(Effect.provide(sqliteLayer(data)))
