@@ -1,0 +1,76 @@
+import type { KnownEvent, ThreadFrame } from "@heddle/contracts"
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type { ThreadState } from "../domain/thread.ts"
+
+export interface Commit {
+  readonly type: "commit"
+  readonly before: ThreadState | null
+  /** The state after the events. */
+  readonly thread: ThreadState
+  readonly events: ReadonlyArray<KnownEvent>
+}
+
+export type Transient = Extract<ThreadFrame, { readonly type: "delta" | "status" }>
+
+type Listener<A> = (news: A) => void
+
+/** Tells listeners what happens, as it happens. They are called synchronously, so they must only take note. */
+export class Feed extends Effect.Service<Feed>()("heddle/Feed", {
+  sync: () => {
+    const commitListeners = new Set<Listener<Commit>>()
+    const threadListeners = new Map<string, Set<Listener<Commit | Transient>>>()
+    const streamedText = new Map<string, string>()
+
+    const tell = (threadId: string, news: Commit | Transient): void => {
+      for (const listener of threadListeners.get(threadId) ?? []) listener(news)
+    }
+
+    return {
+      /** Opens once the engine has stopped, and nothing more will be published. */
+      closed: Effect.unsafeMakeLatch(false),
+
+      liveText: (itemId: string): string | undefined => streamedText.get(itemId),
+
+      publishCommit: (commit: Commit): void => {
+        for (const event of commit.events) if (event.type === "item.finished") streamedText.delete(event.data.itemId)
+        tell(commit.thread.id, commit)
+        for (const listener of commitListeners) listener(commit)
+      },
+
+      /** Gives the offset at which the text was added. */
+      publishDelta: (threadId: string, itemId: string, text: string): number => {
+        const before = streamedText.get(itemId) ?? ""
+        streamedText.set(itemId, before + text)
+        tell(threadId, { type: "delta", itemId, offset: before.length, text })
+        return before.length
+      },
+
+      publishStatus: (threadId: string, status: Extract<Transient, { readonly type: "status" }>): void =>
+        tell(threadId, status),
+
+      onCommit: (listener: Listener<Commit>): Effect.Effect<unknown, never, Scope.Scope> =>
+        Effect.acquireRelease(
+          Effect.sync(() => commitListeners.add(listener)),
+          () => Effect.sync(() => commitListeners.delete(listener)),
+        ),
+
+      onThread: (
+        threadId: string,
+        listener: Listener<Commit | Transient>,
+      ): Effect.Effect<unknown, never, Scope.Scope> =>
+        Effect.acquireRelease(
+          Effect.sync(() => {
+            const listeners = threadListeners.get(threadId) ?? new Set()
+            threadListeners.set(threadId, listeners.add(listener))
+            return listeners
+          }),
+          (listeners) =>
+            Effect.sync(() => {
+              listeners.delete(listener)
+              if (listeners.size === 0) threadListeners.delete(threadId)
+            }),
+        ),
+    }
+  },
+}) {}

@@ -1,0 +1,24 @@
+import * as Context from "effect/Context"
+import type * as Duration from "effect/Duration"
+import type { Provider } from "../provider/port.ts"
+
+export interface Deadlines {
+  /** How long a provider gets to stop after an interrupt, before its session is closed by force. */
+  readonly interrupt: Duration.DurationInput
+  /** How long a run may show no sign of life while it is not waiting for the user. */
+  readonly stall: Duration.DurationInput
+  /** How long a provider session stays open after its last run. */
+  readonly idleSession: Duration.DurationInput
+}
+
+export const defaultDeadlines: Deadlines = { interrupt: "10 seconds", stall: "30 minutes", idleSession: "5 minutes" }
+
+export class Settings extends Context.Tag("heddle/Settings")<
+  Settings,
+  {
+    /** An absolute path. */
+    readonly data: string
+    readonly providers: ReadonlyMap<string, Provider>
+    readonly deadlines: Deadlines
+  }
+>() {}

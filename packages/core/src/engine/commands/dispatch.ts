@@ -1,0 +1,116 @@
+import { createHash } from "node:crypto"
+import { type Command, CommandIdConflict, type HeddleError, type Receipt, type Rollback } from "@heddle/contracts"
+import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import { decideArchive, decideUnarchive } from "../../domain/commands/archive.ts"
+import { decideCompact } from "../../domain/commands/compact.ts"
+import { decideCreate } from "../../domain/commands/create.ts"
+import { decideFork } from "../../domain/commands/fork.ts"
+import { decideInterrupt } from "../../domain/commands/interrupt.ts"
+import { decideMessage } from "../../domain/commands/message.ts"
+import { decideResponse } from "../../domain/commands/respond.ts"
+import { decideUpdate } from "../../domain/commands/update.ts"
+import type { Events } from "../../domain/decision.ts"
+import type { ThreadState } from "../../domain/thread.ts"
+import type { Blob } from "../../store/blobs.ts"
+import { Database } from "../../store/Database.ts"
+import { readReceipt } from "../../store/log.ts"
+import { readRequest, readThread, requireThread, threadNotFound } from "../../store/threads.ts"
+import type { Checkpoints } from "../../workspace/Checkpoints.ts"
+import { checkWorktreePath } from "../../workspace/folders.ts"
+import type { Snapshots } from "../../workspace/Snapshots.ts"
+import { Journal } from "../Journal.ts"
+import { requireProvider } from "../providers.ts"
+import type { Settings } from "../Settings.ts"
+import { acceptAttachments } from "./attachments.ts"
+import { forkPoint } from "./points.ts"
+import { rollBack, settleRestore } from "./rollback.ts"
+
+const withSortedKeys = (_key: string, value: unknown): unknown =>
+  Predicate.isRecord(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value
+
+const fingerprintOf = (command: Command): string =>
+  createHash("sha256").update(JSON.stringify(command, withSortedKeys)).digest("base64url").slice(0, 22)
+
+interface Decided {
+  readonly events: Events
+  readonly blobs?: ReadonlyArray<Blob>
+}
+
+/** Looks up what the command's decision needs, and makes it. */
+const decide = (
+  thread: ThreadState | null,
+  command: Exclude<Command, Rollback>,
+): Effect.Effect<Decided, HeddleError, Database | Settings> =>
+  Effect.gen(function* () {
+    const { read } = yield* Database
+    if ("modelSelection" in command && command.modelSelection !== undefined) {
+      yield* requireProvider(command.modelSelection.instanceId)
+    }
+    if ("worktreePath" in command) yield* checkWorktreePath(command.worktreePath)
+
+    if (command.type === "thread.create") return { events: yield* decideCreate(thread, command) }
+    if (command.type === "thread.fork") {
+      const source = yield* read(requireThread(command.sourceThreadId, "sourceThreadId"))
+      const point = yield* read(forkPoint(source, command.sourcePoint))
+      return { events: yield* decideFork(thread, command, source, point) }
+    }
+    if (thread === null) return yield* threadNotFound(command.threadId)
+
+    switch (command.type) {
+      case "message.dispatch": {
+        const provider = yield* requireProvider((command.modelSelection ?? thread.settings.modelSelection).instanceId)
+        const accepted = yield* acceptAttachments(command, provider)
+        const events = yield* decideMessage(
+          thread,
+          command,
+          accepted.map(({ attachment }) => attachment),
+        )
+        return { events, blobs: accepted.map(({ blob }) => blob) }
+      }
+      case "compact": {
+        const provider = yield* requireProvider(thread.settings.modelSelection.instanceId)
+        return { events: yield* decideCompact(thread, command, provider.capabilities) }
+      }
+      case "request.respond": {
+        const asked = yield* read(readRequest(thread.id, command.requestId))
+        return { events: yield* decideResponse(thread, command, asked !== null) }
+      }
+      case "run.interrupt":
+        return { events: yield* decideInterrupt(thread, command) }
+      case "thread.update":
+        return { events: yield* decideUpdate(thread, command) }
+      case "thread.archive":
+        return { events: yield* decideArchive(thread) }
+      case "thread.unarchive":
+        return { events: yield* decideUnarchive(thread) }
+    }
+  })
+
+/** Applies a command once. It writes to one thread, whose lock it holds from the receipt check to the commit. */
+export const dispatch = (
+  command: Command,
+): Effect.Effect<Receipt, HeddleError, Database | Journal | Checkpoints | Snapshots | Settings> => {
+  const { commandId } = command
+  const threadId = command.type === "thread.fork" ? command.targetThreadId : command.threadId
+  const fingerprint = fingerprintOf(command)
+
+  const apply = Effect.gen(function* () {
+    const { read } = yield* Database
+    const [earlier, stored] = yield* read(Effect.all([readReceipt(threadId, commandId), readThread(threadId)]))
+    if (earlier?.fingerprint === fingerprint) return earlier.receipt
+    if (earlier !== null) {
+      const message = `commandId: "${commandId}" was used for a different command on thread "${threadId}". Give each command a new id.`
+      return yield* new CommandIdConflict({ threadId, field: "commandId", message })
+    }
+
+    const before = stored === null ? null : yield* settleRestore(stored)
+    if (command.type === "checkpoint.rollback") {
+      if (before === null) return yield* threadNotFound(threadId)
+      return (yield* rollBack(before, command, fingerprint)).receipt
+    }
+    const decided = yield* decide(before, command)
+    return (yield* (yield* Journal).commit({ threadId, before, ...decided, commandId, fingerprint })).receipt
+  })
+  return Effect.flatMap(Journal, (journal) => journal.lock(threadId)(apply))
+}

@@ -1,0 +1,110 @@
+import { join, resolve } from "node:path"
+import type { HeddleApi, HeddleError } from "@heddle/contracts"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Stream from "effect/Stream"
+import type { Provider } from "../provider/port.ts"
+import { Database } from "../store/Database.ts"
+import { type StoreOpenError, StoreUnreadable } from "../store/errors.ts"
+import { sqliteLayer } from "../store/sqlite.ts"
+import { Checkpoints } from "../workspace/Checkpoints.ts"
+import { gitSnapshots } from "../workspace/git/layer.ts"
+import { Snapshots } from "../workspace/Snapshots.ts"
+import { dispatch } from "./commands/dispatch.ts"
+import { previewRollback } from "./commands/rollback.ts"
+import { Feed } from "./Feed.ts"
+import { Heddle } from "./Heddle.ts"
+import { Journal } from "./Journal.ts"
+import { listProviders } from "./providers.ts"
+import { shuttingDown } from "./queries/bell.ts"
+import { getBlob, getEvents, getItems, getRequests, getRuns, getThread } from "./queries/reads.ts"
+import { getShell, subscribeToShell } from "./queries/shell.ts"
+import { subscribeToThread } from "./queries/subscribe.ts"
+import { waitForThread } from "./queries/wait.ts"
+import { recover } from "./recovery.ts"
+import { Runner } from "./runs/Runner.ts"
+import { Sessions } from "./runs/Sessions.ts"
+import { type Deadlines, defaultDeadlines, Settings } from "./Settings.ts"
+
+export interface EngineOptions {
+  /** The data folder. It is created if need be, and locked while the engine is open. */
+  readonly data: string
+  readonly providers: ReadonlyArray<Provider>
+  /** False for a short visit: runs that were left queued then wait for their thread's next message. */
+  readonly resumeQueues?: boolean
+  readonly deadlines?: Partial<Deadlines>
+  /** Replaces the git store in the data folder. */
+  readonly snapshots?: Layer.Layer<Snapshots>
+}
+
+type Services = Database | Journal | Feed | Settings | Checkpoints | Snapshots
+
+/** Shutting down takes every permit, and so waits for the commands that hold one. */
+const COMMAND_PERMITS = 2 ** 30
+
+const makeEngine = (resumeQueues: boolean) =>
+  Effect.gen(function* () {
+    const { read } = yield* Database
+    const feed = yield* Feed
+    const runner = yield* Runner
+    const services = Context.pick(
+      Database,
+      Journal,
+      Feed,
+      Settings,
+      Checkpoints,
+      Snapshots,
+    )(yield* Effect.context<Services>())
+    const commands = yield* Effect.makeSemaphore(COMMAND_PERMITS)
+    let open = true
+
+    yield* Effect.addFinalizer(() =>
+      Effect.suspend(() => {
+        open = false
+        return Effect.all([commands.withPermits(COMMAND_PERMITS)(Effect.void), runner.stop, feed.closed.open])
+      }),
+    )
+    yield* recover(resumeQueues).pipe(Effect.mapError(({ message }) => new StoreUnreadable({ message })))
+
+    const call = <A>(method: Effect.Effect<A, HeddleError, Services>): Effect.Effect<A, HeddleError> =>
+      Effect.suspend(() => (open ? Effect.provide(method, services) : shuttingDown()))
+    const stream = <A>(method: Stream.Stream<A, HeddleError, Services>): Stream.Stream<A, HeddleError> =>
+      Stream.suspend(() => (open ? Stream.provideSomeContext(method, services) : Stream.fail(shuttingDown())))
+
+    const api: HeddleApi = {
+      dispatch: (command) => commands.withPermits(1)(call(dispatch(command))),
+      "thread.get": (input) => call(read(getThread(input))),
+      "thread.items": (input) => call(read(getItems(input))),
+      "thread.runs": (input) => call(read(getRuns(input))),
+      "thread.wait": (input) => call(waitForThread(input)),
+      "thread.subscribe": (input) => stream(subscribeToThread(input)),
+      "shell.get": (input) => call(getShell(input)),
+      "shell.subscribe": (input) => stream(subscribeToShell(input)),
+      "events.read": (input) => call(read(getEvents(input))),
+      "requests.list": (input) => call(read(getRequests(input))),
+      "checkpoint.preview": (input) => call(previewRollback(input)),
+      "blob.read": (input) => call(read(getBlob(input))),
+      "providers.list": () => call(listProviders),
+    }
+    return api
+  })
+
+/** The engine on a data folder. Closing it interrupts the active runs, and records that. */
+export const engineLayer = (options: EngineOptions): Layer.Layer<Heddle, StoreOpenError> => {
+  const data = resolve(options.data)
+  const settings = Layer.succeed(Settings, {
+    data,
+    providers: new Map(options.providers.map((provider) => [provider.instanceId, provider])),
+    deadlines: { ...defaultDeadlines, ...options.deadlines },
+  })
+  const snapshots = options.snapshots ?? gitSnapshots({ directory: join(data, "snapshots"), exclude: [data] })
+  return Layer.scoped(Heddle, makeEngine(options.resumeQueues ?? true)).pipe(
+    Layer.provide(Runner.Default),
+    Layer.provide([Journal.Default, Sessions.Default, Checkpoints.Default]),
+    Layer.provide([Feed.Default, settings, snapshots]),
+    Layer.provide(sqliteLayer(data)),
+    // Two engines in one program must share none of these services.
+    Layer.fresh,
+  )
+}

@@ -1,0 +1,39 @@
+import { type HeddleError, type Input, type ShellRow, WaitTimedOut } from "@heddle/contracts"
+import * as Effect from "effect/Effect"
+import { isBusy, type ThreadState } from "../../domain/thread.ts"
+import { shellRowOf } from "../../projection/thread.ts"
+import { Database } from "../../store/Database.ts"
+import { requireThread } from "../../store/threads.ts"
+import { folderOf } from "../../workspace/folders.ts"
+import { Feed } from "../Feed.ts"
+import { Settings } from "../Settings.ts"
+import { makeBell } from "./bell.ts"
+
+export const waitForThread = ({
+  threadId,
+  timeoutMs,
+}: Input<"thread.wait">): Effect.Effect<ShellRow, HeddleError, Database | Feed | Settings> =>
+  Effect.gen(function* () {
+    const bell = yield* makeBell
+    let settled: ThreadState | undefined
+    yield* (yield* Feed).onThread(threadId, (news) => {
+      if (news.type !== "commit" || isBusy(news.thread)) return
+      settled = news.thread
+      bell.ring()
+    })
+
+    const current = yield* (yield* Database).read(requireThread(threadId))
+    const timedOut = (): WaitTimedOut =>
+      new WaitTimedOut({
+        threadId,
+        field: "timeoutMs",
+        message: `Thread "${threadId}" was still busy after ${timeoutMs} ms. Wait again, or see whether it needs an answer with requests.list.`,
+      })
+    if (isBusy(current)) {
+      yield* timeoutMs === undefined
+        ? bell.await
+        : Effect.timeoutFail(bell.await, { duration: timeoutMs, onTimeout: timedOut })
+    }
+    const thread = settled ?? current
+    return shellRowOf(thread, folderOf((yield* Settings).data, thread))
+  }).pipe(Effect.scoped)

@@ -1,0 +1,50 @@
+import type { ItemBody, StorageFailed } from "@heddle/contracts"
+import * as Effect from "effect/Effect"
+import { startQueue } from "../domain/runs/queue.ts"
+import { Database } from "../store/Database.ts"
+import { readPartials } from "../store/partials.ts"
+import { readThread, readThreadsWithOpenWork } from "../store/threads.ts"
+import type { Checkpoints } from "../workspace/Checkpoints.ts"
+import type { Snapshots } from "../workspace/Snapshots.ts"
+import { settleRestore } from "./commands/rollback.ts"
+import { Journal } from "./Journal.ts"
+import { conclude } from "./runs/conclude.ts"
+import { cutOff } from "./runs/perform.ts"
+import type { Settings } from "./Settings.ts"
+
+type Services = Database | Journal | Settings | Checkpoints | Snapshots
+
+const crashed: ItemBody = {
+  type: "notice",
+  code: "crashed",
+  text: "Heddle stopped unexpectedly during this run. It was not run again.",
+}
+
+const closeOpenWork = (threadId: string): Effect.Effect<void, StorageFailed, Services> =>
+  Effect.gen(function* () {
+    const { read } = yield* Database
+    const thread = yield* read(readThread(threadId))
+    if (thread === null) return
+
+    // A folder that cannot be put back must not keep the other threads from starting.
+    yield* settleRestore(thread).pipe(Effect.catchTag("RestoreFailed", ({ message }) => Effect.logError(message)))
+    if (thread.active === null) return
+    const partials = yield* read(readPartials(threadId))
+    yield* conclude(thread, thread.active, {
+      ...cutOff(crashed),
+      partialText: (itemId) => partials.get(itemId),
+      startNext: () => false,
+    })
+  })
+
+/**
+ * Finishes what the outbox shows the last process to have left open. A run that had started is ended,
+ * never run again. No queue starts before every such run has its checkpoint, since threads share folders.
+ */
+export const recover = (resumeQueues: boolean): Effect.Effect<void, StorageFailed, Services> =>
+  Effect.gen(function* () {
+    const journal = yield* Journal
+    const threadIds = yield* (yield* Database).read(readThreadsWithOpenWork)
+    yield* Effect.forEach(threadIds, closeOpenWork)
+    if (resumeQueues) yield* Effect.forEach(threadIds, (threadId) => journal.record(threadId, startQueue))
+  })

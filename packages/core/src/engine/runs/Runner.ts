@@ -1,0 +1,79 @@
+import type { ItemBody } from "@heddle/contracts"
+import * as Effect from "effect/Effect"
+import * as FiberSet from "effect/FiberSet"
+import * as Schedule from "effect/Schedule"
+import type { ActiveRun, ThreadState } from "../../domain/thread.ts"
+import type { Database } from "../../store/Database.ts"
+import type { Checkpoints } from "../../workspace/Checkpoints.ts"
+import { Feed } from "../Feed.ts"
+import type { Journal } from "../Journal.ts"
+import type { Settings } from "../Settings.ts"
+import { conclude } from "./conclude.ts"
+import { perform } from "./perform.ts"
+import { Sessions } from "./Sessions.ts"
+import { makeSignals, type Signals } from "./signals.ts"
+
+type Services = Database | Journal | Feed | Settings | Sessions | Checkpoints
+
+const shutDown: ItemBody = { type: "notice", code: "shut_down", text: "Heddle was shut down during this run." }
+
+/** Carries out each run once its start is committed. */
+export class Runner extends Effect.Service<Runner>()("heddle/Runner", {
+  scoped: Effect.gen(function* () {
+    const feed = yield* Feed
+    const sessions = yield* Sessions
+    const fibers = yield* FiberSet.make()
+    const fork = yield* FiberSet.runtime(fibers)<Services>()
+    const signalsByThread = new Map<string, Signals>()
+    let stopping = false
+
+    const execute = (thread: ThreadState, run: ActiveRun, signals: Signals): Effect.Effect<void, never, Services> =>
+      Effect.gen(function* () {
+        const performed = yield* perform(thread, run, signals)
+        // With no cursor, nothing can follow in this session. Closing it first also stops its writes before the checkpoint.
+        yield* performed.position === null ? sessions.close(thread.id) : sessions.rest(thread.id)
+
+        const notes = stopping && performed.outcome === "interrupted" ? [...performed.notes, shutDown] : performed.notes
+        yield* conclude(thread, run, {
+          ...performed,
+          notes,
+          partialText: feed.liveText,
+          startNext: () => !stopping,
+        }).pipe(
+          Effect.tapError((failure) => Effect.logError("The end of a run could not be stored", failure.message)),
+          // The run must end once the disk has room. If Heddle stops first, recovery ends it.
+          Effect.retry({ schedule: Schedule.spaced("1 second"), while: () => !stopping }),
+        )
+        yield* Effect.logInfo("Run ended").pipe(
+          Effect.annotateLogs({ outcome: performed.outcome, error: performed.error?._tag }),
+        )
+      }).pipe(
+        Effect.catchAllCause((cause) =>
+          Effect.logError("A run could not be ended, and will be at the next start", cause),
+        ),
+        Effect.annotateLogs({ runId: run.runId }),
+      )
+
+    yield* feed.onCommit(({ thread, events }) => {
+      for (const event of events) {
+        signalsByThread.get(thread.id)?.observe(event)
+        if (event.type === "run.ended") signalsByThread.delete(thread.id)
+        if (event.type === "run.started" && thread.active !== null) {
+          const signals = makeSignals()
+          signalsByThread.set(thread.id, signals)
+          if (stopping) signals.interrupt()
+          fork(Effect.interruptible(Effect.zipRight(Effect.yieldNow(), execute(thread, thread.active, signals))))
+        }
+      }
+    })
+
+    return {
+      /** Interrupts every run, and waits until their ends are stored. Queued runs stay queued. */
+      stop: Effect.suspend(() => {
+        stopping = true
+        for (const signals of signalsByThread.values()) signals.interrupt()
+        return FiberSet.awaitEmpty(fibers)
+      }),
+    }
+  }),
+}) {}

@@ -1,0 +1,96 @@
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as FiberMap from "effect/FiberMap"
+import * as Scope from "effect/Scope"
+import type { HistoryUnavailable, ProviderError } from "../../provider/errors.ts"
+import type { Provider, ProviderSession, SessionOrigin, SessionSettings } from "../../provider/port.ts"
+import { Settings } from "../Settings.ts"
+
+/** An idle session can hold a process of 150 MB, so their number is bounded as well as their time. */
+const MAX_IDLE_SESSIONS = 16
+
+interface Held {
+  readonly scope: Scope.CloseableScope
+  /** Tells whether the session suits another run. */
+  readonly purpose: string
+  session: ProviderSession | null
+}
+
+/** The provider sessions that are open: at most one for each thread. */
+export class Sessions extends Effect.Service<Sessions>()("heddle/Sessions", {
+  scoped: Effect.gen(function* () {
+    const { deadlines } = yield* Settings
+    const held = new Map<string, Held>()
+    /** Longest idle first. */
+    const idle = new Set<string>()
+    const closing = yield* FiberMap.make<string>()
+    const timers = yield* FiberMap.make<string>()
+
+    /** The work goes on in a fiber of its own, so that a driver which hangs here holds up no run for long. */
+    const release = (threadId: string, entry: Held | undefined): Effect.Effect<void> =>
+      Effect.gen(function* () {
+        if (entry !== undefined) {
+          const work = Scope.close(entry.scope, Exit.void).pipe(Effect.catchAllCause(Effect.logWarning))
+          yield* FiberMap.set(closing, threadId, yield* Effect.forkDaemon(Effect.interruptible(work)))
+        }
+        const pending = FiberMap.unsafeGet(closing, threadId)
+        if (pending._tag === "Some")
+          yield* pending.value.await.pipe(Effect.interruptible, Effect.timeoutOption(deadlines.interrupt))
+      })
+
+    /** Checks and forgets in one step, so that no run can take the session in between. */
+    const closeIf = (threadId: string, condition: () => boolean): Effect.Effect<void> =>
+      Effect.suspend(() => {
+        if (!condition()) return Effect.void
+        const entry = held.get(threadId)
+        held.delete(threadId)
+        idle.delete(threadId)
+        return release(threadId, entry)
+      }).pipe(Effect.uninterruptible)
+
+    const close = (threadId: string): Effect.Effect<void> => closeIf(threadId, () => true)
+    const closeIfIdle = (threadId: string): Effect.Effect<void> => closeIf(threadId, () => idle.has(threadId))
+
+    yield* Effect.addFinalizer(() => Effect.forEach([...held.keys()], close, { concurrency: "unbounded" }))
+
+    return {
+      close,
+
+      /** Gives the thread's open session if it stands at the origin already, and otherwise replaces it. */
+      open: (
+        threadId: string,
+        provider: Provider,
+        origin: SessionOrigin,
+        settings: SessionSettings,
+      ): Effect.Effect<ProviderSession, ProviderError | HistoryUnavailable> =>
+        Effect.gen(function* () {
+          idle.delete(threadId)
+          yield* FiberMap.remove(timers, threadId)
+          const purpose = JSON.stringify([provider.instanceId, settings])
+          const current = held.get(threadId)
+          const session = current?.purpose === purpose ? current.session : null
+          if (origin.way === "resume" && session?.nativeId === origin.cursor.nativeId && (yield* session.alive))
+            return session
+
+          yield* close(threadId)
+          const entry: Held = { scope: yield* Scope.make(), purpose, session: null }
+          held.set(threadId, entry)
+          entry.session = yield* Scope.extend(provider.open(origin, settings), entry.scope)
+          return entry.session
+        }),
+
+      /** Keeps the session for the thread's next run, for a while. */
+      rest: (threadId: string): Effect.Effect<void> =>
+        Effect.gen(function* () {
+          idle.add(threadId)
+          yield* FiberMap.run(
+            timers,
+            threadId,
+            Effect.interruptible(Effect.delay(closeIfIdle(threadId), deadlines.idleSession)),
+          )
+          const [longestIdle] = idle
+          if (longestIdle !== undefined && idle.size > MAX_IDLE_SESSIONS) yield* closeIfIdle(longestIdle)
+        }),
+    }
+  }),
+}) {}

@@ -1,0 +1,155 @@
+import type { Ask, ItemStatus, KnownEvent, Reply, StorageFailed } from "@heddle/contracts"
+import * as Clock from "effect/Clock"
+import * as Deferred from "effect/Deferred"
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import { decideProgress, type Progress } from "../../domain/runs/progress.ts"
+import { ProviderStalled } from "../../provider/errors.ts"
+import type { ProviderItem, RunChannel } from "../../provider/port.ts"
+import type { Blob } from "../../store/blobs.ts"
+import type { PartialText } from "../../store/partials.ts"
+import { Feed } from "../Feed.ts"
+import { Journal } from "../Journal.ts"
+import { Settings } from "../Settings.ts"
+import { changedFields, withBoundedOutput } from "./output.ts"
+import type { Signals } from "./signals.ts"
+
+export interface OpenChannel {
+  readonly channel: RunChannel
+  /** Fails once the run cannot go on: its output could not be stored, or its provider has gone silent. */
+  readonly broken: Effect.Effect<never, StorageFailed | ProviderStalled>
+}
+
+/** Turns what a driver reports into events and deltas, until the scope closes. */
+export const openChannel = (
+  threadId: string,
+  runId: string,
+  signals: Signals,
+): Effect.Effect<OpenChannel, never, Journal | Feed | Settings | Scope.Scope> =>
+  Effect.gen(function* () {
+    const journal = yield* Journal
+    const feed = yield* Feed
+    const stallMs = Duration.toMillis((yield* Settings).deadlines.stall)
+    const clock = yield* Clock.clockWith(Effect.succeed)
+    const storageFailure = yield* Deferred.make<never, StorageFailed>()
+
+    const openItems = new Map<string, { readonly itemId: string; readonly started: ProviderItem }>()
+    const seenKeys = new Set<string>()
+    const unsaved = new Map<string, PartialText>()
+    let lastSign = clock.unsafeCurrentTimeMillis()
+    let openAsks = 0
+    let closed = false
+
+    const whileOpen = (work: () => Effect.Effect<unknown>): Effect.Effect<void> =>
+      Effect.suspend(() => {
+        lastSign = clock.unsafeCurrentTimeMillis()
+        return closed ? Effect.void : Effect.asVoid(work())
+      })
+
+    const record = (progress: Progress, blobs?: ReadonlyArray<Blob>): Effect.Effect<KnownEvent | undefined> =>
+      journal
+        .record(threadId, (thread) => decideProgress(thread, runId, progress), blobs)
+        .pipe(
+          Effect.map(({ events }) => events[0]),
+          Effect.catchAll((failure) => Effect.as(Deferred.fail(storageFailure, failure), undefined)),
+        )
+
+    const start = (key: string, item: ProviderItem): Effect.Effect<void> =>
+      Effect.gen(function* () {
+        if (seenKeys.has(key)) return
+        seenKeys.add(key)
+        const { body, blobs } = withBoundedOutput(threadId, item)
+        const added = yield* record({ type: "add_item", status: "running", body }, blobs)
+        if (added?.type === "item.added") openItems.set(key, { itemId: added.data.itemId, started: body })
+      })
+
+    const delta = (key: string, text: string): void => {
+      const itemId = openItems.get(key)?.itemId
+      if (itemId === undefined || text === "") return
+      const start = feed.publishDelta(threadId, itemId, text)
+      const earlier = unsaved.get(itemId)
+      unsaved.set(
+        itemId,
+        earlier === undefined ? { threadId, itemId, start, text } : { ...earlier, text: earlier.text + text },
+      )
+    }
+
+    const finish = (key: string, item: ProviderItem, status: ItemStatus): Effect.Effect<unknown> => {
+      const open = openItems.get(key)
+      if (open === undefined && seenKeys.has(key)) return Effect.void
+      seenKeys.add(key)
+      const { body, blobs } = withBoundedOutput(threadId, item)
+      if (open === undefined) return record({ type: "add_item", status, body }, blobs)
+      openItems.delete(key)
+      unsaved.delete(open.itemId)
+      return record(
+        { type: "finish_item", itemId: open.itemId, status, body: changedFields(open.started, body) },
+        blobs,
+      )
+    }
+
+    const ask = (question: Ask): Effect.Effect<Reply> =>
+      Effect.acquireUseRelease(
+        Effect.suspend(() => {
+          openAsks += 1
+          return closed ? Effect.succeed(undefined) : record({ type: "ask", ask: question })
+        }).pipe(Effect.map((opened) => (opened?.type === "request.opened" ? opened.data.requestId : null))),
+        (requestId): Effect.Effect<Reply> =>
+          requestId === null ? Effect.succeed({ decision: "cancel" }) : signals.reply(requestId),
+        (requestId, exit) =>
+          whileOpen(() => {
+            openAsks -= 1
+            return requestId === null || exit._tag === "Success" ? Effect.void : record({ type: "withdraw", requestId })
+          }),
+      )
+
+    const savePartials = Effect.suspend(() => {
+      const partials = [...unsaved.values()]
+      unsaved.clear()
+      return partials.length === 0 ? Effect.void : Effect.uninterruptible(journal.savePartials(partials))
+    })
+
+    const stalled = Effect.gen(function* () {
+      for (
+        let left = stallMs;
+        left > 0;
+        left = openAsks > 0 ? stallMs : lastSign + stallMs - clock.unsafeCurrentTimeMillis()
+      ) {
+        yield* Effect.sleep(left)
+      }
+      const message = `The provider showed no sign of life for ${Duration.format(stallMs)}, and was stopped. Send a message to go on.`
+      return yield* new ProviderStalled({ message })
+    })
+
+    yield* savePartials.pipe(
+      Effect.delay("1 second"),
+      Effect.forever,
+      Effect.intoDeferred(storageFailure),
+      Effect.interruptible,
+      Effect.forkScoped,
+    )
+    yield* Effect.addFinalizer(() =>
+      Effect.sync(() => {
+        closed = true
+      }),
+    )
+
+    const channel: RunChannel = {
+      start: (key, item) => whileOpen(() => start(key, item)),
+      delta: (key, text) => whileOpen(() => Effect.sync(() => delta(key, text))),
+      finish: (key, item, status = "completed") => whileOpen(() => finish(key, item, status)),
+      usage: ({ model, usage, cost }) => {
+        const costPicoUsd = cost === undefined ? null : String(cost.picoUsd)
+        return whileOpen(() =>
+          record({ type: "usage", report: { model, usage, costPicoUsd, estimated: cost?.estimated ?? false } }),
+        )
+      },
+      activity: (activity) =>
+        whileOpen(() => Effect.sync(() => feed.publishStatus(threadId, { type: "status", runId, ...activity }))),
+      heartbeat: whileOpen(() => Effect.void),
+      ask,
+      interrupted: signals.interrupted,
+    }
+    return { channel, broken: Effect.raceFirst(Deferred.await(storageFailure), stalled) }
+  })

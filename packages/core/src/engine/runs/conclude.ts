@@ -1,0 +1,38 @@
+import type { StorageFailed } from "@heddle/contracts"
+import * as Effect from "effect/Effect"
+import { decideRunEnd } from "../../domain/runs/end.ts"
+import type { ActiveRun, ThreadState } from "../../domain/thread.ts"
+import { Database } from "../../store/Database.ts"
+import { requireRun } from "../../store/tree.ts"
+import { Checkpoints, untouched } from "../../workspace/Checkpoints.ts"
+import { folderOf } from "../../workspace/folders.ts"
+import { Journal } from "../Journal.ts"
+import { Settings } from "../Settings.ts"
+import type { Performed } from "./perform.ts"
+
+export interface Conclusion extends Performed {
+  readonly partialText: (itemId: string) => string | undefined
+  /** Asked at the moment of the commit. */
+  readonly startNext: () => boolean
+}
+
+/** Takes the run's checkpoint and ends it. A run that a crash cut off ends the same way. */
+export const conclude = (
+  thread: ThreadState,
+  { runId }: ActiveRun,
+  { outcome, error, position, notes, partialText, startNext }: Conclusion,
+): Effect.Effect<void, StorageFailed, Database | Journal | Settings | Checkpoints> =>
+  Effect.gen(function* () {
+    const row = yield* (yield* Database).read(requireRun(runId))
+    const folder = folderOf((yield* Settings).data, thread)
+    const captured =
+      row.provider_thread_id === null ? untouched : yield* (yield* Checkpoints).after(folder, row.snapshot_before)
+    yield* (yield* Journal).record(thread.id, (current) =>
+      decideRunEnd(current, {
+        ended: { runId, outcome, error, position, snapshot: captured.snapshot, files: captured.files },
+        partialText,
+        notes: [...notes, ...captured.notes],
+        startNext: startNext(),
+      }),
+    )
+  })

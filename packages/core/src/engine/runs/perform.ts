@@ -1,0 +1,128 @@
+import type { HeddleError, ItemBody, RunError, RunOutcome } from "@heddle/contracts"
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import { decideProgress } from "../../domain/runs/progress.ts"
+import type { ActiveRun, ThreadState } from "../../domain/thread.ts"
+import { promptOf } from "../../history/prompt.ts"
+import type { ProviderError } from "../../provider/errors.ts"
+import type { Provider, ProviderSession, RunChannel, RunResult } from "../../provider/port.ts"
+import { Database } from "../../store/Database.ts"
+import { rootMessage } from "../../store/errors.ts"
+import { readQueuedRun } from "../../store/log.ts"
+import { Checkpoints } from "../../workspace/Checkpoints.ts"
+import { prepareFolder } from "../../workspace/folders.ts"
+import type { Feed } from "../Feed.ts"
+import { Journal } from "../Journal.ts"
+import { requireProvider } from "../providers.ts"
+import { Settings } from "../Settings.ts"
+import { openChannel } from "./channel.ts"
+import type { Sessions } from "./Sessions.ts"
+import { openSession } from "./session.ts"
+import type { Signals } from "./signals.ts"
+
+export interface Performed {
+  readonly outcome: RunOutcome
+  readonly error: RunError | null
+  readonly position: string | null
+  readonly notes: ReadonlyArray<ItemBody>
+}
+
+type Failure = ProviderError | HeddleError
+
+export const cutOff = (...notes: ReadonlyArray<ItemBody>): Performed => ({
+  outcome: "interrupted",
+  error: null,
+  position: null,
+  notes,
+})
+
+const failed = ({ _tag, message }: RunError, position: string | null = null): Performed => ({
+  outcome: "failed",
+  error: { _tag, message },
+  position,
+  notes: [],
+})
+
+const performedOf = (result: RunResult): Performed =>
+  result.outcome === "failed" ? failed(result.error, result.position) : { ...result, error: null, notes: [] }
+
+const interruptIgnored: ItemBody = {
+  type: "notice",
+  code: "interrupt_ignored",
+  text: "The provider did not stop in time, so its session was closed.",
+}
+
+const instructionsIgnored = (provider: Provider): ItemBody => ({
+  type: "notice",
+  code: "instructions_ignored",
+  text: `Provider "${provider.instanceId}" takes no instructions for a compaction, so it used its own.`,
+})
+
+/** Gets a session ready and puts that on record. Until then the provider has been told nothing. */
+const attach = (thread: ThreadState, run: ActiveRun, signals: Signals) =>
+  Effect.gen(function* () {
+    const { read } = yield* Database
+    const provider = yield* requireProvider(thread.settings.modelSelection.instanceId)
+    const folder = yield* prepareFolder((yield* Settings).data, thread)
+    const { message, compaction } = yield* read(readQueuedRun(thread.id, run.queuedSequence))
+    const prompt = message === undefined ? null : yield* read(promptOf(message))
+    const instructions = compaction?.instructions ?? null
+
+    const opening = Effect.all([openSession(thread, run, provider, folder), (yield* Checkpoints).before(folder)], {
+      concurrency: 2,
+    })
+    const opened = yield* Effect.raceFirst(Effect.disconnect(opening), signals.interrupted)
+    if (opened === undefined) return null
+
+    const [{ session, missed, providerThread, transfer, notes }, baseline] = opened
+    const ignored =
+      instructions !== null && !provider.capabilities.compactionInstructions ? [instructionsIgnored(provider)] : []
+    yield* (yield* Journal).record(thread.id, (current) =>
+      decideProgress(current, run.runId, {
+        type: "attach",
+        worktreePath: thread.settings.worktreePath,
+        snapshot: baseline.snapshot,
+        providerThread,
+        transfer,
+        notes: [...notes, ...baseline.notes, ...ignored],
+      }),
+    )
+    return (channel: RunChannel): ReturnType<ProviderSession["turn"]> =>
+      Effect.zipRight(
+        missed.length === 0 ? Effect.void : session.seed(missed),
+        prompt === null ? session.compact(instructions, channel) : session.turn(prompt, channel),
+      )
+  })
+
+const explain = (cause: Cause.Cause<Failure>, signals: Signals): Effect.Effect<Performed> => {
+  const failure = Option.getOrNull(Cause.failureOption(cause))
+  // A process that dies while it is being stopped has done as it was asked.
+  if (failure?._tag === "ProviderExited" && signals.isInterrupted()) return Effect.succeed(cutOff())
+  if (failure !== null) return Effect.succeed(failed(failure))
+  const message = `The run failed on a fault in Heddle or its driver: ${rootMessage(Cause.squash(cause))}`
+  return Effect.as(Effect.logError("A run failed on a defect", cause), failed({ _tag: "InternalError", message }))
+}
+
+/** Has the provider carry out a run. It returns whatever the provider does, and never fails. */
+export const perform = (
+  thread: ThreadState,
+  run: ActiveRun,
+  signals: Signals,
+): Effect.Effect<Performed, never, Database | Journal | Feed | Settings | Sessions | Checkpoints> =>
+  Effect.gen(function* () {
+    const { deadlines } = yield* Settings
+    const { channel, broken } = yield* openChannel(thread.id, run.runId, signals)
+    const work = Effect.gen(function* () {
+      const operate = yield* attach(thread, run, signals)
+      return operate === null ? cutOff() : performedOf(yield* Effect.disconnect(operate(channel)))
+    })
+    const overdue = signals.interrupted.pipe(
+      Effect.zipRight(Effect.sleep(deadlines.interrupt)),
+      Effect.as(cutOff(interruptIgnored)),
+    )
+    return yield* Effect.raceFirst(work, Effect.raceFirst(broken, overdue))
+  }).pipe(
+    Effect.scoped,
+    Effect.catchAllCause((cause) => explain(cause, signals)),
+  )

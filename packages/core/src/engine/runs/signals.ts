@@ -1,0 +1,46 @@
+import type { KnownEvent, Reply } from "@heddle/contracts"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as FiberId from "effect/FiberId"
+
+/** What has been committed for an active run from outside: interrupts, and the answers to its requests. */
+export interface Signals {
+  readonly interrupted: Effect.Effect<void>
+  readonly isInterrupted: () => boolean
+  readonly interrupt: () => void
+  /** Also gives an answer that was committed before the call. */
+  readonly reply: (requestId: string) => Effect.Effect<Reply>
+  readonly observe: (event: KnownEvent) => void
+}
+
+export const makeSignals = (): Signals => {
+  const interrupted = Effect.unsafeMakeLatch(false)
+  const replies = new Map<string, Deferred.Deferred<Reply>>()
+  let isInterrupted = false
+
+  const replyTo = (requestId: string): Deferred.Deferred<Reply> => {
+    const reply = replies.get(requestId) ?? Deferred.unsafeMake<Reply>(FiberId.none)
+    replies.set(requestId, reply)
+    return reply
+  }
+  const interrupt = (): void => {
+    isInterrupted = true
+    for (const reply of replies.values()) Deferred.unsafeDone(reply, Effect.succeed({ decision: "cancel" }))
+    interrupted.unsafeOpen()
+  }
+
+  return {
+    interrupted: interrupted.await,
+    isInterrupted: () => isInterrupted,
+    interrupt,
+    reply: (requestId) =>
+      Effect.suspend(() =>
+        isInterrupted && !replies.has(requestId) ? Effect.succeed({ decision: "cancel" }) : replyTo(requestId),
+      ),
+    observe: (event) => {
+      if (event.type === "run.interrupt_requested") interrupt()
+      if (event.type === "request.resolved")
+        Deferred.unsafeDone(replyTo(event.data.requestId), Effect.succeed(event.data.response))
+    },
+  }
+}

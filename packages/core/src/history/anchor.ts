@@ -1,0 +1,19 @@
+import * as Effect from "effect/Effect"
+import type { Query } from "../store/Database.ts"
+import { readProviderThread } from "../store/threads.ts"
+import { isOnPath, nearestCursor, requireRun } from "../store/tree.ts"
+import type { Anchor } from "./ways.ts"
+
+/** Null if no run from `tipRunId` to the root has a cursor in the instance. */
+export const findAnchor = (tipRunId: string, instanceId: string): Query<Anchor | null> =>
+  Effect.gen(function* () {
+    const run = yield* nearestCursor(tipRunId, instanceId)
+    if (run === null || run.native_position === null || run.provider_thread_id === null) return null
+    const providerThread = yield* readProviderThread(run.provider_thread_id)
+    if (providerThread === null) return null
+
+    const lastRunId = providerThread.last_run_id ?? run.id
+    const last = lastRunId === run.id ? run : yield* requireRun(lastRunId)
+    const lastDescendsFromRun = last === run || (yield* isOnPath({ runId: run.id, depth: run.depth }, last.id))
+    return { run, position: run.native_position, providerThread, last, lastDescendsFromRun }
+  })

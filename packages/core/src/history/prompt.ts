@@ -1,0 +1,34 @@
+import type { Attachment } from "@heddle/contracts"
+import * as Effect from "effect/Effect"
+import type { Image, Prompt } from "../provider/port.ts"
+import { readBlob } from "../store/blobs.ts"
+import type { Query } from "../store/Database.ts"
+
+const IMAGE_TYPES = new Set(["image/png", "image/jpeg", "image/gif", "image/webp"])
+
+export const isImage = (mimeType: string): boolean => IMAGE_TYPES.has(mimeType)
+
+/** The fence is longer than any run of backticks in the file, so the file cannot end it. */
+const fenced = (name: string, content: string): string => {
+  let longest = 2
+  for (const [run] of content.matchAll(/`{3,}/g)) longest = Math.max(longest, run.length)
+  const fence = "`".repeat(longest + 1)
+  return `Attached file ${JSON.stringify(name)}:\n${fence}\n${content}\n${fence}`
+}
+
+/** A user's message as a model gets it: images as images, and other attachments as text after the words. */
+export const promptOf = (message: {
+  readonly text: string
+  readonly attachments: ReadonlyArray<Attachment>
+}): Query<Prompt> =>
+  Effect.gen(function* () {
+    const texts = message.text === "" ? [] : [message.text]
+    const images: Array<Image> = []
+    for (const { name, mimeType, blobId } of message.attachments) {
+      const blob = yield* readBlob(blobId)
+      if (blob === null) return yield* Effect.dieMessage(`Attachment ${blobId} is missing from the store`)
+      if (isImage(mimeType)) images.push({ mimeType, base64: blob.data.toString("base64") })
+      else texts.push(fenced(name, blob.data.toString("utf8")))
+    }
+    return { text: texts.join("\n\n"), images }
+  })

@@ -1,0 +1,66 @@
+import type { ItemBody, ModelSelection } from "@heddle/contracts"
+import type { Attachment } from "../domain/runs/progress.ts"
+import { pointOf } from "../projection/runs.ts"
+import { fromNullableJson, type RunRow } from "../projection/tables.ts"
+import type { SessionOrigin } from "../provider/port.ts"
+import type { PortableHistory } from "./portable.ts"
+
+/** How a session came to hold the history up to a run's parent. */
+export interface Arrival {
+  readonly parent: RunRow
+  readonly instanceId: string
+  readonly way: SessionOrigin["way"]
+  /** What the native thread lacked. */
+  readonly missed: PortableHistory
+  /** Why the better ways did not work. */
+  readonly refusals: ReadonlyArray<string>
+}
+
+const otherInstance = ({ parent, instanceId }: Arrival): string | null => {
+  const ranOn = fromNullableJson<ModelSelection>(parent.model_selection)?.instanceId ?? instanceId
+  return ranOn === instanceId ? null : ranOn
+}
+
+const whyFromLog = (arrival: Arrival): string => {
+  const other = otherInstance(arrival)
+  if (other !== null) return `The previous run was on provider "${other}".`
+  if (arrival.parent.native_position === null) return `Run "${arrival.parent.id}" left no native cursor.`
+  return `Provider "${arrival.instanceId}" cannot fork its sessions.`
+}
+
+/** Null where the session simply went on: a resume or a rewind that missed nothing. */
+export const transferOf = (arrival: Arrival): Attachment["transfer"] => {
+  const { way, missed, refusals } = arrival
+  const from = pointOf(arrival.parent)
+  const reason = refusals.length === 0 ? undefined : refusals.join(" ")
+
+  if (missed.messages.length === 0 && missed.trimmedAt === null) {
+    if (way !== "fork") return null
+    return { type: reason === undefined ? "fork" : "recovery", from, resolution: { strategy: "native_fork", reason } }
+  }
+  return {
+    type: reason === undefined && otherInstance(arrival) !== null ? "provider_handoff" : "recovery",
+    from,
+    resolution: {
+      strategy: way === "new" ? "portable_context" : "delta_context",
+      reason: reason ?? whyFromLog(arrival),
+    },
+  }
+}
+
+/** The thread says so when a native session was lost, and when the model gets less than it shows. */
+export const notesOf = ({ way, missed, refusals }: Arrival): ReadonlyArray<ItemBody> => {
+  const sentences = [
+    ...(way === "new" && refusals.length > 0
+      ? [
+          `The provider's own session could not be opened, so the model was given the history from the log. ${refusals.join(" ")}`,
+        ]
+      : []),
+    ...(missed.trimmedAt === null
+      ? []
+      : [
+          `The history that the provider lacked was too long to pass whole: what it lacked before position ${missed.trimmedAt} was left out.`,
+        ]),
+  ]
+  return sentences.length === 0 ? [] : [{ type: "handoff", text: sentences.join(" ") }]
+}

@@ -1,0 +1,37 @@
+import type { ProviderCapabilities } from "@heddle/contracts"
+import type { ProviderThreadRow, RunRow } from "../projection/tables.ts"
+import type { SessionOrigin } from "../provider/port.ts"
+
+/** The newest run on a path that has a native cursor in the provider instance which runs next. */
+export interface Anchor {
+  readonly run: RunRow
+  readonly position: string
+  readonly providerThread: ProviderThreadRow
+  /** The last run that was attached to the same provider thread. */
+  readonly last: RunRow
+  readonly lastDescendsFromRun: boolean
+}
+
+/**
+ * Whether a native thread can go back in place from its last run to an ancestor. A compaction in
+ * between rules it out, and a last run with no cursor may have compacted unseen.
+ */
+export const canRewind = (providerThread: ProviderThreadRow, to: RunRow, last: RunRow): boolean =>
+  providerThread.rewinds === 1 && last.native_position !== null && last.compactions === to.compactions
+
+/** The ways to open a session at the anchor, best first. A new session, seeded from the log, comes after them. */
+export const nativeWays = (
+  threadId: string,
+  anchor: Anchor,
+  capabilities: ProviderCapabilities,
+): ReadonlyArray<SessionOrigin> => {
+  const { run, providerThread, last } = anchor
+  const cursor = { nativeId: providerThread.native_id, position: anchor.position }
+  const fork: ReadonlyArray<SessionOrigin> = capabilities.fork ? [{ way: "fork", cursor }] : []
+
+  // Only its owner adds to a native thread.
+  if (providerThread.thread_id !== threadId) return fork
+  if (last.id === run.id) return [{ way: "resume", cursor }, ...fork]
+  if (anchor.lastDescendsFromRun && canRewind(providerThread, run, last)) return [{ way: "rewind", cursor }, ...fork]
+  return fork
+}

@@ -1,0 +1,41 @@
+import { createHash } from "node:crypto"
+import { mkdir, stat } from "node:fs/promises"
+import { isAbsolute, join } from "node:path"
+import { FolderNotFound, InvalidRequest } from "@heddle/contracts"
+import * as Effect from "effect/Effect"
+import type { ThreadState } from "../domain/thread.ts"
+
+/** A private folder is named by a hash, since a thread id is the caller's text and must never become a path. */
+export const folderOf = (data: string, thread: ThreadState): string =>
+  thread.settings.worktreePath ??
+  join(data, "folders", createHash("sha256").update(thread.privateFolderOf).digest("hex").slice(0, 24))
+
+const noFolder = (path: string): FolderNotFound =>
+  new FolderNotFound({
+    field: "worktreePath",
+    message: `worktreePath: ${path} is not a folder. Create it, or give another with thread.update.`,
+  })
+
+const requireFolder = (path: string): Effect.Effect<void, FolderNotFound> =>
+  Effect.tryPromise({ try: () => stat(path), catch: () => noFolder(path) }).pipe(
+    Effect.flatMap((found) => (found.isDirectory() ? Effect.void : noFolder(path))),
+  )
+
+export const checkWorktreePath = (path: string | undefined): Effect.Effect<void, FolderNotFound | InvalidRequest> => {
+  if (path === undefined) return Effect.void
+  if (isAbsolute(path)) return requireFolder(path)
+  return new InvalidRequest({
+    field: "worktreePath",
+    message: `worktreePath: "${path}" is relative. Give an absolute path.`,
+  })
+}
+
+/** Makes a private folder when it is first needed. A user's folder that has gone is an error, never made anew. */
+export const prepareFolder = (data: string, thread: ThreadState): Effect.Effect<string, FolderNotFound> => {
+  const folder = folderOf(data, thread)
+  const ready =
+    thread.settings.worktreePath === null
+      ? Effect.tryPromise({ try: () => mkdir(folder, { recursive: true }), catch: () => noFolder(folder) })
+      : requireFolder(folder)
+  return Effect.as(ready, folder)
+}
