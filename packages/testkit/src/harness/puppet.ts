@@ -1,0 +1,99 @@
+import type { ProviderCapabilities } from "@heddle/contracts"
+import {
+  HistoryUnavailable,
+  nextUuid,
+  type Prompt,
+  type Provider,
+  type ProviderError,
+  ProviderExited,
+  type RunChannel,
+  type RunResult,
+  type SessionOrigin,
+  type SessionSettings,
+} from "@heddle/core"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Queue from "effect/Queue"
+import type { Providers } from "./engine.ts"
+
+export interface PuppetTurn {
+  readonly prompt: Prompt
+  readonly channel: RunChannel
+  readonly settings: SessionSettings
+  /** The texts that the session held before the prompt. */
+  readonly history: ReadonlyArray<string>
+  /** Ends the turn, with a cursor. */
+  readonly complete: Effect.Effect<void>
+  readonly end: (result: Effect.Effect<RunResult, ProviderError>) => Effect.Effect<void>
+}
+
+/** A provider that a test works by hand. It does nothing by itself, not even heed an interrupt. */
+export interface Puppet {
+  readonly providers: Effect.Effect<Providers>
+  readonly nextTurn: Effect.Effect<PuppetTurn>
+  /** How each session was opened, in order. */
+  readonly opened: ReadonlyArray<SessionOrigin["way"]>
+  readonly openSessions: () => number
+  /** The ways of opening that fail from now on. */
+  readonly refuse: Set<SessionOrigin["way"]>
+}
+
+export const makePuppet = (capabilities: Partial<ProviderCapabilities> = {}): Effect.Effect<Puppet> =>
+  Effect.gen(function* () {
+    const turns = yield* Queue.unbounded<PuppetTurn>()
+    const opened: Array<SessionOrigin["way"]> = []
+    const refuse = new Set<SessionOrigin["way"]>()
+    const historyAt = new Map<string, ReadonlyArray<string>>()
+    let openSessions = 0
+
+    const providerUntil = (killed: Effect.Effect<never, ProviderExited>): Provider => ({
+      instanceId: "puppet",
+      driver: "puppet",
+      capabilities: {
+        rewind: false,
+        fork: true,
+        nativeCompaction: true,
+        compactionInstructions: true,
+        images: true,
+        ...capabilities,
+      },
+      probe: Effect.succeed({ available: true, models: [] }),
+      open: (origin, settings) =>
+        Effect.gen(function* () {
+          if (refuse.has(origin.way)) return yield* new HistoryUnavailable({ message: `Cannot ${origin.way}.` })
+          opened.push(origin.way)
+          yield* Effect.acquireRelease(
+            Effect.sync(() => (openSessions += 1)),
+            () => Effect.sync(() => (openSessions -= 1)),
+          )
+          const history = origin.way === "new" ? [] : [...(historyAt.get(origin.cursor.position) ?? [])]
+
+          const turn = (prompt: Prompt, channel: RunChannel): Effect.Effect<RunResult, ProviderError> =>
+            Effect.gen(function* () {
+              const result = yield* Deferred.make<RunResult, ProviderError>()
+              const end: PuppetTurn["end"] = (how) => Effect.asVoid(Deferred.completeWith(result, how))
+              const position = `position-${historyAt.size + 1}`
+              const complete = end(Effect.succeed({ outcome: "completed", position }))
+              yield* Queue.offer(turns, { prompt, channel, settings, history: [...history], complete, end })
+              history.push(prompt.text)
+              historyAt.set(position, [...history])
+              return yield* Effect.raceFirst(Deferred.await(result), killed)
+            })
+
+          return {
+            nativeId: origin.way === "resume" || origin.way === "rewind" ? origin.cursor.nativeId : yield* nextUuid,
+            alive: Effect.succeed(true),
+            seed: (messages) => Effect.sync(() => void history.push(...messages.map(({ text }) => text))),
+            turn,
+            compact: (instructions, channel) =>
+              turn({ text: `compact ${instructions ?? ""}`.trim(), images: [] }, channel),
+          }
+        }),
+    })
+
+    const providers = Effect.map(Deferred.make<never, ProviderExited>(), (killed) => ({
+      providers: [providerUntil(Deferred.await(killed))],
+      kill: Effect.asVoid(Deferred.fail(killed, new ProviderExited({ message: "The puppet was killed." }))),
+    }))
+    return { providers, nextTurn: Queue.take(turns), opened, openSessions: () => openSessions, refuse }
+  })

@@ -1,0 +1,33 @@
+import { deepStrictEqual, ok } from "node:assert"
+import type { VisibleItem } from "@heddle/contracts"
+import { promptsOf } from "../harness/thread.ts"
+import type { ModelRequest } from "./script.ts"
+
+/**
+ * Throws unless the model's last request held the history that the thread shows: exactly its prompts,
+ * every reply since the last compaction, no reply from elsewhere, and a summary only if it shows one.
+ */
+export const assertSameView = (requests: ReadonlyArray<ModelRequest>, view: ReadonlyArray<VisibleItem>): void => {
+  const history = requests.findLast(({ kind }) => kind === "turn")?.history
+  ok(history !== undefined, "The model has had no turn")
+  const prompts = promptsOf(view)
+  deepStrictEqual(history.prompts, prompts)
+
+  const items = view.map(({ item }) => item)
+  const compactedAt = items.findLastIndex((item) => item.type === "compaction" && item.status === "completed")
+  deepStrictEqual({ summarised: history.summarised > 0 }, { summarised: compactedAt >= 0 })
+
+  const received = history.messages.filter(({ role }) => role === "assistant").map(({ text }) => text)
+  const earlier = items.slice(
+    compactedAt + 1,
+    items.findLastIndex((item) => item.type === "user_message"),
+  )
+  for (const item of earlier) {
+    if (item.type !== "assistant_message" || item.status !== "completed") continue
+    ok(received.includes(item.text), `The model was not given its reply ${JSON.stringify(item.text)}`)
+  }
+  const shown = items.flatMap((item) => (item.type === "assistant_message" ? [item.text] : []))
+  for (const reply of received.filter((text) => text.startsWith("re: "))) {
+    ok(shown.includes(reply), `The model was given ${JSON.stringify(reply)}, which the thread does not show`)
+  }
+}
