@@ -18,9 +18,10 @@ import { deterministicRuntime } from "../runtime.ts"
 import { scratchFolder } from "../scratch.ts"
 import { makePlayer, type ReplayMismatch } from "./player.ts"
 import { makeRecorder } from "./recorder.ts"
+import { observe, type Traffic } from "./traffic.ts"
 import { formatTranscript, type Placeholders, parseTranscript } from "./transcript.ts"
 
-export interface AgentHarness extends Harness {
+export interface AgentHarness extends Harness, Traffic {
   readonly agent: Agent
   /** Runs a check that needs the real agent and model. A replay has neither, and holds the driver to its frames. */
   readonly whenLive: (check: (requests: ReadonlyArray<ModelRequest>) => void) => void
@@ -47,15 +48,16 @@ const runScenario = (
   const noteErrors = Logger.make(({ logLevel, message, cause }) => {
     if (LogLevel.greaterThanEqual(logLevel, LogLevel.Error)) loggedErrors.push(`${message} ${Cause.pretty(cause)}`)
   })
+  const observed = observe(world.transport)
   const providers = Effect.gen(function* () {
-    const { transport, pull } = yield* plugIn(world.transport)
+    const { transport, pull } = yield* plugIn(observed.transport)
     return { providers: [yield* agent.provider(transport)], kill: pull }
   })
 
   return Effect.gen(function* () {
     const { outside, afterTurn, whenLive } = world
     const harness = yield* startHarness({ root, instanceId: agent.instanceId, providers, outside, afterTurn })
-    yield* scenario.run(Object.assign(harness, { agent, whenLive }))
+    yield* scenario.run(Object.assign(harness, { agent, whenLive }, observed.traffic))
     yield* harness.verify
     deepStrictEqual(loggedErrors, [])
     return yield* harness.log

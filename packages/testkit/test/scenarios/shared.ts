@@ -1,0 +1,20 @@
+import type { ThreadProjection } from "@heddle/contracts"
+import { type Agent, claudeAgent, codexAgent, type Scenario } from "@heddle/testkit"
+
+export interface TestScenario extends Scenario {
+  readonly title: string
+  readonly agents: ReadonlyArray<Agent>
+}
+
+export const claude = [claudeAgent]
+export const codex = [codexAgent]
+export const both = [codexAgent, claudeAgent]
+
+export const strategies = ({ contextTransfers }: ThreadProjection) =>
+  contextTransfers.flatMap(({ resolution }) => resolution?.strategy ?? [])
+
+export const itemsOf = ({ turnItems }: ThreadProjection, runId: string) =>
+  turnItems.filter((item) => item.runId === runId)
+
+export const typesOf = (projection: ThreadProjection, runId: string) =>
+  itemsOf(projection, runId).map(({ type }) => type)
