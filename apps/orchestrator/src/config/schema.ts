@@ -20,6 +20,7 @@ export const Config = Schema.Struct({
     Schema.Struct({
       allowedHosts: Schema.optional(Schema.Array(HostName)),
       allowedOrigins: Schema.optional(Schema.Array(Origin)),
+      logLevel: Schema.optional(Schema.Literal("debug", "info", "warn", "error")),
     }),
   ),
 })

@@ -5,6 +5,7 @@ import * as FiberRef from "effect/FiberRef"
 import * as HashSet from "effect/HashSet"
 import * as Inspectable from "effect/Inspectable"
 import * as Logger from "effect/Logger"
+import * as LogLevel from "effect/LogLevel"
 import { codeOf } from "../config/files.ts"
 
 const longestChain = 4
@@ -33,8 +34,13 @@ const jsonLines = Logger.make(({ date, logLevel, message, annotations, cause }) 
   })
 })
 
+const levels = { debug: LogLevel.Debug, info: LogLevel.Info, warn: LogLevel.Warning, error: LogLevel.Error }
+
 /** Logs one JSON object a line to standard error, which leaves standard output to the ready line. */
-export const withJsonLogs: <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R> = Effect.locally(
-  FiberRef.currentLoggers,
-  HashSet.make(Logger.withConsoleError(jsonLines)),
-)
+export const withJsonLogs =
+  (level: keyof typeof levels = "info") =>
+  <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+    effect.pipe(
+      Effect.locally(FiberRef.currentLoggers, HashSet.make(Logger.withConsoleError(jsonLines))),
+      Logger.withMinimumLogLevel(levels[level]),
+    )

@@ -51,4 +51,4 @@ export const serve = ({ data, config, host, port }: ServeOptions) =>
     yield* Effect.annotateLogs(Effect.logInfo("Ready"), { url, data, tokenFrom, providers: instances })
     yield* Console.log(`Heddle is listening on ${url}`)
     return yield* Effect.never
-  }).pipe(Effect.scoped, withJsonLogs)
+  }).pipe(Effect.scoped, withJsonLogs(config.server?.logLevel))
