@@ -51,7 +51,8 @@ export const shareAppServer = (
   transport: Transport,
 ): Effect.Effect<Effect.Effect<AppServer, ProviderError, Scope.Scope>, never, Scope.Scope> =>
   Effect.gen(function* () {
-    const owner = yield* Effect.scope
+    // Forked now: a process added to the scope later would be stopped before an engine that uses it.
+    const owner = yield* Scope.fork(yield* Effect.scope, ExecutionStrategy.sequential)
     const exclusively = (yield* Effect.makeSemaphore(1)).withPermits(1)
     const idleTimer = yield* FiberHandle.make()
     let current: Process | null = null
