@@ -50,7 +50,7 @@ export const installation = () => {
         check()
         finished.then((end) => reject(new Error(`Ended without "${text}": ${JSON.stringify(end)}`)))
       })
-    return { child, finished, saw }
+    return { child, finished, saw, written }
   }
 
   const launch = (...words: ReadonlyArray<string>) => start(...words, "--data", data)
