@@ -1,4 +1,4 @@
-// Bundles the `heddle` binary into dist/.
+// Bundles the `heddle` binary and `heddle/contracts` into dist/.
 import { mkdir, readdir, rename, rm, stat, writeFile } from "node:fs/promises"
 import { dirname, join } from "node:path"
 import { fileURLToPath } from "node:url"
@@ -15,7 +15,7 @@ const require = __createRequire(import.meta.url);`
 
 const { outputFiles } = await build({
   absWorkingDir: root,
-  entryPoints: { heddle: "apps/orchestrator/src/main.ts" },
+  entryPoints: { heddle: "apps/orchestrator/src/main.ts", contracts: "packages/contracts/src/index.ts" },
   outdir: "dist",
   chunkNames: "chunks/[name]-[hash]",
   bundle: true,
