@@ -16,6 +16,7 @@ export default [
   project("packages/contracts"),
   project("packages/core"),
   project("packages/providers"),
+  project("packages/agent"),
   project("packages/testkit"),
   project("apps/orchestrator"),
   { test: { name: "live", include: [`{apps,packages}/*/test/${live}`], testTimeout: 180_000 } },

@@ -1,0 +1,122 @@
+import type { JsonObject, TokenUsage } from "@heddle/contracts"
+import * as Data from "effect/Data"
+import type * as Effect from "effect/Effect"
+
+export type TransportName = "direct" | "vertex" | "bedrock" | "openai"
+
+export type TextPart = { readonly type: "text"; readonly text: string }
+export type ImagePart = { readonly type: "image"; readonly mimeType: string; readonly base64: string }
+
+/** `signature` is null for reasoning that its vendor does not sign. That kind is shown, and never sent back. */
+export type ThinkingPart = { readonly type: "thinking"; readonly text: string; readonly signature: string | null }
+export type RedactedThinkingPart = { readonly type: "redacted_thinking"; readonly data: string }
+
+/** `input` is the raw text of the arguments where the model did not give a JSON object. */
+export type ToolCallPart = {
+  readonly type: "tool_call"
+  readonly id: string
+  readonly name: string
+  readonly input: JsonObject | string
+}
+
+export type AssistantPart = TextPart | ThinkingPart | RedactedThinkingPart | ToolCallPart
+
+export interface ToolResult {
+  readonly callId: string
+  readonly output: string
+  readonly isError: boolean
+}
+
+/**
+ * A conversation in no vendor's form. Neighbours may have the same role, and it may begin with any
+ * role but `tool`. A `tool` message answers every call of the assistant message before it, in order.
+ */
+export type Message =
+  | { readonly role: "user"; readonly parts: ReadonlyArray<TextPart | ImagePart> }
+  | { readonly role: "assistant"; readonly parts: ReadonlyArray<AssistantPart> }
+  | { readonly role: "tool"; readonly results: ReadonlyArray<ToolResult> }
+  /** A signed compaction block, as it was received. Only ever first, and only for the transport that made it. */
+  | { readonly role: "compaction"; readonly block: JsonObject }
+
+export interface ToolSpec {
+  readonly name: string
+  readonly description: string
+  /** A JSON Schema of type `object`. */
+  readonly inputSchema: JsonObject
+}
+
+export interface ModelRequest {
+  readonly model: string
+  readonly system: string
+  readonly tools: ReadonlyArray<ToolSpec>
+  readonly messages: ReadonlyArray<Message>
+  /** Null where the model's limits are unknown. */
+  readonly maxOutputTokens: number | null
+  readonly effort: string | null
+  /** Asks for a native compaction of `messages` in place of a reply. Instructions replace the vendor's prompt. */
+  readonly compaction?: { readonly instructions: string | null }
+  /** Nothing will follow on from this request, so writing it to the prompt cache would be wasted. */
+  readonly oneOff?: boolean
+}
+
+/** One priced unit: a request, or one iteration of a request that has several. */
+export interface Charge {
+  /** The model that served it, as the response names it. */
+  readonly model: string
+  readonly usage: TokenUsage
+  /** The part of `usage.cacheWrite` that is kept for an hour. */
+  readonly cacheWrite1h: number
+}
+
+export type ModelEvent =
+  /** `index` is the part's place in the response's `parts`. */
+  | { readonly type: "delta"; readonly part: "text" | "thinking"; readonly index: number; readonly text: string }
+  /** All that the request has been billed so far. Each replaces the last, so one that is cut off still counts. */
+  | { readonly type: "charges"; readonly charges: ReadonlyArray<Charge> }
+
+export type StopReason = "end" | "tool_use" | "max_tokens" | "refusal" | "context_full" | "compaction"
+
+export interface ModelResponse {
+  readonly model: string
+  readonly parts: ReadonlyArray<AssistantPart>
+  readonly stop: StopReason
+  /** The size of the context with this reply in it. Null if no count measures that. */
+  readonly contextTokens: number | null
+  /** Null unless a native compaction gave a summary. */
+  readonly compaction: { readonly block: JsonObject; readonly summary: string } | null
+}
+
+export class ModelError extends Data.TaggedError("ModelError")<{
+  readonly kind: "unauthorized" | "rate_limited" | "too_large" | "unavailable" | "rejected"
+  /** Names the cause and what to do. It holds no key. */
+  readonly message: string
+  readonly retryable: boolean
+  /** What the server asked for with `retry-after-ms` or `retry-after`. */
+  readonly retryAfterMs: number | null
+}> {}
+
+/** What a model can do on a transport. A string is the reason why not. */
+export interface ModelFeatures {
+  readonly usable: true | string
+  readonly nativeCompaction: true | string
+  /** Signed thinking can be sent back to it. */
+  readonly readsThinking: boolean
+  /** It accepts thinking only after the very system prompt, tools and messages that it was made with. */
+  readonly bindsThinking: boolean
+}
+
+/** One way to reach models. It holds no state of any thread, and never retries. */
+export interface ModelApi {
+  readonly transport: TransportName
+  /** Set for Vertex and Bedrock, whose prices depend on it. */
+  readonly region: string | null
+  readonly defaultModel: string | null
+  readonly features: (model: string) => ModelFeatures
+  /** Why no request could work, such as a key that is not set. It asks no server. */
+  readonly missing: Effect.Effect<{ readonly reason: string; readonly remedy: string } | null>
+  /** Interrupting it closes the connection. */
+  readonly send: (
+    request: ModelRequest,
+    onEvent: (event: ModelEvent) => Effect.Effect<void>,
+  ) => Effect.Effect<ModelResponse, ModelError>
+}
