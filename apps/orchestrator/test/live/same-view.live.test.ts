@@ -68,14 +68,19 @@ const drive = async (agent: Agent, seed: string) => {
     await server.dispatch(
       prompt === null ? { type: "compact", threadId } : { type: "message.dispatch", threadId, text: prompt },
     )
-    await Effect.runPromise(server.model.held)
+    const ended = server.settled(threadId).then(
+      ({ runs }) => runs.at(-1),
+      () => "killed",
+    )
+    expect(await Promise.race([Effect.runPromise(Effect.as(server.model.held, "held")), ended])).toBe("held")
     await server.restart("SIGKILL")
     addRun(thread, prompt, true)
     expect((await server.settled(threadId)).runs.at(-1)).toMatchObject({ status: "interrupted" })
   }
 
-  /** An agent may refuse to compact what is already just a summary. */
-  const canCompact = ({ head }: ExpectedThread): boolean => head !== null && head.prompt !== null
+  /** Claude Code declines to compact a history that is only a summary, or one unanswered prompt. */
+  const canCompact = ({ head }: ExpectedThread): boolean =>
+    head !== null && head.prompt !== null && (!head.killed || head.parent?.killed === false)
 
   /** Each gives false if it does not apply to the thread as it stands. */
   const operations: Record<string, (thread: ExpectedThread) => Promise<unknown>> = {
