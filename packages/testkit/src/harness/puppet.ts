@@ -2,6 +2,7 @@ import type { ProviderCapabilities } from "@heddle/contracts"
 import {
   HistoryUnavailable,
   nextUuid,
+  type PortableMessage,
   type Prompt,
   type Provider,
   type ProviderError,
@@ -36,6 +37,17 @@ export interface Puppet {
   readonly openSessions: () => number
   /** The ways of opening that fail from now on. */
   readonly refuse: Set<SessionOrigin["way"]>
+  /** Every message that a session was seeded with, in order. */
+  readonly seeded: ReadonlyArray<PortableMessage>
+  readonly quirks: Quirks
+}
+
+/** A test sets these to make the puppet fail or hang outside of a turn. */
+export interface Quirks {
+  onProbe: Effect.Effect<void>
+  onOpen: Effect.Effect<void, ProviderError>
+  onClose: Effect.Effect<void>
+  alive: boolean
 }
 
 export const makePuppet = (capabilities: Partial<ProviderCapabilities> = {}): Effect.Effect<Puppet> =>
@@ -44,6 +56,8 @@ export const makePuppet = (capabilities: Partial<ProviderCapabilities> = {}): Ef
     const opened: Array<SessionOrigin["way"]> = []
     const refuse = new Set<SessionOrigin["way"]>()
     const historyAt = new Map<string, ReadonlyArray<string>>()
+    const seeded: Array<PortableMessage> = []
+    const quirks: Quirks = { onProbe: Effect.void, onOpen: Effect.void, onClose: Effect.void, alive: true }
     let openSessions = 0
 
     const providerUntil = (killed: Effect.Effect<never, ProviderExited>): Provider => ({
@@ -57,14 +71,15 @@ export const makePuppet = (capabilities: Partial<ProviderCapabilities> = {}): Ef
         images: true,
         ...capabilities,
       },
-      probe: Effect.succeed({ available: true, models: [] }),
+      probe: Effect.suspend(() => Effect.as(quirks.onProbe, { available: true, models: [] })),
       open: (origin, settings) =>
         Effect.gen(function* () {
           if (refuse.has(origin.way)) return yield* new HistoryUnavailable({ message: `Cannot ${origin.way}.` })
+          yield* quirks.onOpen
           opened.push(origin.way)
           yield* Effect.acquireRelease(
             Effect.sync(() => (openSessions += 1)),
-            () => Effect.sync(() => (openSessions -= 1)),
+            () => Effect.map(quirks.onClose, () => (openSessions -= 1)),
           )
           const history = origin.way === "new" ? [] : [...(historyAt.get(origin.cursor.position) ?? [])]
 
@@ -74,16 +89,20 @@ export const makePuppet = (capabilities: Partial<ProviderCapabilities> = {}): Ef
               const end: PuppetTurn["end"] = (how) => Effect.asVoid(Deferred.completeWith(result, how))
               const position = `position-${historyAt.size + 1}`
               const complete = end(Effect.succeed({ outcome: "completed", position }))
-              yield* Queue.offer(turns, { prompt, channel, settings, history: [...history], complete, end })
               history.push(prompt.text)
               historyAt.set(position, [...history])
+              yield* Queue.offer(turns, { prompt, channel, settings, history: history.slice(0, -1), complete, end })
               return yield* Effect.raceFirst(Deferred.await(result), killed)
             })
 
           return {
             nativeId: origin.way === "resume" || origin.way === "rewind" ? origin.cursor.nativeId : yield* nextUuid,
-            alive: Effect.succeed(true),
-            seed: (messages) => Effect.sync(() => void history.push(...messages.map(({ text }) => text))),
+            alive: Effect.sync(() => quirks.alive),
+            seed: (messages) =>
+              Effect.sync(() => {
+                seeded.push(...messages)
+                history.push(...messages.map(({ text }) => text))
+              }),
             turn,
             compact: (instructions, channel) =>
               turn({ text: `compact ${instructions ?? ""}`.trim(), images: [] }, channel),
@@ -95,5 +114,5 @@ export const makePuppet = (capabilities: Partial<ProviderCapabilities> = {}): Ef
       providers: [providerUntil(Deferred.await(killed))],
       kill: Effect.asVoid(Deferred.fail(killed, new ProviderExited({ message: "The puppet was killed." }))),
     }))
-    return { providers, nextTurn: Queue.take(turns), opened, openSessions: () => openSessions, refuse }
+    return { providers, nextTurn: Queue.take(turns), opened, openSessions: () => openSessions, refuse, seeded, quirks }
   })
