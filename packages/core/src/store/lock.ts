@@ -1,9 +1,10 @@
 import { mkdir, readFile, writeFile } from "node:fs/promises"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
 import type * as Scope from "effect/Scope"
 import { connect, unreadable } from "./connection.ts"
-import { DataFolderLocked, rootMessage, type StoreUnreadable } from "./errors.ts"
+import { DataFolderLocked, rootMessage, StoreUnreadable } from "./errors.ts"
 
 const inUse = (data: string, ownerFile: string): Effect.Effect<never, DataFolderLocked> =>
   Effect.tryPromise(() => readFile(ownerFile, "utf8")).pipe(
@@ -16,6 +17,13 @@ const inUse = (data: string, ownerFile: string): Effect.Effect<never, DataFolder
     ),
   )
 
+const cannotCreate = (data: string, failure: unknown): StoreUnreadable =>
+  Predicate.hasProperty(failure, "code") && (failure.code === "EEXIST" || failure.code === "ENOTDIR")
+    ? new StoreUnreadable({
+        message: `${data} cannot be the data folder, because a file is in the way. Choose another data folder.`,
+      })
+    : unreadable(data, failure)
+
 /**
  * Creates the data folder and owns it until the scope closes. The lock is an open SQLite transaction,
  * which the operating system releases when its process dies.
@@ -24,10 +32,11 @@ export const lockDataFolder = (data: string): Effect.Effect<void, DataFolderLock
   Effect.gen(function* () {
     const lockFile = join(data, "lock")
     const ownerFile = join(data, "owner.pid")
-    const inFolder = (work: () => Promise<unknown>): Effect.Effect<unknown, StoreUnreadable> =>
-      Effect.tryPromise({ try: work, catch: (failure) => unreadable(data, failure) })
 
-    yield* inFolder(() => mkdir(data, { recursive: true, mode: 0o700 }))
+    yield* Effect.tryPromise({
+      try: () => mkdir(data, { recursive: true, mode: 0o700 }),
+      catch: (failure) => cannotCreate(data, failure),
+    })
     const sql = yield* connect(lockFile, false)
     yield* Effect.all([sql`PRAGMA busy_timeout = 0`, sql`PRAGMA journal_mode = MEMORY`, sql`BEGIN EXCLUSIVE`]).pipe(
       Effect.catchAll(
@@ -35,5 +44,8 @@ export const lockDataFolder = (data: string): Effect.Effect<void, DataFolderLock
           rootMessage(failure) === "database is locked" ? inUse(data, ownerFile) : unreadable(lockFile, failure),
       ),
     )
-    yield* inFolder(() => writeFile(ownerFile, `${process.pid}\n`))
+    yield* Effect.tryPromise({
+      try: () => writeFile(ownerFile, `${process.pid}\n`),
+      catch: (failure) => unreadable(ownerFile, failure),
+    })
   })

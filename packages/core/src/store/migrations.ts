@@ -28,12 +28,14 @@ export const migrations: ReadonlyArray<ReadonlyArray<string>> = [
       PRIMARY KEY (thread_id, item_id, start)
     ) STRICT`,
 
+    // Rows are inserted in the order of `streams`, and so get its positions. Each index ends in the position.
     `CREATE TABLE threads (
-      id TEXT PRIMARY KEY, project_id TEXT, root_thread_id TEXT NOT NULL, archived INTEGER NOT NULL,
-      state TEXT NOT NULL
+      position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, project_id TEXT, root_thread_id TEXT NOT NULL,
+      archived INTEGER NOT NULL, state TEXT NOT NULL
     ) STRICT`,
-    `CREATE INDEX threads_by_project ON threads (project_id) WHERE project_id IS NOT NULL`,
-    `CREATE INDEX threads_by_root ON threads (root_thread_id)`,
+    `CREATE INDEX threads_by_archived ON threads (archived)`,
+    `CREATE INDEX threads_by_project ON threads (project_id, archived) WHERE project_id IS NOT NULL`,
+    `CREATE INDEX threads_by_root ON threads (root_thread_id, archived)`,
     `CREATE TABLE runs (
       id TEXT PRIMARY KEY, thread_id TEXT NOT NULL, ordinal INTEGER NOT NULL, kind TEXT NOT NULL,
       queued_at TEXT NOT NULL, queued_sequence INTEGER NOT NULL,

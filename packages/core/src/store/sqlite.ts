@@ -16,6 +16,9 @@ const APPLICATION_ID = 0x4844444c
 
 export const databaseFile = (data: string): string => join(data, "heddle.db")
 
+const foreign = (filename: string): StoreUnreadable =>
+  new StoreUnreadable({ message: `${filename} is not a Heddle store. Choose another data folder.` })
+
 /** Reads the format through a read-only connection, so that a store which is refused stays untouched. */
 const formatOf = (filename: string): Effect.Effect<number, StoreTooNew | StoreUnreadable> =>
   Effect.gen(function* () {
@@ -23,11 +26,14 @@ const formatOf = (filename: string): Effect.Effect<number, StoreTooNew | StoreUn
     const sql = yield* connect(filename, true)
     const [header] = yield* sql<{ format: number; application: number; tables: number }>`
       SELECT user_version AS format, application_id AS application, (SELECT count(*) FROM sqlite_schema) AS tables
-      FROM pragma_user_version, pragma_application_id`.pipe(Effect.mapError((failure) => unreadable(filename, failure)))
-    if (header === undefined || header.tables === 0) return 0
-    if (header.application !== APPLICATION_ID) {
-      return yield* new StoreUnreadable({ message: `${filename} is not a Heddle store. Choose another data folder.` })
-    }
+      FROM pragma_user_version, pragma_application_id`.pipe(
+      Effect.mapError((failure) =>
+        rootMessage(failure) === "file is not a database" ? foreign(filename) : unreadable(filename, failure),
+      ),
+    )
+    // A first start that was killed before its migration leaves a file with nothing in it.
+    if (header === undefined || Object.values(header).every((count) => count === 0)) return 0
+    if (header.application !== APPLICATION_ID) return yield* foreign(filename)
     if (header.format > migrations.length) {
       return yield* new StoreTooNew({
         message: `${filename} has format ${header.format}, and this Heddle reads up to format ${migrations.length}. Upgrade Heddle; the store was not changed.`,
@@ -35,6 +41,14 @@ const formatOf = (filename: string): Effect.Effect<number, StoreTooNew | StoreUn
     }
     return header.format
   }).pipe(Effect.scoped)
+
+/** The format of the data folder's store, for work that must not create one. */
+export const requireStore = (data: string): Effect.Effect<number, StoreTooNew | StoreUnreadable> =>
+  Effect.filterOrFail(
+    formatOf(databaseFile(data)),
+    (format) => format > 0,
+    () => new StoreUnreadable({ message: `There is no store in ${data}. Check the data folder.` }),
+  )
 
 const isNotSqlError = <E>(error: E): error is Exclude<E, SqlError> => !(error instanceof SqlError)
 
@@ -94,10 +108,7 @@ export const readOnlySqliteLayer = (data: string): Layer.Layer<Database, StoreOp
     Database,
     Effect.gen(function* () {
       const filename = databaseFile(data)
-      const format = yield* formatOf(filename)
-      if (format === 0) {
-        return yield* new StoreUnreadable({ message: `There is no store in ${data}. Check the data folder.` })
-      }
+      const format = yield* requireStore(data)
       if (format < migrations.length) {
         return yield* new StoreUnreadable({
           message: `${filename} has an older format. Start Heddle once to migrate it.`,

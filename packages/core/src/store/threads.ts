@@ -39,12 +39,11 @@ export const listThreads = (
   limit: number,
 ): Query<ReadonlyArray<ListedThread>> =>
   query((sql) => {
-    const conditions = [sql`s.position < ${before}`, sql`t.archived = ${filter.archived === true ? 1 : 0}`]
-    if (filter.projectId !== undefined) conditions.push(sql`t.project_id = ${filter.projectId}`)
-    if (filter.rootThreadId !== undefined) conditions.push(sql`t.root_thread_id = ${filter.rootThreadId}`)
+    const conditions = [sql`position < ${before}`, sql`archived = ${filter.archived === true ? 1 : 0}`]
+    if (filter.projectId !== undefined) conditions.push(sql`project_id = ${filter.projectId}`)
+    if (filter.rootThreadId !== undefined) conditions.push(sql`root_thread_id = ${filter.rootThreadId}`)
     return sql<{ position: number; state: string }>`
-      SELECT s.position, t.state FROM streams s JOIN threads t ON t.id = s.thread_id
-      WHERE ${sql.and(conditions)} ORDER BY s.position DESC LIMIT ${limit}`
+      SELECT position, state FROM threads WHERE ${sql.and(conditions)} ORDER BY position DESC LIMIT ${limit}`
   }).pipe(Effect.map((rows) => rows.map(({ position, state }) => ({ position, thread: fromJson<ThreadState>(state) }))))
 
 /** The thread's own runs with ordinals from `start` up to but not including `end`. */

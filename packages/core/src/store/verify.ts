@@ -8,7 +8,7 @@ import { applyChanges } from "./changes.ts"
 import { Database, type Query, query } from "./Database.ts"
 import { rootMessage, type StoreOpenError, StoreUnreadable } from "./errors.ts"
 import { readEvents, readStreamIds } from "./log.ts"
-import { readOnlySqliteLayer, sqliteLayer } from "./sqlite.ts"
+import { readOnlySqliteLayer, requireStore, sqliteLayer } from "./sqlite.ts"
 import { runsWithWrongSkip } from "./tree.ts"
 
 export interface Mismatch {
@@ -30,9 +30,20 @@ const damaged = (threadId: string, failure: unknown): StoreUnreadable =>
     message: `The log of thread "${threadId}" is damaged: ${rootMessage(failure)}. Restore it from a backup.`,
   })
 
+const inLog = (threadId: string, { message }: StoreUnreadable): Mismatch => ({
+  threadId,
+  table: "events",
+  key: threadId,
+  detail: message,
+})
+
+/** The schema lets either be absent, so it does not notice that the content row has gone. */
+const lacksContent = ({ type, data }: KnownEvent): boolean =>
+  type === "run.queued" && data.message === undefined && data.compaction === undefined
+
 const checked = (event: KnownEvent): KnownEvent => {
   const { sequence, type } = event
-  if (isKnownEvent(event)) return event
+  if (isKnownEvent(event) && !lacksContent(event)) return event
   throw new Error(`event ${sequence} is not a valid ${type}`)
 }
 
@@ -90,8 +101,8 @@ const verifyThread = (threadId: string): Query<{ events: number; mismatches: Rea
     }))
     return { events, mismatches: [...inTables.flat(), ...inSkips] }
   }).pipe(
-    Effect.catchTag("StoreUnreadable", ({ message }) =>
-      Effect.succeed({ events: 0, mismatches: [{ threadId, table: "events", key: threadId, detail: message }] }),
+    Effect.catchTag("StoreUnreadable", (damage) =>
+      Effect.succeed({ events: 0, mismatches: [inLog(threadId, damage)] }),
     ),
   )
 
@@ -106,6 +117,28 @@ const rowsOfNoThread = (table: TableName): Query<ReadonlyArray<Mismatch>> =>
     ),
   )
 
+const misplacedThreads: Query<ReadonlyArray<Mismatch>> = query(
+  (sql) => sql<{ id: string }>`
+    SELECT t.id FROM threads t JOIN streams s ON s.thread_id = t.id WHERE t.position <> s.position`,
+).pipe(
+  Effect.map((rows) =>
+    rows.map((row) => ({
+      threadId: row.id,
+      table: "threads",
+      key: keyOf("threads", row),
+      detail: "differs in position",
+    })),
+  ),
+)
+
+/** Threads that have events and no place in `streams`. A rebuild would drop them without a word. */
+const unlistedLogs: Query<ReadonlyArray<string>> = query(
+  (sql) => sql<{ thread_id: string }>`
+    SELECT DISTINCT thread_id FROM events WHERE thread_id NOT IN (SELECT thread_id FROM streams)`,
+).pipe(Effect.map((rows) => rows.map((row) => row.thread_id)))
+
+const unlisted = (threadId: string): StoreUnreadable => damaged(threadId, "it is missing from the list of threads")
+
 /** Rebuilds every projection in memory from the log alone, and compares it with the stored one. */
 export const verifyStore = (
   data: string,
@@ -113,15 +146,18 @@ export const verifyStore = (
   Effect.gen(function* () {
     const { read } = yield* Database
     const threads = yield* Effect.forEach(yield* read(readStreamIds), (threadId) => read(verifyThread(threadId)))
-    const strays = yield* read(Effect.forEach(tableNames, rowsOfNoThread))
+    const strays = yield* read(Effect.all([...tableNames.map(rowsOfNoThread), misplacedThreads]))
+    const lost = (yield* read(unlistedLogs)).map((threadId) => inLog(threadId, unlisted(threadId)))
     return {
       threads: threads.length,
       events: threads.reduce((total, { events }) => total + events, 0),
-      mismatches: [...threads.flatMap(({ mismatches }) => mismatches), ...strays.flat()],
+      mismatches: [...threads.flatMap(({ mismatches }) => mismatches), ...strays.flat(), ...lost],
     }
   }).pipe(Effect.provide(readOnlySqliteLayer(data)))
 
 const rebuildProjections: Query<StoreTotals, StoreUnreadable> = Effect.gen(function* () {
+  const [lost] = yield* unlistedLogs
+  if (lost !== undefined) return yield* unlisted(lost)
   for (const table of tableNames) yield* query((sql) => sql`DELETE FROM ${sql(table)}`)
   const threadIds = yield* readStreamIds
   let events = 0
@@ -131,4 +167,7 @@ const rebuildProjections: Query<StoreTotals, StoreUnreadable> = Effect.gen(funct
 
 /** Replaces every projection with what the log gives, in one transaction. */
 export const rebuildStore = (data: string): Effect.Effect<StoreTotals, StoreOpenError | StorageFailed> =>
-  Effect.flatMap(Database, ({ write }) => write(rebuildProjections)).pipe(Effect.provide(sqliteLayer(data)))
+  Effect.zipRight(
+    requireStore(data),
+    Effect.flatMap(Database, ({ write }) => write(rebuildProjections)).pipe(Effect.provide(sqliteLayer(data))),
+  )
