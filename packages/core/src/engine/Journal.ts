@@ -62,8 +62,11 @@ export class Journal extends Effect.Service<Journal>()("heddle/Journal", {
           commandId === undefined || fingerprint === undefined ? [] : [{ commandId, fingerprint, receipt }]
         const committed: Committed = { type: "commit", before, thread, events, receipt }
 
-        if (events.length > 0 || receipts.length > 0) yield* write({ events, changes, receipts, blobs })
-        if (events.length > 0) feed.publishCommit(committed)
+        // Only an event fences a stale writer, so without one no projection is written.
+        if (events.length > 0) {
+          yield* write({ events, changes, receipts, blobs })
+          feed.publishCommit(committed)
+        } else if (receipts.length > 0) yield* write({ receipts })
         return committed
       }).pipe(Effect.uninterruptible)
 

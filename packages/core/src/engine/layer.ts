@@ -10,6 +10,7 @@ import { type StoreOpenError, StoreUnreadable } from "../store/errors.ts"
 import { sqliteLayer } from "../store/sqlite.ts"
 import { Checkpoints } from "../workspace/Checkpoints.ts"
 import { gitSnapshots } from "../workspace/git/layer.ts"
+import { guardedSnapshots } from "../workspace/guarded.ts"
 import { Snapshots } from "../workspace/Snapshots.ts"
 import { dispatch } from "./commands/dispatch.ts"
 import { previewRollback } from "./commands/rollback.ts"
@@ -102,7 +103,7 @@ export const engineLayer = (options: EngineOptions): Layer.Layer<Heddle, StoreOp
   return Layer.scoped(Heddle, makeEngine(options.resumeQueues ?? true)).pipe(
     Layer.provide(Runner.Default),
     Layer.provide([Journal.Default, Sessions.Default, Checkpoints.Default]),
-    Layer.provide([Feed.Default, settings, snapshots]),
+    Layer.provide([Feed.Default, settings, Layer.provide(guardedSnapshots, snapshots)]),
     Layer.provide(sqliteLayer(data)),
     // Two engines in one program must share none of these services.
     Layer.fresh,

@@ -18,6 +18,7 @@ export interface PortableHistory {
   readonly messages: ReadonlyArray<PortableMessage>
   /** The position of the oldest row that fitted, if older ones did not. */
   readonly trimmedAt: number | null
+  readonly imagesLeftOut: boolean
 }
 
 /** What the assistant said or did. Reasoning stays with the provider that did it, and the rest was never the model's. */
@@ -44,22 +45,30 @@ const messageOf = (item: Item): Query<PortableMessage | null> => {
   return Effect.succeed(text === "" ? null : { role: "assistant", text, images: [] })
 }
 
+const withoutImages = ({ role, text, images }: PortableMessage): PortableMessage => {
+  const mark = `[${images.length} image${images.length === 1 ? "" : "s"} left out]`
+  return { role, text: text === "" ? mark : `${text}\n\n${mark}`, images: [] }
+}
+
 /** The span of a path as plain messages. Past the budget the oldest are left out, and never read. */
-export const portableHistory = (tipRunId: string, span: Span): Query<PortableHistory> =>
+export const portableHistory = (tipRunId: string, span: Span, takesImages: boolean): Query<PortableHistory> =>
   Effect.gen(function* () {
     const newestFirst: Array<PortableMessage> = []
     let budget = PORTABLE_BUDGET
+    let imagesLeftOut = false
     for (let end = span.end; end > span.start; end -= ROWS_PER_PAGE) {
       const page = yield* readPath(tipRunId, { start: Math.max(span.start, end - ROWS_PER_PAGE), end })
       for (const { run, rows } of page.toReversed()) {
         for (const row of rows.toReversed()) {
-          const message = yield* messageOf(itemOf(run, row, () => undefined))
-          if (message === null) continue
+          const whole = yield* messageOf(itemOf(run, row, () => undefined))
+          if (whole === null) continue
+          const message = takesImages || whole.images.length === 0 ? whole : withoutImages(whole)
           budget -= message.text.length + message.images.length * IMAGE_COST
-          if (budget < 0) return { messages: newestFirst.reverse(), trimmedAt: row.position + 1 }
+          if (budget < 0) return { messages: newestFirst.reverse(), trimmedAt: row.position + 1, imagesLeftOut }
+          if (message !== whole) imagesLeftOut = true
           newestFirst.push(message)
         }
       }
     }
-    return { messages: newestFirst.reverse(), trimmedAt: null }
+    return { messages: newestFirst.reverse(), trimmedAt: null, imagesLeftOut }
   })

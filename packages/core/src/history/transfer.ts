@@ -49,7 +49,7 @@ export const transferOf = (arrival: Arrival): Attachment["transfer"] => {
 }
 
 /** The thread says so when a native session was lost, and when the model gets less than it shows. */
-export const notesOf = ({ way, missed, refusals }: Arrival): ReadonlyArray<ItemBody> => {
+export const notesOf = ({ instanceId, way, missed, refusals }: Arrival): ReadonlyArray<ItemBody> => {
   const sentences = [
     ...(way === "new" && refusals.length > 0
       ? [
@@ -61,6 +61,9 @@ export const notesOf = ({ way, missed, refusals }: Arrival): ReadonlyArray<ItemB
       : [
           `The history that the provider lacked was too long to pass whole: what it lacked before position ${missed.trimmedAt} was left out.`,
         ]),
+    ...(missed.imagesLeftOut
+      ? [`Provider "${instanceId}" takes no images, so those in the history were left out.`]
+      : []),
   ]
   return sentences.length === 0 ? [] : [{ type: "handoff", text: sentences.join(" ") }]
 }

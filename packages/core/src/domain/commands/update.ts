@@ -1,5 +1,5 @@
 import { InvalidRequest, type ThreadSettings, type UpdateThread } from "@heddle/contracts"
-import { accept, busy, type Decision, reject } from "../decision.ts"
+import { accept, busy, type Decision, type Events, reject } from "../decision.ts"
 import { isBusy, type ThreadState } from "../thread.ts"
 import { defaultSettings, givenSettings, unsupportedSetting } from "./settings.ts"
 
@@ -18,5 +18,10 @@ export const decideUpdate = (thread: ThreadState, command: UpdateThread): Decisi
   const settings = { ...cleared, ...givenSettings(command) }
   const movesFolder = settings.worktreePath !== undefined && settings.worktreePath !== thread.settings.worktreePath
   if (movesFolder && isBusy(thread)) return reject(busy(thread, "worktreePath"))
-  return Object.keys(settings).length === 0 ? accept() : accept({ type: "thread.updated", data: { settings } })
+  if (Object.keys(settings).length === 0) return accept()
+
+  // A restore that could not be put back is given up with its folder, and must never be applied to the new one.
+  const givenUp: Events =
+    movesFolder && thread.restore !== null ? [{ type: "restore.reverted", data: { rescued: null } }] : []
+  return accept(...givenUp, { type: "thread.updated", data: { settings } })
 }

@@ -1,4 +1,4 @@
-import { type EventOf, runIdFor } from "@heddle/contracts"
+import { type EventOf, type ModelSelection, runIdFor } from "@heddle/contracts"
 import type { Events } from "../decision.ts"
 import type { QueuedRun, ThreadState } from "../thread.ts"
 
@@ -11,6 +11,10 @@ export const start = (thread: ThreadState, run: Startable | undefined): Events =
   if (run.modelSelection === null) return started
   return [{ type: "thread.updated", data: { settings: { modelSelection: run.modelSelection } } }, ...started]
 }
+
+/** What will be in force once every queued run has started. */
+export const selectionAfterQueue = ({ queue, settings }: ThreadState): ModelSelection =>
+  queue.findLast((run) => run.modelSelection !== null)?.modelSelection ?? settings.modelSelection
 
 export const startQueue = (thread: ThreadState): Events =>
   thread.active === null ? start(thread, thread.queue[0]) : []

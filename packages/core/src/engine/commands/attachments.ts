@@ -2,7 +2,6 @@ import { isUtf8 } from "node:buffer"
 import { type Attachment, type DispatchMessage, InvalidRequest, NotSupported } from "@heddle/contracts"
 import * as Either from "effect/Either"
 import { isImage } from "../../history/prompt.ts"
-import type { Provider } from "../../provider/port.ts"
 import { type Blob, makeBlob } from "../../store/blobs.ts"
 
 export interface AcceptedAttachment {
@@ -11,10 +10,10 @@ export interface AcceptedAttachment {
 }
 
 /** Refuses what the model could not be given, so that the thread never shows more than the model gets. */
-export const acceptAttachments = (
-  { threadId, attachments = [] }: DispatchMessage,
-  provider: Provider,
-): Either.Either<ReadonlyArray<AcceptedAttachment>, InvalidRequest | NotSupported> =>
+export const acceptAttachments = ({
+  threadId,
+  attachments = [],
+}: DispatchMessage): Either.Either<ReadonlyArray<AcceptedAttachment>, InvalidRequest | NotSupported> =>
   Either.all(
     attachments.map(
       ({ name, mimeType, data }, index): Either.Either<AcceptedAttachment, InvalidRequest | NotSupported> => {
@@ -24,10 +23,6 @@ export const acceptAttachments = (
           return Either.left(
             new InvalidRequest({ field, message: `${field}: the image "${name}" is empty. Give its bytes as base64.` }),
           )
-        }
-        if (isImage(mimeType) && !provider.capabilities.images) {
-          const message = `${field}: provider "${provider.instanceId}" takes no images. Leave "${name}" out, or choose another provider.`
-          return Either.left(new NotSupported({ field, message }))
         }
         if (!isImage(mimeType) && !isUtf8(bytes)) {
           const message = `${field}: "${name}" is neither UTF-8 text nor a PNG, JPEG, GIF or WebP image. Put it in the thread's folder, and name it in the message.`

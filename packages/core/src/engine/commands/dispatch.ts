@@ -11,6 +11,7 @@ import { decideMessage } from "../../domain/commands/message.ts"
 import { decideResponse } from "../../domain/commands/respond.ts"
 import { decideUpdate } from "../../domain/commands/update.ts"
 import type { Events } from "../../domain/decision.ts"
+import { selectionAfterQueue } from "../../domain/runs/queue.ts"
 import type { ThreadState } from "../../domain/thread.ts"
 import type { Blob } from "../../store/blobs.ts"
 import { Database } from "../../store/Database.ts"
@@ -19,6 +20,7 @@ import { readRequest, readThread, requireThread, threadNotFound } from "../../st
 import type { Checkpoints } from "../../workspace/Checkpoints.ts"
 import { checkWorktreePath } from "../../workspace/folders.ts"
 import type { Snapshots } from "../../workspace/Snapshots.ts"
+import { requireCapable } from "../capabilities.ts"
 import { Journal } from "../Journal.ts"
 import { requireProvider } from "../providers.ts"
 import type { Settings } from "../Settings.ts"
@@ -59,18 +61,17 @@ const decide = (
 
     switch (command.type) {
       case "message.dispatch": {
-        const provider = yield* requireProvider((command.modelSelection ?? thread.settings.modelSelection).instanceId)
-        const accepted = yield* acceptAttachments(command, provider)
-        const events = yield* decideMessage(
-          thread,
-          command,
-          accepted.map(({ attachment }) => attachment),
-        )
+        const accepted = yield* acceptAttachments(command)
+        const attachments = accepted.map(({ attachment }) => attachment)
+        const events = yield* decideMessage(thread, command, attachments)
+        const { instanceId } = command.modelSelection ?? selectionAfterQueue(thread)
+        yield* requireCapable(yield* requireProvider(instanceId), { attachments })
         return { events, blobs: accepted.map(({ blob }) => blob) }
       }
       case "compact": {
-        const provider = yield* requireProvider(thread.settings.modelSelection.instanceId)
-        return { events: yield* decideCompact(thread, command, provider.capabilities) }
+        const events = yield* decideCompact(thread, command)
+        yield* requireCapable(yield* requireProvider(selectionAfterQueue(thread).instanceId), undefined)
+        return { events }
       }
       case "request.respond": {
         const asked = yield* read(readRequest(thread.id, command.requestId))
@@ -86,6 +87,10 @@ const decide = (
         return { events: yield* decideUnarchive(thread) }
     }
   })
+
+/** The others go ahead while the folder is half-restored, so that a folder which is lost does not trap its thread. */
+const needsFolder = ({ type }: Command): boolean =>
+  type === "message.dispatch" || type === "compact" || type === "checkpoint.rollback"
 
 /** Applies a command once. It writes to one thread, whose lock it holds from the receipt check to the commit. */
 export const dispatch = (
@@ -104,7 +109,12 @@ export const dispatch = (
       return yield* new CommandIdConflict({ threadId, field: "commandId", message })
     }
 
-    const before = stored === null ? null : yield* settleRestore(stored)
+    const before =
+      stored === null
+        ? null
+        : yield* Effect.catchTag(settleRestore(stored), "RestoreFailed", (failure) =>
+            needsFolder(command) ? failure : Effect.succeed(stored),
+          )
     if (command.type === "checkpoint.rollback") {
       if (before === null) return yield* threadNotFound(threadId)
       return (yield* rollBack(before, command, fingerprint)).receipt

@@ -65,7 +65,7 @@ const revert = (
       "SnapshotError",
       ({ message }) =>
         new RestoreFailed({
-          message: `A rollback of thread "${thread.id}" stopped half-way, and its files could not be put back. The next command tries again. ${message}`,
+          message: `A rollback of thread "${thread.id}" stopped half-way, and its files could not be put back. ${message} The next command tries again; to give up, set another worktreePath with thread.update.`,
         }),
     ),
   )

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import type * as Fiber from "effect/Fiber"
 import * as FiberMap from "effect/FiberMap"
 import * as Scope from "effect/Scope"
 import type { HistoryUnavailable, ProviderError } from "../../provider/errors.ts"
@@ -23,19 +24,20 @@ export class Sessions extends Effect.Service<Sessions>()("heddle/Sessions", {
     const held = new Map<string, Held>()
     /** Longest idle first. */
     const idle = new Set<string>()
-    const closing = yield* FiberMap.make<string>()
+    const closing = new Map<string, Fiber.Fiber<void>>()
     const timers = yield* FiberMap.make<string>()
 
-    /** The work goes on in a fiber of its own, so that a driver which hangs here holds up no run for long. */
+    /** The work goes on in a fiber that nobody owns, so that a driver which hangs here holds up nothing for long. */
     const release = (threadId: string, entry: Held | undefined): Effect.Effect<void> =>
       Effect.gen(function* () {
         if (entry !== undefined) {
           const work = Scope.close(entry.scope, Exit.void).pipe(Effect.catchAllCause(Effect.logWarning))
-          yield* FiberMap.set(closing, threadId, yield* Effect.forkDaemon(Effect.interruptible(work)))
+          closing.set(threadId, yield* Effect.forkDaemon(Effect.interruptible(work)))
         }
-        const pending = FiberMap.unsafeGet(closing, threadId)
-        if (pending._tag === "Some")
-          yield* pending.value.await.pipe(Effect.interruptible, Effect.timeoutOption(deadlines.interrupt))
+        const pending = closing.get(threadId)
+        if (pending === undefined) return
+        yield* pending.await.pipe(Effect.interruptible, Effect.timeoutOption(deadlines.interrupt))
+        if (closing.get(threadId) === pending) closing.delete(threadId)
       })
 
     /** Checks and forgets in one step, so that no run can take the session in between. */
@@ -51,7 +53,9 @@ export class Sessions extends Effect.Service<Sessions>()("heddle/Sessions", {
     const close = (threadId: string): Effect.Effect<void> => closeIf(threadId, () => true)
     const closeIfIdle = (threadId: string): Effect.Effect<void> => closeIf(threadId, () => idle.has(threadId))
 
-    yield* Effect.addFinalizer(() => Effect.forEach([...held.keys()], close, { concurrency: "unbounded" }))
+    yield* Effect.addFinalizer(() =>
+      Effect.forEach(new Set([...held.keys(), ...closing.keys()]), close, { concurrency: "unbounded" }),
+    )
 
     return {
       close,

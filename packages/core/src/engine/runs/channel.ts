@@ -1,9 +1,18 @@
-import type { Ask, ItemStatus, KnownEvent, Reply, StorageFailed } from "@heddle/contracts"
+import {
+  type Ask,
+  DomainEvent,
+  type ItemStatus,
+  type KnownEvent,
+  type Reply,
+  type StorageFailed,
+} from "@heddle/contracts"
 import * as Clock from "effect/Clock"
 import * as Deferred from "effect/Deferred"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
+import type { Events } from "../../domain/decision.ts"
 import { decideProgress, type Progress } from "../../domain/runs/progress.ts"
 import { ProviderStalled } from "../../provider/errors.ts"
 import type { ProviderItem, RunChannel } from "../../provider/port.ts"
@@ -21,6 +30,15 @@ export interface OpenChannel {
   readonly broken: Effect.Effect<never, StorageFailed | ProviderStalled>
 }
 
+const isValid: (event: unknown) => boolean = Schema.is(DomainEvent)
+
+/** The log is for good: one invalid event would make its thread unreadable to clients, and stop every rebuild. */
+const validated = (events: Events): Events => {
+  const invalid = events.find((event) => !isValid(event))
+  if (invalid !== undefined) throw new Error(`the driver's report is not a valid ${invalid.type}`)
+  return events
+}
+
 /** Turns what a driver reports into events and deltas, until the scope closes. */
 export const openChannel = (
   threadId: string,
@@ -32,27 +50,35 @@ export const openChannel = (
     const feed = yield* Feed
     const stallMs = Duration.toMillis((yield* Settings).deadlines.stall)
     const clock = yield* Clock.clockWith(Effect.succeed)
-    const storageFailure = yield* Deferred.make<never, StorageFailed>()
+    const fault = yield* Deferred.make<never, StorageFailed>()
 
     const openItems = new Map<string, { readonly itemId: string; readonly started: ProviderItem }>()
     const seenKeys = new Set<string>()
     const unsaved = new Map<string, PartialText>()
+    const hasUnsaved = Effect.unsafeMakeLatch(false)
     let lastSign = clock.unsafeCurrentTimeMillis()
     let openAsks = 0
     let closed = false
+
+    /** A fault ends the run from here, since the driver may be reporting from a fiber that nobody joins. */
+    const orBreak = <A>(work: Effect.Effect<A, StorageFailed>): Effect.Effect<A | undefined> =>
+      work.pipe(
+        Effect.catchAll((failure) => Effect.as(Deferred.fail(fault, failure), undefined)),
+        Effect.catchAllDefect((defect) => Effect.as(Deferred.die(fault, defect), undefined)),
+      )
 
     const whileOpen = (work: () => Effect.Effect<unknown>): Effect.Effect<void> =>
       Effect.suspend(() => {
         lastSign = clock.unsafeCurrentTimeMillis()
         return closed ? Effect.void : Effect.asVoid(work())
-      })
+      }).pipe(orBreak)
 
     const record = (progress: Progress, blobs?: ReadonlyArray<Blob>): Effect.Effect<KnownEvent | undefined> =>
       journal
-        .record(threadId, (thread) => decideProgress(thread, runId, progress), blobs)
+        .record(threadId, (thread) => validated(decideProgress(thread, runId, progress)), blobs)
         .pipe(
           Effect.map(({ events }) => events[0]),
-          Effect.catchAll((failure) => Effect.as(Deferred.fail(storageFailure, failure), undefined)),
+          orBreak,
         )
 
     const start = (key: string, item: ProviderItem): Effect.Effect<void> =>
@@ -73,6 +99,7 @@ export const openChannel = (
         itemId,
         earlier === undefined ? { threadId, itemId, start, text } : { ...earlier, text: earlier.text + text },
       )
+      hasUnsaved.unsafeOpen()
     }
 
     const finish = (key: string, item: ProviderItem, status: ItemStatus): Effect.Effect<unknown> => {
@@ -107,6 +134,7 @@ export const openChannel = (
     const savePartials = Effect.suspend(() => {
       const partials = [...unsaved.values()]
       unsaved.clear()
+      hasUnsaved.unsafeClose()
       return partials.length === 0 ? Effect.void : Effect.uninterruptible(journal.savePartials(partials))
     })
 
@@ -124,8 +152,9 @@ export const openChannel = (
 
     yield* savePartials.pipe(
       Effect.delay("1 second"),
+      hasUnsaved.whenOpen,
       Effect.forever,
-      Effect.intoDeferred(storageFailure),
+      Effect.intoDeferred(fault),
       Effect.interruptible,
       Effect.forkScoped,
     )
@@ -151,5 +180,5 @@ export const openChannel = (
       ask,
       interrupted: signals.interrupted,
     }
-    return { channel, broken: Effect.raceFirst(Deferred.await(storageFailure), stalled) }
+    return { channel, broken: Effect.raceFirst(Deferred.await(fault), stalled) }
   })

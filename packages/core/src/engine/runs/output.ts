@@ -5,6 +5,10 @@ import { type Blob, makeBlob } from "../../store/blobs.ts"
 /** Tool output up to this many characters stays in its item. */
 export const INLINE_OUTPUT = 32_000
 
+/** The index, or the one before it if it would split a surrogate pair. Model APIs refuse half of one. */
+const boundaryAt = (text: string, index: number): number =>
+  (text.codePointAt(index - 1) ?? 0) > 0xffff ? index - 1 : index
+
 /** Moves a long tool output into a blob, so that a page of items stays small. The item keeps both ends. */
 export const withBoundedOutput = (
   threadId: string,
@@ -13,8 +17,9 @@ export const withBoundedOutput = (
   if (item.type !== "tool_call" || item.output === null || item.output.length <= INLINE_OUTPUT)
     return { body: item, blobs: [] }
   const blob = makeBlob(threadId, "text/plain", Buffer.from(item.output))
-  const omitted = `\n[… ${item.output.length - INLINE_OUTPUT} characters left out …]\n`
-  const output = item.output.slice(0, INLINE_OUTPUT / 2) + omitted + item.output.slice(-INLINE_OUTPUT / 2)
+  const from = boundaryAt(item.output, INLINE_OUTPUT / 2)
+  const to = boundaryAt(item.output, item.output.length - INLINE_OUTPUT / 2)
+  const output = `${item.output.slice(0, from)}\n[… ${to - from} characters left out …]\n${item.output.slice(to)}`
   return { body: { ...item, output, outputBlobId: blob.id }, blobs: [blob] }
 }
 

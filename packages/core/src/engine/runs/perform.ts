@@ -12,6 +12,7 @@ import { rootMessage } from "../../store/errors.ts"
 import { readQueuedRun } from "../../store/log.ts"
 import { Checkpoints } from "../../workspace/Checkpoints.ts"
 import { prepareFolder } from "../../workspace/folders.ts"
+import { requireCapable } from "../capabilities.ts"
 import type { Feed } from "../Feed.ts"
 import { Journal } from "../Journal.ts"
 import { requireProvider } from "../providers.ts"
@@ -66,6 +67,7 @@ const attach = (thread: ThreadState, run: ActiveRun, signals: Signals) =>
     const provider = yield* requireProvider(thread.settings.modelSelection.instanceId)
     const folder = yield* prepareFolder((yield* Settings).data, thread)
     const { message, compaction } = yield* read(readQueuedRun(thread.id, run.queuedSequence))
+    yield* requireCapable(provider, message)
     const prompt = message === undefined ? null : yield* read(promptOf(message))
     const instructions = compaction?.instructions ?? null
 
@@ -100,7 +102,7 @@ const explain = (cause: Cause.Cause<Failure>, signals: Signals): Effect.Effect<P
   // A process that dies while it is being stopped has done as it was asked.
   if (failure?._tag === "ProviderExited" && signals.isInterrupted()) return Effect.succeed(cutOff())
   if (failure !== null) return Effect.succeed(failed(failure))
-  const message = `The run failed on a fault in Heddle or its driver: ${rootMessage(Cause.squash(cause))}`
+  const message = `The run failed on a fault in Heddle or its driver: ${rootMessage(Cause.squash(cause))}. See Heddle's log, and send a message to go on.`
   return Effect.as(Effect.logError("A run failed on a defect", cause), failed({ _tag: "InternalError", message }))
 }
 

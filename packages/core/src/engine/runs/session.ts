@@ -81,7 +81,8 @@ export const openSession = (
     if (run.parentRunId === null) return { session, providerThread, transfer: null, missed: [], notes: [] }
 
     const parent = anchor?.run.id === run.parentRunId ? anchor.run : yield* read(requireRun(run.parentRunId))
-    const missed = yield* read(portableHistory(parent.id, { start: anchor?.run.row_count ?? 0, end: parent.row_count }))
+    const span = { start: anchor?.run.row_count ?? 0, end: parent.row_count }
+    const missed = yield* read(portableHistory(parent.id, span, capabilities.images))
     const arrival = { parent, instanceId, way, missed, refusals }
     return { session, providerThread, transfer: transferOf(arrival), missed: missed.messages, notes: notesOf(arrival) }
   })

@@ -1,0 +1,26 @@
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { rootMessage } from "../store/errors.ts"
+import { SnapshotError, Snapshots } from "./Snapshots.ts"
+
+const guard =
+  <Args extends ReadonlyArray<unknown>, A>(operation: (...args: Args) => Effect.Effect<A, SnapshotError>) =>
+  (...args: Args): Effect.Effect<A, SnapshotError> =>
+    Effect.suspend(() => operation(...args)).pipe(
+      Effect.tapDefect((cause) => Effect.logError("The snapshot store failed on a defect", cause)),
+      Effect.catchAllDefect(
+        (defect) =>
+          new SnapshotError({ message: `The snapshot store has a fault: ${rootMessage(defect)}. See Heddle's log.` }),
+      ),
+    )
+
+/** Turns a snapshot store's defects into its failures, so that a run still ends and a restore is still reverted. */
+export const guardedSnapshots: Layer.Layer<Snapshots, never, Snapshots> = Layer.effect(
+  Snapshots,
+  Effect.map(Snapshots, ({ capture, changes, plan, apply }) => ({
+    capture: guard(capture),
+    changes: guard(changes),
+    plan: guard(plan),
+    apply: guard(apply),
+  })),
+)
