@@ -1,0 +1,53 @@
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { scratchFolder, type TestThread } from "@heddle/testkit"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { gitSnapshots } from "../../src/workspace/git/layer.ts"
+import { Snapshots } from "../../src/workspace/Snapshots.ts"
+import { startWorld } from "./world.ts"
+
+/** Contents by path. Null removes the file. */
+export type Files = Readonly<Record<string, string | null>>
+
+export const writeFiles = (folder: string, files: Files): void => {
+  for (const [path, content] of Object.entries(files)) {
+    if (content === null) rmSync(join(folder, path))
+    else writeFileSync(join(folder, path), content)
+  }
+}
+
+export const readFiles = (folder: string): Files =>
+  Object.fromEntries(
+    readdirSync(folder, { recursive: true, withFileTypes: true })
+      .filter((entry) => entry.isFile())
+      .map((entry) => join(entry.parentPath, entry.name))
+      .map((file) => [file.slice(folder.length + 1), readFileSync(file, "latin1")]),
+  )
+
+/** The engine on real snapshots. `tamper` is called at each start of the engine, and may replace their operations. */
+export const startWithFiles = (tamper: (real: Snapshots["Type"]) => Partial<Snapshots["Type"]> = () => ({})) =>
+  Effect.gen(function* () {
+    const snapshots = Layer.provide(
+      Layer.effect(
+        Snapshots,
+        Effect.map(Snapshots, (real) => ({ ...real, ...tamper(real) })),
+      ),
+      gitSnapshots({ directory: yield* scratchFolder, exclude: [] }),
+    )
+    const heddle = yield* startWorld({ snapshots })
+    return {
+      heddle,
+      thread: yield* heddle.thread(),
+      files: () => readFiles(heddle.folder),
+      write: (files: Files) => writeFiles(heddle.folder, files),
+      /** A turn in which the agent writes the files. */
+      edit: (thread: TestThread, files: Files) =>
+        Effect.gen(function* () {
+          const turn = yield* heddle.begin(thread, "edit")
+          writeFiles(turn.settings.cwd, files)
+          yield* turn.complete
+          return yield* thread.idle
+        }),
+    }
+  })

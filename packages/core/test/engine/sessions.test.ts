@@ -1,0 +1,86 @@
+import { describe, expect, it } from "@effect/vitest"
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import { startWorld } from "./world.ts"
+
+const IDLE = 5 * 60_000
+
+const withSession = Effect.gen(function* () {
+  const heddle = yield* startWorld()
+  return { heddle, puppet: heddle.puppet, thread: yield* heddle.played("alpha") }
+})
+
+describe("a provider session", () => {
+  it.scoped("is closed after five idle minutes, and resumed by the next message", () =>
+    Effect.gen(function* () {
+      const { heddle, puppet, thread } = yield* withSession
+      yield* heddle.advance(IDLE - 1)
+      expect(puppet.openSessions()).toBe(1)
+      yield* heddle.advance(1)
+      expect(puppet.openSessions()).toBe(0)
+
+      expect((yield* heddle.play(thread, "beta")).history).toEqual(["alpha"])
+      expect(puppet.opened).toEqual(["new", "resume"])
+    }),
+  )
+
+  it.scoped("is kept for the next run, and not closed under it", () =>
+    Effect.gen(function* () {
+      const { heddle, puppet, thread } = yield* withSession
+      yield* heddle.advance(IDLE - 1)
+      yield* heddle.begin(thread, "beta")
+      yield* heddle.advance(1000)
+
+      expect([puppet.opened, puppet.openSessions()]).toEqual([["new"], 1])
+    }),
+  )
+
+  it.scoped("is resumed when its process has gone", () =>
+    Effect.gen(function* () {
+      const { heddle, puppet, thread } = yield* withSession
+      puppet.quirks.alive = false
+      yield* heddle.play(thread, "beta")
+
+      expect([puppet.opened, puppet.openSessions()]).toEqual([["new", "resume"], 1])
+    }),
+  )
+
+  it.scoped("is resumed when a setting has changed", () =>
+    Effect.gen(function* () {
+      const { heddle, thread } = yield* withSession
+      const changed = { instructions: "Be brief", runtimeMode: "full-access", interactionMode: "plan" } as const
+      yield* heddle.dispatch({ type: "thread.update", threadId: thread.id, ...changed })
+
+      expect(yield* heddle.play(thread, "beta")).toMatchObject({ settings: changed, history: ["alpha"] })
+    }),
+  )
+
+  it.scoped("is closed early when it is the longest idle of more than sixteen", () =>
+    Effect.gen(function* () {
+      const { heddle, puppet, thread } = yield* withSession
+      for (let count = 1; count <= 16; count++)
+        yield* heddle.play(yield* heddle.thread([], { threadId: `t${count}` }), "hi")
+
+      expect(puppet.openSessions()).toBe(16)
+      yield* heddle.play(thread, "beta")
+      expect(puppet.opened.at(-1)).toBe("resume")
+    }),
+  )
+
+  it.scoped("that hangs while closing holds up the next run and a shutdown only until the deadline", () =>
+    Effect.gen(function* () {
+      const { heddle, puppet, thread } = yield* withSession
+      const released = yield* Effect.acquireRelease(Effect.makeLatch(), (latch) => latch.open)
+      puppet.quirks.onClose = Effect.uninterruptible(released.await)
+      puppet.quirks.alive = false
+      yield* thread.post("beta")
+      yield* heddle.advance(10_000)
+      yield* Effect.zipRight((yield* puppet.nextTurn).complete, thread.idle)
+
+      const restart = yield* Effect.forkDaemon(heddle.restart)
+      yield* heddle.advance(10_000)
+      yield* Fiber.join(restart)
+      expect(yield* thread.statuses).toEqual(["completed", "completed"])
+    }),
+  )
+})

@@ -1,0 +1,23 @@
+import Sqlite from "better-sqlite3"
+import * as Effect from "effect/Effect"
+import { databaseFile } from "../../src/store/sqlite.ts"
+
+/** A connection of the test's own to a data folder's store. */
+export const openFile = (data: string) =>
+  Effect.acquireRelease(
+    Effect.sync(() => new Sqlite(databaseFile(data))),
+    (file) => Effect.sync(() => file.close()),
+  )
+
+export const execute = (data: string, statements: string): Effect.Effect<void> =>
+  Effect.scoped(Effect.map(openFile(data), (file) => void file.exec(statements)))
+
+export const copyStore = (from: string, to: string): Effect.Effect<void> =>
+  execute(from, `VACUUM INTO '${databaseFile(to)}'`)
+
+/** Until the scope closes, an insert into the table fails and undoes its transaction, as on a full disk. */
+export const failingInserts = (data: string, table: string) =>
+  Effect.acquireRelease(
+    execute(data, `CREATE TRIGGER full BEFORE INSERT ON ${table} BEGIN SELECT RAISE(ROLLBACK, 'disk is full'); END`),
+    () => execute(data, "DROP TRIGGER full"),
+  )

@@ -1,0 +1,36 @@
+import { mkdirSync } from "node:fs"
+import { join } from "node:path"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { ProviderFailed } from "../../src/provider/errors.ts"
+import { Snapshots } from "../../src/workspace/Snapshots.ts"
+import { onEcho, reply, startWorld, stillFolder } from "../engine/world.ts"
+
+/** An engine with rows in every table. Whatever a person or an agent wrote in it starts with "private". */
+export const livedIn = Effect.gen(function* () {
+  const changes = () => Effect.succeed([{ path: "private path", kind: "added" }])
+  const heddle = yield* startWorld({ snapshots: Layer.succeed(Snapshots, { ...stillFolder, changes }) })
+  const worktreePath = join(heddle.folder, "private folder")
+  mkdirSync(worktreePath)
+  const source = yield* heddle.thread([], { title: "private title", instructions: "private rules", worktreePath })
+  yield* heddle.dispatch({ type: "thread.update", threadId: source.id, branch: "private branch" })
+
+  const attachments = [{ name: "private name", mimeType: "text/plain", data: "" }]
+  const { channel, end } = yield* heddle.begin(source, "private prompt", { attachments })
+  yield* channel.start("reply", reply(""))
+  yield* channel.finish("reply", reply("private reply"))
+  yield* channel.finish("call", { type: "tool_call", name: "shell", input: "private input", output: "private output" })
+  const questions = [{ id: "q", question: "private question", options: [], multiSelect: false }]
+  yield* Effect.fork(channel.ask({ kind: "question", questions }))
+  yield* heddle.steps({ type: "await_run_status", threadId: source.id, ordinal: 1, status: "waiting" })
+  yield* source.respond(["private answer"])
+  yield* end(new ProviderFailed({ message: "private error" }))
+  yield* source.send("private second prompt", onEcho)
+  yield* heddle.dispatch({ type: "compact", threadId: source.id, instructions: "private focus" })
+  yield* source.idle
+
+  const fork = yield* source.fork({ id: "fork" })
+  yield* fork.rollback({ toRun: 2, of: source, restoreFiles: false })
+  yield* heddle.begin(fork, "private running prompt", { modelSelection: { instanceId: "puppet" } })
+  return heddle
+})

@@ -1,0 +1,80 @@
+import { describe, expect, it } from "@effect/vitest"
+import { scratchFolder } from "@heddle/testkit"
+import * as Effect from "effect/Effect"
+import { type TableName, tableNames } from "../../src/projection/tables.ts"
+import { rebuildStore, verifyStore } from "../../src/store/verify.ts"
+import { copyStore, execute, openFile } from "./file.ts"
+import { livedIn } from "./lived.ts"
+
+const copy = Effect.gen(function* () {
+  const data = yield* scratchFolder
+  yield* copyStore((yield* livedIn).data, data)
+  const file = yield* openFile(data)
+  const projections = () =>
+    tableNames.map((table) =>
+      file
+        .prepare(`SELECT * FROM ${table}`)
+        .all()
+        .map((row: unknown) => JSON.stringify(row))
+        .sort(),
+    )
+  const damagedTables = Effect.map(verifyStore(data), ({ mismatches }) => [
+    ...new Set(mismatches.map(({ table }) => table)),
+  ])
+  return { data, projections, damagedTables }
+})
+
+describe("verify finds, and rebuild mends, changed, stray and missing rows", () => {
+  const changes: Record<TableName, ReadonlyArray<string>> = {
+    threads: ["archived = 1", "state = '{}'", "position = position + 10", "id = id || '?'"],
+    runs: ["outcome = 'failed'", "skip_id = NULL", "thread_id = thread_id || '?'"],
+    items: ["status = 'failed'", "position = position + 100"],
+    provider_threads: ["native_id = 'other'"],
+    transfers: ["status = 'pending'"],
+    requests: ["response = NULL"],
+    outbox: ["task = 'restore'"],
+  }
+
+  it.scoped.each([...tableNames])("in %s", (table) =>
+    Effect.gen(function* () {
+      const { data, projections, damagedTables } = yield* copy
+      const healthy = projections()
+      for (const damage of [
+        ...changes[table].map((change) => `UPDATE ${table} SET ${change}`),
+        `DELETE FROM ${table}`,
+      ]) {
+        yield* execute(data, damage)
+        expect(yield* damagedTables, damage).toEqual([table])
+        yield* rebuildStore(data)
+        expect(projections(), damage).toEqual(healthy)
+      }
+      expect(yield* damagedTables).toEqual([])
+    }),
+  )
+})
+
+describe("verify finds a damaged log, and rebuild refuses it and changes nothing", () => {
+  const contentOf = (type: string) =>
+    `(thread_id, sequence) IN (SELECT thread_id, sequence FROM events WHERE type = '${type}')`
+  const damages = {
+    "a missing event": "DELETE FROM events WHERE thread_id = 'source' AND sequence = 2",
+    "an event that is not JSON": "UPDATE events SET data = '{' WHERE type = 'run.attached'",
+    "an event of an unknown type": "UPDATE events SET type = 'run.teleported' WHERE type = 'run.attached'",
+    "a missing reply": `DELETE FROM contents WHERE ${contentOf("item.finished")}`,
+    "a missing message": `DELETE FROM contents WHERE ${contentOf("run.queued")}`,
+    "a thread missing from the order of creation": "DELETE FROM streams WHERE thread_id = 'fork'",
+  }
+  for (const [what, damage] of Object.entries(damages)) {
+    it.scoped(`with ${what}`, () =>
+      Effect.gen(function* () {
+        const { data, projections, damagedTables } = yield* copy
+        const before = projections()
+        yield* execute(data, damage)
+
+        expect(yield* damagedTables).toContain("events")
+        expect((yield* Effect.flip(rebuildStore(data))).message).toMatch(/is damaged: .+ Restore it from a backup/)
+        expect(projections()).toEqual(before)
+      }),
+    )
+  }
+})
