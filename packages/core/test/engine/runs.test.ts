@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs"
 import { describe, expect, it } from "@effect/vitest"
 import { tokenUsage } from "@heddle/contracts"
-import { drain, type PuppetTurn } from "@heddle/testkit"
+import type { PuppetTurn } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import { ProviderExited, ProviderNotInstalled } from "../../src/provider/errors.ts"
 import { failingInserts } from "../store/file.ts"
@@ -127,9 +127,8 @@ describe("a faulty driver", () => {
       Effect.gen(function* () {
         const { heddle, thread, turn } = yield* midReply
         yield* commit(turn)
-        yield* drain
 
-        expect(linesOf(yield* thread.get)).toEqual(["alpha", "Half (interrupted)", "error: InternalError"])
+        expect(linesOf(yield* thread.idle)).toEqual(["alpha", "Half (interrupted)", "error: InternalError"])
         expect((yield* heddle.play(thread, "beta")).history).toEqual(["alpha", "Half"])
       }),
     )

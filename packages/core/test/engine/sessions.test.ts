@@ -1,6 +1,7 @@
 import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
+import * as Queue from "effect/Queue"
 import { startWorld } from "./world.ts"
 
 const IDLE = 5 * 60_000
@@ -71,14 +72,16 @@ describe("a provider session", () => {
     Effect.gen(function* () {
       const { heddle, puppet, thread } = yield* withSession
       const released = yield* Effect.acquireRelease(Effect.makeLatch(), (latch) => latch.open)
-      puppet.quirks.onClose = Effect.uninterruptible(released.await)
+      const closes = yield* Queue.unbounded<void>()
+      const outwaitClose = Effect.zipRight(Queue.take(closes), heddle.advance(10_000))
+      puppet.quirks.onClose = Effect.uninterruptible(Effect.zipRight(Queue.offer(closes, undefined), released.await))
       puppet.quirks.alive = false
       yield* thread.post("beta")
-      yield* heddle.advance(10_000)
+      yield* outwaitClose
       yield* Effect.zipRight((yield* puppet.nextTurn).complete, thread.idle)
 
       const restart = yield* Effect.forkDaemon(heddle.restart)
-      yield* heddle.advance(10_000)
+      yield* outwaitClose
       yield* Fiber.join(restart)
       expect(yield* thread.statuses).toEqual(["completed", "completed"])
     }),
