@@ -1,0 +1,99 @@
+import { type JsonObject, suggestName } from "@heddle/contracts"
+import * as Effect from "effect/Effect"
+import { makeApprove } from "./approvals.ts"
+import { customTool } from "./custom/custom.ts"
+import { makeChangeFile } from "./files/change.ts"
+import { editTool } from "./files/edit.ts"
+import { readTool } from "./files/read.ts"
+import { clip } from "./files/text.ts"
+import { writeTool } from "./files/write.ts"
+import { checkNotInterrupted } from "./interruption.ts"
+import type { Toolbox, ToolboxOptions, ToolCallContext, ToolOutcome } from "./port.ts"
+import { sleepRealTime } from "./realTime.ts"
+import { searchTool } from "./search/search.ts"
+import { shellTool } from "./shell/shell.ts"
+import { skillTool } from "./skills/skill.ts"
+import { CallEnded, failure, type Tool } from "./tool.ts"
+
+const HEARTBEAT_MS = 1_000
+const ECHOED_CHARS = 200
+
+/** What every model API accepts. */
+const TOOL_NAME = /^[\w-]{1,64}$/
+
+const toolsOf = (options: ToolboxOptions): ReadonlyMap<string, Tool> => {
+  const { cwd } = options
+  const approve = makeApprove(options.runtimeMode)
+  const changeFile = makeChangeFile(cwd, approve)
+  const builtIn = [
+    readTool(cwd),
+    writeTool(changeFile),
+    editTool(changeFile),
+    searchTool(cwd),
+    shellTool(options, approve),
+    skillTool(cwd),
+  ]
+  const tools = new Map(builtIn.map((tool) => [tool.spec.name, tool]))
+  for (const custom of options.custom) {
+    const { name } = custom
+    if (!TOOL_NAME.test(name)) {
+      throw new Error(`The custom tool "${name}" needs a name of 1 to 64 letters, digits, "_" or "-".`)
+    }
+    const taken = tools.get(name)
+    if (taken !== undefined) {
+      const other = builtIn.includes(taken) ? "a built-in tool" : "another custom tool"
+      throw new Error(`The custom tool "${name}" has the name of ${other}. Rename it.`)
+    }
+    tools.set(name, customTool(custom, options, approve))
+  }
+  return tools
+}
+
+const asObject = (input: JsonObject | string): Effect.Effect<JsonObject, CallEnded> => {
+  if (typeof input !== "string") return Effect.succeed(input)
+  // Some servers send no text at all for a call without arguments.
+  if (input.trim() === "") return Effect.succeed({})
+  return failure(`The input must be one complete JSON object. Call again. It was: ${clip(input, ECHOED_CHARS)}`)
+}
+
+/** Throws if the name of a custom tool is invalid or taken. */
+export const makeToolbox = (options: ToolboxOptions): Toolbox => {
+  const tools = toolsOf(options)
+  const isAllowed = (tool: Tool): boolean => tool.readOnly || options.interactionMode !== "plan"
+  const specs = [...tools.values()].filter(isAllowed).map((tool) => tool.spec)
+  const names = specs.map((spec) => spec.name)
+
+  const run = (
+    name: string,
+    input: JsonObject | string,
+    context: ToolCallContext,
+  ): Effect.Effect<ToolOutcome, CallEnded> =>
+    Effect.gen(function* () {
+      yield* checkNotInterrupted(context)
+      const tool = tools.get(name)
+      if (tool === undefined) {
+        return yield* failure(`There is no tool named "${clip(name, ECHOED_CHARS)}". ${suggestName(name, names)}`)
+      }
+      if (!isAllowed(tool)) {
+        const output = `${name} cannot be used in plan mode, which changes nothing. Put this step in your plan.`
+        return yield* new CallEnded({ status: "declined", output })
+      }
+      return yield* tool.run(yield* asObject(input), context)
+    })
+
+  return {
+    specs,
+    call: (name, input, context) =>
+      run(name, input, context).pipe(
+        Effect.catchAll(({ status, output }) => Effect.succeed({ status, output })),
+        // A call without a reply would make every later request of the thread invalid.
+        Effect.catchAllDefect((defect) =>
+          Effect.as(Effect.logError(`The tool ${name} crashed`, defect), {
+            status: "failed" as const,
+            output: `${name} failed unexpectedly: ${defect}`,
+          }),
+        ),
+        Effect.raceFirst(Effect.forever(Effect.andThen(sleepRealTime(HEARTBEAT_MS), context.heartbeat))),
+      ),
+  }
+}
