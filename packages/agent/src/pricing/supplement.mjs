@@ -1,0 +1,55 @@
+// What @pydantic/genai-prices lacks, kept by hand. `npm run prices` merges it into table.ts.
+
+/** Which of its models are kept: those that can drive tools. Open-weight ones cost what their host asks. */
+export const kept = /^(claude-(?!2|v1)|gpt-(4o|4\.1|[5-9])|o[1-9]|codex)/
+export const dropped = /audio|realtime|transcribe|tts|search|image|preview|chat|ft-|:|^gpt-5\.3$/
+
+/** Which are offered for a new thread. A Claude model here must have no date in its Vertex and Bedrock ids. */
+export const offered = /^(claude-[a-z]+-[5-9]|gpt-(5\.[5-9]|[6-9])(?!.*-pro$))/
+
+const claude5 = (id, name, price) => ({
+  id,
+  name,
+  context: 1_000_000,
+  ...(price && { price, regionalSurcharge: true }),
+})
+
+/** The prices are from Anthropic's price list. The others are named by its SDK, and have no confirmed price. */
+export const models = [
+  claude5("claude-mythos-5", "Claude Mythos 5", {
+    input: 10,
+    output: 50,
+    cacheRead: 1,
+    cacheWrite: 12.5,
+    cacheWrite1h: 20,
+  }),
+  claude5("claude-mythos-5-1", "Claude Mythos 5.1", {
+    input: 10,
+    output: 50,
+    cacheRead: 0.25,
+    cacheWrite: 12.5,
+    cacheWrite1h: 20,
+  }),
+  claude5("claude-fable-5-2", "Claude Fable 5.2"),
+  claude5("claude-mythos-5-2", "Claude Mythos 5.2"),
+  claude5("claude-opus-5-6", "Claude Opus 5.6"),
+  claude5("claude-sonnet-5-6", "Claude Sonnet 5.6"),
+]
+
+/** Output limits by id. The first match counts. */
+export const outputLimits = [
+  [/^claude-3-(haiku|opus|sonnet)/, 4_096],
+  [/^claude-3-5/, 8_192],
+  [/^claude-opus-4-[01]$/, 32_000],
+  [/^claude-(3-7|sonnet-4-0$|[a-z]+-4-5$)/, 64_000],
+  [/^claude-/, 128_000],
+  [/^gpt-4o-2024-05-13$/, 4_096],
+  [/^gpt-4o/, 16_384],
+  [/^gpt-4\.1/, 32_768],
+  [/^gpt-/, 128_000],
+  [/^o1-mini$/, 65_536],
+  [/^(o\d|codex)/, 100_000],
+]
+
+/** These keep the room for their longest reply out of the window, whatever a request asks for. */
+export const reservesOutput = /^gpt-[5-9]/
