@@ -22,6 +22,8 @@ const decodeLine = Schema.decodeSync(
 /** The scripted summary lists the prompts that it replaces, so a test can see through a compaction. */
 export const summaryOf = (prompts: ReadonlyArray<string>): string => `SUMMARY-OF ${JSON.stringify(prompts)} END-SUMMARY`
 
+export const isTranscript = (text: string): boolean => TRANSCRIPT.test(text)
+
 const unpack = (message: ModelMessage): ReadonlyArray<ModelMessage> => {
   const transcript = message.role === "user" ? TRANSCRIPT.exec(message.text) : null
   if (transcript?.[1] === undefined) return [message]

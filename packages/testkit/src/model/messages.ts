@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema"
-import type { Block, Dialect, ModelCall, ModelMessage, Refusal, ServerSentEvent } from "./dialect.ts"
+import type { Block, Dialect, ModelCall, ModelMessage, Refusal } from "./dialect.ts"
+import { argumentText, event, halves } from "./events.ts"
 
 const Part = Schema.Struct({ type: Schema.String, text: Schema.optional(Schema.String) })
 const Parts = Schema.Union(Schema.String, Schema.Array(Part))
@@ -44,7 +45,7 @@ const messagesIn = (role: "user" | "assistant", block: ContentBlock): ReadonlyAr
   return text === undefined || ADDITIONS.some((addition) => addition.test(text)) ? [] : [{ role, text }]
 }
 
-const parse: Dialect["parse"] = (body) => {
+const parse = (body: unknown): ModelCall => {
   const request = decodeRequest(body)
   const all = request.messages.flatMap(({ role, content }) => blocksOf(content).map((block) => ({ role, block })))
   const reminders = all.filter(({ role, block }) => role === "system" || REMINDER.test(block.text ?? ""))
@@ -73,6 +74,10 @@ const spell = (block: Block, { kind, system }: ModelCall): ReadonlyArray<Spoken>
       return [{ type: "text", text: kind === "compaction" ? `<summary>${block.text}</summary>` : block.text }]
     case "reasoning":
       return [block]
+    case "redacted_reasoning":
+      return []
+    case "tool_call":
+      return [tool(block.name, block.input)]
     case "shell":
       return [tool("Bash", { command: block.command })]
     case "write":
@@ -94,15 +99,6 @@ const spell = (block: Block, { kind, system }: ModelCall): ReadonlyArray<Spoken>
   }
 }
 
-const event = (type: string, fields: object = {}): ServerSentEvent => ({ event: type, data: { type, ...fields } })
-
-/** In two deltas, so that a driver has to join them. */
-const halves = (text: string): ReadonlyArray<string> => {
-  const characters = [...text]
-  const middle = Math.ceil(characters.length / 2)
-  return [characters.slice(0, middle).join(""), characters.slice(middle).join("")].filter((half) => half !== "")
-}
-
 const startAndDeltas = (block: Spoken, toolId: string): readonly [object, ReadonlyArray<object>] => {
   switch (block.type) {
     case "text":
@@ -118,7 +114,7 @@ const startAndDeltas = (block: Spoken, toolId: string): readonly [object, Readon
     case "tool":
       return [
         { type: "tool_use", id: toolId, name: block.name, input: {} },
-        [{ type: "input_json_delta", partial_json: JSON.stringify(block.input) }],
+        [{ type: "input_json_delta", partial_json: argumentText(block.input) }],
       ]
   }
 }
@@ -126,7 +122,7 @@ const startAndDeltas = (block: Spoken, toolId: string): readonly [object, Readon
 const streamWith =
   (spelling: typeof spell): Dialect["stream"] =>
   ({ blocks, usage }, { body, serial }) => {
-    const call = parse(body, {})
+    const call = parse(body)
     const spoken = blocks.flatMap((block) => spelling(block, call))
     const message = {
       id: `msg_${serial}`,
@@ -134,7 +130,7 @@ const streamWith =
       role: "assistant",
       model: call.model,
       content: [],
-      usage: { input_tokens: usage.input, cache_read_input_tokens: usage.cacheRead, output_tokens: 1 },
+      usage: { input_tokens: usage.input, cache_read_input_tokens: usage.cacheRead ?? 0, output_tokens: 1 },
     }
     const content = spoken.flatMap((block, index) => {
       const [content_block, deltas] = startAndDeltas(block, `toolu_${serial}_${index}`)
@@ -164,6 +160,7 @@ const REFUSALS: Record<Refusal, readonly [status: number, type: string, message:
 
 /** Anthropic's Messages API, as Claude Code uses it. */
 export const messagesDialect: Dialect = {
+  transport: "direct",
   path: "/v1/messages",
   parse,
   stream: streamWith(spell),

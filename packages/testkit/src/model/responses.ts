@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema"
 import type { Block, Dialect, ModelMessage, Refusal, ServerSentEvent } from "./dialect.ts"
+import { argumentText, event, halves } from "./events.ts"
 
 const Part = Schema.Struct({ type: Schema.String, text: Schema.optional(Schema.String) })
 
@@ -41,15 +42,6 @@ const messagesOf = ({ role, content, output }: InputItem): ReadonlyArray<ModelMe
     .map((text) => ({ role, text }))
 }
 
-const event = (type: string, fields: object): ServerSentEvent => ({ event: type, data: { type, ...fields } })
-
-/** Two deltas, so that a test can tell streaming from a whole message. */
-const halves = (text: string): ReadonlyArray<string> => {
-  const characters = [...text]
-  const middle = Math.ceil(characters.length / 2)
-  return [characters.slice(0, middle).join(""), characters.slice(middle).join("")].filter((half) => half !== "")
-}
-
 interface Output {
   readonly streamed: ReadonlyArray<ServerSentEvent>
   readonly item: object
@@ -79,9 +71,9 @@ const reasoning = (id: string, text: string): Output => {
   }
 }
 
-const functionCall = (id: string, name: string, input: object): Output => ({
+const functionCall = (id: string, name: string, input: object | string): Output => ({
   streamed: [],
-  item: { type: "function_call", id: `fc_${id}`, call_id: `call_${id}`, name, arguments: JSON.stringify(input) },
+  item: { type: "function_call", id: `fc_${id}`, call_id: `call_${id}`, name, arguments: argumentText(input) },
 })
 
 const outputOf = (block: Block, id: string): Output => {
@@ -90,6 +82,10 @@ const outputOf = (block: Block, id: string): Output => {
       return message(id, block.text)
     case "reasoning":
       return reasoning(id, block.text)
+    case "redacted_reasoning":
+      return reasoning(id, "")
+    case "tool_call":
+      return functionCall(id, block.name, block.input)
     case "plan":
       return message(id, `<proposed_plan>\n${block.text}\n</proposed_plan>`)
     case "shell":
@@ -125,6 +121,7 @@ const REFUSALS: Record<Refusal, { readonly status: number; readonly code: string
 
 /** OpenAI's Responses API, with the tools that Codex offers. */
 export const responsesDialect: Dialect = {
+  transport: "openai",
   path: "/v1/responses",
 
   parse: (body, headers) => {
@@ -145,10 +142,10 @@ export const responsesDialect: Dialect = {
       const { streamed, item } = outputOf(block, `${serial}_${index}`)
       return [...streamed, event("response.output_item.done", { item })]
     })
-    const input = usage.input + usage.cacheRead
+    const input = usage.input + (usage.cacheRead ?? 0)
     const tokens = {
       input_tokens: input,
-      input_tokens_details: { cached_tokens: usage.cacheRead },
+      input_tokens_details: { cached_tokens: usage.cacheRead ?? 0 },
       output_tokens: usage.output,
       total_tokens: input + usage.output,
     }

@@ -1,14 +1,33 @@
-import type { Answer, Block, ModelCall, Refusal } from "./dialect.ts"
+import type { IncomingHttpHeaders } from "node:http"
+import type { Answer, Block, Dialect, ModelCall, Refusal, Usage } from "./dialect.ts"
 import { type ReceivedHistory, summaryOf } from "./history.ts"
 
 export interface ModelRequest extends ModelCall {
   readonly history: ReceivedHistory
+  readonly transport: Dialect["transport"]
+  readonly headers: IncomingHttpHeaders
   /** The request as it was sent. */
   readonly body: unknown
 }
 
-/** A held answer streams its text, then stays open until the server's `release`. */
-export type ModelReply = (Answer & { readonly hold?: boolean }) | { readonly refusal: Refusal }
+export interface Streamed extends Omit<Answer, "usage"> {
+  /** By default the real sizes if the server has a window, and otherwise small made-up counts. */
+  readonly usage?: Usage
+  /** Streams its text, then stays open until the server's `release`. */
+  readonly hold?: boolean
+  /** Streams its text, then loses the connection. */
+  readonly cut?: boolean
+  /** Streams its text, then this error in place of an end. */
+  readonly failWith?: Refusal
+}
+
+export interface Refused {
+  readonly refusal: Refusal
+  /** Such as `retry-after` or `retry-after-ms`. */
+  readonly headers?: Readonly<Record<string, string>>
+}
+
+export type ModelReply = Streamed | Refused
 
 export type Script = (request: ModelRequest) => ModelReply
 
@@ -45,23 +64,22 @@ const actionFor = (verb: string, argument: string): Block | null => {
  * | anything else | `re: PROMPT` |
  */
 export const directedByPrompt: Script = ({ kind, history }) => {
-  const usage = { input: 100 + 10 * history.prompts.length, cacheRead: 20, output: 5 }
-  if (kind === "compaction") return { usage, blocks: [{ type: "text", text: summaryOf(history.prompts) }] }
+  if (kind === "compaction") return { blocks: [{ type: "text", text: summaryOf(history.prompts) }] }
 
   const sincePrompt = history.messages.slice(history.messages.findLastIndex(({ role }) => role === "user") + 1)
-  if (sincePrompt.some(({ role }) => role === "tool")) return { usage, blocks: [{ type: "text", text: "done" }] }
+  if (sincePrompt.some(({ role }) => role === "tool")) return { blocks: [{ type: "text", text: "done" }] }
 
   const prompt = history.prompts.at(-1) ?? ""
   const [verb = "", ...words] = prompt.split(" ")
   const argument = words.join(" ")
   const action = actionFor(verb, argument)
-  if (action !== null) return { usage, blocks: [action] }
+  if (action !== null) return { blocks: [action] }
 
   const refusal = verb === "!refuse" ? refusals.find((known) => known === words[0]) : undefined
   if (refusal !== undefined) return { refusal }
 
   const text: Block = { type: "text", text: `re: ${prompt}` }
-  if (verb === "!think") return { usage, blocks: [{ type: "reasoning", text: argument }, text] }
-  if (verb === "!tokens") return { usage: { ...usage, input: Number(words[0]) }, blocks: [text] }
-  return { usage, blocks: [text], hold: verb === "!hold" }
+  if (verb === "!think") return { blocks: [{ type: "reasoning", text: argument }, text] }
+  if (verb === "!tokens") return { usage: { input: Number(words[0]), cacheRead: 20, output: 5 }, blocks: [text] }
+  return { blocks: [text], hold: verb === "!hold" }
 }

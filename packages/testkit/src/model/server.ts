@@ -3,28 +3,53 @@ import { text } from "node:stream/consumers"
 import * as Effect from "effect/Effect"
 import * as Queue from "effect/Queue"
 import type * as Scope from "effect/Scope"
-import type { Dialect, ServerSentEvent } from "./dialect.ts"
+import { replyTokens } from "./api/tokens.ts"
+import type { Answer, Dialect, Fault, HttpError, Refusal, ServerSentEvent, Usage, WireRequest } from "./dialect.ts"
 import { receivedHistory } from "./history.ts"
-import { directedByPrompt, type ModelRequest, type Script } from "./script.ts"
+import { directedByPrompt, type ModelRequest, type Refused, type Script, type Streamed } from "./script.ts"
 
 export interface ScriptedModel {
   /** `http://127.0.0.1:PORT` */
   readonly url: string
-  /** Every model request so far, oldest first. */
+  /** Every request that reached the script, oldest first. */
   readonly requests: ReadonlyArray<ModelRequest>
+  /** The requests that the real API would have rejected. They never reach the script. */
+  readonly rejected: ReadonlyArray<Fault & { readonly request: ModelRequest }>
   /** Waits until one more reply is being held. */
   readonly held: Effect.Effect<void>
+  /** Waits until the client has hung up on one more held reply. */
+  readonly hungUp: Effect.Effect<void>
   /** Lets every held reply end. */
   readonly release: Effect.Effect<void>
 }
 
-const writeEvents = (response: ServerResponse, events: ReadonlyArray<ServerSentEvent>): void => {
-  for (const { event, data } of events) response.write(`event: ${event}\ndata: ${JSON.stringify(data)}\n\n`)
+export interface ModelOptions {
+  /** The most tokens that a prompt may have, at four characters a token and `IMAGE_TOKENS` an image. */
+  readonly window?: number | ((model: string) => number | undefined)
 }
 
-const writeJson = (response: ServerResponse, status: number, body: unknown): void => {
-  response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body))
+const serves = ({ path }: Dialect, asked: string): boolean =>
+  typeof path === "string" ? path === asked : path.test(asked)
+
+const encode = (events: ReadonlyArray<ServerSentEvent>): string =>
+  events
+    .map(({ event, data }) => {
+      const line = `data: ${typeof data === "string" ? data : JSON.stringify(data)}\n\n`
+      return event === undefined ? line : `event: ${event}\n${line}`
+    })
+    .join("")
+
+const errorEvent = (dialect: Dialect, refusal: Refusal): ServerSentEvent =>
+  dialect.refuseInStream?.(refusal) ?? { event: "error", data: dialect.refuse(refusal).body }
+
+const writeError = (response: ServerResponse, { status, body }: HttpError, headers: Refused["headers"] = {}): void => {
+  response.writeHead(status, { "content-type": "application/json", ...headers }).end(JSON.stringify(body))
 }
+
+const usageOf = ({ history }: ModelRequest, { blocks }: Streamed, promptTokens: number | undefined): Usage =>
+  promptTokens === undefined
+    ? { input: 100 + 10 * history.prompts.length, cacheRead: 20, output: 5 }
+    : { input: promptTokens, output: replyTokens(blocks) }
 
 const listen = (server: Server): Effect.Effect<string, never, Scope.Scope> =>
   Effect.acquireRelease(
@@ -45,41 +70,59 @@ const listen = (server: Server): Effect.Effect<string, never, Scope.Scope> =>
 export const scriptedModel = (
   dialects: ReadonlyArray<Dialect>,
   script: Script = directedByPrompt,
+  options: ModelOptions = {},
 ): Effect.Effect<ScriptedModel, never, Scope.Scope> =>
   Effect.gen(function* () {
     const requests: Array<ModelRequest> = []
+    const rejected: Array<ScriptedModel["rejected"][number]> = []
     const faults: Array<unknown> = []
     const heldReplies: Array<() => void> = []
     const holds = yield* Queue.unbounded<void>()
+    const hangUps = yield* Queue.unbounded<void>()
+
+    const stream = (response: ServerResponse, dialect: Dialect, reply: Streamed & Answer, wire: WireRequest): void => {
+      const { opening, closing } = dialect.stream(reply, { ...wire, serial: requests.length })
+      const close = (): void => {
+        if (reply.cut === true) response.socket?.end()
+        else response.end(encode(reply.failWith === undefined ? closing : [errorEvent(dialect, reply.failWith)]))
+      }
+      // Closing waits for the write, or a cut would overtake the opening.
+      response.writeHead(200, { "content-type": "text/event-stream" }).write(encode(opening), () => {
+        if (reply.hold !== true) return close()
+        heldReplies.push(close)
+        response.on("close", () => response.writableEnded || hangUps.unsafeOffer())
+        holds.unsafeOffer()
+      })
+    }
 
     const answer = (incoming: IncomingMessage, raw: string, response: ServerResponse): void => {
-      const path = incoming.url?.split("?")[0]
-      const dialect = dialects.find((candidate) => candidate.path === path)
+      const path = incoming.url?.split("?")[0] ?? ""
+      const dialect = dialects.find((candidate) => serves(candidate, path))
       if (dialect === undefined) {
-        writeJson(response, 404, { error: { message: `No dialect serves ${path}` } })
+        writeError(response, { status: 404, body: { error: { message: `No dialect serves ${path}` } } })
         return
       }
+      const { headers } = incoming
       const body: unknown = JSON.parse(raw)
-      const call = dialect.parse(body, incoming.headers)
-      const request = { ...call, history: receivedHistory(call.messages), body }
-      requests.push(request)
+      const wire = { body, headers, path }
+      const call = dialect.parse(body, headers, path)
+      const request = { ...call, history: receivedHistory(call.messages), transport: dialect.transport, headers, body }
 
-      const reply = script(request)
-      if ("refusal" in reply) {
-        const refusal = dialect.refuse(reply.refusal)
-        writeJson(response, refusal.status, refusal.body)
+      const { rules } = dialect
+      const window = typeof options.window === "function" ? options.window(call.model) : options.window
+      const size = window === undefined ? undefined : rules?.promptTokens(wire)
+      const fault =
+        rules?.faultIn(wire) ?? (size && window && size > window ? rules?.overflow(size, window) : undefined)
+      if (rules !== undefined && fault !== undefined) {
+        rejected.push({ ...fault, request })
+        writeError(response, rules.reject(fault))
         return
       }
-      const { opening, closing } = dialect.stream(reply, { body, serial: requests.length })
-      const close = (): void => {
-        writeEvents(response, closing)
-        response.end()
-      }
-      writeEvents(response.writeHead(200, { "content-type": "text/event-stream" }), opening)
-      if (reply.hold === true) {
-        heldReplies.push(close)
-        holds.unsafeOffer()
-      } else close()
+
+      requests.push(request)
+      const reply = script(request)
+      if ("refusal" in reply) writeError(response, dialect.refuse(reply.refusal), reply.headers)
+      else stream(response, dialect, { ...reply, usage: reply.usage ?? usageOf(request, reply, size) }, wire)
     }
 
     const server = createServer((incoming, response) => {
@@ -96,7 +139,9 @@ export const scriptedModel = (
     return {
       url: yield* listen(server),
       requests,
+      rejected,
       held: Queue.take(holds),
+      hungUp: Queue.take(hangUps),
       release: Effect.sync(() => {
         for (const close of heldReplies.splice(0)) close()
       }),

@@ -1,0 +1,78 @@
+import type { Answer, Dialect, Usage } from "../dialect.ts"
+import { argumentText, halves } from "../events.ts"
+import { responsesDialect } from "../responses.ts"
+import { chatCall, chatFault, chatTokens, readChat } from "./chatRequest.ts"
+import { type Spoken, spell } from "./speech.ts"
+
+const deltasOf = (block: Spoken, index: number, serial: number): ReadonlyArray<object> => {
+  if (block.type === "redacted_reasoning") return []
+  if (block.type !== "tool_call") {
+    return halves(block.text).map((text) => (block.type === "text" ? { content: text } : { reasoning_content: text }))
+  }
+  const id = block.id ?? `call_${serial}_${index}`
+  return [
+    { index, id, type: "function", function: { name: block.name, arguments: "" } },
+    ...halves(argumentText(block.input)).map((text) => ({ index, function: { arguments: text } })),
+  ].map((call) => ({ tool_calls: [call] }))
+}
+
+const countsOf = ({ input, output, cacheRead = 0, cacheWrite = 0 }: Usage) => ({
+  prompt_tokens: input + cacheRead + cacheWrite,
+  prompt_tokens_details: { cached_tokens: cacheRead, cache_write_tokens: cacheWrite },
+  completion_tokens: output,
+  total_tokens: input + cacheRead + cacheWrite + output,
+})
+
+const FINISH_REASONS: Record<NonNullable<Answer["stop"]>, string> = {
+  end: "stop",
+  tool_use: "tool_calls",
+  max_tokens: "length",
+  refusal: "content_filter",
+  context_full: "model_length",
+}
+
+const stream: Dialect["stream"] = (answer, { body, serial }) => {
+  const request = readChat(body)
+  const spoken = answer.blocks.map(spell)
+  const calls: ReadonlyArray<Spoken> = spoken.filter(({ type }) => type === "tool_call")
+  const model = answer.model ?? request.model
+  const chunk = (fields: object) => ({
+    data: { id: `chatcmpl-${serial}`, object: "chat.completion.chunk", model, ...fields },
+  })
+  const choice = (delta: object, finish_reason: string | null) =>
+    chunk({ choices: [{ index: 0, delta, finish_reason }] })
+  const deltas = spoken.flatMap((block, at) =>
+    deltasOf(block, spoken.slice(0, at).filter((earlier) => calls.includes(earlier)).length, serial),
+  )
+  return {
+    opening: [{ role: "assistant", content: "" }, ...deltas].map((delta) => choice(delta, null)),
+    closing: [
+      choice({}, FINISH_REASONS[answer.stop ?? (calls.length > 0 ? "tool_use" : "end")]),
+      ...(request.stream_options?.include_usage ? [chunk({ choices: [], usage: countsOf(answer.usage) })] : []),
+      { data: "[DONE]" },
+    ],
+  }
+}
+
+/** OpenAI's Chat Completions API. */
+export const chatDialect: Dialect = {
+  transport: "openai",
+  path: "/v1/chat/completions",
+  parse: (body) => chatCall(readChat(body)),
+  stream,
+  refuse: responsesDialect.refuse,
+  refuseInStream: (refusal) => ({ data: responsesDialect.refuse(refusal).body }),
+  rules: {
+    faultIn: ({ body }) => chatFault(readChat(body)),
+    promptTokens: ({ body }) => chatTokens(readChat(body)),
+    overflow: (size, window) => ({
+      reason: "too_long",
+      message: `This model's maximum context length is ${window} tokens. However, your messages resulted in ${size} tokens.`,
+      code: "context_length_exceeded",
+    }),
+    reject: ({ message, code = null }) => ({
+      status: 400,
+      body: { error: { type: "invalid_request_error", message, param: "messages", code } },
+    }),
+  },
+}
