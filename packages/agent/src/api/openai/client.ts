@@ -1,0 +1,41 @@
+import { hasProperty } from "effect/Predicate"
+import type { ConnectionOptions } from "../credentials.ts"
+import { sdkOptions, withoutAmbientHeaders } from "../sdk.ts"
+import type { ChatBody } from "./request.ts"
+
+const loadClient = async () => {
+  const { OpenAI } = await import("openai")
+  return class extends OpenAI {
+    /** The SDK keeps only a body's `error` field, and some servers, vLLM among them, explain themselves outside it. */
+    protected override makeStatusError(status: number, body: object, message: string | undefined, headers: Headers) {
+      const whole = hasProperty(body, "error") && typeof body.error === "object" ? body : { error: body }
+      return super.makeStatusError(status, whole, message, headers)
+    }
+  }
+}
+
+/** Loads the SDK and opens a stream. Every option that the SDK would otherwise take from the process is given. */
+export const openChat = async (
+  options: ConnectionOptions & { readonly baseUrl: string; readonly apiKey: string | null },
+  body: ChatBody,
+  signal: AbortSignal,
+): Promise<AsyncIterable<unknown>> => {
+  const Client = await loadClient()
+  const client = new Client({
+    ...sdkOptions(options),
+    baseURL: options.baseUrl,
+    // The SDK insists on a key even where its header is taken off.
+    apiKey: options.apiKey ?? "none",
+    adminAPIKey: null,
+    organization: null,
+    project: null,
+    webhookSecret: null,
+  })
+  const headers = options.apiKey === null ? { authorization: null } : {}
+  return withoutAmbientHeaders(client).post<AsyncIterable<unknown>>("/chat/completions", {
+    body,
+    headers,
+    signal,
+    stream: true,
+  })
+}

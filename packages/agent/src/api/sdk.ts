@@ -1,0 +1,19 @@
+import { hasProperty, isRecord } from "effect/Predicate"
+import type { ConnectionOptions } from "./credentials.ts"
+
+/** The caller owns retries. Left to itself, an SDK takes its log level from the process and prints prompts. */
+export const sdkOptions = ({ fetch }: ConnectionOptions) => ({ fetch, maxRetries: 0, logLevel: "off" }) as const
+
+/**
+ * Both vendors' clients add the headers in the process's `*_CUSTOM_HEADERS` to every request, whatever
+ * its host, and no option stops them. Those are meant for some other program, and often hold a key.
+ */
+export const withoutAmbientHeaders = <Client extends object>(client: Client): Client => {
+  const options: unknown = Reflect.get(client, "_options")
+  if (isRecord(options) && hasProperty(options, "defaultHeaders")) Reflect.deleteProperty(options, "defaultHeaders")
+  return client
+}
+
+/** Names a server without any password or token that its URL holds. */
+export const serverAt = (baseUrl: string): string =>
+  URL.canParse(baseUrl) ? `The server at ${new URL(baseUrl).host}` : "The server at the provider's baseUrl"
