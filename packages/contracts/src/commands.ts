@@ -21,6 +21,7 @@ const optionalSettings = {
   interactionMode: optional(InteractionMode),
   worktreePath: optional(Schema.NonEmptyString),
   branch: optional(Schema.NonEmptyString),
+  budgetUsd: optional(Schema.Number.pipe(Schema.finite(), Schema.nonNegative())),
 }
 
 export const CreateThread = command("thread.create", {
@@ -111,6 +112,7 @@ export const ClearableSetting = Schema.Literal(
   "interactionMode",
   "worktreePath",
   "branch",
+  "budgetUsd",
 )
 export type ClearableSetting = typeof ClearableSetting.Type
 

@@ -114,7 +114,7 @@ export const DomainEvent = Schema.Union(
 
   /** The intent to take the folder from the snapshot `saved` to `target`. */
   event("restore.started", { checkpointId: Schema.String, saved: Schema.String, target: Schema.String }),
-  /** The folder is back at `saved`. `rescued` holds it as it was found just before. */
+  /** The folder is back at `saved`, and `rescued` holds it as it was found. With null, the thread gave the folder up. */
   event("restore.reverted", { rescued: Snapshot }),
   /** The folder now holds the changes of the runs up to this one. It also closes an open restore. */
   event("files.moved", { to: NullableString }),

@@ -13,6 +13,10 @@ export const openLiteral = <const Known extends string>(
 
 export const Timestamp = Schema.String.annotations({ description: "ISO 8601" })
 
+export const Day = Schema.String.pipe(
+  Schema.pattern(/^\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])$/, { message: () => "Expected a day as YYYY-MM-DD" }),
+)
+
 export const Count = Schema.Int.pipe(Schema.nonNegative())
 
 export const JsonObject = Schema.Record({ key: Schema.String, value: Schema.Unknown })

@@ -19,16 +19,23 @@ export type FileChange = typeof FileChange.Type
 export const ItemStatus = openLiteral("running", "completed", "failed", "declined", "interrupted")
 export type ItemStatus = typeof ItemStatus.Type
 
-export const InputIntent = openLiteral("turn_start", "queued_turn", "steer")
+export const InputIntent = openLiteral("turn_start", "queued_turn", "steer", "continuation")
 export type InputIntent = typeof InputIntent.Type
 
 const body = <const Type extends string, Fields extends Schema.Struct.Fields>(type: Type, fields: Fields) =>
-  Schema.Struct({ type: Schema.Literal(type), ...fields })
+  Schema.Struct({
+    type: Schema.Literal(type),
+    ...fields,
+    /** What the driver needs to give the item back to its model, such as a signature. Its form is the driver's own. */
+    native: optional(JsonObject),
+  })
 
 const UserMessage = body("user_message", {
   text: Schema.String,
   inputIntent: InputIntent,
   messageId: optional(Schema.String),
+  /** Heddle wrote it, to keep the agent going after a compaction. */
+  synthetic: optional(Schema.Boolean),
   attachments: Schema.Array(Attachment),
 })
 const AssistantMessage = body("assistant_message", { text: Schema.String })
@@ -50,6 +57,8 @@ const Plan = body("plan", {
 })
 const Compaction = body("compaction", {
   trigger: openLiteral("manual", "auto"),
+  /** The provider had refused a request as too large. */
+  overflow: optional(Schema.Boolean),
   strategy: openLiteral("native", "local"),
   /** Null where the provider keeps its summary to itself. */
   summary: Schema.NullOr(Schema.String),

@@ -6,9 +6,10 @@ import type * as Stream from "effect/Stream"
 import { Command, Receipt } from "./commands.ts"
 import { HeddleError } from "./errors.ts"
 import { RecordedEvent } from "./events.ts"
-import { Count, Identifier, optional } from "./fields.ts"
+import { Count, Day, Identifier, optional } from "./fields.ts"
 import { ThreadFrame } from "./frames.ts"
 import { FileChange, VisibleItem } from "./items.ts"
+import { CostReport, ThreadContext } from "./reports.ts"
 import { AgentRequest } from "./requests.ts"
 import { ProviderInfo, Run, ShellRow, ThreadProjection } from "./views.ts"
 
@@ -45,6 +46,7 @@ export const HeddleRpcs = RpcGroup.make(
     error,
     stream: true,
   }),
+  Rpc.make("thread.context", { payload: { threadId }, success: ThreadContext, error }),
   Rpc.make("shell.get", {
     payload: shellQuery,
     success: Schema.Struct({ threads: Schema.Array(ShellRow), cursor: Schema.NullOr(Schema.String) }),
@@ -71,6 +73,7 @@ export const HeddleRpcs = RpcGroup.make(
     success: Schema.Struct({ mimeType: Schema.String, size: Count, data: Schema.String }),
     error,
   }),
+  Rpc.make("cost.get", { payload: { threadId: optional(threadId), since: optional(Day) }, success: CostReport, error }),
   Rpc.make("providers.list", { payload: {}, success: Schema.Struct({ providers: Schema.Array(ProviderInfo) }), error }),
 )
 

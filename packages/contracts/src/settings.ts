@@ -25,5 +25,7 @@ export const ThreadSettings = Schema.Struct({
   interactionMode: InteractionMode,
   worktreePath: Schema.NullOr(Schema.String),
   branch: Schema.NullOr(Schema.String),
+  /** Once the thread's own runs have cost this much, no run starts and the built-in agent makes no request. */
+  budgetUsd: Schema.NullOr(Schema.Number),
 })
 export type ThreadSettings = typeof ThreadSettings.Type

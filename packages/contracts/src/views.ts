@@ -160,9 +160,12 @@ export const ProviderCapabilities = Schema.Struct({
   /** Can start a native thread from any ended run of another. */
   fork: Schema.Boolean,
   nativeCompaction: Schema.Boolean,
+  localCompaction: Schema.Boolean,
   /** Passes the `instructions` of a `compact` on to the summariser. */
   compactionInstructions: Schema.Boolean,
   images: Schema.Boolean,
+  /** Builds each request from the log, and so has no history of its own to lose or to be told. */
+  readsLog: Schema.Boolean,
 })
 export type ProviderCapabilities = typeof ProviderCapabilities.Type
 

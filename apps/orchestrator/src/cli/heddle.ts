@@ -3,6 +3,8 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import manifest from "../../../../package.json" with { type: "json" }
 import { compact } from "./commands/compact.ts"
+import { context } from "./commands/context.ts"
+import { cost } from "./commands/cost.ts"
 import { demo } from "./commands/demo.ts"
 import { doctor } from "./commands/doctor.ts"
 import { fork } from "./commands/fork.ts"
@@ -24,7 +26,7 @@ import { renderHelp, renderOverview } from "./render/help.ts"
 import { didYouMean } from "./syntax/suggest.ts"
 import { print, remark, type Terminal } from "./terminal/Terminal.ts"
 
-const commands = [create, send, show, list, tree, fork, rollback, compact, interrupt, update].concat([
+const commands = [create, send, show, list, tree, fork, rollback, compact, interrupt, update, context, cost].concat([
   serve,
   doctor,
   demo,

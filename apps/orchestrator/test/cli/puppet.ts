@@ -24,7 +24,15 @@ const stall = (run: RunChannel) =>
 export const puppet = (release: Effect.Effect<void> = Effect.void): Provider => ({
   instanceId: "puppet",
   driver: "puppet",
-  capabilities: { rewind: false, fork: false, nativeCompaction: false, compactionInstructions: false, images: true },
+  capabilities: {
+    rewind: false,
+    fork: false,
+    nativeCompaction: false,
+    localCompaction: false,
+    readsLog: false,
+    compactionInstructions: false,
+    images: true,
+  },
   probe: Effect.succeed({ available: true, models: [] }),
   open: (_origin, { cwd }) =>
     Effect.succeed({

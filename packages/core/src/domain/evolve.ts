@@ -1,13 +1,6 @@
-import { addTokenUsage, type EventOf, type Head, type KnownEvent } from "@heddle/contracts"
-import { type ActiveRun, type Spend, type ThreadState, visibleRowCount } from "./thread.ts"
-
-const nothingSpent: Spend = { usage: null, picoUsd: null, estimated: false }
-
-const addSpend = (spend: Spend, { usage, costPicoUsd, estimated }: EventOf<"usage.recorded">["data"]): Spend => ({
-  usage: spend.usage === null ? usage : addTokenUsage(spend.usage, usage),
-  picoUsd: costPicoUsd === null ? spend.picoUsd : String(BigInt(spend.picoUsd ?? 0) + BigInt(costPicoUsd)),
-  estimated: spend.estimated || estimated,
-})
+import type { EventOf, Head, KnownEvent } from "@heddle/contracts"
+import { addSpend, nothingSpent } from "./spend.ts"
+import { type ActiveRun, type ThreadState, visibleRowCount } from "./thread.ts"
 
 /** The run that an event is about, which must be the active one, and so the head. */
 export const activeRunOf = (thread: ThreadState, runId: string): { readonly run: ActiveRun; readonly head: Head } => {

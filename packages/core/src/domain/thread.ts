@@ -1,4 +1,5 @@
-import type { ForkedFrom, Head, ModelSelection, RunKind, ThreadSettings, TokenUsage } from "@heddle/contracts"
+import type { ForkedFrom, Head, ModelSelection, RunKind, ThreadSettings } from "@heddle/contracts"
+import { type Spend, usdOf } from "./spend.ts"
 
 /**
  * All that a decision needs to know about a thread. It never grows with the history.
@@ -70,13 +71,6 @@ export interface OpenRestore {
   readonly target: string
 }
 
-export interface Spend {
-  readonly usage: TokenUsage | null
-  /** Decimal digits, since the sum can pass what a number holds exactly. Null while nothing has a price. */
-  readonly picoUsd: string | null
-  readonly estimated: boolean
-}
-
 export const isBusy = (thread: ThreadState): boolean => thread.active !== null || thread.queue.length > 0
 
 /**
@@ -88,3 +82,11 @@ export const trailingMarkerOf = (thread: ThreadState): string | null =>
 
 export const visibleRowCount = (thread: ThreadState): number =>
   (thread.head?.rowCount ?? 0) + (trailingMarkerOf(thread) === null ? 0 : 1)
+
+export interface Budget {
+  readonly usd: number
+  readonly exhausted: boolean
+}
+
+export const budgetOf = ({ settings: { budgetUsd }, spend }: ThreadState): Budget | null =>
+  budgetUsd === null ? null : { usd: budgetUsd, exhausted: (usdOf(spend.picoUsd) ?? 0) >= budgetUsd }

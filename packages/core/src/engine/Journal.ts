@@ -70,7 +70,12 @@ export class Journal extends Effect.Service<Journal>()("heddle/Journal", {
         return committed
       }).pipe(Effect.uninterruptible)
 
+    /** Of a thread that is known to exist. */
+    const current = (threadId: string): Effect.Effect<ThreadState, StorageFailed> =>
+      database.read(requireThread(threadId)).pipe(Effect.catchTag("ThreadNotFound", Effect.die))
+
     return {
+      current,
       lock,
       commit,
 
@@ -80,8 +85,7 @@ export class Journal extends Effect.Service<Journal>()("heddle/Journal", {
         decide: (thread: ThreadState) => Events,
         blobs: ReadonlyArray<Blob> = [],
       ): Effect.Effect<Committed, StorageFailed> =>
-        database.read(requireThread(threadId)).pipe(
-          Effect.catchTag("ThreadNotFound", Effect.die),
+        current(threadId).pipe(
           Effect.flatMap((before) => commit({ threadId, before, events: decide(before), blobs })),
           lock(threadId),
         ),

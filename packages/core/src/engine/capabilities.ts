@@ -1,29 +1,40 @@
-import { type Attachment, NotSupported } from "@heddle/contracts"
+import { type Attachment, type CompactionStrategy, type ModelSelection, NotSupported } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { isImage } from "../history/prompt.ts"
 import type { Provider } from "../provider/port.ts"
 
-/** A run with no message is a compaction. */
-type Message = { readonly attachments: ReadonlyArray<Attachment> } | undefined
+// Each is asked when a run is queued, and again when it starts, since the thread may change provider in between.
 
-/** Asked when a run is queued, and again when it starts, since the thread may have changed provider in between. */
-export const requireCapable = (
+export const requireAttachments = (
   { instanceId, capabilities }: Provider,
-  message: Message,
+  attachments: ReadonlyArray<Attachment>,
 ): Effect.Effect<void, NotSupported> => {
-  if (message === undefined) {
-    if (capabilities.nativeCompaction) return Effect.void
-    return new NotSupported({
-      field: "strategy",
-      message: `strategy: provider "${instanceId}" cannot compact. Fork the thread at an earlier run, or start a new one.`,
-    })
-  }
-
-  const image = message.attachments.find(({ mimeType }) => isImage(mimeType))
+  const image = attachments.find(({ mimeType }) => isImage(mimeType))
   if (image === undefined || capabilities.images) return Effect.void
-  const field = `attachments[${message.attachments.indexOf(image)}]`
+  const field = `attachments[${attachments.indexOf(image)}]`
   return new NotSupported({
     field,
     message: `${field}: provider "${instanceId}" takes no images. Leave "${image.name}" out, or choose another provider.`,
   })
+}
+
+export const requireCompaction = (
+  { instanceId, capabilities, refuseNativeCompaction }: Provider,
+  { model }: ModelSelection,
+  strategy: CompactionStrategy,
+): Effect.Effect<void, NotSupported> => {
+  const refuse = (problem: string): NotSupported =>
+    new NotSupported({ field: "strategy", message: `strategy: provider "${instanceId}" ${problem}` })
+  const reason = refuseNativeCompaction?.(model ?? null) ?? null
+  const native = capabilities.nativeCompaction && reason === null
+
+  if (!native && !capabilities.localCompaction) {
+    return refuse("cannot compact. Fork the thread at an earlier run, or start a new one.")
+  }
+  if (strategy === "native" && !native) {
+    return refuse(["cannot compact natively.", reason ?? [], 'Use "auto" or "local".'].flat().join(" "))
+  }
+  if (strategy === "local" && !capabilities.localCompaction)
+    return refuse('only compacts natively. Use "auto" or "native".')
+  return Effect.void
 }

@@ -19,6 +19,8 @@ import { Heddle } from "./Heddle.ts"
 import { Journal } from "./Journal.ts"
 import { listProviders } from "./providers.ts"
 import { shuttingDown } from "./queries/bell.ts"
+import { getContext } from "./queries/context.ts"
+import { getCost } from "./queries/cost.ts"
 import { getBlob, getEvents, getItems, getRequests, getRuns, getThread } from "./queries/reads.ts"
 import { getShell, subscribeToShell } from "./queries/shell.ts"
 import { subscribeToThread } from "./queries/subscribe.ts"
@@ -80,12 +82,14 @@ const makeEngine = (resumeQueues: boolean) =>
       "thread.runs": (input) => call(read(getRuns(input))),
       "thread.wait": (input) => call(waitForThread(input)),
       "thread.subscribe": (input) => stream(subscribeToThread(input)),
+      "thread.context": (input) => call(getContext(input)),
       "shell.get": (input) => call(getShell(input)),
       "shell.subscribe": (input) => stream(subscribeToShell(input)),
       "events.read": (input) => call(read(getEvents(input))),
       "requests.list": (input) => call(read(getRequests(input))),
       "checkpoint.preview": (input) => call(previewRollback(input)),
       "blob.read": (input) => call(read(getBlob(input))),
+      "cost.get": (input) => call(getCost(input)),
       "providers.list": () => call(listProviders),
     }
     return api

@@ -2,15 +2,13 @@ import type { Item } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { itemOf, type Span } from "../projection/items.ts"
 import type { PortableMessage } from "../provider/port.ts"
+import { CHARACTERS_PER_TOKEN, IMAGE_TOKENS } from "../provider/tokens.ts"
 import type { Query } from "../store/Database.ts"
 import { readPath } from "../store/tree.ts"
 import { promptOf } from "./prompt.ts"
 
 /** About 100,000 tokens, which leaves room to work in the window of any current agent. */
 export const PORTABLE_BUDGET = 400_000
-
-/** What an image is taken to cost, in characters. */
-const IMAGE_COST = 6_000
 
 const ROWS_PER_PAGE = 200
 
@@ -22,7 +20,7 @@ export interface PortableHistory {
 }
 
 /** What the assistant said or did. Reasoning stays with the provider that did it, and the rest was never the model's. */
-const assistantText = (item: Item): string => {
+export const assistantText = (item: Item): string => {
   switch (item.type) {
     case "assistant_message":
       return item.text
@@ -63,7 +61,7 @@ export const portableHistory = (tipRunId: string, span: Span, takesImages: boole
           const whole = yield* messageOf(itemOf(run, row, () => undefined))
           if (whole === null) continue
           const message = takesImages || whole.images.length === 0 ? whole : withoutImages(whole)
-          budget -= message.text.length + message.images.length * IMAGE_COST
+          budget -= message.text.length + message.images.length * IMAGE_TOKENS * CHARACTERS_PER_TOKEN
           if (budget < 0) return { messages: newestFirst.reverse(), trimmedAt: row.position + 1, imagesLeftOut }
           if (message !== whole) imagesLeftOut = true
           newestFirst.push(message)

@@ -16,14 +16,16 @@ export interface Arrival {
   readonly refusals: ReadonlyArray<string>
 }
 
-const otherInstance = ({ parent, instanceId }: Arrival): string | null => {
+const otherInstance = ({ parent, instanceId }: Pick<Arrival, "parent" | "instanceId">): string | null => {
   const ranOn = fromNullableJson<ModelSelection>(parent.model_selection)?.instanceId ?? instanceId
   return ranOn === instanceId ? null : ranOn
 }
 
+const cameFrom = (instanceId: string): string => `The previous run was on provider "${instanceId}".`
+
 const whyFromLog = (arrival: Arrival): string => {
   const other = otherInstance(arrival)
-  if (other !== null) return `The previous run was on provider "${other}".`
+  if (other !== null) return cameFrom(other)
   if (arrival.parent.native_position === null) return `Run "${arrival.parent.id}" left no native cursor.`
   return `Provider "${arrival.instanceId}" cannot fork its sessions.`
 }
@@ -46,6 +48,16 @@ export const transferOf = (arrival: Arrival): Attachment["transfer"] => {
       reason: reason ?? whyFromLog(arrival),
     },
   }
+}
+
+/** For a provider that reads the log, which misses nothing: its own runs are native to it however they ended. */
+export const logTransferOf = (arrival: Pick<Arrival, "parent" | "instanceId" | "way">): Attachment["transfer"] => {
+  const from = pointOf(arrival.parent)
+  const other = otherInstance(arrival)
+  if (other !== null) {
+    return { type: "provider_handoff", from, resolution: { strategy: "portable_context", reason: cameFrom(other) } }
+  }
+  return arrival.way === "resume" ? null : { type: "fork", from, resolution: { strategy: "native_fork" } }
 }
 
 /** The thread says so when a native session was lost, and when the model gets less than it shows. */

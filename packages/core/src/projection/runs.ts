@@ -7,10 +7,9 @@ import {
   scopeIdFor,
 } from "@heddle/contracts"
 import type { Point } from "../domain/point.ts"
-import type { Spend, ThreadState } from "../domain/thread.ts"
+import { type Spend, usdOf } from "../domain/spend.ts"
+import type { ThreadState } from "../domain/thread.ts"
 import { fromNullableJson, type RunRow } from "./tables.ts"
-
-export const usdOf = (picoUsd: string | null): number | null => (picoUsd === null ? null : Number(picoUsd) / 1e12)
 
 export const spendOf = (run: RunRow): Spend | null => fromNullableJson(run.spend)
 

@@ -8,10 +8,11 @@ import type {
   Thread,
   ThreadProjection,
 } from "@heddle/contracts"
+import { totalUsdOf } from "../domain/spend.ts"
 import { type ThreadState, visibleRowCount } from "../domain/thread.ts"
 import { canRewind } from "../history/ways.ts"
 import { type FilledItemRow, itemOf, type LiveText, type RunItems, visibleItems } from "./items.ts"
-import { activityOf, checkpointsOf, runOf, spendOf, usdOf } from "./runs.ts"
+import { activityOf, checkpointsOf, runOf, spendOf } from "./runs.ts"
 import {
   fromJson,
   fromNullableJson,
@@ -44,7 +45,7 @@ export const threadOf = (thread: ThreadState, folder: string): Thread => ({
   archived: thread.archived,
   createdAt: thread.createdAt,
   updatedAt: thread.updatedAt,
-  costUsd: thread.spend.usage === null ? 0 : usdOf(thread.spend.picoUsd),
+  costUsd: totalUsdOf(thread.spend),
   lineage: {
     parentThreadId: thread.forkedFrom?.threadId ?? null,
     rootThreadId: thread.rootThreadId,

@@ -1,6 +1,9 @@
 import type {
   Ask,
+  Attachment,
+  CompactionStrategy,
   InteractionMode,
+  Item,
   ItemBody,
   ItemStatus,
   ProviderCapabilities,
@@ -8,11 +11,14 @@ import type {
   Reply,
   RunActivity,
   RuntimeMode,
+  StorageFailed,
+  ThreadContext,
   TokenUsage,
 } from "@heddle/contracts"
 import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
-import type { HistoryUnavailable, ProviderError } from "./errors.ts"
+import type { Budget } from "../domain/thread.ts"
+import type { HistoryUnavailable, ModelNotUsable, ProviderError } from "./errors.ts"
 
 /** One configured way to reach an agent. It starts nothing until it is probed or a session opens. */
 export interface Provider {
@@ -29,6 +35,28 @@ export interface Provider {
     origin: SessionOrigin,
     settings: SessionSettings,
   ) => Effect.Effect<ProviderSession, ProviderError | HistoryUnavailable, Scope.Scope>
+  /** For a provider where it depends on the model: why this one has no native compaction, or null if it has. */
+  readonly refuseNativeCompaction?: (model: string | null) => string | null
+  /** For a provider that reads the log: what its next request would hold. */
+  readonly describeContext?: (
+    history: History,
+    settings: SessionSettings,
+  ) => Effect.Effect<Omit<ThreadContext, "instanceId" | "source">, ModelNotUsable | StorageFailed>
+}
+
+/** The items on a thread's path. Their positions are those of the thread's view, and never change. */
+export interface History {
+  readonly length: Effect.Effect<number, StorageFailed>
+  /** The items from `start` up to but not including `end`. Fork markers are not among them. */
+  readonly read: (span: {
+    readonly start: number
+    readonly end: number
+  }) => Effect.Effect<ReadonlyArray<{ readonly position: number; readonly item: Item }>, StorageFailed>
+  /** A user's message with its attachments read. */
+  readonly prompt: (message: {
+    readonly text: string
+    readonly attachments: ReadonlyArray<Attachment>
+  }) => Effect.Effect<Prompt, StorageFailed>
 }
 
 export type ProviderStatus = Pick<ProviderInfo, "available" | "version" | "models" | "reason" | "remedy">
@@ -50,6 +78,7 @@ export type SessionOrigin =
 
 /** Fixed for the life of a session. When one changes, the engine closes the session and resumes it. */
 export interface SessionSettings {
+  readonly threadId: string
   readonly cwd: string
   readonly model: string | null
   readonly effort: string | null
@@ -66,7 +95,11 @@ export interface ProviderSession {
   /** Adds history that the native thread lacks, without calling the model. A turn or compaction follows. */
   readonly seed: (messages: ReadonlyArray<PortableMessage>) => Effect.Effect<void, ProviderError>
   readonly turn: (prompt: Prompt, run: RunChannel) => Effect.Effect<RunResult, ProviderError>
-  readonly compact: (instructions: string | null, run: RunChannel) => Effect.Effect<RunResult, ProviderError>
+  readonly compact: (
+    instructions: string | null,
+    run: RunChannel,
+    strategy: CompactionStrategy,
+  ) => Effect.Effect<RunResult, ProviderError>
 }
 
 export interface Image {
@@ -84,7 +117,8 @@ export interface PortableMessage extends Prompt {
   readonly role: "user" | "assistant"
 }
 
-export type ProviderItem = Exclude<ItemBody, { readonly type: "user_message" | "fork" }>
+/** A `user_message` among them is one that the driver made up, and is marked `synthetic`. */
+export type ProviderItem = Exclude<ItemBody, { readonly type: "fork" }>
 
 /** What was spent since the run's previous report. */
 export interface UsageReport {
@@ -102,8 +136,11 @@ export interface RunChannel {
   readonly start: (key: string, item: ProviderItem) => Effect.Effect<void>
   /** Adds to the text of an open item. */
   readonly delta: (key: string, text: string) => Effect.Effect<void>
-  /** Gives the whole, final item, whether it was opened or not. The status defaults to `completed`. */
-  readonly finish: (key: string, item: ProviderItem, status?: ItemStatus) => Effect.Effect<void>
+  /**
+   * Gives the whole, final item, whether it was opened or not. The status defaults to `completed`.
+   * `outputLimit` lowers the length past which a tool's output moves to a blob.
+   */
+  readonly finish: (key: string, item: ProviderItem, status?: ItemStatus, outputLimit?: number) => Effect.Effect<void>
   readonly usage: (report: UsageReport) => Effect.Effect<void>
   readonly activity: (activity: RunActivity) => Effect.Effect<void>
   /** Shows that the agent is working, when there is nothing else to report. */
@@ -113,6 +150,10 @@ export interface RunChannel {
    * `interrupted` completes too. Interrupting the effect withdraws the request.
    */
   readonly ask: (ask: Ask) => Effect.Effect<Reply>
+  /** The thread's path, up to what this run has reported. */
+  readonly history: History
+  /** As it stands now, with what this run has reported. */
+  readonly budget: Effect.Effect<Budget | null, StorageFailed>
   /** Completes when the run is to stop, which may be so from the start. */
   readonly interrupted: Effect.Effect<void>
 }

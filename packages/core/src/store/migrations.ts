@@ -11,6 +11,7 @@ export const migrations: ReadonlyArray<ReadonlyArray<string>> = [
       at INTEGER NOT NULL, command_id TEXT, data TEXT NOT NULL,
       PRIMARY KEY (thread_id, sequence)
     ) STRICT, WITHOUT ROWID`,
+    `CREATE INDEX usage_events ON events (thread_id, sequence) WHERE type = 'usage.recorded'`,
     `CREATE TABLE contents (
       id INTEGER PRIMARY KEY, thread_id TEXT NOT NULL, sequence INTEGER NOT NULL, body TEXT NOT NULL,
       UNIQUE (thread_id, sequence)

@@ -117,11 +117,6 @@ describe("compact", () => {
 
   it("refuses an empty conversation", () => given(created()).when(compact()).refuses("NothingToCompact", "threadId"))
 
-  it("refuses the local strategy", () =>
-    given(created(), ...turn(1))
-      .when(compact({ strategy: "local" }))
-      .refuses("NotSupported", "strategy"))
-
   it("refuses an archived thread", () =>
     given(created(), ...turn(1), archived)
       .when(compact())

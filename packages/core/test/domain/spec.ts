@@ -32,6 +32,7 @@ export const settings: ThreadSettings = {
   interactionMode: "default",
   worktreePath: null,
   branch: null,
+  budgetUsd: null,
 }
 
 export const created = (data: Partial<EventOf<"thread.created">["data"]> = {}) =>

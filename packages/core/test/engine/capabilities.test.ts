@@ -67,6 +67,14 @@ describe("a provider that takes no images and cannot compact", () => {
   )
 })
 
+it.scoped("a provider that only compacts natively refuses the local strategy", () =>
+  Effect.gen(function* () {
+    const heddle = yield* startWorld()
+    yield* heddle.played("alpha")
+    yield* heddle.refuses(heddle.dispatch({ ...compact, strategy: "local" }), "NotSupported", "strategy")
+  }),
+)
+
 describe("instructions for a compaction", () => {
   it.scoped.each([
     { compactionInstructions: true, lines: ["alpha"] },

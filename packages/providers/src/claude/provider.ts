@@ -35,7 +35,15 @@ export const claudeProvider = (options: {
   Effect.succeed({
     instanceId: options.instanceId,
     driver: "claude-agent",
-    capabilities: { rewind: true, fork: true, nativeCompaction: true, compactionInstructions: true, images: true },
+    capabilities: {
+      rewind: true,
+      fork: true,
+      nativeCompaction: true,
+      localCompaction: false,
+      readsLog: false,
+      compactionInstructions: true,
+      images: true,
+    },
     probe: probe(options.transport),
     open: (origin, settings) => openSession(options.transport, origin, settings),
   })

@@ -42,7 +42,15 @@ export const codexProvider = (options: {
     instanceId: options.instanceId,
     driver: "codex",
     // Codex's own way back, `thread/revert`, destroys turns that a fork or an undo may still need.
-    capabilities: { rewind: false, fork: true, nativeCompaction: true, compactionInstructions: false, images: true },
+    capabilities: {
+      rewind: false,
+      fork: true,
+      nativeCompaction: true,
+      localCompaction: false,
+      readsLog: false,
+      compactionInstructions: false,
+      images: true,
+    },
 
     probe: appServer.pipe(
       Effect.flatMap(statusOf),

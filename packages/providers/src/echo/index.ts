@@ -50,7 +50,15 @@ const openSession = (origin: SessionOrigin): Effect.Effect<ProviderSession> =>
 export const echoProvider: Provider = {
   instanceId: "echo",
   driver: "echo",
-  capabilities: { rewind: false, fork: true, nativeCompaction: true, compactionInstructions: false, images: true },
+  capabilities: {
+    rewind: false,
+    fork: true,
+    nativeCompaction: true,
+    localCompaction: false,
+    readsLog: false,
+    compactionInstructions: false,
+    images: true,
+  },
   probe: Effect.succeed({ available: true, models: [{ id: "echo" }] }),
   open: openSession,
 }

@@ -67,6 +67,8 @@ export const makePuppet = (capabilities: Partial<ProviderCapabilities> = {}): Ef
         rewind: false,
         fork: true,
         nativeCompaction: true,
+        localCompaction: false,
+        readsLog: false,
         compactionInstructions: true,
         images: true,
         ...capabilities,

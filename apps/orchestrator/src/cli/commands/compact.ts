@@ -1,9 +1,10 @@
+import { CompactionStrategy } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { connect } from "../connection/Backend.ts"
 import { performRun } from "../live/perform.ts"
 import { findThread } from "../names/threads.ts"
 import { command } from "../syntax/command.ts"
-import { text } from "../syntax/parameters.ts"
+import { choice, text } from "../syntax/parameters.ts"
 import { common, thread } from "./shared.ts"
 
 export const compact = command(
@@ -15,12 +16,14 @@ export const compact = command(
   {
     thread,
     instructions: text("instructions", "TEXT", "What the summary should keep"),
+    strategy: choice("strategy", CompactionStrategy.literals, "auto (the default), native or local"),
     ...common,
   },
   (input) =>
     Effect.gen(function* () {
       const connection = yield* connect(input)
       const { id } = yield* findThread(connection.api, input.thread)
-      yield* performRun(connection, { type: "compact", threadId: id, instructions: input.instructions }, input.json)
+      const { instructions, strategy } = input
+      yield* performRun(connection, { type: "compact", threadId: id, instructions, strategy }, input.json)
     }),
 )

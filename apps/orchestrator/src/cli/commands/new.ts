@@ -44,6 +44,7 @@ export const create = command(
         title: input.title,
         instructions: input.instructions,
         runtimeMode: input.mode,
+        budgetUsd: input.budget,
         interactionMode: input.plan ? "plan" : undefined,
         worktreePath: input.folder && resolve(input.folder),
       })

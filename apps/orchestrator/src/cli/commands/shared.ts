@@ -1,7 +1,7 @@
 import { type ModelSelection, RuntimeMode } from "@heddle/contracts"
 import type { Location } from "../connection/Backend.ts"
 import { commandLine } from "../render/text.ts"
-import { argument, choice, flag, text } from "../syntax/parameters.ts"
+import { argument, choice, flag, text, usd } from "../syntax/parameters.ts"
 
 export const data = text("data", "DIR", "The data folder (default: your user data folder)")
 export const config = text("config", "FILE", "The configuration, unless a server is running")
@@ -23,6 +23,7 @@ export const agentOptions = {
   folder: text("folder", "DIR", "The folder that the agent works in"),
   mode: choice("mode", RuntimeMode.literals, "approval-required, auto-accept-edits or full-access"),
   instructions: text("instructions", "TEXT", "Added to the agent's system prompt"),
+  budget: usd("budget", "Stop once the thread has cost this much"),
   plan: flag("plan", "Plan mode: the agent changes no file"),
 }
 

@@ -18,6 +18,7 @@ export const update = command(
     ...modelOptions,
     ...agentOptions,
     noPlan: flag("no-plan", "Leave plan mode"),
+    noBudget: flag("no-budget", "Remove the budget"),
     archive: flag("archive", "Hide the thread from `list`"),
     unarchive: flag("unarchive", "Bring it back"),
     ...common,
@@ -35,6 +36,8 @@ export const update = command(
         modelSelection: changedSelection(modelSelection, input),
         worktreePath: input.folder && resolve(input.folder),
         runtimeMode: input.mode,
+        budgetUsd: input.budget,
+        clear: input.noBudget ? (["budgetUsd"] as const) : undefined,
         instructions: input.instructions,
         interactionMode: input.plan ? "plan" : input.noPlan ? "default" : undefined,
       } as const

@@ -36,12 +36,14 @@ export const remoteApi = (server: { readonly url: string; readonly token: string
       "thread.runs": (input) => call(client("thread.runs", input)),
       "thread.wait": (input) => call(client("thread.wait", input)),
       "thread.subscribe": (input) => stream(client("thread.subscribe", input)),
+      "thread.context": (input) => call(client("thread.context", input)),
       "shell.get": (input) => call(client("shell.get", input)),
       "shell.subscribe": (input) => stream(client("shell.subscribe", input)),
       "events.read": (input) => call(client("events.read", input)),
       "requests.list": (input) => call(client("requests.list", input)),
       "checkpoint.preview": (input) => call(client("checkpoint.preview", input)),
       "blob.read": (input) => call(client("blob.read", input)),
+      "cost.get": (input) => call(client("cost.get", input)),
       "providers.list": (input) => call(client("providers.list", input)),
     }
     return api

@@ -64,6 +64,10 @@ const compaction = (item: ItemOf<"compaction">, look: Look, full: boolean) => {
 export const renderItem = (item: Item, look: Look, full: boolean): ReadonlyArray<string> => {
   switch (item.type) {
     case "user_message":
+      if (item.synthetic)
+        return (full ? safeLines(item.text) : [clip(item.text, look.columns - 12)]).map((line) =>
+          look.dim(`> (Heddle) ${line}`),
+        )
       return [
         ...safeLines(item.text).map((line) => look.bold(`> ${line}`)),
         ...item.attachments.map(({ name, mimeType }) => look.dim(`> [${oneLine(name)}, ${oneLine(mimeType)}]`)),

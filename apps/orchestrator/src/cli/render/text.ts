@@ -70,8 +70,10 @@ export const table = (rows: ReadonlyArray<ReadonlyArray<string>>): ReadonlyArray
   )
 }
 
+export const grouped = (count: number): string => String(count).replace(/\B(?=(\d{3})+$)/g, ",")
+
 export const counted = (count: number, noun: string, plural = `${noun}s`): string =>
-  `${String(count).replace(/\B(?=(\d{3})+$)/g, ",")} ${count === 1 ? noun : plural}`
+  `${grouped(count)} ${count === 1 ? noun : plural}`
 
 /** A command that can be pasted into a POSIX shell. */
 export const commandLine = (words: ReadonlyArray<string>): string =>

@@ -15,7 +15,7 @@ const age = (timestamp: string, now: number): string => {
   return unit === undefined ? "just now" : `${Math.floor(elapsed / unit[1])}${unit[0]} ago`
 }
 
-const dollars = (cost: number): string => `$${cost.toFixed(cost < 0.1 ? 4 : 2)}`
+export const dollars = (cost: number): string => `$${cost.toFixed(cost < 0.1 ? 4 : 2)}`
 
 const joined = (facts: ReadonlyArray<string | false | null>): string => facts.filter(Boolean).join(" · ")
 
@@ -44,6 +44,7 @@ export const renderHeading = (thread: ShellRow, look: Look): ReadonlyArray<strin
     base !== null && `forked at ${base}`,
     thread.archived && "archived",
     thread.costUsd ? dollars(thread.costUsd) : null,
+    thread.budgetUsd !== null && `budget ${dollars(thread.budgetUsd)}`,
   ])
   return [
     look.bold(`${threadLabel(thread.id)}  ${oneLine(thread.title ?? "")}`.trimEnd()),

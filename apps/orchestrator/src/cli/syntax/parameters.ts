@@ -27,6 +27,15 @@ export const integer = (name: string, description: string, range: { readonly min
     ),
   )
 
+export const usd = (name: string, description: string) =>
+  valued(name, "USD", description).pipe(
+    Options.filterMap(
+      (given) => (/^\$?\d{1,9}(\.\d+)?$/.test(given) ? Option.some(Number(given.replace("$", ""))) : Option.none()),
+      `--${name} takes an amount in dollars, such as 2.50.`,
+    ),
+    optional,
+  )
+
 export const choice = <A extends string>(name: string, choices: ReadonlyArray<A>, description: string) =>
   valued(name, name.toUpperCase(), description).pipe(
     Options.filterMap(

@@ -1,12 +1,11 @@
 import { type Compact, NothingToCompact } from "@heddle/contracts"
-import { accept, archived, type Decision, notSupported, reject } from "../decision.ts"
+import { accept, archived, type Decision, reject } from "../decision.ts"
 import { enqueue } from "../runs/queue.ts"
 import { isBusy, type ThreadState } from "../thread.ts"
 
 export const decideCompact = (thread: ThreadState, command: Compact): Decision => {
   const { strategy = "auto", instructions, createdBy, creationSource } = command
   if (thread.archived) return reject(archived(thread))
-  if (strategy === "local") return reject(notSupported("strategy", '"local"', 'Use "auto" or "native".'))
   if (thread.head === null && !isBusy(thread)) {
     const message = `Thread "${thread.id}" has no history to compact. Send a message first.`
     return reject(new NothingToCompact({ threadId: thread.id, field: "threadId", message }))

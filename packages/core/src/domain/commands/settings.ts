@@ -10,6 +10,7 @@ export const defaultSettings: Omit<ThreadSettings, "modelSelection"> = {
   interactionMode: "default",
   worktreePath: null,
   branch: null,
+  budgetUsd: null,
 }
 
 const settingNames = new Set(["modelSelection", ...Object.keys(defaultSettings)])

@@ -20,7 +20,7 @@ import { readRequest, readThread, requireThread, threadNotFound } from "../../st
 import type { Checkpoints } from "../../workspace/Checkpoints.ts"
 import { checkWorktreePath } from "../../workspace/folders.ts"
 import type { Snapshots } from "../../workspace/Snapshots.ts"
-import { requireCapable } from "../capabilities.ts"
+import { requireAttachments, requireCompaction } from "../capabilities.ts"
 import { Journal } from "../Journal.ts"
 import { requireProvider } from "../providers.ts"
 import type { Settings } from "../Settings.ts"
@@ -65,12 +65,13 @@ const decide = (
         const attachments = accepted.map(({ attachment }) => attachment)
         const events = yield* decideMessage(thread, command, attachments)
         const { instanceId } = command.modelSelection ?? selectionAfterQueue(thread)
-        yield* requireCapable(yield* requireProvider(instanceId), { attachments })
+        yield* requireAttachments(yield* requireProvider(instanceId), attachments)
         return { events, blobs: accepted.map(({ blob }) => blob) }
       }
       case "compact": {
         const events = yield* decideCompact(thread, command)
-        yield* requireCapable(yield* requireProvider(selectionAfterQueue(thread).instanceId), undefined)
+        const selection = selectionAfterQueue(thread)
+        yield* requireCompaction(yield* requireProvider(selection.instanceId), selection, command.strategy ?? "auto")
         return { events }
       }
       case "request.respond": {

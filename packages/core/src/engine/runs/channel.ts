@@ -14,9 +14,12 @@ import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type { Events } from "../../domain/decision.ts"
 import { decideProgress, type Progress } from "../../domain/runs/progress.ts"
+import { budgetOf } from "../../domain/thread.ts"
+import { historyOf } from "../../history/reader.ts"
 import { ProviderStalled } from "../../provider/errors.ts"
 import type { ProviderItem, RunChannel } from "../../provider/port.ts"
 import type { Blob } from "../../store/blobs.ts"
+import { Database } from "../../store/Database.ts"
 import type { PartialText } from "../../store/partials.ts"
 import { Feed } from "../Feed.ts"
 import { Journal } from "../Journal.ts"
@@ -44,7 +47,7 @@ export const openChannel = (
   threadId: string,
   runId: string,
   signals: Signals,
-): Effect.Effect<OpenChannel, never, Journal | Feed | Settings | Scope.Scope> =>
+): Effect.Effect<OpenChannel, never, Database | Journal | Feed | Settings | Scope.Scope> =>
   Effect.gen(function* () {
     const journal = yield* Journal
     const feed = yield* Feed
@@ -102,11 +105,16 @@ export const openChannel = (
       hasUnsaved.unsafeOpen()
     }
 
-    const finish = (key: string, item: ProviderItem, status: ItemStatus): Effect.Effect<unknown> => {
+    const finish = (
+      key: string,
+      item: ProviderItem,
+      status: ItemStatus,
+      outputLimit?: number,
+    ): Effect.Effect<unknown> => {
       const open = openItems.get(key)
       if (open === undefined && seenKeys.has(key)) return Effect.void
       seenKeys.add(key)
-      const { body, blobs } = withBoundedOutput(threadId, item)
+      const { body, blobs } = withBoundedOutput(threadId, item, outputLimit)
       if (open === undefined) return record({ type: "add_item", status, body }, blobs)
       openItems.delete(key)
       unsaved.delete(open.itemId)
@@ -167,7 +175,7 @@ export const openChannel = (
     const channel: RunChannel = {
       start: (key, item) => whileOpen(() => start(key, item)),
       delta: (key, text) => whileOpen(() => Effect.sync(() => delta(key, text))),
-      finish: (key, item, status = "completed") => whileOpen(() => finish(key, item, status)),
+      finish: (key, item, status = "completed", outputLimit) => whileOpen(() => finish(key, item, status, outputLimit)),
       usage: ({ model, usage, cost }) => {
         const costPicoUsd = cost === undefined ? null : String(cost.picoUsd)
         return whileOpen(() =>
@@ -178,6 +186,8 @@ export const openChannel = (
         whileOpen(() => Effect.sync(() => feed.publishStatus(threadId, { type: "status", runId, ...activity }))),
       heartbeat: whileOpen(() => Effect.void),
       ask,
+      history: historyOf((yield* Database).read, journal.current(threadId)),
+      budget: Effect.map(journal.current(threadId), budgetOf),
       interrupted: signals.interrupted,
     }
     return { channel, broken: Effect.raceFirst(Deferred.await(fault), stalled) }

@@ -13,12 +13,14 @@ const boundaryAt = (text: string, index: number): number =>
 export const withBoundedOutput = (
   threadId: string,
   item: ProviderItem,
+  limit = INLINE_OUTPUT,
 ): { readonly body: ProviderItem; readonly blobs: ReadonlyArray<Blob> } => {
-  if (item.type !== "tool_call" || item.output === null || item.output.length <= INLINE_OUTPUT)
+  const half = Math.floor(Math.min(limit, INLINE_OUTPUT) / 2)
+  if (item.type !== "tool_call" || item.output === null || item.output.length <= 2 * half)
     return { body: item, blobs: [] }
   const blob = makeBlob(threadId, "text/plain", Buffer.from(item.output))
-  const from = boundaryAt(item.output, INLINE_OUTPUT / 2)
-  const to = boundaryAt(item.output, item.output.length - INLINE_OUTPUT / 2)
+  const from = boundaryAt(item.output, half)
+  const to = boundaryAt(item.output, item.output.length - half)
   const output = `${item.output.slice(0, from)}\n[… ${to - from} characters left out …]\n${item.output.slice(to)}`
   return { body: { ...item, output, outputBlobId: blob.id }, blobs: [blob] }
 }

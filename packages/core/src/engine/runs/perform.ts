@@ -3,16 +3,16 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { decideProgress } from "../../domain/runs/progress.ts"
-import type { ActiveRun, ThreadState } from "../../domain/thread.ts"
+import { type ActiveRun, budgetOf, type ThreadState } from "../../domain/thread.ts"
 import { promptOf } from "../../history/prompt.ts"
-import type { ProviderError } from "../../provider/errors.ts"
+import { budgetSpent, type ProviderError } from "../../provider/errors.ts"
 import type { Provider, ProviderSession, RunChannel, RunResult } from "../../provider/port.ts"
 import { Database } from "../../store/Database.ts"
 import { rootMessage } from "../../store/errors.ts"
 import { readQueuedRun } from "../../store/log.ts"
 import { Checkpoints } from "../../workspace/Checkpoints.ts"
 import { prepareFolder } from "../../workspace/folders.ts"
-import { requireCapable } from "../capabilities.ts"
+import { requireAttachments, requireCompaction } from "../capabilities.ts"
 import type { Feed } from "../Feed.ts"
 import { Journal } from "../Journal.ts"
 import { requireProvider } from "../providers.ts"
@@ -67,7 +67,12 @@ const attach = (thread: ThreadState, run: ActiveRun, signals: Signals) =>
     const provider = yield* requireProvider(thread.settings.modelSelection.instanceId)
     const folder = yield* prepareFolder((yield* Settings).data, thread)
     const { message, compaction } = yield* read(readQueuedRun(thread.id, run.queuedSequence))
-    yield* requireCapable(provider, message)
+    const strategy = compaction?.strategy ?? "auto"
+    yield* message === undefined
+      ? requireCompaction(provider, thread.settings.modelSelection, strategy)
+      : requireAttachments(provider, message.attachments)
+    const budget = budgetOf(thread)
+    if (budget?.exhausted) return yield* budgetSpent(budget.usd)
     const prompt = message === undefined ? null : yield* read(promptOf(message))
     const instructions = compaction?.instructions ?? null
 
@@ -93,7 +98,7 @@ const attach = (thread: ThreadState, run: ActiveRun, signals: Signals) =>
     return (channel: RunChannel): ReturnType<ProviderSession["turn"]> =>
       Effect.zipRight(
         missed.length === 0 ? Effect.void : session.seed(missed),
-        prompt === null ? session.compact(instructions, channel) : session.turn(prompt, channel),
+        prompt === null ? session.compact(instructions, channel, strategy) : session.turn(prompt, channel),
       )
   })
 

@@ -5,7 +5,7 @@ import type { Attachment } from "../../domain/runs/progress.ts"
 import type { ActiveRun, ThreadState } from "../../domain/thread.ts"
 import { findAnchor } from "../../history/anchor.ts"
 import { portableHistory } from "../../history/portable.ts"
-import { notesOf, transferOf } from "../../history/transfer.ts"
+import { logTransferOf, notesOf, transferOf } from "../../history/transfer.ts"
 import { nativeWays } from "../../history/ways.ts"
 import { type ProviderError, ProviderFailed } from "../../provider/errors.ts"
 import type { PortableMessage, Provider, ProviderSession, SessionOrigin, SessionSettings } from "../../provider/port.ts"
@@ -20,7 +20,8 @@ export interface OpenedSession extends Pick<Attachment, "providerThread" | "tran
   readonly notes: ReadonlyArray<ItemBody>
 }
 
-const sessionSettings = ({ settings }: ThreadState, cwd: string): SessionSettings => ({
+export const sessionSettings = ({ id, settings }: ThreadState, cwd: string): SessionSettings => ({
+  threadId: id,
   cwd,
   model: settings.modelSelection.model ?? null,
   effort: settings.modelSelection.options?.effort ?? null,
@@ -81,6 +82,9 @@ export const openSession = (
     if (run.parentRunId === null) return { session, providerThread, transfer: null, missed: [], notes: [] }
 
     const parent = anchor?.run.id === run.parentRunId ? anchor.run : yield* read(requireRun(run.parentRunId))
+    if (capabilities.readsLog) {
+      return { session, providerThread, transfer: logTransferOf({ parent, instanceId, way }), missed: [], notes: [] }
+    }
     const span = { start: anchor?.run.row_count ?? 0, end: parent.row_count }
     const missed = yield* read(portableHistory(parent.id, span, capabilities.images))
     const arrival = { parent, instanceId, way, missed, refusals }

@@ -1,0 +1,58 @@
+import * as Schema from "effect/Schema"
+import { Count, openLiteral } from "./fields.ts"
+import { TokenUsage } from "./usage.ts"
+
+export const ContextPart = Schema.Struct({
+  kind: openLiteral(
+    "system",
+    "tools",
+    "summary",
+    "user",
+    "assistant",
+    "reasoning",
+    "tool_call",
+    "tool_result",
+    "image",
+  ),
+  /** Where its message begins in `visibleTurnItems`. Null for what is not in the thread. */
+  position: Schema.NullOr(Count),
+  /** An estimate. */
+  tokens: Count,
+  preview: Schema.String,
+}).annotations({ identifier: "ContextPart" })
+export type ContextPart = typeof ContextPart.Type
+
+export const ThreadContext = Schema.Struct({
+  instanceId: Schema.String,
+  model: Schema.NullOr(Schema.String),
+  /** `request`: the parts are the next request. `thread`: an agent program builds its own, from about these. */
+  source: openLiteral("request", "thread"),
+  used: Count,
+  /** Where automatic compaction sets in. Null if the window is not known. */
+  usable: Schema.NullOr(Count),
+  /** No count from the provider went into `used`. */
+  estimated: Schema.Boolean,
+  parts: Schema.Array(ContextPart),
+}).annotations({ identifier: "ThreadContext" })
+export type ThreadContext = typeof ThreadContext.Type
+
+export const CostTotal = Schema.Struct({
+  tokenUsage: TokenUsage,
+  /** What the priced requests cost. Null if there were requests, and none has a price. */
+  costUsd: Schema.NullOr(Schema.Number),
+  /** The tokens of the requests that have no price, and so are not in `costUsd`. */
+  unpricedTokens: Count,
+  estimated: Schema.Boolean,
+})
+export type CostTotal = typeof CostTotal.Type
+
+const CostGroups = Schema.Array(Schema.Struct({ key: Schema.NullOr(Schema.String), ...CostTotal.fields }))
+
+export const CostReport = Schema.Struct({
+  total: CostTotal,
+  byThread: CostGroups,
+  byModel: CostGroups,
+  /** By the day in UTC, as `YYYY-MM-DD`. */
+  byDay: CostGroups,
+}).annotations({ identifier: "CostReport" })
+export type CostReport = typeof CostReport.Type

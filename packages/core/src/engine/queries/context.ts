@@ -1,0 +1,68 @@
+import {
+  type ContextPart,
+  type HeddleError,
+  type Input,
+  type Item,
+  NotSupported,
+  type StorageFailed,
+  type ThreadContext,
+} from "@heddle/contracts"
+import * as Effect from "effect/Effect"
+import { assistantText } from "../../history/portable.ts"
+import { historyOf } from "../../history/reader.ts"
+import type { History } from "../../provider/port.ts"
+import { contextPart } from "../../provider/tokens.ts"
+import { Database } from "../../store/Database.ts"
+import { requireThread } from "../../store/threads.ts"
+import { folderOf } from "../../workspace/folders.ts"
+import { requireProvider } from "../providers.ts"
+import { sessionSettings } from "../runs/session.ts"
+import { Settings } from "../Settings.ts"
+
+const ROWS_PER_PAGE = 200
+
+const partsOf = (item: Item, position: number): ReadonlyArray<ContextPart> => {
+  if (item.type === "user_message") return [contextPart("user", position, item.text)]
+  if (item.type === "compaction")
+    return item.status === "completed" ? [contextPart("summary", position, item.summary ?? "")] : []
+  const text = assistantText(item)
+  return text === "" ? [] : [contextPart(item.type === "assistant_message" ? "assistant" : "tool_call", position, text)]
+}
+
+/** All that can be said of an agent program's context: what the thread shows since its last compaction. */
+const partsSinceCompaction = (history: History): Effect.Effect<ReadonlyArray<ContextPart>, StorageFailed> =>
+  Effect.gen(function* () {
+    const pages: Array<ReadonlyArray<ContextPart>> = []
+    for (let end = yield* history.length; end > 0; end -= ROWS_PER_PAGE) {
+      const rows = yield* history.read({ start: Math.max(0, end - ROWS_PER_PAGE), end })
+      const parts = rows.flatMap(({ item, position }) => partsOf(item, position))
+      const summaryAt = parts.findLastIndex(({ kind }) => kind === "summary")
+      pages.unshift(parts.slice(Math.max(0, summaryAt)))
+      if (summaryAt >= 0) break
+    }
+    return pages.flat()
+  })
+
+export const getContext = ({
+  threadId,
+}: Input<"thread.context">): Effect.Effect<ThreadContext, HeddleError, Database | Settings> =>
+  Effect.gen(function* () {
+    const { read } = yield* Database
+    const thread = yield* read(requireThread(threadId))
+    const { instanceId, model = null } = thread.settings.modelSelection
+    const { describeContext } = yield* requireProvider(instanceId)
+    const history = historyOf(read, Effect.succeed(thread))
+
+    if (describeContext === undefined) {
+      const parts = yield* partsSinceCompaction(history)
+      const used = parts.reduce((total, { tokens }) => total + tokens, 0)
+      return { instanceId, model, source: "thread", used, usable: null, estimated: true, parts }
+    }
+    const described = yield* describeContext(
+      history,
+      sessionSettings(thread, folderOf((yield* Settings).data, thread)),
+    ).pipe(
+      Effect.catchTag("ModelNotUsable", ({ message }) => new NotSupported({ field: "modelSelection.model", message })),
+    )
+    return { instanceId, source: "request", ...described }
+  })

@@ -1,0 +1,62 @@
+import { type CostReport, type CostTotal, type HeddleError, type Input, tokenUsage } from "@heddle/contracts"
+import * as Effect from "effect/Effect"
+import { addSpend, nothingSpent, type Spend, totalUsdOf } from "../../domain/spend.ts"
+import { Database } from "../../store/Database.ts"
+import { requireThread } from "../../store/threads.ts"
+import { type RecordedUsage, readUsage } from "../../store/usage.ts"
+
+const EVENTS_PER_PAGE = 2000
+
+interface Tally {
+  readonly spend: Spend
+  readonly unpricedTokens: number
+}
+
+type Groups = Map<string | null, Tally>
+
+const nothing: Tally = { spend: nothingSpent, unpricedTokens: 0 }
+
+const added = ({ spend, unpricedTokens }: Tally, recorded: RecordedUsage): Tally => ({
+  spend: addSpend(spend, recorded),
+  unpricedTokens: unpricedTokens + (recorded.costPicoUsd === null ? recorded.usage.total : 0),
+})
+
+const addTo = (groups: Groups, key: string | null, recorded: RecordedUsage): void => {
+  groups.set(key, added(groups.get(key) ?? nothing, recorded))
+}
+
+const totalOf = ({ spend, unpricedTokens }: Tally): CostTotal => ({
+  tokenUsage: spend.usage ?? tokenUsage({}),
+  costUsd: totalUsdOf(spend),
+  unpricedTokens,
+  estimated: spend.estimated,
+})
+
+const listed = (groups: Groups): CostReport["byDay"] =>
+  [...groups].sort(([a], [b]) => ((a ?? "") < (b ?? "") ? -1 : 1)).map(([key, tally]) => ({ key, ...totalOf(tally) }))
+
+/** Adds up the log's usage events, of rolled-back runs too. Each page is its own read, so commands go on meanwhile. */
+export const getCost = ({
+  threadId,
+  since = "",
+}: Input<"cost.get">): Effect.Effect<CostReport, HeddleError, Database> =>
+  Effect.gen(function* () {
+    const { read } = yield* Database
+    if (threadId !== undefined) yield* read(requireThread(threadId))
+    const [byThread, byModel, byDay]: readonly [Groups, Groups, Groups] = [new Map(), new Map(), new Map()]
+    let total = nothing
+
+    let page: ReadonlyArray<RecordedUsage> = []
+    do {
+      page = yield* read(readUsage(threadId, page.at(-1), EVENTS_PER_PAGE))
+      for (const recorded of page) {
+        const day = new Date(recorded.at).toISOString().slice(0, "YYYY-MM-DD".length)
+        if (day < since) continue
+        total = added(total, recorded)
+        addTo(byThread, recorded.threadId, recorded)
+        addTo(byModel, recorded.model, recorded)
+        addTo(byDay, day, recorded)
+      }
+    } while (page.length === EVENTS_PER_PAGE)
+    return { total: totalOf(total), byThread: listed(byThread), byModel: listed(byModel), byDay: listed(byDay) }
+  })

@@ -1,0 +1,18 @@
+import type { ContextPart } from "@heddle/contracts"
+
+/** The estimate, wherever no provider has counted. */
+export const CHARACTERS_PER_TOKEN = 4
+
+/** About what vendors charge for a full-size image. */
+export const IMAGE_TOKENS = 1_500
+
+const PREVIEW_LENGTH = 200
+
+export const estimateTokens = (text: string): number => Math.ceil(text.length / CHARACTERS_PER_TOKEN)
+
+export const contextPart = (
+  kind: ContextPart["kind"],
+  position: number | null,
+  text: string,
+  tokens = estimateTokens(text),
+): ContextPart => ({ kind, position, tokens, preview: text.slice(0, PREVIEW_LENGTH) })
