@@ -35,20 +35,25 @@ export const noCredential = (remedy: string): Credential => ({
   remedy,
 })
 
-const required = (value: () => string | null, reason: string, remedy: string): Credential => ({
-  missing: () => (value() === null ? { reason, remedy } : null),
-  read: Effect.suspend(() => {
+const required = (name: string, value: () => string | null, remedy: string): Credential => {
+  const missing: Credential["missing"] = () => {
     const found = value()
-    return found === null ? Effect.fail(unauthorized(`${reason} ${remedy}`)) : Effect.succeed(found)
-  }),
-  remedy,
-})
+    if (found === null) return { reason: `${name} is not set.`, remedy }
+    // An HTTP client would fail on it with an error that looks like the network's.
+    return /^[ -~]+$/.test(found) ? null : { reason: `${name} holds a character that no key has.`, remedy }
+  }
+  const read = Effect.suspend(() => {
+    const problem = missing()
+    return problem === null ? Effect.succeed(value()) : Effect.fail(unauthorized(`${problem.reason} ${remedy}`))
+  })
+  return { missing, read, remedy }
+}
 
 export const fromVariable = (env: Env, name: string, what: string): Credential =>
-  required(() => variable(env, name), `${name} is not set.`, `Set ${name} to a valid ${what}.`)
+  required(name, () => variable(env, name), `Set ${name} to a valid ${what}.`)
 
 const givenKey = (key: string): Credential =>
-  required(() => key.trim() || null, "The apiKey is empty.", "Give the provider a valid apiKey.")
+  required("The apiKey", () => key.trim() || null, "Give the provider a valid apiKey.")
 
 export const apiKeyOf = (options: KeyOptions & ConnectionOptions, defaultVariable: string): Credential => {
   const { apiKey } = options

@@ -98,6 +98,13 @@ const messageOf = (error: unknown): string => (error instanceof Error ? error.me
 /** The cloud SDKs report a fruitless search for credentials as a connection error. */
 const NO_CREDENTIALS = /^Failed to (acquire Google OAuth|resolve AWS) credentials/
 
+const redact = (text: string, secret: string | null): string => {
+  // A short key is a placeholder, such as "ollama", and hiding it would garble the message.
+  const withoutKey = secret === null || secret.length < 8 ? text : text.replaceAll(secret, "***")
+  // AWS quotes the headers of a request whose signature it refuses.
+  return withoutKey.replace(/(x-amz-security-token:)\S+/gi, "$1***")
+}
+
 export interface FailureContext {
   readonly endpoint: Endpoint
   /** Some servers quote the key that they refuse. */
@@ -107,11 +114,11 @@ export interface FailureContext {
 
 /** Classifies whatever an SDK threw. It goes by shape, so that no SDK has to be loaded for its classes. */
 export const classifyFailure = (thrown: unknown, { endpoint, secret, now }: FailureContext): ModelError => {
-  // A short key is a placeholder, such as "ollama", and hiding it would garble the message.
-  const quote = (text: string) => sentence(secret === null || secret.length < 8 ? text : text.replaceAll(secret, "***"))
+  const quote = (text: string) => sentence(redact(text, secret))
   const { name, authRemedy } = endpoint
   const headers = field(thrown, "headers")
   if (!(headers instanceof Headers)) {
+    if (field(thrown, "code") === "ERR_INVALID_URL") return rejected("The provider's baseUrl is not a URL. Correct it.")
     const cause = quote(messageOf(rootCause(thrown)))
     if (NO_CREDENTIALS.test(messageOf(thrown))) return unauthorized(`${name} needs credentials: ${cause} ${authRemedy}`)
     return failure("unavailable", `${name} did not answer: ${cause} Check that it can be reached.`, true)

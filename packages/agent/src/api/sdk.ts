@@ -1,4 +1,4 @@
-import { hasProperty, isRecord } from "effect/Predicate"
+import { isRecord } from "effect/Predicate"
 import type { ConnectionOptions } from "./credentials.ts"
 
 /** The caller owns retries. Left to itself, an SDK takes its log level from the process and prints prompts. */
@@ -10,7 +10,7 @@ export const sdkOptions = ({ fetch }: ConnectionOptions) => ({ fetch, maxRetries
  */
 export const withoutAmbientHeaders = <Client extends object>(client: Client): Client => {
   const options: unknown = Reflect.get(client, "_options")
-  if (isRecord(options) && hasProperty(options, "defaultHeaders")) Reflect.deleteProperty(options, "defaultHeaders")
+  if (isRecord(options)) Reflect.deleteProperty(options, "defaultHeaders")
   return client
 }
 

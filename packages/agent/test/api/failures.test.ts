@@ -1,0 +1,111 @@
+import { assert, expect, it } from "@effect/vitest"
+import * as Effect from "effect/Effect"
+import { classifyFailure } from "../../src/api/failure.ts"
+import type { TransportName } from "../../src/api/port.ts"
+import { apiAt, canned, eventStream, senderFor, TRANSPORTS } from "./rig.ts"
+
+const failureOf = (transport: TransportName, status: number, body: unknown, headers: Record<string, string> = {}) => {
+  const text = typeof body === "string" ? body : JSON.stringify(body)
+  return Effect.flip(canned(transport, () => new Response(text, { status, headers })).send())
+}
+const claude = (type: string, message: string) => ({ type: "error", error: { type, message } })
+const invalid = (message: string) => claude("invalid_request_error", message)
+
+const OVERFLOWS: ReadonlyArray<readonly [string, TransportName, number, unknown]> = [
+  ["Anthropic", "direct", 400, invalid("prompt is too long: 9 tokens > 8 maximum")],
+  ["an older Claude", "direct", 400, invalid("input length and `max_tokens` exceed context limit: 9 + 1 > 8")],
+  ["Anthropic, in bytes", "direct", 413, claude("request_too_large", "Request exceeds the maximum size")],
+  ["Vertex", "vertex", 413, invalid("Prompt is too long")],
+  ["Bedrock", "bedrock", 400, { message: "Input is too long for requested model." }],
+  ["Claude on Bedrock", "bedrock", 400, { message: "The model returned the following errors: prompt is too long" }],
+  ["OpenAI", "openai", 400, { error: { code: "context_length_exceeded", message: "Reduce the length." } }],
+  ["vLLM", "openai", 400, { object: "error", message: "This model's maximum context length is 8 tokens.", code: 400 }],
+  ["vLLM's engine", "openai", 400, { error: { message: "The prompt is longer than the maximum model length of 8." } }],
+  ["llama.cpp", "openai", 400, { error: { code: 400, type: "exceed_context_size_error", message: "too big" } }],
+  ["an older llama.cpp", "openai", 500, { error: { message: "the request exceeds the available context size" } }],
+  ["Ollama", "openai", 400, { error: { message: "the input length exceeds the context length" } }],
+  ["Ollama's runner", "openai", 400, { error: "prompt too long; exceeded max context length by 1 tokens" }],
+  ["a proxy", "openai", 413, "<html>Request Entity Too Large</html>"],
+]
+
+it.effect.each(OVERFLOWS.map(([who, ...reply]) => ({ who, reply })))("knows an overflow from $who", ({ reply }) =>
+  Effect.map(failureOf(...reply), (error) => expect(error).toMatchObject({ kind: "too_large", retryable: false })),
+)
+
+it.effect("does not retry an account that is out of credit", () =>
+  Effect.gen(function* () {
+    const error = yield* failureOf("openai", 429, { error: { code: "insufficient_quota", message: "Over quota" } })
+    expect(error).toMatchObject({ kind: "rejected", retryable: false, message: expect.stringContaining("billing") })
+  }),
+)
+
+it.effect.each([
+  { status: 529, advice: undefined, kind: "unavailable", retryable: true },
+  { status: 408, advice: undefined, kind: "unavailable", retryable: true },
+  { status: 404, advice: undefined, kind: "rejected", retryable: false },
+  { status: 500, advice: "false", kind: "unavailable", retryable: false },
+  { status: 400, advice: "true", kind: "rejected", retryable: true },
+])("takes $status with x-should-retry $advice as $kind", ({ status, advice, ...expected }) =>
+  Effect.gen(function* () {
+    const error = yield* failureOf("direct", status, claude("x", "Why"), advice ? { "x-should-retry": advice } : {})
+    expect(error).toMatchObject({ ...expected, message: expect.stringContaining("Why.") })
+  }),
+)
+
+it.effect("goes by the status in the body of an error in mid-stream", () =>
+  Effect.gen(function* () {
+    const { send } = canned("openai", () => eventStream([{ error: { code: 429, message: "Slow down" } }]))
+    assert.strictEqual((yield* Effect.flip(send())).kind, "rate_limited")
+  }),
+)
+
+// The test clock stands at the epoch.
+it.effect.each<{ headers: Record<string, string>; wait: number | null }>([
+  { headers: { "retry-after-ms": "250", "retry-after": "9" }, wait: 250 },
+  { headers: { "retry-after": "1.5" }, wait: 1500 },
+  { headers: { "retry-after": "Thu, 01 Jan 1970 00:00:30 GMT" }, wait: 30_000 },
+  { headers: { "retry-after": "-1" }, wait: 0 },
+  { headers: { "retry-after": "soon" }, wait: null },
+  { headers: {}, wait: null },
+])("reads $headers as a wait of $wait", ({ headers, wait }) =>
+  Effect.map(failureOf("direct", 429, {}, headers), (error) => assert.strictEqual(error.retryAfterMs, wait)),
+)
+
+it.effect("keeps keys and whole pages out of its message", () =>
+  Effect.gen(function* () {
+    const quoted = yield* failureOf("openai", 401, { error: { message: "Bad key made-up-openai-key" } })
+    assert.include(quoted.message, "Bad key ***")
+    const signed = yield* failureOf("bedrock", 403, { message: "Signed:\nx-amz-security-token:sesame\n" })
+    assert.notInclude(signed.message, "sesame")
+    assert.isBelow((yield* failureOf("direct", 502, "x".repeat(50_000))).message.length, 800)
+  }),
+)
+
+it.effect.each(TRANSPORTS)("names the cause when %s cannot be reached", (transport) =>
+  Effect.gen(function* () {
+    const { send } = canned(transport, () => {
+      throw new TypeError("fetch failed", { cause: new Error("connect ECONNREFUSED") })
+    })
+    const expected = { kind: "unavailable", retryable: true, message: expect.stringContaining("ECONNREFUSED") }
+    expect(yield* Effect.flip(send())).toMatchObject(expected)
+  }),
+)
+
+it.effect.each(TRANSPORTS)("does not retry a baseUrl that is no URL on %s", (transport) =>
+  Effect.gen(function* () {
+    const error = yield* Effect.flip(senderFor(apiAt("not a url", transport)).send())
+    expect(error).toMatchObject({ retryable: false, message: expect.stringContaining("baseUrl") })
+  }),
+)
+
+it.each([
+  "Failed to acquire Google OAuth credentials.",
+  "Failed to resolve AWS credentials from the credential provider chain.",
+])("does not retry the connection error %j", (message) => {
+  const context = { endpoint: { name: "The cloud", authRemedy: "Log in." }, secret: null, now: 0 }
+  expect(classifyFailure(new Error(message, { cause: new Error("None found") }), context)).toMatchObject({
+    kind: "unauthorized",
+    retryable: false,
+    message: "The cloud needs credentials: None found. Log in.",
+  })
+})
