@@ -1,6 +1,7 @@
 import { assert, describe, expect, it } from "@effect/vitest"
 import { type Fault, modelApiDialects, scriptedModel } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
+import type { Message } from "../../src/api/port.ts"
 import { apiAt, user as prompt, senderFor } from "./rig.ts"
 
 const MODEL = "claude-sonnet-5-5"
