@@ -62,9 +62,9 @@ const route = (
     if (headers.origin !== undefined) response.setHeader("access-control-allow-origin", headers.origin)
     if (verb === "OPTIONS") return yield* answerPreflight(request, response)
     if (reads && path === "/healthz") return yield* answerHealth(identity, request, response)
+    if (reads && path === "/openapi.json") return yield* sendJson(response, 200, openApiDocument())
 
     yield* access.authorize(bearerTokens(headers))
-    if (reads && path === "/openapi.json") return yield* sendJson(response, 200, openApiDocument())
     if (verb === "POST" && path.startsWith(apiPrefix)) {
       return yield* answerMethod(gateway, path.slice(apiPrefix.length), request, response)
     }

@@ -7,10 +7,10 @@ import { bearer, openSocket, startServer, token } from "./harness.ts"
 const allowed = { allowedHosts: ["Heddle.example"], allowedOrigins: ["https://app.example/", "tauri://localhost"] }
 
 describe("the token", () => {
-  it("is needed everywhere but /healthz", async () => {
+  it("is needed everywhere but /healthz and /openapi.json", async () => {
     const server = await startServer()
     expect((await server.send("/healthz", { method: "GET", headers: {} })).status).toBe(200)
-    expect((await server.send("/openapi.json", { method: "GET", headers: {} })).status).toBe(401)
+    expect((await server.send("/openapi.json", { method: "GET", headers: {} })).status).toBe(200)
     expect((await server.send(`/api/shell.get?token=${token}`, { headers: {} })).status).toBe(401)
     for (const authorization of ["Bearer ", `Bearer ${token}x`, `Basic ${token}`, token]) {
       expect(await server.send("/api/shell.get", { headers: { authorization } })).toMatchObject({
@@ -44,6 +44,7 @@ describe("Host and Origin", () => {
       tag,
       undefined,
     ])
+    expect((await server.send("/openapi.json", { method: "GET", headers })).status).toBe(403)
     await expect(openSocket(server.url, { headers })).rejects.toThrow("403")
   })
 
