@@ -20,14 +20,19 @@ const longestEcho = 60
 
 const clip = (text: string): string => (text.length > longestEcho ? `${text.slice(0, longestEcho)}…` : text)
 
+/** Two neighbours that have changed places count as one edit. */
 const editDistance = (from: string, to: string): number => {
   let above = Array.from({ length: to.length + 1 }, (_, column) => column)
+  let twoAbove = above
   for (let line = 0; line < from.length; line++) {
     const row = [line + 1]
     for (let column = 0; column < to.length; column++) {
+      const swapped = from[line] === to[column - 1] && from[line - 1] === to[column]
       const replaced = (above[column] ?? 0) + (from[line] === to[column] ? 0 : 1)
-      row.push(Math.min(replaced, (above[column + 1] ?? 0) + 1, (row[column] ?? 0) + 1))
+      const best = Math.min(replaced, (above[column + 1] ?? 0) + 1, (row[column] ?? 0) + 1)
+      row.push(swapped ? Math.min(best, (twoAbove[column - 1] ?? 0) + 1) : best)
     }
+    twoAbove = above
     above = row
   }
   return above[to.length] ?? 0
@@ -35,17 +40,24 @@ const editDistance = (from: string, to: string): number => {
 
 const letters = (name: string): string => name.toLowerCase().replace(/[\s._-]/g, "")
 
-/** The valid name that `given` most resembles, if it resembles any. Case and separators do not count. */
+const slipsAllowed = (word: string): number => (word.length < 8 ? 1 : 2)
+
+/** Each dotted part is judged alone, or a shared "thread." would make any two names look alike. */
+const isTypoOf = (given: string, name: string): boolean => {
+  const typed = given.split(".").map(letters)
+  const wanted = name.split(".").map(letters)
+  if (typed.length !== wanted.length) return editDistance(letters(given), letters(name)) <= 1
+  return wanted.every((word, index) => editDistance(typed[index] ?? "", word) <= slipsAllowed(word))
+}
+
+/** The valid name that `given` is a typo of, or the only one that it begins or ends. Case and separators do not count. */
 const nearestName = (given: string, valid: ReadonlyArray<string>): string | undefined => {
-  const typed = letters(clip(given))
-  let nearest: { name: string; distance: number } | undefined
-  for (const name of valid) {
-    const wanted = letters(name)
-    const distance = editDistance(typed, wanted)
-    const resembles = distance <= Math.ceil(wanted.length / 3) || (typed.length > 1 && wanted.includes(typed))
-    if (resembles && (nearest === undefined || distance < nearest.distance)) nearest = { name, distance }
-  }
-  return nearest?.name
+  const clipped = clip(given)
+  const typed = letters(clipped)
+  const distanceTo = (name: string): number => editDistance(typed, letters(name))
+  const [typo] = valid.filter((name) => isTypoOf(clipped, name)).sort((a, b) => distanceTo(a) - distanceTo(b))
+  const longer = valid.filter((name) => letters(name).startsWith(typed) || letters(name).endsWith(typed))
+  return typo ?? (typed.length > 1 && longer.length === 1 ? longer[0] : undefined)
 }
 
 /** What to tell someone who gave a name that does not exist: the nearest valid one, or else all of them. */

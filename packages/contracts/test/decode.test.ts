@@ -105,4 +105,24 @@ describe("suggestName", () => {
   ])("answers %s", (given, suggestion) => {
     expect(suggestName(given, ["codex", "claude-agent", "echo"])).toBe(suggestion)
   })
+
+  const names = ["thread.create", "thread.archive", "thread.runs", "thread.get", "shell.get", "run.interrupt"]
+
+  it.each([
+    ["thread.craete", "thread.create"],
+    ["threads.run", "thread.runs"],
+    ["thraed.gte", "thread.get"],
+    ["threadGet", "thread.get"],
+    ["run.interupt", "run.interrupt"],
+    ["interrupt", "run.interrupt"],
+  ])("takes %s for %s", (given, meant) => {
+    expect(suggestName(given, names)).toBe(`Did you mean "${meant}"?`)
+  })
+
+  it.each(["thread.delete", "thread.diff", "thread.unarchive", "thread.list", "thread", "get", ""])(
+    "does not guess what %j meant",
+    (given) => {
+      expect(suggestName(given, names)).toMatch(/^Use one of: thread.create, /)
+    },
+  )
 })
