@@ -15,7 +15,8 @@ const REMEDIES: Readonly<Record<string, string>> = {
   RunNotEnded: "Wait for it, or choose an earlier run.",
   RunNotFound: SEE_TREE,
   ThreadArchived: "`heddle update THREAD --unarchive` brings it back.",
-  ThreadBusy: "Wait for it, or stop it with `heddle interrupt THREAD`.",
+  ThreadBusy:
+    "Clear its runs with `heddle interrupt THREAD --all`, or let them finish. A queue that was left at shutdown needs `heddle serve`.",
 }
 
 const API_WORDS = /\b(?:with|send) (?:thread|run)\.[a-z]+|\brestoreFiles\b/i

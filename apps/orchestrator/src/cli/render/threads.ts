@@ -24,6 +24,13 @@ export const describeModel = ({ instanceId, model }: ModelSelection): string =>
 
 export const describeStatus = (status: string): string => oneLine(status).replaceAll("_", " ")
 
+/** Without a server a queue stands still, and its thread's status is "idle". */
+const describeQueue = ({ queuedRunCount }: ShellRow): string | null =>
+  queuedRunCount === 0 ? null : `${queuedRunCount} queued`
+
+const describeWork = (thread: ShellRow): string =>
+  [thread.status !== "idle" && describeStatus(thread.status), describeQueue(thread)].filter(Boolean).join(", ")
+
 /** The run that a thread was forked at, or null for a root. */
 export const baseLabel = ({ forkedFrom, lineage }: ShellRow): string | null => {
   if (forkedFrom === null) return null
@@ -43,6 +50,7 @@ export const renderHeading = (thread: ShellRow, look: Look): ReadonlyArray<strin
     thread.interactionMode === "plan" && "plan mode",
     base !== null && `forked at ${base}`,
     thread.archived && "archived",
+    describeQueue(thread),
     thread.costUsd ? dollars(thread.costUsd) : null,
     thread.budgetUsd !== null && `budget ${dollars(thread.budgetUsd)}`,
   ])
@@ -62,15 +70,28 @@ export const renderRunEnd = (run: Run, look: Look): string =>
     ]),
   )
 
+/** One long name must not widen every row. Commands take the start of an id. */
+const ID_COLUMNS = 24
+const MODEL_COLUMNS = 36
+
+const clipPoint = (label: string): string => {
+  const colon = label.lastIndexOf(":")
+  return clip(label.slice(0, colon), ID_COLUMNS) + label.slice(colon)
+}
+
 export const renderList = (threads: ReadonlyArray<ShellRow>, now: number, look: Look): ReadonlyArray<string> => {
   const header = ["ID", "STATUS", "PROVIDER", "UPDATED", "FORKED AT"]
-  const rows = threads.map((thread) => [
-    look.cyan(threadLabel(thread.id)),
-    thread.status === "idle" ? thread.status : look.yellow(describeStatus(thread.status)),
-    describeModel(thread.modelSelection),
-    age(thread.updatedAt, now),
-    baseLabel(thread) ?? "-",
-  ])
+  const rows = threads.map((thread) => {
+    const work = describeWork(thread)
+    const base = baseLabel(thread)
+    return [
+      look.cyan(clip(threadLabel(thread.id), ID_COLUMNS)),
+      work === "" ? "idle" : look.yellow(work),
+      clip(describeModel(thread.modelSelection), MODEL_COLUMNS),
+      age(thread.updatedAt, now),
+      base === null ? "-" : clipPoint(base),
+    ]
+  })
   const used = table([header, ...rows]).reduce((widest, line) => Math.max(widest, widthOf(line)), 0)
   const titles = threads.map(({ title }) => clip(title ?? "", look.columns - used - 2))
   return table([[...header, "TITLE"].map(look.dim), ...rows.map((row, index) => [...row, titles[index] ?? ""])])
