@@ -12,6 +12,8 @@ import { Terminal } from "../../src/cli/terminal/Terminal.ts"
 import { scratchFolder } from "./binary.ts"
 import { puppet } from "./puppet.ts"
 
+const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+
 type Prompt = Terminal["Type"]["prompt"]
 
 /** Someone who types these lines and then Ctrl-D. */
@@ -123,7 +125,7 @@ it.scopedLive("passes settings and attachments on", () =>
   Effect.gen(function* () {
     const { api, run, folder } = yield* prepare
     const image = join(folder, "shot.PNG")
-    writeFileSync(image, "image")
+    writeFileSync(image, PIXEL, "base64")
     yield* run("new --id s --model big --effort low --mode full-access --plan --instructions Terse")
     yield* run(`send s --attach ${image} look --effort high`)
     yield* run("update s --no-plan --archive")

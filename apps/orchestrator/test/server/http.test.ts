@@ -3,6 +3,8 @@ import { describe, expect, it } from "vitest"
 import { maxRequestBytes } from "../../src/server/body.ts"
 import { bearer, createThread, sendMessage, signal, startServer, startServerWith, token } from "./harness.ts"
 
+const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+
 describe("POST /api/<method>", () => {
   it("runs a turn", async () => {
     const server = await startServer()
@@ -58,7 +60,8 @@ describe("POST /api/<method>", () => {
   it("takes a 20 MB attachment", async () => {
     const server = await startServer()
     await server.call("dispatch", createThread("t"))
-    const attachments = [{ name: "a.png", mimeType: "image/png", data: Buffer.alloc(20e6).toString("base64") }]
+    const padded = Buffer.concat([Buffer.from(PIXEL, "base64")], 20e6)
+    const attachments = [{ name: "a.png", mimeType: "image/png", data: padded.toString("base64") }]
     expect((await server.call("dispatch", { ...sendMessage("t", "Look"), attachments })).status).toBe(200)
   })
 

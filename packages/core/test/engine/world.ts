@@ -18,7 +18,11 @@ export const onPuppet = { modelSelection: { instanceId: "puppet" } }
 
 export const reply = (text: string) => ({ type: "assistant_message", text }) as const
 
-export const image = { name: "dot.png", mimeType: "image/png", data: "iVBORw==" }
+export const image = {
+  name: "dot.png",
+  mimeType: "image/png",
+  data: "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==",
+}
 
 type Options = Parameters<TestThread["post"]>[1]
 

@@ -9,6 +9,25 @@ export interface AcceptedAttachment {
   readonly blob: Blob
 }
 
+/** How each kind of image begins, in hexadecimal. */
+const SIGNATURES = [
+  ["image/png", /^89504e470d0a1a0a/],
+  ["image/jpeg", /^ffd8ff/],
+  ["image/gif", /^474946383[79]61/],
+  ["image/webp", /^52494646.{8}57454250/],
+] as const
+
+/** Why these bytes are not an image of that type, if they are not. An agent would drop them without a word. */
+const imageFault = (mimeType: string, bytes: Buffer): string | null => {
+  if (bytes.length === 0) return "is empty. Give its bytes as base64."
+  const start = bytes.toString("hex", 0, 12)
+  const actual = SIGNATURES.find(([, signature]) => signature.test(start))?.[0]
+  if (actual === mimeType) return null
+  return actual === undefined
+    ? `does not hold ${mimeType} data. Attach a PNG, JPEG, GIF or WebP file.`
+    : `is ${actual}, not ${mimeType}. Correct its type, or its file's extension.`
+}
+
 /** Refuses what the model could not be given, so that the thread never shows more than the model gets. */
 export const acceptAttachments = ({
   threadId,
@@ -19,10 +38,9 @@ export const acceptAttachments = ({
       ({ name, mimeType, data }, index): Either.Either<AcceptedAttachment, InvalidRequest | NotSupported> => {
         const field = `attachments[${index}]`
         const bytes = Buffer.from(data, "base64")
-        if (isImage(mimeType) && bytes.length === 0) {
-          return Either.left(
-            new InvalidRequest({ field, message: `${field}: the image "${name}" is empty. Give its bytes as base64.` }),
-          )
+        const fault = isImage(mimeType) ? imageFault(mimeType, bytes) : null
+        if (fault !== null) {
+          return Either.left(new InvalidRequest({ field, message: `${field}: the image "${name}" ${fault}` }))
         }
         if (!isImage(mimeType) && !isUtf8(bytes)) {
           const message = `${field}: "${name}" is neither UTF-8 text nor a PNG, JPEG, GIF or WebP image. Put it in the thread's folder, and name it in the message.`
