@@ -305,6 +305,16 @@ describe("turns", () => {
     }),
   )
 
+  it.scoped("replaces half a surrogate pair, which the API would refuse", () =>
+    Effect.gen(function* () {
+      const claude = yield* setUp()
+      const session = yield* claude.open({ instructions: "rule \ud83d" })
+      yield* session.say("hi \ud83d")
+      assert.include(claude.last().system, "rule \ufffd")
+      assert.deepStrictEqual(claude.last().history.prompts, ["hi \ufffd"])
+    }),
+  )
+
   it.scoped("shows a sub-agent as one tool call, and counts what it spent", () =>
     Effect.gen(function* () {
       const dialect = withToolCall("delegate", "Agent", { description: "Look", prompt: "inner" })
@@ -446,6 +456,17 @@ describe("failures", () => {
           process.kill(yield* command.started, "SIGSTOP")
         }),
       )
+      yield* command.died
+    }),
+  )
+
+  it.scoped("ends a command that had only just started when the process died", () =>
+    Effect.gen(function* () {
+      const claude = yield* setUp()
+      const command = yield* lingeringCommand
+      const running = yield* Effect.fork((yield* claude.open()).say(command.prompt))
+      process.kill(yield* command.started, "SIGKILL")
+      assert.strictEqual((yield* Effect.flip(Fiber.join(running)))._tag, "ProviderExited")
       yield* command.died
     }),
   )

@@ -227,6 +227,63 @@ describe("items", () => {
     }),
   )
 
+  for (const way of ["new", "resume", "fork"] as const) {
+    it.scoped(`shows what the sandbox refused, in its place, in a ${way} thread`, () =>
+      Effect.gen(function* () {
+        const codex = yield* setUp()
+        const plan = { interactionMode: "plan" } as const
+        const first = yield* codex.start(plan)
+        const { cursor } = yield* say(first, "!shell touch earlier")
+        yield* first.close
+        const session = yield* codex.open(way === "new" ? { way } : { way, cursor }, plan)
+
+        const command = yield* say(session, "!shell touch a.txt")
+        assert.deepStrictEqual(
+          command.items.map(({ type }) => type),
+          ["tool_call", "assistant_message"],
+        )
+        const input = { command: "touch a.txt", cwd: codex.cwd }
+        assert.deepInclude(command.items[0], { name: "shell", input, exitCode: 1, status: "failed" })
+
+        const [patch] = (yield* say(session, "!write a.txt text")).items
+        const output = codex.received().messages.at(-1)?.text
+        assert.deepInclude(patch, { name: "apply_patch", output, status: "declined" })
+      }),
+    )
+  }
+
+  it.scoped("shows a script, and with it the command in it that the sandbox refused", () =>
+    Effect.gen(function* () {
+      const session = yield* (yield* setUp()).start({ model: "gpt-6-sol", interactionMode: "plan" })
+      const input = `text(await tools.exec_command({ cmd: "touch a.txt", login: false }))`
+      const { items } = yield* say(
+        session,
+        `!item ${JSON.stringify({ type: "custom_tool_call", name: "exec", input })}`,
+      )
+      assert.deepInclude(items[0], { name: "exec", input })
+      assert.include(JSON.stringify(items[0]), "touch: ")
+    }),
+  )
+
+  it.scoped("shows a call that no tool took", () =>
+    Effect.gen(function* () {
+      const session = yield* (yield* setUp()).open()
+      const { items } = yield* say(session, callOf("loom", "weave", { rows: 2 }))
+      assert.deepInclude(items[0], { name: "weave", input: { rows: 2 }, status: "failed" })
+    }),
+  )
+
+  it.scoped("replaces half a surrogate pair in instructions, seeded history and prompts", () =>
+    Effect.gen(function* () {
+      const codex = yield* setUp()
+      const session = yield* codex.start({ instructions: "rule \ud83d" })
+      yield* session.seed([{ role: "user", text: "\ude00 seeded", images: [] }])
+      yield* say(session, "😀 \\ud83d \\\ud83d")
+      assert.include(codex.received().system, "rule \ufffd")
+      assert.deepStrictEqual(codex.received().history.prompts, ["\ufffd seeded", "😀 \\ud83d \\\ufffd"])
+    }),
+  )
+
   it.scoped("asks before an MCP tool call, once for the session if told so", () =>
     Effect.gen(function* () {
       const codex = yield* setUp()
@@ -403,6 +460,7 @@ describe("history", () => {
       const usage = { input: 110, output: 5, reasoning: 0, cacheRead: 20, cacheWrite: 0, total: 135 }
       assert.deepStrictEqual(seen.usage, [{ model: "gpt-5.5", usage }])
       assert.deepInclude(seen.items[0], { type: "compaction", trigger: "manual", tokensBefore: 130 })
+      assert.notProperty(seen.items[0], "tokensAfter")
       yield* say(yield* codex.open({ way: "fork", cursor: compacted }), "beta")
       assert.deepInclude(codex.received().history, { prompts: ["!tokens 5000", "beta"], summarised: 1 })
     }),
@@ -457,6 +515,8 @@ describe("stopping", () => {
       yield* first.interrupt
       assert.strictEqual((yield* first.ended).outcome, "interrupted")
       assert.isFalse(isRunning(first.pid))
+      assert.lengthOf(first.seen.items, 1)
+      assert.deepInclude(first.seen.items[0], { name: "shell", status: "interrupted" })
 
       const second = yield* codex.beginCommand(session)
       yield* session.close
@@ -534,6 +594,23 @@ describe("stopping", () => {
       assert.isFalse(yield* idle.alive)
       yield* say(yield* codex.open({ way: "resume", cursor }), "beta")
       assert.deepStrictEqual(codex.received().history.prompts, ["alpha", "beta"])
+    }),
+  )
+
+  it.scoped("has ended even a detached command by the time it reports that the process died", () =>
+    Effect.gen(function* () {
+      const codex = yield* setUp()
+      const session = yield* codex.open()
+      const detach = `const child = child_process.spawn("sleep", ["60"], { detached: true, stdio: "ignore" })`
+      yield* say(session, `!shell node -e '${detach}; child.unref(); fs.writeFileSync("pid", String(child.pid))'`)
+      const pid = Number(readFileSync(join(codex.cwd, "pid"), "utf8"))
+      const held = yield* begin(session, "!hold")
+      yield* held.streaming
+      assert.isTrue(isRunning(pid))
+
+      codex.signal("SIGKILL")
+      yield* Effect.flip(held.ended)
+      assert.isFalse(isRunning(pid))
     }),
   )
 

@@ -100,6 +100,17 @@ const Tokens = Schema.Struct({
 })
 export type Tokens = typeof Tokens.Type
 
+/** The one notification that comes from the transport, and not from Codex. */
+export const UNREPORTED_CALL = "heddle/unreportedCall"
+
+const UnreportedCall = Schema.Struct({
+  id: Schema.String,
+  name: Schema.String,
+  input: Schema.String,
+  output: optional(Schema.String),
+})
+export type UnreportedCall = typeof UnreportedCall.Type
+
 export const RequestId = Schema.Union(Schema.String, Schema.Number)
 export type RequestId = typeof RequestId.Type
 
@@ -132,6 +143,7 @@ const Notification = Schema.Union(
   notification("error", { turnId, error: TurnError, willRetry: Schema.Boolean }),
   notification("serverRequest/resolved", { requestId: RequestId }),
   notification("thread/closed", {}),
+  notification(UNREPORTED_CALL, { turnId, call: UnreportedCall }),
 )
 export type Notification = typeof Notification.Type
 

@@ -61,9 +61,11 @@ const reopen = (rpc: RpcClient, way: "resume" | "fork", cursor: NativeCursor, se
     const modelProvider =
       settings.model === null ? (yield* rpc.call("modelProvider/list", {}, ModelProviders)).defaultProviderId : null
     const initialTurnsPage = { limit: 1, itemsView: "notLoaded" }
+    // Left loaded, it would keep these settings whatever the next resume asked for.
+    const unload = () => rpc.cast("thread/unsubscribe", { threadId: cursor.nativeId })
     return yield* load(rpc, "thread/resume", { ...params, modelProvider, initialTurnsPage }, position).pipe(
-      // Left loaded, it would keep these settings whatever the next resume asked for.
-      Effect.onInterrupt(() => rpc.cast("thread/unsubscribe", { threadId: cursor.nativeId })),
+      Effect.onInterrupt(unload),
+      Effect.tapErrorTag("ProviderStalled", unload),
     )
   })
 

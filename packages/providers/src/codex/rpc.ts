@@ -1,5 +1,5 @@
 import type { JsonObject } from "@heddle/contracts"
-import { type ProviderError, ProviderExited, ProviderFailed } from "@heddle/core"
+import { type ProviderError, ProviderExited, ProviderFailed, ProviderStalled } from "@heddle/core"
 import * as Data from "effect/Data"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
@@ -10,6 +10,7 @@ import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { Connection } from "../transport.ts"
+import { UNANSWERED } from "./deadlines.ts"
 import { decodeNotification, decodeServerRequest, optional, RequestId, type ThreadMessage } from "./frames.ts"
 import { subAgentsOf } from "./items.ts"
 
@@ -47,7 +48,7 @@ const decodeResponse = Schema.decodeUnknownOption(
   Schema.Struct({
     id: RequestId,
     result: Schema.Unknown,
-    error: optional(Schema.Struct({ message: Schema.String })),
+    error: optional(Schema.Struct({ code: optional(Schema.Number), message: Schema.String })),
   }),
 )
 type Response = Option.Option.Value<ReturnType<typeof decodeResponse>>
@@ -124,6 +125,9 @@ export const makeRpcClient = (connection: Connection): Effect.Effect<RpcClient, 
       call: (method, params, schema) =>
         Effect.gen(function* () {
           const { result, error } = yield* exchange(method, params)
+          if (error?.code === UNANSWERED) {
+            return yield* new ProviderStalled({ message: `${error.message}. Send the message again.` })
+          }
           if (error !== undefined) return yield* new Rejected({ method, message: error.message })
           return yield* Effect.mapError(
             Schema.decodeUnknown(schema)(result),

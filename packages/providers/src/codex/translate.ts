@@ -1,7 +1,8 @@
 import { type FileChange, type ItemStatus, type RunActivity, tokenUsage } from "@heddle/contracts"
 import type { ProviderItem, UsageReport } from "@heddle/core"
-import type { NativeItem, Notification, Tokens } from "./frames.ts"
+import { type NativeItem, type Notification, type Tokens, UNREPORTED_CALL } from "./frames.ts"
 import { finalStatus, PARAGRAPH_BREAK, subAgentsOf, toItem } from "./items.ts"
+import { unreportedItem } from "./unreported.ts"
 
 /** One call on the run's channel, as data. */
 export type Report =
@@ -49,7 +50,7 @@ export class TurnTranslator {
   private readonly streams = new Map<string, { readonly type: StreamedType; text: string; part: number }>()
   private readonly tools = new Map<string, ProviderItem>()
   private readonly patches = new Map<string, ReadonlyArray<FileChange>>()
-  private compaction: { tokensBefore?: number; tokensAfter?: number } | null = null
+  private compaction: { tokensBefore?: number } | null = null
   private reroutedTo: string | null = null
   private planUpdates = 0
 
@@ -75,6 +76,10 @@ export class TurnTranslator {
         return this.started(message.params.item)
       case "item/completed":
         return this.completed(message.params.item)
+      case UNREPORTED_CALL: {
+        const { item, status } = unreportedItem(message.params.call, this.context.cwd)
+        return [finish(message.params.call.id, item, status)]
+      }
       case "item/agentMessage/delta":
         return this.stream("assistant_message", message.params, 0)
       case "item/plan/delta":
@@ -214,11 +219,8 @@ export class TurnTranslator {
     const repeated = total.totalTokens === meter.totalTokens
     meter.totalTokens = total.totalTokens
 
-    if (last.inputTokens + last.outputTokens === 0) {
-      if (compaction?.tokensBefore !== undefined) compaction.tokensAfter = last.totalTokens
-      return HEARTBEAT
-    }
-    if (repeated) return HEARTBEAT
+    if (repeated || last.inputTokens + last.outputTokens === 0) return HEARTBEAT
+    // The model's own count. The size that Codex announces afterwards is an estimate, and cannot be set against it.
     if (compaction !== null) compaction.tokensBefore = last.inputTokens
     const usage = tokenUsage({
       input: last.inputTokens - last.cachedInputTokens - (last.cacheWriteInputTokens ?? 0),

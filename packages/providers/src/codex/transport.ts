@@ -1,4 +1,3 @@
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process"
 import { once } from "node:events"
 import { stripVTControlCharacters } from "node:util"
 import type { JsonObject } from "@heddle/contracts"
@@ -9,10 +8,12 @@ import * as Mailbox from "effect/Mailbox"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
+import { ProcessTree } from "../process/ProcessTree.ts"
 import type { Transport } from "../transport.ts"
+import { wellFormedJson } from "../wellFormed.ts"
 import { watchDeadlines } from "./deadlines.ts"
 import { AnyObject } from "./frames.ts"
-import { groupsUnder, signalGroup } from "./processTree.ts"
+import { followRollouts } from "./rollout/follow.ts"
 
 export interface CodexTransportOptions {
   readonly command?: string | undefined
@@ -23,7 +24,6 @@ export interface CodexTransportOptions {
 }
 
 const STDERR_TAIL_CHARS = 2_000
-const SHUTDOWN_MS = 2_000
 /** How long the pipes of a dead process are read. Something that it started may hold them open. */
 const DRAIN_MS = 500
 
@@ -49,48 +49,39 @@ const spawnFailure = (command: string, cause: unknown): ProviderError =>
       })
     : new ProviderFailed({ message: `Codex could not be started (${cause}). Check this provider's "command".` })
 
-/** Waits for the process to exit, but no longer than `ms`. */
-const exitOf = async (child: ChildProcessWithoutNullStreams, ms: number): Promise<void> => {
-  if (child.exitCode !== null || child.signalCode !== null) return
-  await once(child, "exit", { signal: AbortSignal.timeout(ms) }).catch(() => undefined)
-}
-
-/**
- * Codex runs each command in a process group of its own, and ends those itself when it is asked to
- * stop. In case it cannot, they are listed first, while they can still be traced to it.
- */
-const terminate = async (child: ChildProcessWithoutNullStreams): Promise<void> => {
-  if (child.pid === undefined || child.exitCode !== null || child.signalCode !== null) return
-  const groups = groupsUnder(child.pid)
-  child.stdin.end()
-  signalGroup(child.pid, "SIGTERM")
-  await exitOf(child, SHUTDOWN_MS)
-  for (const group of groups) signalGroup(group, "SIGKILL")
-  await exitOf(child, SHUTDOWN_MS)
+const terminate = (tree: ProcessTree): Promise<void> => {
+  const ended = tree.end()
+  tree.child.stdin.end()
+  return ended
 }
 
 /** Runs `codex app-server`, which speaks one JSON object a line. */
 export const codexTransport = ({ command = "codex", args = [], env }: CodexTransportOptions): Transport => ({
   connect: Effect.gen(function* () {
     const frames = yield* Mailbox.make<JsonObject, ProviderError>()
-    const child = yield* Effect.acquireRelease(
+    const tree = yield* Effect.acquireRelease(
       Effect.tryPromise({
         try: async () => {
-          const child = spawn(command, [...args, "app-server"], { env, detached: true })
-          await once(child, "spawn")
-          return child
+          const tree = new ProcessTree(command, [...args, "app-server"], { env })
+          await once(tree.child, "spawn")
+          return tree
         },
         catch: (cause) => spawnFailure(command, cause),
       }),
-      (child) => Effect.promise(() => terminate(child)),
+      (tree) => Effect.promise(() => terminate(tree)),
     )
+    const { child } = tree
+    const rollouts = followRollouts()
 
     let stalled: ProviderError | null = null
-    const deadlines = watchDeadlines((duty) => {
-      stalled = new ProviderStalled({
-        message: `Codex did not ${duty}, so it was ended. Send the message again to start a new process.`,
-      })
-      void terminate(child)
+    const deadlines = watchDeadlines({
+      onUnanswered: (answer) => frames.unsafeOffer(answer),
+      onStuck: (problem) => {
+        stalled = new ProviderStalled({
+          message: `${problem}, so it was ended. Send the message again to start a new process.`,
+        })
+        void terminate(tree)
+      },
     })
 
     let stderr = ""
@@ -101,6 +92,7 @@ export const codexTransport = ({ command = "codex", args = [], env }: CodexTrans
       const frame = decodeFrame(line)
       if (Option.isSome(frame)) {
         deadlines.received(frame.value)
+        for (const missing of rollouts.missingBefore(frame.value)) frames.unsafeOffer(missing)
         frames.unsafeOffer(frame.value)
       } else keep(`${line}\n`)
     }
@@ -113,14 +105,14 @@ export const codexTransport = ({ command = "codex", args = [], env }: CodexTrans
     child.once("exit", () => {
       running = false
       deadlines.clear()
-      // The npm launcher can die alone, and its binary would keep every thread locked.
-      if (child.pid !== undefined) for (const group of groupsUnder(child.pid)) signalGroup(group, "SIGKILL")
       setTimeout(() => {
         child.stdout.destroy()
         child.stderr.destroy()
       }, DRAIN_MS).unref()
     })
-    child.once("close", (code, signal) => {
+    child.once("close", async (code, signal) => {
+      // Its commands end first, so that none changes a file after the run's checkpoint.
+      await tree.end()
       const how = signal === null ? `exited with code ${code}` : `was ended by ${signal}`
       const tail = stripVTControlCharacters(stderr).trim()
       const output = tail === "" ? "" : ` Its last output:\n${tail}`
@@ -133,7 +125,8 @@ export const codexTransport = ({ command = "codex", args = [], env }: CodexTrans
         Effect.sync(() => {
           if (!running) return
           deadlines.sent(frame)
-          child.stdin.write(`${JSON.stringify(frame)}\n`)
+          rollouts.sent(frame)
+          child.stdin.write(`${wellFormedJson(frame)}\n`)
         }),
       frames: Mailbox.toStream(frames),
     }

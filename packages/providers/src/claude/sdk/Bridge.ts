@@ -14,7 +14,6 @@ import { type ClaudeTransportOptions, configDirOf, probeOptions, sessionOptions 
 import { SessionFile } from "./SessionFile.ts"
 
 const START_TIMEOUT_MS = 60_000
-const SURVEY_INTERVAL_MS = 1000
 
 export interface Listener {
   readonly emit: (frame: Inbound) => void
@@ -52,7 +51,6 @@ export class Bridge {
   #query: Sdk.Query | undefined
   #process: AgentProcess | undefined
   #file: SessionFile | undefined
-  #surveys: NodeJS.Timeout | undefined
   #inTurn = false
   #closing: Promise<void> | undefined
 
@@ -69,7 +67,6 @@ export class Bridge {
 
   close(): Promise<void> {
     this.#closing ??= (async () => {
-      clearInterval(this.#surveys)
       await this.#process?.end()
       this.#prompts.end()
       this.#query?.close()
@@ -166,14 +163,6 @@ export class Bridge {
     const message = Option.getOrNull(prune(raw))
     if (message !== null || this.#inTurn) this.#listener.emit(message ?? { type: "working" })
     if (message?.type === "result") this.#inTurn = false
-
-    // Commands run between a tool call and the next reply. They are noted in case Claude Code dies meanwhile.
-    if (message?.type === "assistant" && message.message.content.some((block) => block?.type === "tool_use")) {
-      this.#surveys ??= setInterval(() => this.#process?.survey(), SURVEY_INTERVAL_MS).unref()
-    } else if (message?.type === "stream_event" || message?.type === "result") {
-      clearInterval(this.#surveys)
-      this.#surveys = undefined
-    }
   }
 
   #explain(error: unknown): ProviderError {

@@ -5,6 +5,7 @@ import * as Exit from "effect/Exit"
 import * as Mailbox from "effect/Mailbox"
 import * as Schema from "effect/Schema"
 import type { Transport } from "../../transport.ts"
+import { wellFormedJson } from "../../wellFormed.ts"
 import { Outbound } from "../frames.ts"
 import { Bridge } from "./Bridge.ts"
 import { loadSdk } from "./load.ts"
@@ -12,7 +13,7 @@ import type { ClaudeTransportOptions } from "./options.ts"
 
 export type { ClaudeTransportOptions }
 
-const decode = Schema.decodeUnknownSync(Outbound)
+const decode = Schema.decodeUnknownSync(Schema.parseJson(Outbound))
 
 /** The Claude Agent SDK as a channel of JSON frames. The SDK is loaded on the first connection. */
 export const claudeTransport = (options: ClaudeTransportOptions): Transport => ({
@@ -24,6 +25,9 @@ export const claudeTransport = (options: ClaudeTransportOptions): Transport => (
       fail: (error) => frames.unsafeDone(Exit.fail(error)),
     })
     yield* Effect.addFinalizer(() => Effect.promise(() => bridge.close()))
-    return { send: (frame) => Effect.sync(() => bridge.send(decode(frame))), frames: Mailbox.toStream(frames) }
+    return {
+      send: (frame) => Effect.sync(() => bridge.send(decode(wellFormedJson(frame)))),
+      frames: Mailbox.toStream(frames),
+    }
   }),
 })
