@@ -1,4 +1,5 @@
-import { lstat, readlink, realpath } from "node:fs/promises"
+import type { Stats } from "node:fs"
+import { readlink, realpath, stat } from "node:fs/promises"
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path"
 import { failure } from "../tool.ts"
 import { codeOf } from "./errors.ts"
@@ -14,6 +15,8 @@ export interface Place {
 }
 
 export const nameFrom = (root: string, path: string): string => relative(root, path).split(sep).join("/")
+
+const statOf = (path: string): Promise<Stats | null> => stat(path).catch(() => null)
 
 /** `realpath` that also follows links to what does not exist, since a write would create it there. */
 const destination = async (path: string, links = 0): Promise<string> => {
@@ -39,11 +42,22 @@ export const locate = async (root: string, path: string): Promise<Place> => {
   return { real, name }
 }
 
+/**
+ * As for git itself, an empty `.git` folder does not count, and nor does someone else's: anyone can
+ * make one in a shared folder such as /tmp.
+ */
+const isRepositoryRoot = async (folder: string, owner: number | undefined): Promise<boolean> => {
+  const git = await statOf(join(folder, ".git"))
+  if (git === null || git.uid !== owner) return false
+  return git.isFile() || (await statOf(join(folder, ".git", "HEAD"))) !== null
+}
+
 /** The folders from the root of the repository down to `folder`. Outside a repository, only `folder`. */
 export const foldersFromRepositoryRoot = async (folder: string): Promise<readonly [string, ...Array<string>]> => {
+  const owner = (await statOf(folder))?.uid
   const below: Array<string> = []
   for (let current = folder; ; current = dirname(current)) {
-    if ((await lstat(join(current, ".git")).catch(() => null)) !== null) return [current, ...below]
+    if (await isRepositoryRoot(current, owner)) return [current, ...below]
     if (dirname(current) === current) return [folder]
     below.unshift(current)
   }
