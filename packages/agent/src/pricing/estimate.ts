@@ -24,7 +24,7 @@ export const withEstimatedCost = (provider: Provider, catalogue: Catalogue): Pro
       return {
         ...session,
         turn: (prompt, run) => session.turn(prompt, priced(run)),
-        compact: (instructions, run) => session.compact(instructions, priced(run)),
+        compact: (instructions, run, strategy) => session.compact(instructions, priced(run), strategy),
       }
     }),
 })

@@ -36,7 +36,7 @@ export const models = [
   claude5("claude-sonnet-5-6", "Claude Sonnet 5.6"),
 ]
 
-/** Output limits by id. The first match counts. */
+/** Output limits by id. The first match counts. Those of current models agree with @earendil-works/pi-ai 1.10.0. */
 export const outputLimits = [
   [/^claude-3-(haiku|opus|sonnet)/, 4_096],
   [/^claude-3-5/, 8_192],
