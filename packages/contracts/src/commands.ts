@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema"
-import { Identifier, optional } from "./fields.ts"
+import { Count, Identifier, optional } from "./fields.ts"
 import { Answers, ApprovalDecision } from "./requests.ts"
 import { InteractionMode, ModelSelection, RuntimeMode } from "./settings.ts"
 
@@ -78,6 +78,15 @@ export const Rollback = command("checkpoint.rollback", {
 })
 export type Rollback = typeof Rollback.Type
 
+/** Writes back files that a restore overwrote. `files.saved` lists them. The conversation stays where it is. */
+export const RestoreFiles = command("files.restore", {
+  threadId: Identifier,
+  savedId: Count,
+  paths: optional(Schema.Array(Schema.String)),
+  force: optional(Schema.Boolean),
+})
+export type RestoreFiles = typeof RestoreFiles.Type
+
 export const CompactionStrategy = Schema.Literal("auto", "native", "local")
 export type CompactionStrategy = typeof CompactionStrategy.Type
 
@@ -135,6 +144,7 @@ export const Command = Schema.Union(
   DispatchMessage,
   ForkThread,
   Rollback,
+  RestoreFiles,
   Compact,
   InterruptRun,
   RespondToRequest,

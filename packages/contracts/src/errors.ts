@@ -31,10 +31,12 @@ export class RequestClosed extends Schema.TaggedError<RequestClosed>()("RequestC
 export class WaitTimedOut extends Schema.TaggedError<WaitTimedOut>()("WaitTimedOut", aboutThread) {}
 export class FilesNotRestorable extends Schema.TaggedError<FilesNotRestorable>()("FilesNotRestorable", aboutThread) {}
 
-export class RollbackConflict extends Schema.TaggedError<RollbackConflict>()("RollbackConflict", {
-  ...aboutThread,
-  paths: Schema.Array(Schema.String),
-}) {}
+export class SavedFilesNotFound extends Schema.TaggedError<SavedFilesNotFound>()("SavedFilesNotFound", aboutThread) {}
+
+const aboutPaths = { ...aboutThread, paths: Schema.Array(Schema.String) }
+
+export class RollbackConflict extends Schema.TaggedError<RollbackConflict>()("RollbackConflict", aboutPaths) {}
+export class RestoreConflict extends Schema.TaggedError<RestoreConflict>()("RestoreConflict", aboutPaths) {}
 
 export class ProviderNotFound extends Schema.TaggedError<ProviderNotFound>()("ProviderNotFound", { message, field }) {}
 export class FolderNotFound extends Schema.TaggedError<FolderNotFound>()("FolderNotFound", { message, field }) {}
@@ -74,7 +76,9 @@ export const KnownError = Schema.Union(
   RequestClosed,
   WaitTimedOut,
   FilesNotRestorable,
+  SavedFilesNotFound,
   RollbackConflict,
+  RestoreConflict,
   ProviderNotFound,
   FolderNotFound,
   BlobNotFound,
@@ -110,6 +114,7 @@ export const httpStatusOf: { readonly [Tag in HeddleError["_tag"]]: number } = {
   ProviderNotFound: 404,
   FolderNotFound: 404,
   BlobNotFound: 404,
+  SavedFilesNotFound: 404,
   WaitTimedOut: 408,
   ThreadExists: 409,
   ThreadBusy: 409,
@@ -120,6 +125,7 @@ export const httpStatusOf: { readonly [Tag in HeddleError["_tag"]]: number } = {
   RequestClosed: 409,
   FilesNotRestorable: 409,
   RollbackConflict: 409,
+  RestoreConflict: 409,
   RequestTooLarge: 413,
   NotSupported: 422,
   RestoreFailed: 500,

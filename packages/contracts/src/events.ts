@@ -29,6 +29,32 @@ export type Head = typeof Head.Type
 /** Where a run's files were captured, or null where they were not. */
 const Snapshot = NullableString
 
+/**
+ * Another thread's run that was at work in the same folder, or in one inside or around it.
+ * The parts say where the two folders coincide. Each is empty for a whole folder, or ends in a slash.
+ */
+export const RunAlongside = Schema.Struct({
+  runId,
+  ownPart: Schema.String,
+  otherPart: Schema.String,
+  /** That run's folder at this moment. */
+  snapshot: Snapshot,
+})
+export type RunAlongside = typeof RunAlongside.Type
+
+const runsAlongside = optional(Schema.Array(RunAlongside))
+const Paths = Schema.Array(Schema.String)
+
+/** The intent to take the folder from the snapshot `saved` to `target`. */
+const overwrite = {
+  saved: Schema.String,
+  target: Schema.String,
+  /** The paths whose contents in `saved` are kept for `files.restore`. */
+  overwritten: Paths,
+  /** The runs of other threads under which it writes, with the paths as they see them. */
+  alongside: Schema.Array(Schema.Struct({ runId, paths: Paths })),
+}
+
 export const DomainEvent = Schema.Union(
   event("thread.created", {
     settings: ThreadSettings,
@@ -63,7 +89,7 @@ export const DomainEvent = Schema.Union(
   /** The run joins the tree and becomes the head. A turn's queued message becomes its item 0. */
   event("run.started", { runId, parentRunId: NullableString }),
   /** The folder as the run found it. */
-  event("run.baselined", { runId, worktreePath: NullableString, snapshot: Snapshot }),
+  event("run.baselined", { runId, worktreePath: NullableString, snapshot: Snapshot, alongside: runsAlongside }),
   /** From here on, the provider thread may hold the run's prompt. */
   event("run.attached", { runId, providerThreadId: Schema.String }),
   event("run.interrupt_requested", { runId }),
@@ -84,6 +110,7 @@ export const DomainEvent = Schema.Union(
     snapshot: Snapshot,
     /** What the run changed, or null if that is not known. */
     files: Schema.NullOr(Schema.Array(FileChange)),
+    alongside: runsAlongside,
   }),
 
   event("item.added", { runId, itemId: Schema.String, status: ItemStatus, body: ItemBody }),
@@ -112,10 +139,16 @@ export const DomainEvent = Schema.Union(
   event("transfer.failed", { transferId: Schema.String, runId }),
   event("transfer.superseded", { transferId: Schema.String }),
 
-  /** The intent to take the folder from the snapshot `saved` to `target`. */
-  event("restore.started", { checkpointId: Schema.String, saved: Schema.String, target: Schema.String }),
-  /** The folder is back at `saved`, and `rescued` holds it as it was found. With null, the thread gave the folder up. */
-  event("restore.reverted", { rescued: Snapshot }),
+  /** Opens a restore: a rollback to the checkpoint, or with null a `files.restore`. */
+  event("restore.started", { checkpointId: NullableString, ...overwrite }),
+  /** Somebody edited the half-restored folder, and the revert is about to overwrite that. */
+  event("restore.rescued", overwrite),
+  /** The open restore's paths are back as they were before it. */
+  event("restore.reverted", {}),
+  /** The thread left its folder half-restored, and moved to another. */
+  event("restore.abandoned", {}),
+  /** Closes a restore that moves no checkpoint. */
+  event("restore.finished", {}),
   /** The folder now holds the changes of the runs up to this one. It also closes an open restore. */
   event("files.moved", { to: NullableString }),
   event("head.moved", { from: NullableString, to: Schema.NullOr(Head), checkpointId: Schema.String }),

@@ -11,7 +11,7 @@ import { ThreadFrame } from "./frames.ts"
 import { FileChange, VisibleItem } from "./items.ts"
 import { CostReport, ThreadContext } from "./reports.ts"
 import { AgentRequest } from "./requests.ts"
-import { ProviderInfo, Run, ShellRow, ThreadProjection } from "./views.ts"
+import { ProviderInfo, Run, SavedFiles, ShellRow, ThreadProjection } from "./views.ts"
 
 const threadId = Identifier
 const limit = optional(Schema.Int.pipe(Schema.positive()))
@@ -66,6 +66,11 @@ export const HeddleRpcs = RpcGroup.make(
   Rpc.make("checkpoint.preview", {
     payload: { threadId, checkpointId: Schema.String },
     success: Schema.Struct({ files: Schema.Array(FileChange), conflicts: Schema.Array(Schema.String) }),
+    error,
+  }),
+  Rpc.make("files.saved", {
+    payload: { threadId, limit, before: optional(Count) },
+    success: Schema.Struct({ saved: Schema.Array(SavedFiles) }),
     error,
   }),
   Rpc.make("blob.read", {

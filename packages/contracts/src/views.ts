@@ -99,6 +99,17 @@ export const Checkpoint = Schema.Struct({
 }).annotations({ identifier: "Checkpoint" })
 export type Checkpoint = typeof Checkpoint.Type
 
+/** Files that Heddle saved and then overwrote or removed. `files.restore` writes them back. */
+export const SavedFiles = Schema.Struct({
+  /** The sequence of the event that saved them. */
+  id: Count,
+  at: Timestamp,
+  /** What overwrote them: a forced rollback, a `files.restore`, or the revert of a restore that was cut off. */
+  cause: openLiteral("rollback", "restore", "revert"),
+  paths: Schema.Array(Schema.String),
+}).annotations({ identifier: "SavedFiles" })
+export type SavedFiles = typeof SavedFiles.Type
+
 const NativeRef = Schema.Struct({ nativeId: Schema.String })
 
 export const ProviderThread = Schema.Struct({

@@ -151,9 +151,16 @@ const apply = (thread: ThreadState, event: KnownEvent): ThreadState => {
     case "transfer.superseded":
       return { ...thread, pendingTransferId: null }
 
-    case "restore.started":
-      return { ...thread, restore: { saved: event.data.saved, target: event.data.target } }
+    case "restore.started": {
+      const { saved, target, overwritten } = event.data
+      const savedId = overwritten.length === 0 ? null : event.sequence
+      return { ...thread, restore: { saved, target, savedId, rescued: null } }
+    }
+    case "restore.rescued":
+      return { ...thread, restore: thread.restore && { ...thread.restore, rescued: event.data.saved } }
     case "restore.reverted":
+    case "restore.abandoned":
+    case "restore.finished":
       return { ...thread, restore: null }
     case "files.moved":
       return { ...thread, restore: null, filesAt: event.data.to }

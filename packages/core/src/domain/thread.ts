@@ -69,6 +69,10 @@ export interface PendingRequest {
 export interface OpenRestore {
   readonly saved: string
   readonly target: string
+  /** Its entry among the thread's saved files, if it has one. */
+  readonly savedId: number | null
+  /** The snapshot that an attempt to revert it last rescued. */
+  readonly rescued: string | null
 }
 
 export const isBusy = (thread: ThreadState): boolean => thread.active !== null || thread.queue.length > 0

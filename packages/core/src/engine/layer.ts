@@ -11,6 +11,7 @@ import { sqliteLayer } from "../store/sqlite.ts"
 import { Checkpoints } from "../workspace/Checkpoints.ts"
 import { gitSnapshots } from "../workspace/git/layer.ts"
 import { guardedSnapshots } from "../workspace/guarded.ts"
+import { Occupancy } from "../workspace/Occupancy.ts"
 import { Snapshots } from "../workspace/Snapshots.ts"
 import { dispatch } from "./commands/dispatch.ts"
 import { previewRollback } from "./commands/rollback.ts"
@@ -21,7 +22,7 @@ import { listProviders } from "./providers.ts"
 import { shuttingDown } from "./queries/bell.ts"
 import { getContext } from "./queries/context.ts"
 import { getCost } from "./queries/cost.ts"
-import { getBlob, getEvents, getItems, getRequests, getRuns, getThread } from "./queries/reads.ts"
+import { getBlob, getEvents, getItems, getRequests, getRuns, getSavedFiles, getThread } from "./queries/reads.ts"
 import { getShell, subscribeToShell } from "./queries/shell.ts"
 import { subscribeToThread } from "./queries/subscribe.ts"
 import { waitForThread } from "./queries/wait.ts"
@@ -41,7 +42,7 @@ export interface EngineOptions {
   readonly snapshots?: Layer.Layer<Snapshots>
 }
 
-type Services = Database | Journal | Feed | Settings | Checkpoints | Snapshots
+type Services = Database | Journal | Feed | Settings | Occupancy | Snapshots
 
 /** Shutting down takes every permit, and so waits for the commands that hold one. */
 const COMMAND_PERMITS = 2 ** 30
@@ -56,7 +57,7 @@ const makeEngine = (resumeQueues: boolean) =>
       Journal,
       Feed,
       Settings,
-      Checkpoints,
+      Occupancy,
       Snapshots,
     )(yield* Effect.context<Services>())
     const commands = yield* Effect.makeSemaphore(COMMAND_PERMITS)
@@ -88,6 +89,7 @@ const makeEngine = (resumeQueues: boolean) =>
       "events.read": (input) => call(read(getEvents(input))),
       "requests.list": (input) => call(read(getRequests(input))),
       "checkpoint.preview": (input) => call(previewRollback(input)),
+      "files.saved": (input) => call(read(getSavedFiles(input))),
       "blob.read": (input) => call(read(getBlob(input))),
       "cost.get": (input) => call(getCost(input)),
       "providers.list": () => call(listProviders),
@@ -107,6 +109,7 @@ export const engineLayer = (options: EngineOptions): Layer.Layer<Heddle, StoreOp
   return Layer.scoped(Heddle, makeEngine(options.resumeQueues ?? true)).pipe(
     Layer.provide(Runner.Default),
     Layer.provide([Journal.Default, Sessions.Default, Checkpoints.Default]),
+    Layer.provide(Occupancy.Default),
     Layer.provide([Feed.Default, settings, Layer.provide(guardedSnapshots, snapshots)]),
     Layer.provide(sqliteLayer(data)),
     // Two engines in one program must share none of these services.

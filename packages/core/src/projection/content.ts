@@ -5,13 +5,15 @@ const contentFields: { readonly [Type in DomainEvent["type"]]?: ReadonlyArray<st
   "thread.created": ["settings"],
   "thread.updated": ["settings"],
   "run.queued": ["message", "compaction"],
-  "run.baselined": ["worktreePath"],
-  "run.ended": ["error", "files"],
+  "run.baselined": ["worktreePath", "alongside"],
+  "run.ended": ["error", "files", "alongside"],
   "item.added": ["body"],
   "item.finished": ["body"],
   "request.opened": ["ask"],
   "request.resolved": ["response"],
   "transfer.consumed": ["resolution"],
+  "restore.started": ["overwritten", "alongside"],
+  "restore.rescued": ["overwritten", "alongside"],
 }
 
 const isEmpty = (value: unknown): boolean =>

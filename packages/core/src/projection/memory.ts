@@ -10,6 +10,8 @@ export const emptyTables = (): MemoryTables => ({
   provider_threads: new Map(),
   transfers: new Map(),
   requests: new Map(),
+  overlaps: new Map(),
+  saves: new Map(),
   outbox: new Map(),
 })
 

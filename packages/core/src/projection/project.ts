@@ -1,6 +1,7 @@
 import type { EventOf, KnownEvent } from "@heddle/contracts"
 import { activeRunOf, evolve } from "../domain/evolve.ts"
 import { type ThreadState, trailingMarkerOf } from "../domain/thread.ts"
+import { filesOverwritten, overlapsBegun, overlapsEnded, saveDropped } from "./files.ts"
 import { type Change, type ItemRow, type RunRow, type ThreadRow, toNullableJson } from "./tables.ts"
 
 const RESTORE_TASK = "restore"
@@ -85,7 +86,7 @@ const changesOf = (before: ThreadState, event: KnownEvent, after: ThreadState): 
       return runStarted(before, after, event.data.runId)
     case "run.baselined": {
       const { runId, worktreePath, snapshot } = event.data
-      return [updateRun(runId, { worktree_path: worktreePath, snapshot_before: snapshot })]
+      return [updateRun(runId, { worktree_path: worktreePath, snapshot_before: snapshot }), ...overlapsBegun(event)]
     }
     case "run.attached": {
       const { runId, providerThreadId } = event.data
@@ -112,7 +113,7 @@ const changesOf = (before: ThreadState, event: KnownEvent, after: ThreadState): 
         snapshot_after: snapshot,
         files: toNullableJson(files),
       })
-      return [ended, settle(thread_id, runId)]
+      return [ended, ...overlapsEnded(event), settle(thread_id, runId)]
     }
 
     case "item.added":
@@ -166,8 +167,13 @@ const changesOf = (before: ThreadState, event: KnownEvent, after: ThreadState): 
       return [{ op: "update", table: "transfers", row: { id: event.data.transferId, status: "superseded" } }]
 
     case "restore.started":
-      return [owe(thread_id, RESTORE_TASK)]
+      return [owe(thread_id, RESTORE_TASK), ...filesOverwritten(before, event)]
+    case "restore.rescued":
+      return filesOverwritten(before, event)
     case "restore.reverted":
+      return [settle(thread_id, RESTORE_TASK), ...saveDropped(before)]
+    case "restore.abandoned":
+    case "restore.finished":
     case "files.moved":
       return before.restore === null ? [] : [settle(thread_id, RESTORE_TASK)]
 

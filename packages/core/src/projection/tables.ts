@@ -91,6 +91,35 @@ export type RequestRow = {
   readonly response: Json | null
 }
 
+/** Something that another thread did in the folder of the run `run_id`. Either thread's event can be the witness. */
+export type OverlapRow = {
+  readonly thread_id: string
+  readonly sequence: number
+  readonly position: number
+  readonly run_id: string
+  /** `began` and `ended` bound the time that it shared with `other_run_id`. `restored` is a restore by `thread_id`. */
+  readonly kind: "began" | "ended" | "restored"
+  readonly other_run_id: string | null
+  /** The part of the run's folder that the other run shared. */
+  readonly part: string
+  /** The run's folder at that moment. With null, its own snapshot of that end stands in. */
+  readonly snapshot: string | null
+  /** What the restore wrote. */
+  readonly paths: Json | null
+}
+
+/** Files that a restore overwrote, and the snapshot that holds them. */
+export type SaveRow = {
+  readonly thread_id: string
+  readonly sequence: number
+  readonly at: string
+  readonly cause: "rollback" | "restore" | "revert"
+  readonly worktree_path: string | null
+  readonly saved: string
+  readonly target: string
+  readonly paths: Json
+}
+
 /** Work that the log has promised and not yet seen the end of. Recovery reads only this. */
 export type OutboxRow = {
   readonly thread_id: string
@@ -105,6 +134,8 @@ export interface Tables {
   readonly provider_threads: ProviderThreadRow
   readonly transfers: TransferRow
   readonly requests: RequestRow
+  readonly overlaps: OverlapRow
+  readonly saves: SaveRow
   readonly outbox: OutboxRow
 }
 
@@ -117,6 +148,8 @@ export const primaryKeys: { readonly [Name in TableName]: ReadonlyArray<keyof Ta
   provider_threads: ["id"],
   transfers: ["id"],
   requests: ["id"],
+  overlaps: ["thread_id", "sequence", "position"],
+  saves: ["thread_id", "sequence"],
   outbox: ["thread_id", "task"],
 }
 
@@ -127,6 +160,8 @@ export const tableNames: ReadonlyArray<TableName> = [
   "provider_threads",
   "transfers",
   "requests",
+  "overlaps",
+  "saves",
   "outbox",
 ]
 

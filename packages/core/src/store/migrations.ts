@@ -69,6 +69,17 @@ export const migrations: ReadonlyArray<ReadonlyArray<string>> = [
       UNIQUE (thread_id, opened_sequence)
     ) STRICT`,
     `CREATE INDEX pending_requests ON requests (thread_id, opened_sequence) WHERE status = 'pending'`,
+    `CREATE TABLE overlaps (
+      thread_id TEXT NOT NULL, sequence INTEGER NOT NULL, position INTEGER NOT NULL, run_id TEXT NOT NULL,
+      kind TEXT NOT NULL, other_run_id TEXT, part TEXT NOT NULL, snapshot TEXT, paths TEXT,
+      PRIMARY KEY (thread_id, sequence, position)
+    ) STRICT, WITHOUT ROWID`,
+    `CREATE INDEX overlaps_by_run ON overlaps (run_id)`,
+    `CREATE TABLE saves (
+      thread_id TEXT NOT NULL, sequence INTEGER NOT NULL, at TEXT NOT NULL, cause TEXT NOT NULL,
+      worktree_path TEXT, saved TEXT NOT NULL, target TEXT NOT NULL, paths TEXT NOT NULL,
+      PRIMARY KEY (thread_id, sequence)
+    ) STRICT, WITHOUT ROWID`,
     `CREATE TABLE outbox (thread_id TEXT NOT NULL, task TEXT NOT NULL, PRIMARY KEY (thread_id, task)) STRICT, WITHOUT ROWID`,
   ],
 ]

@@ -38,8 +38,15 @@ export class Snapshots extends Context.Tag("heddle/Snapshots")<
     readonly capture: (folder: string) => Effect.Effect<Capture, SnapshotError>
     /** What differs between two snapshots, sorted by path. */
     readonly changes: (step: Step) => Effect.Effect<ReadonlyArray<FileChange>, SnapshotError>
-    /** Works out what applying the steps in order would do to the folder, and changes nothing in it. */
-    readonly plan: (folder: string, steps: ReadonlyArray<Step>) => Effect.Effect<RestorePlan, SnapshotError>
+    /**
+     * Works out what applying the steps in order would do to the folder, and changes nothing in it.
+     * `only` narrows the steps to those paths, and to the files that stand in their way.
+     */
+    readonly plan: (
+      folder: string,
+      steps: ReadonlyArray<Step>,
+      only?: ReadonlyArray<string>,
+    ) => Effect.Effect<RestorePlan, SnapshotError>
     /** Writes the step's paths and no others. It can be repeated, or reversed, after stopping anywhere. */
     readonly apply: (folder: string, step: Step) => Effect.Effect<void, SnapshotError>
   }

@@ -5,11 +5,13 @@ import type { ThreadState } from "../domain/thread.ts"
 import { filesOf } from "../projection/runs.ts"
 import type { RunRow } from "../projection/tables.ts"
 import type { Query } from "../store/Database.ts"
+import { readOverlaps } from "../store/files.ts"
 import { requireRun } from "../store/tree.ts"
+import { type Overlaps, overlapsOf } from "./overlaps.ts"
 import type { Step } from "./Snapshots.ts"
 
 /** How the files get from where they are to a checkpoint: back over some runs, then forward over others. */
-export interface Route {
+export interface Route extends Overlaps {
   readonly steps: ReadonlyArray<Step>
   /** Paths that an undone run of another thread changed. That thread may still need them. */
   readonly inheritedPaths: ReadonlyArray<string>
@@ -44,7 +46,7 @@ const runsBetween = (from: string | null, to: string | null): Query<{ undo: Arra
     }
   })
 
-const changeOf = (thread: ThreadState, run: RunRow): Effect.Effect<Step, FilesNotRestorable> => {
+const changeOf = (thread: ThreadState, run: RunRow): Query<Overlaps & { step: Step }, FilesNotRestorable> => {
   const refuse = (problem: string): FilesNotRestorable =>
     new FilesNotRestorable({
       threadId: thread.id,
@@ -53,7 +55,8 @@ const changeOf = (thread: ThreadState, run: RunRow): Effect.Effect<Step, FilesNo
     })
   if (run.snapshot_before === null || run.snapshot_after === null) return refuse("has no snapshot")
   if (run.worktree_path !== thread.settings.worktreePath) return refuse("worked in another folder")
-  return Effect.succeed({ from: run.snapshot_before, to: run.snapshot_after })
+  const step = { from: run.snapshot_before, to: run.snapshot_after }
+  return Effect.map(readOverlaps(run.id), (rows) => ({ step, ...overlapsOf(step, rows) }))
 }
 
 export const routeTo = (thread: ThreadState, target: Point): Query<Route, FilesNotRestorable> =>
@@ -63,7 +66,9 @@ export const routeTo = (thread: ThreadState, target: Point): Query<Route, FilesN
     const redone = yield* Effect.forEach(redo, (run) => changeOf(thread, run))
     const inherited = undo.filter((run) => run.thread_id !== thread.id).flatMap(filesOf)
     return {
-      steps: [...undone.map(({ from, to }) => ({ from: to, to: from })), ...redone],
+      steps: [...undone.map(({ step }) => ({ from: step.to, to: step.from })), ...redone.map(({ step }) => step)],
+      windows: [...undone, ...redone].flatMap(({ windows }) => windows),
+      restores: [...undone, ...redone].flatMap(({ restores }) => restores),
       inheritedPaths: [...new Set(inherited.map(({ path }) => path))].sort(),
     }
   })

@@ -58,9 +58,18 @@ describe("thread.update", () => {
       .refuses("ThreadBusy", "worktreePath"))
 
   it("gives up an open restore when it leaves that folder", () =>
-    given(created(), event("restore.started", { checkpointId: "t:checkpoint:0", saved: "a", target: "b" }))
+    given(
+      created(),
+      event("restore.started", {
+        checkpointId: "t:checkpoint:0",
+        saved: "a",
+        target: "b",
+        overwritten: [],
+        alongside: [],
+      }),
+    )
       .when(update({ worktreePath: "/other" }))
-      .gives(event("restore.reverted", { rescued: null }), updated({ worktreePath: "/other" })))
+      .gives(event("restore.abandoned", {}), updated({ worktreePath: "/other" })))
 })
 
 describe("thread.archive and thread.unarchive", () => {

@@ -1,5 +1,5 @@
-import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
-import { join } from "node:path"
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { dirname, join } from "node:path"
 import { scratchFolder, type TestThread } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -12,7 +12,8 @@ export type Files = Readonly<Record<string, string | null>>
 
 export const writeFiles = (folder: string, files: Files): void => {
   for (const [path, content] of Object.entries(files)) {
-    if (content === null) rmSync(join(folder, path))
+    mkdirSync(dirname(join(folder, path)), { recursive: true })
+    if (content === null) rmSync(join(folder, path), { recursive: true })
     else writeFileSync(join(folder, path), content)
   }
 }

@@ -16,8 +16,11 @@ export const copyStore = (from: string, to: string): Effect.Effect<void> =>
   execute(from, `VACUUM INTO '${databaseFile(to)}'`)
 
 /** Until the scope closes, an insert into the table fails and undoes its transaction, as on a full disk. */
-export const failingInserts = (data: string, table: string) =>
+export const failingInserts = (data: string, table: string, when = "TRUE") =>
   Effect.acquireRelease(
-    execute(data, `CREATE TRIGGER full BEFORE INSERT ON ${table} BEGIN SELECT RAISE(ROLLBACK, 'disk is full'); END`),
+    execute(
+      data,
+      `CREATE TRIGGER full BEFORE INSERT ON ${table} WHEN ${when} BEGIN SELECT RAISE(ROLLBACK, 'disk is full'); END`,
+    ),
     () => execute(data, "DROP TRIGGER full"),
   )

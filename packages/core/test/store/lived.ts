@@ -9,7 +9,10 @@ import { onEcho, reply, startWorld, stillFolder } from "../engine/world.ts"
 /** An engine with rows in every table. Whatever a person or an agent wrote in it starts with "private". */
 export const livedIn = Effect.gen(function* () {
   const changes = () => Effect.succeed([{ path: "private path", kind: "added" }])
-  const heddle = yield* startWorld({ snapshots: Layer.succeed(Snapshots, { ...stillFolder, changes }) })
+  const files = [{ path: "private folder/private path", kind: "deleted" }]
+  const plan = () => Effect.succeed({ saved: "still", target: "still", files, conflicts: [] })
+  const snapshots = Layer.succeed(Snapshots, { ...stillFolder, changes, plan, apply: () => Effect.void })
+  const heddle = yield* startWorld({ snapshots })
   const worktreePath = join(heddle.folder, "private folder")
   mkdirSync(worktreePath)
   const source = yield* heddle.thread([], { title: "private title", instructions: "private rules", worktreePath })
@@ -32,5 +35,9 @@ export const livedIn = Effect.gen(function* () {
   const fork = yield* source.fork({ id: "fork" })
   yield* fork.rollback({ toRun: 2, of: source, restoreFiles: false })
   yield* heddle.begin(fork, "private running prompt", { modelSelection: { instanceId: "puppet" } })
+
+  const outer = yield* heddle.thread([], { threadId: "outer" })
+  yield* outer.send("private prompt alongside", onEcho)
+  yield* outer.rollback({ toRun: 0, force: true })
   return heddle
 })

@@ -32,6 +32,8 @@ describe("verify finds, and rebuild mends, changed, stray and missing rows", () 
     provider_threads: ["native_id = 'other'"],
     transfers: ["status = 'pending'"],
     requests: ["response = NULL"],
+    overlaps: ["snapshot = 'other'", "run_id = 'other'"],
+    saves: ["paths = '[]'"],
     outbox: ["task = 'restore'"],
   }
 

@@ -21,7 +21,6 @@ export const decideUpdate = (thread: ThreadState, command: UpdateThread): Decisi
   if (Object.keys(settings).length === 0) return accept()
 
   // A restore that could not be put back is given up with its folder, and must never be applied to the new one.
-  const givenUp: Events =
-    movesFolder && thread.restore !== null ? [{ type: "restore.reverted", data: { rescued: null } }] : []
+  const givenUp: Events = movesFolder && thread.restore !== null ? [{ type: "restore.abandoned", data: {} }] : []
   return accept(...givenUp, { type: "thread.updated", data: { settings } })
 }

@@ -5,6 +5,7 @@ import {
   type ItemStatus,
   itemIdFor,
   type JsonObject,
+  type RunAlongside,
   type TransferResolution,
   type TransferType,
 } from "@heddle/contracts"
@@ -16,6 +17,7 @@ import { openTransfer, transferIdFor } from "../transfers.ts"
 export interface Attachment {
   readonly worktreePath: string | null
   readonly snapshot: string | null
+  readonly alongside?: ReadonlyArray<RunAlongside> | undefined
   /** The id of the provider thread that the run continues, or else a new one. */
   readonly providerThread: string | Omit<EventOf<"provider_thread.opened">["data"], "providerThreadId">
   /** How the history reached the provider thread, if it was not there already. */
@@ -54,14 +56,14 @@ const consumeTransfer = (thread: ThreadState, runId: string, transfer: Attachmen
 
 const attach = (thread: ThreadState, run: ActiveRun, attachment: Attachment): Events => {
   const { runId } = run
-  const { providerThread, worktreePath, snapshot } = attachment
+  const { providerThread, worktreePath, snapshot, alongside } = attachment
   const isNew = typeof providerThread !== "string"
   const providerThreadId = isNew ? `${thread.id}:provider:${thread.providerThreadCount + 1}` : providerThread
   const opened: Events = isNew
     ? [{ type: "provider_thread.opened", data: { providerThreadId, ...providerThread } }]
     : []
   return [
-    { type: "run.baselined", data: { runId, worktreePath, snapshot } },
+    { type: "run.baselined", data: { runId, worktreePath, snapshot, ...(alongside && { alongside }) } },
     ...opened,
     ...consumeTransfer(thread, runId, attachment.transfer),
     { type: "run.attached", data: { runId, providerThreadId } },

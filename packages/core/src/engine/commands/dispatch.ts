@@ -1,5 +1,12 @@
 import { createHash } from "node:crypto"
-import { type Command, CommandIdConflict, type HeddleError, type Receipt, type Rollback } from "@heddle/contracts"
+import {
+  type Command,
+  CommandIdConflict,
+  type HeddleError,
+  type Receipt,
+  type RestoreFiles,
+  type Rollback,
+} from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import { decideArchive, decideUnarchive } from "../../domain/commands/archive.ts"
@@ -17,8 +24,8 @@ import type { Blob } from "../../store/blobs.ts"
 import { Database } from "../../store/Database.ts"
 import { readReceipt } from "../../store/log.ts"
 import { readRequest, readThread, requireThread, threadNotFound } from "../../store/threads.ts"
-import type { Checkpoints } from "../../workspace/Checkpoints.ts"
 import { checkWorktreePath } from "../../workspace/folders.ts"
+import type { Occupancy } from "../../workspace/Occupancy.ts"
 import type { Snapshots } from "../../workspace/Snapshots.ts"
 import { requireAttachments, requireCompaction } from "../capabilities.ts"
 import { Journal } from "../Journal.ts"
@@ -26,7 +33,9 @@ import { requireProvider } from "../providers.ts"
 import type { Settings } from "../Settings.ts"
 import { acceptAttachments } from "./attachments.ts"
 import { forkPoint } from "./points.ts"
-import { rollBack, settleRestore } from "./rollback.ts"
+import { settleRestore } from "./restore.ts"
+import { restoreFiles } from "./restoreFiles.ts"
+import { rollBack } from "./rollback.ts"
 
 const withSortedKeys = (_key: string, value: unknown): unknown =>
   Predicate.isRecord(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value
@@ -42,7 +51,7 @@ interface Decided {
 /** Looks up what the command's decision needs, and makes it. */
 const decide = (
   thread: ThreadState | null,
-  command: Exclude<Command, Rollback>,
+  command: Exclude<Command, Rollback | RestoreFiles>,
 ): Effect.Effect<Decided, HeddleError, Database | Settings> =>
   Effect.gen(function* () {
     const { read } = yield* Database
@@ -91,12 +100,20 @@ const decide = (
 
 /** The others go ahead while the folder is half-restored, so that a folder which is lost does not trap its thread. */
 const needsFolder = ({ type }: Command): boolean =>
-  type === "message.dispatch" || type === "compact" || type === "checkpoint.rollback"
+  type === "message.dispatch" || type === "compact" || type === "checkpoint.rollback" || type === "files.restore"
+
+const settledFor = (command: Command, thread: ThreadState) =>
+  needsFolder(command)
+    ? settleRestore(thread)
+    : // A revert that fails may have written an event all the same.
+      Effect.catchTag(settleRestore(thread), "RestoreFailed", () =>
+        Effect.flatMap(Journal, ({ current }) => current(thread.id)),
+      )
 
 /** Applies a command once. It writes to one thread, whose lock it holds from the receipt check to the commit. */
 export const dispatch = (
   command: Command,
-): Effect.Effect<Receipt, HeddleError, Database | Journal | Checkpoints | Snapshots | Settings> => {
+): Effect.Effect<Receipt, HeddleError, Database | Journal | Occupancy | Snapshots | Settings> => {
   const { commandId } = command
   const threadId = command.type === "thread.fork" ? command.targetThreadId : command.threadId
   const fingerprint = fingerprintOf(command)
@@ -110,14 +127,10 @@ export const dispatch = (
       return yield* new CommandIdConflict({ threadId, field: "commandId", message })
     }
 
-    const before =
-      stored === null
-        ? null
-        : yield* Effect.catchTag(settleRestore(stored), "RestoreFailed", (failure) =>
-            needsFolder(command) ? failure : Effect.succeed(stored),
-          )
-    if (command.type === "checkpoint.rollback") {
+    const before = stored === null ? null : yield* settledFor(command, stored)
+    if (command.type === "checkpoint.rollback" || command.type === "files.restore") {
       if (before === null) return yield* threadNotFound(threadId)
+      if (command.type === "files.restore") return (yield* restoreFiles(before, command, fingerprint)).receipt
       return (yield* rollBack(before, command, fingerprint)).receipt
     }
     const decided = yield* decide(before, command)

@@ -14,6 +14,7 @@ import { foldRecords } from "../../projection/fold.ts"
 import { lastInheritedRunId, projectionOf, requestOf, type ThreadRecords } from "../../projection/thread.ts"
 import { readBlob } from "../../store/blobs.ts"
 import type { Query } from "../../store/Database.ts"
+import { listSaves } from "../../store/files.ts"
 import { readEvents } from "../../store/log.ts"
 import { readPendingRequests, readRecords, requireThread } from "../../store/threads.ts"
 import { readPath } from "../../store/tree.ts"
@@ -28,6 +29,7 @@ type Read<Name extends MethodName> = (
 ) => Effect.Effect<Output<Name>, HeddleError | SqlError, SqlClient | Feed | Settings>
 
 const DEFAULT_EVENTS = 1000
+const DEFAULT_SAVES = 50
 
 const recordsAt = (thread: ThreadState, sequence: number): Query<ThreadRecords, InvalidRequest> => {
   if (sequence >= 1 && sequence <= thread.sequence) return Effect.map(readEvents(thread.id, 0, sequence), foldRecords)
@@ -66,6 +68,12 @@ export const getRequests: Read<"requests.list"> = ({ threadId }) =>
   Effect.gen(function* () {
     if (threadId !== undefined) yield* requireThread(threadId)
     return { requests: (yield* readPendingRequests(threadId)).map(requestOf) }
+  })
+
+export const getSavedFiles: Read<"files.saved"> = ({ threadId, before, limit = DEFAULT_SAVES }) =>
+  Effect.gen(function* () {
+    const thread = yield* requireThread(threadId)
+    return { saved: yield* listSaves(threadId, before ?? thread.sequence + 1, limit) }
   })
 
 export const getBlob: Read<"blob.read"> = ({ id, offset, length }) =>

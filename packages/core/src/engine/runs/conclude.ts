@@ -4,7 +4,7 @@ import { decideRunEnd } from "../../domain/runs/end.ts"
 import type { ActiveRun, ThreadState } from "../../domain/thread.ts"
 import { Database } from "../../store/Database.ts"
 import { requireRun } from "../../store/tree.ts"
-import { Checkpoints, untouched } from "../../workspace/Checkpoints.ts"
+import { Checkpoints } from "../../workspace/Checkpoints.ts"
 import { folderOf } from "../../workspace/folders.ts"
 import { Journal } from "../Journal.ts"
 import { Settings } from "../Settings.ts"
@@ -25,14 +25,15 @@ export const conclude = (
   Effect.gen(function* () {
     const row = yield* (yield* Database).read(requireRun(runId))
     const folder = folderOf((yield* Settings).data, thread)
-    const captured =
-      row.provider_thread_id === null ? untouched : yield* (yield* Checkpoints).after(folder, row.snapshot_before)
-    yield* (yield* Journal).record(thread.id, (current) =>
-      decideRunEnd(current, {
-        ended: { runId, outcome, error, position, snapshot: captured.snapshot, files: captured.files },
-        partialText,
-        notes: [...notes, ...captured.notes],
-        startNext: startNext(),
-      }),
+    const journal = yield* Journal
+    yield* (yield* Checkpoints).after(row, folder, ({ notes: fileNotes, ...files }) =>
+      journal.record(thread.id, (current) =>
+        decideRunEnd(current, {
+          ended: { runId, outcome, error, position, ...files },
+          partialText,
+          notes: [...notes, ...fileNotes],
+          startNext: startNext(),
+        }),
+      ),
     )
   })

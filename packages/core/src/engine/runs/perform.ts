@@ -76,9 +76,8 @@ const attach = (thread: ThreadState, run: ActiveRun, signals: Signals) =>
     const prompt = message === undefined ? null : yield* read(promptOf(message))
     const instructions = compaction?.instructions ?? null
 
-    const opening = Effect.all([openSession(thread, run, provider, folder), (yield* Checkpoints).before(folder)], {
-      concurrency: 2,
-    })
+    const takeBaseline = yield* (yield* Checkpoints).before(thread.id, run.runId, folder)
+    const opening = Effect.all([openSession(thread, run, provider, folder), takeBaseline], { concurrency: 2 })
     const opened = yield* Effect.raceFirst(Effect.disconnect(opening), signals.interrupted)
     if (opened === undefined) return null
 
@@ -90,6 +89,7 @@ const attach = (thread: ThreadState, run: ActiveRun, signals: Signals) =>
         type: "attach",
         worktreePath: thread.settings.worktreePath,
         snapshot: baseline.snapshot,
+        alongside: baseline.alongside,
         providerThread,
         transfer,
         notes: [...notes, ...baseline.notes, ...ignored],

@@ -41,8 +41,10 @@ export const gitSnapshots = (options: GitSnapshotsOptions): Layer.Layer<Snapshot
         runJob("compare two snapshots", limits.timeoutMs, ({ signal }) => diff(store, step, signal)).pipe(
           Effect.map((changes) => changes.map(toFileChange)),
         ),
-      plan: (folder, steps) =>
-        inFolder("plan the restore of", folder, (real, { signal }) => plan({ store, capturer }, real, steps, signal)),
+      plan: (folder, steps, only) =>
+        inFolder("plan the restore of", folder, (real, { signal }) =>
+          plan({ store, capturer }, real, steps, only, signal),
+        ),
       apply: (folder, step) => inFolder("restore", folder, (real, job) => apply(store, real, step, job)),
     }
   })

@@ -12,11 +12,12 @@ export const plan = async (
   { store, capturer }: { readonly store: Store; readonly capturer: Capturer },
   folder: string,
   steps: ReadonlyArray<Step>,
+  only: ReadonlyArray<string> | undefined,
   signal: AbortSignal,
 ): Promise<RestorePlan> => {
   const diffs = []
   for (const step of steps) diffs.push(await diff(store, step, signal))
-  const outcomes = compose(diffs)
+  const outcomes = compose(only === undefined ? diffs : diffs.map(narrowedTo(new Set(only))))
   const touched = footprint([...outcomes.keys()])
   const written = footprint([...outcomes].flatMap(([path, { wanted }]) => (wanted ? path : [])))
 
@@ -53,6 +54,14 @@ export const plan = async (
     conflicts: conflicts.sort().map(toText),
   }
 }
+
+const narrowedTo =
+  (paths: ReadonlySet<string>) =>
+  (changes: ReadonlyArray<Change>): ReadonlyArray<Change> => {
+    const isChosen = ({ path }: Change) => paths.has(toText(path))
+    const written = footprint(changes.filter(isChosen).flatMap(({ path, to }) => (to ? path : [])))
+    return changes.filter((change) => isChosen(change) || written.displaces(change.path))
+  }
 
 const edited = async (store: Store, index: string, base: string, edits: Edits, signal: AbortSignal) => {
   if (edits.size === 0) return base

@@ -1,0 +1,110 @@
+import { RestoreFailed, type StorageFailed } from "@heddle/contracts"
+import * as Effect from "effect/Effect"
+import type { Events } from "../../domain/decision.ts"
+import type { ThreadState } from "../../domain/thread.ts"
+import { conflictsWithNeighbours, reasonsOf, writtenBy, writtenOf } from "../../workspace/conflicts.ts"
+import { folderOf } from "../../workspace/folders.ts"
+import { listNames } from "../../workspace/names.ts"
+import { type Neighbour, Occupancy } from "../../workspace/Occupancy.ts"
+import { writtenUnder } from "../../workspace/overlaps.ts"
+import { type RestorePlan, SnapshotError, Snapshots } from "../../workspace/Snapshots.ts"
+import { type Committed, Journal } from "../Journal.ts"
+import { Settings } from "../Settings.ts"
+
+/** A thread's folder, with the locks of both held. */
+export interface Site {
+  readonly folder: string
+  readonly neighbours: ReadonlyArray<Neighbour>
+}
+
+export interface Restore {
+  readonly commandId: string
+  readonly fingerprint: string
+  readonly checkpointId: string | null
+  readonly plan: RestorePlan
+  /** The paths to keep for `files.restore`, as far as the plan writes them. */
+  readonly keep: ReadonlyArray<string>
+  /** They close the restore, and answer the command. */
+  readonly outcome: Events
+}
+
+type Restoring<A> = Effect.Effect<A, RestoreFailed | StorageFailed, Journal | Snapshots>
+
+export const notRestored = ({ message }: SnapshotError): RestoreFailed =>
+  new RestoreFailed({ message: `The files could not be restored, so nothing was changed. ${message}` })
+
+const intentOf = ({ neighbours }: Site, plan: RestorePlan, keep: ReadonlyArray<string>) => ({
+  saved: plan.saved,
+  target: plan.target,
+  overwritten: writtenOf(plan)(keep),
+  alongside: writtenUnder(neighbours, writtenBy(plan)),
+})
+
+/**
+ * Puts an open restore's paths back as they were. What somebody has made of them since is saved, and
+ * on record, before it is overwritten, so that this too can stop anywhere.
+ */
+const revert = (thread: ThreadState, site: Site, mayDisturb: boolean): Restoring<ThreadState> =>
+  Effect.gen(function* () {
+    if (thread.restore === null) return thread
+    const snapshots = yield* Snapshots
+    const journal = yield* Journal
+    const record = (before: ThreadState, ...events: Events) =>
+      Effect.map(journal.commit({ threadId: thread.id, before, events }), (committed) => committed.thread)
+
+    const back = { from: thread.restore.target, to: thread.restore.saved }
+    const plan = yield* snapshots.plan(site.folder, [back])
+    const disturbed = mayDisturb ? [] : conflictsWithNeighbours(plan, site.neighbours)
+    if (disturbed.length > 0)
+      return yield* new SnapshotError({ message: `${reasonsOf(disturbed)} Wait for it to end.` })
+
+    let current = thread
+    if (plan.conflicts.length > 0) {
+      if (plan.saved !== thread.restore.rescued) {
+        current = yield* record(thread, { type: "restore.rescued", data: intentOf(site, plan, plan.conflicts) })
+        yield* Effect.logWarning(
+          `Reverting a restore of thread "${thread.id}" overwrites later edits to ${listNames(plan.conflicts)}. Bring them back with files.restore, or heddle restore, as saved files ${current.sequence}.`,
+        )
+      }
+      yield* snapshots.apply(site.folder, { from: plan.saved, to: plan.target })
+    }
+    // Every path, and not only those that differ, so that no half-written draft or empty folder is left.
+    yield* snapshots.apply(site.folder, back)
+    return yield* record(current, { type: "restore.reverted", data: {} })
+  }).pipe(
+    Effect.catchTag(
+      "SnapshotError",
+      ({ message }) =>
+        new RestoreFailed({
+          message: `A restore of thread "${thread.id}" stopped half-way, and its files could not be put back. ${message} The next command tries again; to give up, set another worktreePath with thread.update.`,
+        }),
+    ),
+  )
+
+/** Reverts a restore that a crash or a failure left open. The caller holds the thread's lock. */
+export const settleRestore = (
+  thread: ThreadState,
+): Effect.Effect<ThreadState, RestoreFailed | StorageFailed, Journal | Snapshots | Occupancy | Settings> =>
+  Effect.gen(function* () {
+    if (thread.restore === null) return thread
+    const folder = folderOf((yield* Settings).data, thread)
+    return yield* (yield* Occupancy).visit(thread.id, folder, ({ neighbours }) =>
+      revert(thread, { folder, neighbours }, false),
+    )
+  })
+
+/** Writes the plan and commits the outcome, or does neither. It takes two commits: the intent, then the outcome. */
+export const carryOut = (thread: ThreadState, site: Site, restore: Restore): Restoring<Committed> =>
+  Effect.gen(function* () {
+    const { commandId, fingerprint, checkpointId, plan, keep, outcome } = restore
+    const journal = yield* Journal
+    const entry = { threadId: thread.id, commandId }
+    const events: Events = [{ type: "restore.started", data: { checkpointId, ...intentOf(site, plan, keep) } }]
+    const intended = (yield* journal.commit({ ...entry, before: thread, events })).thread
+    return yield* (yield* Snapshots).apply(site.folder, { from: plan.saved, to: plan.target }).pipe(
+      Effect.mapError(notRestored),
+      Effect.zipRight(journal.commit({ ...entry, before: intended, events: outcome, fingerprint })),
+      // The intent already names the neighbours that it was forced on.
+      Effect.tapError(() => revert(intended, site, true)),
+    )
+  }).pipe(Effect.uninterruptible)

@@ -1,0 +1,53 @@
+import { type HeddleError, RestoreConflict, type RestoreFiles } from "@heddle/contracts"
+import * as Effect from "effect/Effect"
+import { decideRestoreFiles } from "../../domain/commands/restoreFiles.ts"
+import type { ThreadState } from "../../domain/thread.ts"
+import { Database } from "../../store/Database.ts"
+import { readSave } from "../../store/files.ts"
+import { pathsOf, presentConflicts, reasonsOf, writtenBy } from "../../workspace/conflicts.ts"
+import { prepareFolder } from "../../workspace/folders.ts"
+import { Occupancy } from "../../workspace/Occupancy.ts"
+import { Snapshots } from "../../workspace/Snapshots.ts"
+import { type Committed, Journal } from "../Journal.ts"
+import { Settings } from "../Settings.ts"
+import { carryOut, notRestored } from "./restore.ts"
+
+/** Writes saved files back. No checkpoint leads to what they replace, so all of that is kept in turn. */
+export const restoreFiles = (
+  thread: ThreadState,
+  command: RestoreFiles,
+  fingerprint: string,
+): Effect.Effect<Committed, HeddleError, Database | Journal | Occupancy | Snapshots | Settings> =>
+  Effect.gen(function* () {
+    const { threadId, commandId } = command
+    const stored = yield* (yield* Database).read(readSave(threadId, command.savedId))
+    const { saved, target, paths } = yield* decideRestoreFiles(thread, command, stored)
+    const folder = yield* prepareFolder((yield* Settings).data, thread)
+
+    return yield* (yield* Occupancy).visit(threadId, folder, ({ neighbours }) =>
+      Effect.gen(function* () {
+        const snapshots = yield* Snapshots
+        const plan = yield* Effect.mapError(snapshots.plan(folder, [{ from: target, to: saved }], paths), notRestored)
+        const conflicts = presentConflicts(plan, neighbours)
+        if (conflicts.length > 0 && command.force !== true) {
+          const message = `${reasonsOf(conflicts)} Nothing was restored. Use force to overwrite.`
+          return yield* new RestoreConflict({ threadId, field: "force", message, paths: pathsOf(conflicts) })
+        }
+        if (plan.files.length === 0) {
+          return yield* (yield* Journal).commit({ threadId, before: thread, events: [], commandId, fingerprint })
+        }
+        return yield* carryOut(
+          thread,
+          { folder, neighbours },
+          {
+            commandId,
+            fingerprint,
+            checkpointId: null,
+            plan,
+            keep: writtenBy(plan),
+            outcome: [{ type: "restore.finished", data: {} }],
+          },
+        )
+      }),
+    )
+  })

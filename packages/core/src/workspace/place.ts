@@ -1,0 +1,36 @@
+import { realpath } from "node:fs/promises"
+import { sep } from "node:path"
+import * as Effect from "effect/Effect"
+
+/** A folder, by whichever name it was reached. */
+export interface Place {
+  /** The real path, ending in a separator. */
+  readonly path: string
+  /** Snapshots leave the data folder out, so a folder around it shares nothing with the private folders in it. */
+  readonly inData: boolean
+}
+
+/** Where two folders coincide, as a prefix of the paths in each: empty for all of it, or ending in a slash. */
+export interface Parts {
+  readonly ownPart: string
+  readonly otherPart: string
+}
+
+/** A folder that has gone keeps its name. */
+export const realFolder = (folder: string): Effect.Effect<string> =>
+  Effect.promise(() => realpath(folder).catch(() => folder)).pipe(
+    Effect.map((path) => (path.endsWith(sep) ? path : path + sep)),
+  )
+
+export const placeOf = (realData: string, folder: string): Effect.Effect<Place> =>
+  Effect.map(realFolder(folder), (path) => ({ path, inData: path.startsWith(realData) }))
+
+/** Whether they are the same folder, or one is inside the other. */
+export const related = (a: Place, b: Place): boolean =>
+  a.inData === b.inData && (a.path.startsWith(b.path) || b.path.startsWith(a.path))
+
+/** Of related places. */
+export const partsOf = (own: Place, other: Place): Parts => ({
+  ownPart: other.path.slice(own.path.length).replaceAll(sep, "/"),
+  otherPart: own.path.slice(other.path.length).replaceAll(sep, "/"),
+})
