@@ -12,6 +12,7 @@ import { interrupt } from "./commands/interrupt.ts"
 import { list } from "./commands/list.ts"
 import { create } from "./commands/new.ts"
 import { rebuild } from "./commands/rebuild.ts"
+import { restore } from "./commands/restore.ts"
 import { rollback } from "./commands/rollback.ts"
 import { send } from "./commands/send.ts"
 import { serve } from "./commands/serve.ts"
@@ -26,7 +27,8 @@ import { renderHelp, renderOverview } from "./render/help.ts"
 import { didYouMean } from "./syntax/suggest.ts"
 import { print, remark, type Terminal } from "./terminal/Terminal.ts"
 
-const commands = [create, send, show, list, tree, fork, rollback, compact, interrupt, update, context, cost].concat([
+const commands = [create, send, show, list, tree, fork, rollback, restore, compact, interrupt, update, context].concat([
+  cost,
   serve,
   doctor,
   demo,

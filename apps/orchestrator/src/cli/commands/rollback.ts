@@ -1,7 +1,8 @@
-import { checkpointIdFor, type Output } from "@heddle/contracts"
+import { checkpointIdFor, type Output, type SavedFiles } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { connect } from "../connection/Backend.ts"
 import { dispatch } from "../connection/dispatch.ts"
+import { savedBy } from "../connection/saved.ts"
 import { UsageError } from "../errors.ts"
 import { pointLabel, threadLabel } from "../names/labels.ts"
 import { findThreadAndPoint, headOf } from "../names/points.ts"
@@ -25,6 +26,12 @@ const renderPreview = ({ files, conflicts }: Preview, move: string, look: Look) 
   ...indent(conflicts.map(oneLine)),
 ]
 
+const renderOverwritten = ({ paths }: SavedFiles, bringBack: string, look: Look) => [
+  look.yellow("--force overwrote:"),
+  ...indent(paths.map(oneLine)),
+  `To bring ${paths.length === 1 ? "it" : "them"} back: ${bringBack}`,
+]
+
 export const rollback = command(
   {
     name: "rollback",
@@ -35,7 +42,7 @@ export const rollback = command(
     thread,
     run: optionalArgument("RUN", "The last run to keep: N, THREAD:N, or 0 for the thread's start"),
     keepFiles: flag("keep-files", "Move only the conversation"),
-    force: flag("force", "Restore files even where they have changed since"),
+    force: flag("force", "Overwrite files that may be another's work, after saving them"),
     preview: flag("preview", "Show what would change, and change nothing"),
     ...common,
   },
@@ -57,7 +64,7 @@ export const rollback = command(
         return yield* input.json ? printJson(preview) : print((look) => renderPreview(preview, move, look))
       }
 
-      yield* dispatch(api, {
+      const receipt = yield* dispatch(api, {
         type: "checkpoint.rollback",
         ...target,
         restoreFiles: !input.keepFiles,
@@ -65,13 +72,15 @@ export const rollback = command(
       })
       const after = yield* readThread(api, before.id)
       const to = pointLabel(headOf(after))
-      if (input.json) return yield* printJson({ thread: after, from, to, files: preview.files })
+      const saved = input.force ? yield* savedBy(api, before, receipt) : null
+      if (input.json) return yield* printJson({ thread: after, from, to, files: preview.files, saved })
 
       const undo = suggestion(input, "rollback", name, from, ...(input.keepFiles ? ["--keep-files"] : []))
       yield* print((look) => [
         from === to ? `${name} is already at ${to}.` : `Moved ${name} from ${from} to ${to}.`,
         ...indent(preview.files.map(describeChange)),
         ...(from === to ? [] : [look.dim(`To undo: ${undo}`)]),
+        ...(saved === null ? [] : renderOverwritten(saved, suggestion(input, "restore", name, String(saved.id)), look)),
       ])
     }),
 )
