@@ -1,0 +1,86 @@
+import { estimateTokens } from "@heddle/core"
+import type { Message, ModelFeatures, ToolSpec, TransportName } from "../api/port.ts"
+import { type Entry, entriesOf } from "./entries.ts"
+import { digestOf } from "./records.ts"
+import { compactionOf, prunedBeforeOf, type Row } from "./rows.ts"
+import { lastVoidReply } from "./thinking.ts"
+import { sum, tokensOf } from "./tokens.ts"
+
+/** Where a request goes, and what it holds before its messages. */
+export interface Target {
+  readonly transport: TransportName
+  readonly features: ModelFeatures
+  readonly system: string
+  readonly tools: ReadonlyArray<ToolSpec>
+}
+
+export interface Summary {
+  readonly position: number
+  readonly text: string
+  readonly message: Message
+  readonly mediaBefore: number
+}
+
+export interface Context {
+  readonly summary: Summary | null
+  readonly entries: ReadonlyArray<Entry>
+  /** Names what a thinking block made now is bound to. */
+  readonly prefix: string
+  readonly tokens: number
+  /** No count from the provider went into `tokens`. */
+  readonly estimated: boolean
+}
+
+export const summaryText = (summary: string): string =>
+  `The earlier part of this conversation was compacted into this summary:\n\n${summary}`
+
+const summaryOf = (rows: ReadonlyArray<Row>, { transport, features }: Target): Summary | null => {
+  const row = rows.findLast((candidate) => compactionOf(candidate) !== null)
+  const record = row === undefined ? null : compactionOf(row)
+  if (row?.item.type !== "compaction" || record === null) return null
+
+  const text = row.item.summary ?? ""
+  const message: Message =
+    record.signed?.transport === transport && features.nativeCompaction === true
+      ? { role: "compaction", block: record.signed.block }
+      : { role: "user", parts: [{ type: "text", text: summaryText(text) }] }
+  return { position: row.position, text, message, mediaBefore: record.mediaBefore }
+}
+
+export const messagesOf = ({ summary, entries }: Pick<Context, "summary" | "entries">): ReadonlyArray<Message> => [
+  ...(summary === null ? [] : [summary.message]),
+  ...entries.flatMap(({ messages }) => messages),
+]
+
+export const tokensOfTools = (tools: Target["tools"]): number => estimateTokens(JSON.stringify(tools))
+
+/** The newest count, plus an estimate of what came after it. A count from before an edit measures nothing. */
+const measure = (
+  { summary, entries }: Pick<Context, "summary" | "entries">,
+  lastEdit: number,
+  target: Target,
+): Pick<Context, "tokens" | "estimated"> => {
+  const counted = entries.findLastIndex(({ position, contextTokens }) => position > lastEdit && contextTokens !== null)
+  const count = entries[counted]?.contextTokens ?? null
+  if (count === null) {
+    const messages = sum(messagesOf({ summary, entries }).map(tokensOf))
+    return { tokens: estimateTokens(target.system) + tokensOfTools(target.tools) + messages, estimated: true }
+  }
+  const [_reply, ...since] = messagesOf({ summary: null, entries: entries.slice(counted) })
+  return { tokens: count + sum(since.map(tokensOf)), estimated: false }
+}
+
+/** What the model is given: a pure function of the rows on the thread's path, from the newest summary's cut on. */
+export const buildContext = (rows: ReadonlyArray<Row>, target: Target): Context => {
+  const summary = summaryOf(rows, target)
+  const pruning = rows.findLast((row) => prunedBeforeOf(row) !== null)
+  const lastEdit = Math.max(summary?.position ?? -1, pruning?.position ?? -1)
+  const prefix = digestOf([target.system, target.tools, summary?.message.role ?? null])
+
+  const entries = entriesOf(rows, {
+    prunedBefore: pruning === undefined ? 0 : (prunedBeforeOf(pruning) ?? 0),
+    mediaBefore: summary?.mediaBefore ?? 0,
+    lastVoidReply: lastVoidReply(rows, lastEdit, prefix, target.features),
+  })
+  return { summary, entries, prefix, ...measure({ summary, entries }, lastEdit, target) }
+}

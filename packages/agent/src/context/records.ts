@@ -1,0 +1,57 @@
+import { createHash } from "node:crypto"
+import * as Schema from "effect/Schema"
+
+/*
+ * What the agent keeps in an item's `native` field. Together with the item's own text, it is all
+ * that a request is built from. It is stored, so a field never changes its meaning.
+ */
+
+const Position = Schema.Int
+const optional = Schema.optional
+
+/** One part of a reply. */
+const PartRecord = Schema.Struct({
+  /** The length of the history when the request was made. The parts of one reply share it. */
+  reply: Position,
+  index: Schema.Int,
+  callId: optional(Schema.String),
+  signature: optional(Schema.String),
+  redacted: optional(Schema.String),
+  /** Of the thinking as it was received. */
+  seal: optional(Schema.String),
+  /** Of what came before the messages when the thinking was made. */
+  prefix: optional(Schema.String),
+  /** On the last part of a reply. */
+  contextTokens: optional(Schema.Int),
+  model: optional(Schema.String),
+  stop: optional(Schema.String),
+})
+export type PartRecord = typeof PartRecord.Type
+
+const CompactionRecord = Schema.Struct({
+  /** The summary stands for every row before this one. */
+  keptFrom: Position,
+  /** Images in the rows before this one are replaced by notes. */
+  mediaBefore: Position,
+  signed: optional(
+    Schema.Struct({ transport: Schema.String, block: Schema.Record({ key: Schema.String, value: Schema.Unknown }) }),
+  ),
+})
+export type CompactionRecord = typeof CompactionRecord.Type
+
+const PruneRecord = Schema.Struct({ prunedBefore: Position })
+
+/** The item only shows what a tool call did. The model has that from the call's output. */
+const DisplayRecord = Schema.Struct({ displayOnly: Schema.Literal(true) })
+
+const NativeRecord = Schema.Union(PartRecord, CompactionRecord, PruneRecord, DisplayRecord)
+export type NativeRecord = typeof NativeRecord.Type
+
+/** False for an item of another provider. */
+export const isNativeRecord = Schema.is(NativeRecord)
+
+export const digestOf = (value: unknown): string =>
+  createHash("sha256").update(JSON.stringify(value)).digest("base64url").slice(0, 16)
+
+export const sealOf = (text: string, { signature, redacted }: Pick<PartRecord, "signature" | "redacted">): string =>
+  digestOf([text, signature ?? null, redacted ?? null])

@@ -1,0 +1,67 @@
+import type { Item, StorageFailed } from "@heddle/contracts"
+import type { History, Prompt } from "@heddle/core"
+import * as Effect from "effect/Effect"
+import { type CompactionRecord, isNativeRecord, type NativeRecord, type PartRecord } from "./records.ts"
+
+/** An item on the thread's path, with all that it takes to put it in a request. */
+export interface Row {
+  readonly position: number
+  readonly item: Item
+  readonly record: NativeRecord | null
+  /** Of a user's message, with its attachments read. */
+  readonly prompt: Prompt | null
+}
+
+export const partOf = ({ record }: Row): PartRecord | null => (record !== null && "reply" in record ? record : null)
+
+export const compactionOf = ({ record }: Row): CompactionRecord | null =>
+  record !== null && "keptFrom" in record ? record : null
+
+export const prunedBeforeOf = ({ record }: Row): number | null =>
+  record !== null && "prunedBefore" in record ? record.prunedBefore : null
+
+/** A message that a person wrote. */
+export const opensTurn = ({ item }: Row): boolean => item.type === "user_message" && item.synthetic !== true
+
+/** The first position that the newest summary does not stand for. */
+export const keptFromOf = (rows: ReadonlyArray<Row>): number | null => {
+  const newest = rows.findLast((row) => compactionOf(row) !== null)
+  return newest === undefined ? null : (compactionOf(newest)?.keptFrom ?? null)
+}
+
+/** The rows of a path that a request can depend on: those from the newest summary's cut up to `length`. */
+export interface Window {
+  readonly rows: ReadonlyArray<Row>
+  readonly length: number
+}
+
+export const emptyWindow: Window = { rows: [], length: 0 }
+
+const ROWS_PER_PAGE = 200
+
+const rowOf = ({ position, item }: { readonly position: number; readonly item: Item }): Row => {
+  const native = "native" in item ? item.native : undefined
+  return { position, item, record: isNativeRecord(native) ? native : null, prompt: null }
+}
+
+/** Reads what the path has gained, newest first, and stops at a summary: older history costs nothing. */
+export const extendWindow = (window: Window, history: History): Effect.Effect<Window, StorageFailed> =>
+  Effect.gen(function* () {
+    const length = yield* history.length
+    const pages: Array<ReadonlyArray<Row>> = []
+    let keptFrom: number | null = null
+    for (let end = length; end > Math.max(window.length, keptFrom ?? 0); end -= ROWS_PER_PAGE) {
+      const start = Math.max(window.length, end - ROWS_PER_PAGE)
+      const page = (yield* history.read({ start, end })).map(rowOf)
+      keptFrom ??= keptFromOf(page)
+      pages.unshift(page)
+    }
+
+    const isKept = (row: Row): boolean => row.position >= (keptFrom ?? 0)
+    const added = yield* Effect.forEach(pages.flat().filter(isKept), (row) =>
+      row.item.type === "user_message"
+        ? Effect.map(history.prompt(row.item), (prompt) => ({ ...row, prompt }))
+        : Effect.succeed(row),
+    )
+    return { rows: [...window.rows.filter(isKept), ...added], length }
+  })

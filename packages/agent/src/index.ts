@@ -1,0 +1,5 @@
+export type * from "./api/port.ts"
+export type { CompactionHook, CompactionNotice, SummaryPromptChange } from "./compaction/hook.ts"
+export type { AgentOptions } from "./options.ts"
+export { agentProvider } from "./provider.ts"
+export type { CustomTool } from "./tools/port.ts"

@@ -1,0 +1,42 @@
+import { CHARACTERS_PER_TOKEN } from "@heddle/core"
+import * as Effect from "effect/Effect"
+import type { ToolOutcome } from "../tools/port.ts"
+import type { AgentRun } from "./AgentRun.ts"
+import type { OpenCall, Reply } from "./reply.ts"
+
+const skipped: ToolOutcome = { status: "interrupted", output: "Not run: the user interrupted the turn." }
+
+const refused: ToolOutcome = { status: "failed", output: "Not run: the reply that made this call was refused." }
+
+const cutOff: ToolOutcome = {
+  status: "failed",
+  output: "Not run: the reply reached its length limit before the call was complete. Make a smaller call.",
+}
+
+/** No one result may take more than an eighth of the window. */
+const outputLimitOf = ({ room }: AgentRun): number | undefined =>
+  room === null ? undefined : Math.floor((room.usable * CHARACTERS_PER_TOKEN) / 8)
+
+const outcomeOf = (run: AgentRun, { stop }: Reply, { part }: OpenCall): Effect.Effect<ToolOutcome> => {
+  if (stop === "refusal") return Effect.succeed(refused)
+  if (stop !== "tool_use" && stop !== "end" && typeof part.input === "string") return Effect.succeed(cutOff)
+  return run.toolbox.call(part.name, part.input, run.channel)
+}
+
+/** Gives every call of a reply its result, in order. Once the run is interrupted, the rest are skipped. */
+export const answerCalls = (run: AgentRun, reply: Reply): Effect.Effect<void> =>
+  Effect.gen(function* () {
+    let stopped = false
+    for (const call of reply.calls) {
+      stopped ||= yield* run.isInterrupted
+      const {
+        status,
+        output,
+        exitCode,
+        changes = [],
+      }: ToolOutcome = stopped ? skipped : yield* outcomeOf(run, reply, call)
+      stopped ||= status === "interrupted"
+      yield* run.channel.finish(call.key, { ...call.item, output, exitCode }, status, outputLimitOf(run))
+      if (changes.length > 0) yield* run.add({ type: "file_change", changes, native: { displayOnly: true } })
+    }
+  })

@@ -1,0 +1,41 @@
+import type { ModelApi } from "./api/port.ts"
+import type { CompactionHook } from "./compaction/hook.ts"
+import type { Catalogue } from "./pricing/port.ts"
+import type { CustomTool } from "./tools/port.ts"
+
+export interface AgentOptions {
+  readonly instanceId: string
+  readonly driver: string
+  readonly api: ModelApi
+  readonly catalogue: Catalogue
+  /** For a thread that names no model. */
+  readonly defaultModel?: string | undefined
+  /** The whole environment of shell commands. It should hold no key. */
+  readonly env: Readonly<Record<string, string>>
+  readonly tools?: ReadonlyArray<CustomTool> | undefined
+  readonly maxRetries?: number | undefined
+  readonly compaction?:
+    | {
+        readonly auto?: boolean | undefined
+        readonly prune?: boolean | undefined
+        readonly hook?: CompactionHook | undefined
+      }
+    | undefined
+}
+
+export interface ResolvedOptions extends AgentOptions {
+  readonly tools: ReadonlyArray<CustomTool>
+  readonly maxRetries: number
+  readonly compaction: { readonly auto: boolean; readonly prune: boolean; readonly hook: CompactionHook | undefined }
+}
+
+export const withDefaults = (options: AgentOptions): ResolvedOptions => {
+  const { auto = true, prune = true, hook } = options.compaction ?? {}
+  return {
+    ...options,
+    defaultModel: options.defaultModel ?? options.api.defaultModel ?? undefined,
+    tools: options.tools ?? [],
+    maxRetries: options.maxRetries ?? 5,
+    compaction: { auto, prune, hook },
+  }
+}

@@ -1,0 +1,63 @@
+import { nextUuid, type Provider, ProviderNotLoggedIn } from "@heddle/core"
+import * as Effect from "effect/Effect"
+import { buildContext } from "./context/build.ts"
+import { describeParts } from "./context/describe.ts"
+import { emptyWindow, extendWindow } from "./context/rows.ts"
+import { type AgentOptions, withDefaults } from "./options.ts"
+import { makeSession } from "./session.ts"
+import { setUp } from "./setup.ts"
+
+/** The built-in agent on one model API. Its history is the log, so any fork or rollback is exact. */
+export const agentProvider = (given: AgentOptions): Provider => {
+  const options = withDefaults(given)
+  const { instanceId, driver, api, catalogue } = options
+  const models = catalogue.models.filter(({ id }) => api.features(id).usable === true)
+
+  return {
+    instanceId,
+    driver,
+    capabilities: {
+      rewind: false,
+      fork: true,
+      nativeCompaction: api.transport === "direct" || api.transport === "vertex",
+      localCompaction: true,
+      compactionInstructions: true,
+      images: true,
+      readsLog: true,
+    },
+
+    probe: Effect.map(api.missing, (missing) => ({
+      available: missing === null,
+      models,
+      ...missing,
+    })),
+
+    refuseNativeCompaction: (model) => {
+      const support = api.features(model ?? options.defaultModel ?? "").nativeCompaction
+      return support === true ? null : support
+    },
+
+    open: (origin, settings) =>
+      Effect.gen(function* () {
+        const setup = yield* setUp(options, settings)
+        const missing = yield* api.missing
+        if (missing !== null) return yield* new ProviderNotLoggedIn({ message: `${missing.reason} ${missing.remedy}` })
+        return makeSession(options, settings, setup, origin.way === "resume" ? origin.cursor.nativeId : yield* nextUuid)
+      }),
+
+    describeContext: (history, settings) =>
+      Effect.gen(function* () {
+        const setup = yield* setUp(options, settings)
+        const target = yield* setup.target
+        const context = buildContext((yield* extendWindow(emptyWindow, history)).rows, target)
+        const { tokens: used, estimated } = context
+        return {
+          model: setup.model,
+          used,
+          usable: setup.room?.usable ?? null,
+          estimated,
+          parts: describeParts(context, target),
+        }
+      }),
+  }
+}

@@ -1,0 +1,83 @@
+import type { ProviderError, ProviderItem, ProviderSession, RunChannel, RunResult, SessionSettings } from "@heddle/core"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import type { ModelError } from "./api/port.ts"
+import { compact } from "./compaction/compact.ts"
+import { manualBounds } from "./compaction/cut.ts"
+import { buildContext } from "./context/build.ts"
+import { emptyWindow, extendWindow } from "./context/rows.ts"
+import { type AgentRun, Interrupted } from "./loop/AgentRun.ts"
+import { resultOf } from "./loop/outcome.ts"
+import { runTurn } from "./loop/turn.ts"
+import type { ResolvedOptions } from "./options.ts"
+import type { Setup } from "./setup.ts"
+
+type Work = (run: AgentRun) => Effect.Effect<unknown, ModelError | ProviderError | Interrupted>
+
+/** A session lasts only while its thread's path grows at the end, so the rows that it has read stay true. */
+export const makeSession = (
+  options: ResolvedOptions,
+  settings: SessionSettings,
+  setup: Setup,
+  nativeId: string,
+): ProviderSession => {
+  let known = emptyWindow
+
+  const perform = (channel: RunChannel, work: Work): Effect.Effect<RunResult> =>
+    Effect.gen(function* () {
+      const target = yield* setup.target
+      const interrupted = yield* Deferred.make<never, Interrupted>()
+      yield* Effect.forkScoped(Effect.zipRight(channel.interrupted, Deferred.fail(interrupted, new Interrupted())))
+
+      let keys = 0
+      const newKey = (): string => String(keys++)
+      const add = (item: ProviderItem): Effect.Effect<void> => Effect.suspend(() => channel.finish(newKey(), item))
+      const window = Effect.suspend(() => extendWindow(known, channel.history)).pipe(
+        Effect.tap((extended) => {
+          known = extended
+        }),
+      )
+      const isInterrupted = Deferred.isDone(interrupted)
+
+      const run: AgentRun = {
+        ...setup,
+        options,
+        channel,
+        target,
+        threadId: settings.threadId,
+        effort: settings.effort,
+        window,
+        context: Effect.map(window, ({ rows }) => buildContext(rows, target)),
+        newKey,
+        add,
+        notice: (code, text) => add({ type: "notice", code, text }),
+        isInterrupted,
+        unlessInterrupted: (effect) =>
+          Effect.flatMap(isInterrupted, (done) =>
+            done ? Deferred.await(interrupted) : Effect.raceFirst(effect, Deferred.await(interrupted)),
+          ),
+      }
+      return yield* resultOf(work(run))
+    }).pipe(Effect.scoped)
+
+  return {
+    nativeId,
+    alive: Effect.succeed(true),
+    seed: () => Effect.dieMessage("A provider that reads the log is never seeded"),
+    turn: (_prompt, channel) => perform(channel, runTurn),
+    compact: (instructions, channel, strategy) =>
+      perform(channel, (run) =>
+        Effect.flatMap(run.context, (context) =>
+          context.summary === null && context.entries.length === 0
+            ? run.notice("nothing_to_compact", "There was no history to compact.")
+            : compact(run, context, {
+                trigger: "manual",
+                overflow: false,
+                strategy,
+                instructions,
+                bounds: manualBounds(context.entries),
+              }),
+        ),
+      ),
+  }
+}
