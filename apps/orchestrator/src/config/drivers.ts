@@ -1,3 +1,5 @@
+import type { AgentOptions, ModelApi } from "@heddle/agent"
+import { ModelOverride } from "@heddle/agent/override"
 import type { Provider } from "@heddle/core"
 import { agentEnvironment } from "@heddle/providers/environment"
 import * as Effect from "effect/Effect"
@@ -6,20 +8,65 @@ import type * as Scope from "effect/Scope"
 
 type MakeProvider = Effect.Effect<Provider, never, Scope.Scope>
 
+/** What the whole config means for each instance of the built-in agent. */
+export type AgentDefaults = Pick<AgentOptions, "env" | "compaction">
+
 /** A driver's settings, and how to make an instance from them. `make` gives undefined for another driver's. */
 const driver = <Settings, Encoded>(
   settings: Schema.Schema<Settings, Encoded>,
-  make: (instanceId: string, settings: Settings) => Promise<MakeProvider>,
+  make: (instanceId: string, settings: Settings, defaults: AgentDefaults) => Promise<MakeProvider>,
 ) => ({
   settings,
-  make: (instanceId: string, given: unknown): MakeProvider | undefined =>
-    Schema.is(settings)(given) ? Effect.flatten(Effect.promise(() => make(instanceId, given))) : undefined,
+  make: (instanceId: string, given: unknown, defaults: AgentDefaults): MakeProvider | undefined =>
+    Schema.is(settings)(given) ? Effect.flatten(Effect.promise(() => make(instanceId, given, defaults))) : undefined,
 })
 
 const agentProgram = {
   command: Schema.optional(Schema.NonEmptyString),
   env: Schema.optional(Schema.Record({ key: Schema.String, value: Schema.String })),
 }
+
+const Url = Schema.String.pipe(
+  Schema.filter((url) => /^https?:\/\//i.test(url) && URL.canParse(url), {
+    description: 'a URL such as "http://127.0.0.1:11434/v1"',
+  }),
+)
+
+const Variable = Schema.String.pipe(
+  Schema.pattern(/^[A-Za-z_]\w*$/, {
+    // Not the usual message, which would repeat a key that was pasted here by mistake.
+    message: () => "Expected the name of an environment variable, and not the key itself",
+  }),
+)
+
+/** Part of a host name and of a path. */
+const CloudName = Schema.String.pipe(Schema.pattern(/^[\w.:-]+$/, { description: 'a name such as "us-east-1"' }))
+
+const Models = Schema.optional(Schema.Record({ key: Schema.String, value: ModelOverride }))
+
+const modelApi = {
+  baseUrl: Schema.optional(Url),
+  models: Models,
+  maxRetries: Schema.optional(Schema.Int.pipe(Schema.nonNegative())),
+}
+
+const builtInAgent = async (
+  instanceId: string,
+  { driver, baseUrl, models = {}, maxRetries }: { readonly driver: string } & Schema.Struct.Type<typeof modelApi>,
+  defaults: AgentDefaults,
+  api: ModelApi,
+): Promise<MakeProvider> => {
+  const { agentProvider } = await import("@heddle/agent")
+  const { makeCatalogue } = await import("@heddle/agent/pricing")
+  const [defaultModel] = Object.keys(models)
+  const known = makeCatalogue(api, models)
+  // Another server on OpenAI's protocol does not have OpenAI's models.
+  const isOtherServer = api.transport === "openai" && baseUrl !== undefined
+  const catalogue = isOtherServer ? { ...known, models: known.models.filter(({ id }) => id in models) } : known
+  return Effect.succeed(agentProvider({ instanceId, driver, api, catalogue, defaultModel, maxRetries, ...defaults }))
+}
+
+const anthropic = { driver: Schema.Literal("anthropic"), ...modelApi }
 
 /** Every driver that a config file can name. Each is imported only when an instance of it is made. */
 export const drivers = [
@@ -28,11 +75,14 @@ export const drivers = [
       driver: Schema.Literal("codex"),
       ...agentProgram,
       args: Schema.optional(Schema.Array(Schema.String)),
+      models: Models,
     }),
-    async (instanceId, { command, args, env }) => {
+    async (instanceId, { command, args, env, models }) => {
+      const { makeCatalogue, withEstimatedCost } = await import("@heddle/agent/pricing")
       const { codexProvider, codexTransport } = await import("@heddle/providers/codex")
       const transport = codexTransport({ command, args, env: agentEnvironment(process.env, env) })
-      return codexProvider({ instanceId, transport })
+      const catalogue = makeCatalogue({ transport: "openai", region: null }, models)
+      return Effect.map(codexProvider({ instanceId, transport }), (provider) => withEstimatedCost(provider, catalogue))
     },
   ),
   driver(
@@ -45,6 +95,34 @@ export const drivers = [
       const { claudeProvider, claudeTransport } = await import("@heddle/providers/claude")
       const transport = claudeTransport({ command, settingSources, env: agentEnvironment(process.env, env) })
       return claudeProvider({ instanceId, transport })
+    },
+  ),
+  driver(
+    Schema.Union(
+      Schema.Struct({
+        ...anthropic,
+        transport: Schema.optional(Schema.Literal("direct")),
+        apiKeyEnv: Schema.optional(Variable),
+      }),
+      Schema.Struct({
+        ...anthropic,
+        transport: Schema.Literal("vertex"),
+        projectId: CloudName,
+        region: CloudName,
+        accessTokenEnv: Schema.optional(Variable),
+      }),
+      Schema.Struct({ ...anthropic, transport: Schema.Literal("bedrock"), region: CloudName }),
+    ),
+    async (instanceId, settings, defaults) => {
+      const { anthropicApi } = await import("@heddle/agent/anthropic")
+      return builtInAgent(instanceId, settings, defaults, anthropicApi({ ...settings, env: process.env }))
+    },
+  ),
+  driver(
+    Schema.Struct({ driver: Schema.Literal("openai"), ...modelApi, apiKeyEnv: Schema.optional(Variable) }),
+    async (instanceId, settings, defaults) => {
+      const { openaiApi } = await import("@heddle/agent/openai")
+      return builtInAgent(instanceId, settings, defaults, openaiApi({ ...settings, env: process.env }))
     },
   ),
   driver(Schema.Struct({ driver: Schema.Literal("echo") }), async (instanceId) => {

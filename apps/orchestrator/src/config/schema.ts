@@ -15,7 +15,9 @@ const Origin = Schema.String.pipe(
 
 export const Config = Schema.Struct({
   providers: Schema.optional(Schema.Record({ key: Schema.String, value: ProviderConfig })),
-  compaction: Schema.optional(Schema.Struct({ auto: Schema.optional(Schema.Boolean) })),
+  compaction: Schema.optional(
+    Schema.Struct({ auto: Schema.optional(Schema.Boolean), prune: Schema.optional(Schema.Boolean) }),
+  ),
   server: Schema.optional(
     Schema.Struct({
       allowedHosts: Schema.optional(Schema.Array(HostName)),

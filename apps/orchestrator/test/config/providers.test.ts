@@ -1,7 +1,7 @@
 import { join } from "node:path"
 import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
-import { providersOf } from "../../src/config/providers.ts"
+import { providersOf, toolEnvironment } from "../../src/config/providers.ts"
 import type { Config } from "../../src/config/schema.ts"
 import { scratchFolder } from "./scratch.ts"
 
@@ -9,9 +9,15 @@ const offered = (config: Config) =>
   Effect.map(providersOf(config), (providers) => providers.map(({ instanceId, driver }) => `${instanceId}: ${driver}`))
 
 describe("providersOf", () => {
-  it.scoped("offers both agents and echo without a config", () =>
+  it.scoped("offers both agents, both model APIs and echo without a config", () =>
     Effect.gen(function* () {
-      expect(yield* offered({})).toEqual(["codex: codex", "claudeAgent: claude-agent", "echo: echo"])
+      expect(yield* offered({})).toEqual([
+        "codex: codex",
+        "claudeAgent: claude-agent",
+        "anthropic: anthropic",
+        "openai: openai",
+        "echo: echo",
+      ])
     }),
   )
 
@@ -36,4 +42,14 @@ describe("providersOf", () => {
       })
     }),
   )
+})
+
+it("keeps every instance's key, and Heddle's token, from the built-in agent's commands", () => {
+  const keys = { HEDDLE_TOKEN: "t", ANTHROPIC_API_KEY: "a", MY_KEY: "k", GCP: "g", AWS_SECRET_ACCESS_KEY: "s" }
+  const instances = [
+    { driver: "openai", apiKeyEnv: "MY_KEY" },
+    { driver: "anthropic", transport: "vertex", projectId: "p", region: "global", accessTokenEnv: "GCP" },
+    { driver: "anthropic", transport: "bedrock", region: "us-east-1" },
+  ] as const
+  expect(toolEnvironment({ PATH: "/bin", ...keys }, instances)).toEqual({ PATH: "/bin" })
 })
