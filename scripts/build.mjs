@@ -1,10 +1,11 @@
 // Bundles the `heddle` binary and `heddle/contracts` into dist/.
-import { mkdir, readdir, rename, rm, stat, writeFile } from "node:fs/promises"
+import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises"
 import { dirname, join } from "node:path"
 import { fileURLToPath } from "node:url"
 import { build } from "esbuild"
 
 const root = fileURLToPath(new URL("..", import.meta.url))
+const manifest = JSON.parse(await readFile(join(root, "package.json"), "utf8"))
 const binary = join(root, "dist", "heddle.js")
 const chunks = join(root, "dist", "chunks")
 const STALE_AFTER_MS = 60 * 60 * 1000
@@ -23,7 +24,8 @@ const { outputFiles } = await build({
   format: "esm",
   platform: "node",
   target: "node20.19",
-  external: ["better-sqlite3", "@anthropic-ai/claude-agent-sdk"],
+  // Vendors' SDKs import CommonJS packages late, and in a split bundle those lose their named exports.
+  external: Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }),
   banner: { js: REQUIRE },
   minifySyntax: true,
   minifyWhitespace: true,

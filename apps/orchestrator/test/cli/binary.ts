@@ -20,7 +20,7 @@ export const scratchFolder = (): string => {
 }
 
 /** The built binary, in a home of its own that goes when the test ends. */
-export const installation = () => {
+export const installation = (env: Readonly<Record<string, string>> = {}) => {
   const home = scratchFolder()
   const data = join(home, "data")
 
@@ -28,7 +28,7 @@ export const installation = () => {
   const start = (...words: ReadonlyArray<string>) => {
     const child = spawn(process.execPath, [BINARY, ...words], {
       cwd: home,
-      env: { PATH: process.env.PATH, HOME: home, TMPDIR: home },
+      env: { PATH: process.env.PATH, HOME: home, TMPDIR: home, ...env },
     })
     const written = { out: "", err: "" }
     const streams = { out: child.stdout, err: child.stderr }

@@ -1,16 +1,8 @@
 import { checkpointIdFor, runIdFor } from "@heddle/contracts"
-import {
-  type Agent,
-  assertSameView,
-  claudeAgent,
-  codexAgent,
-  directedByPrompt,
-  promptsOf,
-  seededChoices,
-} from "@heddle/testkit"
+import { assertSameView, claudeAgent, codexAgent, directedByPrompt, promptsOf, seededChoices } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import { expect, it } from "vitest"
-import { serveAgent } from "./server.ts"
+import { builtIn, type Served, serveAgent } from "./server.ts"
 import {
   addRun,
   allowedStrategies,
@@ -24,7 +16,7 @@ import {
 const SEEDS = (process.env.HEDDLE_SEEDS ?? "1").split(",")
 const STEPS = Number(process.env.HEDDLE_STEPS ?? 70)
 
-const drive = async (agent: Agent, seed: string) => {
+const drive = async (agent: Served, seed: string) => {
   let holdNextReply = false
   const server = await serveAgent(agent, (request) => {
     const hold = holdNextReply
@@ -127,6 +119,8 @@ const drive = async (agent: Agent, seed: string) => {
   }
   for (const thread of threads) await step("turn", thread)
 
+  const { providers } = await server.call("providers.list", {})
+  const { readsLog } = providers.find(({ instanceId }) => instanceId === agent.instanceId).capabilities
   for (const thread of threads) {
     const { contextTransfers } = await server.settled(thread.id)
     for (const { status, targetRunId, resolution } of contextTransfers.filter(
@@ -134,16 +128,19 @@ const drive = async (agent: Agent, seed: string) => {
     )) {
       const run = thread.runs.find(({ ordinal }) => runIdFor(thread.id, ordinal) === targetRunId)
       expect(status).toBe("consumed")
-      expect(allowedStrategies(run), `${targetRunId}: ${resolution.reason}`).toContain(resolution.strategy)
+      expect(readsLog ? ["native_fork"] : allowedStrategies(run), `${targetRunId}: ${resolution.reason}`).toContain(
+        resolution.strategy,
+      )
       // Any other reason is a native way that was tried and refused.
       expect(resolution.reason ?? "left no native cursor").toMatch(/left no native cursor/)
     }
   }
+  expect(server.model.rejected).toEqual([])
   await server.heddle.ok("verify")
   return new Set(done.map((entry) => entry.split(" ")[0]))
 }
 
-for (const agent of [codexAgent, claudeAgent]) {
+for (const agent of [codexAgent, claudeAgent, builtIn("direct"), builtIn("openai")]) {
   it.each(SEEDS)(
     `${agent.name}: the model gets exactly the thread's path through forks, rollbacks, compactions and kills (seed %s)`,
     async (seed) => {

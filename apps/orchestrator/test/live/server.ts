@@ -1,20 +1,40 @@
 import { readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import type { Input, MethodName, Output } from "@heddle/contracts"
-import { type Agent, type Script, scriptedModel, type TestCommand } from "@heddle/testkit"
+import {
+  type Agent,
+  modelApiDialects,
+  modelEndpoints,
+  type Script,
+  scriptedModel,
+  type TestCommand,
+} from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Scope from "effect/Scope"
 import { onTestFinished } from "vitest"
 import { installation } from "../cli/binary.ts"
 
+export interface Served extends Pick<Agent, "name" | "instanceId" | "dialect"> {
+  readonly install: (options: { home: string; modelUrl: string }) => Effect.Effect<{ config: object }>
+}
+
+/** The built-in agent on one transport, as a config file gives it. */
+export const builtIn = (transport: "direct" | "vertex" | "bedrock" | "openai"): Served => ({
+  name: transport,
+  instanceId: transport,
+  dialect: modelApiDialects.find((dialect) => dialect.transport === transport),
+  install: ({ modelUrl }) =>
+    Effect.succeed({ config: { ...modelEndpoints(modelUrl)[transport], models: { "claude-sonnet-5-5": {} } } }),
+})
+
 /** The built server with one real agent, whose model is scripted. */
-export const serveAgent = async (agent: Agent, script?: Script) => {
+export const serveAgent = async (agent: Served, script?: Script) => {
   const scope = Effect.runSync(Scope.make())
   onTestFinished(() => Effect.runPromise(Scope.close(scope, Exit.void)))
   const model = await Effect.runPromise(Scope.extend(scriptedModel([agent.dialect], script), scope))
 
-  const heddle = installation()
+  const heddle = installation(agent.name === agent.dialect.transport ? modelEndpoints(model.url).env : {})
   const { config } = await Effect.runPromise(agent.install({ home: heddle.home, modelUrl: model.url }))
   const configFile = join(heddle.home, "config.json")
 
