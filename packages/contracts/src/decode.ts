@@ -117,6 +117,11 @@ const wrongValue = (path: Path, complaint: string): Problem => ({
   message: path.length === 0 ? `Invalid input: ${complaint}` : `Invalid "${fieldAt(path)}": ${complaint}`,
 })
 
+const missing = (path: Path, ast: AST.AST): Problem => ({
+  field: fieldAt(path),
+  message: `Missing "${fieldAt(path)}": expected ${describeType(ast)}.`,
+})
+
 const wrongType = (path: Path, ast: AST.AST, actual: unknown): Problem => {
   const nearest = typeof actual === "string" ? nearestName(actual, literalsOf(ast)) : undefined
   const hint = nearest === undefined ? "" : ` Did you mean "${nearest}"?`
@@ -130,12 +135,56 @@ const isWrongKind = (issue: ParseResult.ParseIssue): boolean => {
   return issue._tag === "Composite" ? Arr.ensure(issue.issues).every(isWrongKind) : issue._tag === "Type"
 }
 
+/** An annotation for a filter whose refused value may be a secret, and so is never repeated. */
+export const SENSITIVE = Symbol.for("heddle/sensitive")
+
+const membersOf = (ast: AST.AST): ReadonlyArray<AST.AST> => (AST.isUnion(ast) ? ast.types.flatMap(membersOf) : [ast])
+
+/** The fields of an object that take only fixed values. */
+const tagsOf = (member: AST.AST): ReadonlyArray<AST.PropertySignature> =>
+  formsOf(member)
+    .flatMap((form) => (AST.isTypeLiteral(form) ? form.propertySignatures : []))
+    .filter(({ type }) => formsOf(type).length > 0 && formsOf(type).every(AST.isLiteral))
+
+/** Narrows a union of objects by each tag that they share, such as a driver and then its transport, down to one. */
+const explainTagged = (
+  members: ReadonlyArray<AST.AST>,
+  actual: Record<string | symbol, unknown>,
+  path: Path,
+): Problem | undefined => {
+  const [first] = members
+  if (first === undefined) return undefined
+  if (members.length === 1) {
+    const decoded = ParseResult.decodeUnknownEither(Schema.make(first))(actual, { onExcessProperty: "error" })
+    return Either.isLeft(decoded) ? explain(decoded.left, path, []) : undefined
+  }
+  for (const { name } of tagsOf(first)) {
+    const tags = members.flatMap((member) => tagsOf(member).filter((tag) => tag.name === name))
+    if (tags.length < members.length) continue
+    const value = actual[name] ?? undefined
+    const fits = tags.map(({ type, isOptional }) =>
+      value === undefined ? isOptional : literalsOf(type).some((literal) => literal === value),
+    )
+    const fitting = members.filter((_, index) => fits[index])
+    if (fitting.length === members.length) continue
+    if (fitting.length > 0) return explainTagged(fitting, actual, path)
+
+    const expected = AST.Union.make(tags.map(({ type }) => type))
+    return value === undefined ? missing([...path, name], expected) : wrongType([...path, name], expected, value)
+  }
+  return undefined
+}
+
 /** `siblings` are the fields of the nearest object around the issue. */
 const explain = (issue: ParseResult.ParseIssue, path: Path, siblings: ReadonlyArray<string>): Problem => {
   switch (issue._tag) {
     case "Pointer":
       return explain(issue.issue, path.concat(issue.path), siblings)
     case "Composite": {
+      if (AST.isUnion(issue.ast) && Predicate.isRecord(issue.actual)) {
+        const problem = explainTagged(membersOf(issue.ast), issue.actual, path)
+        if (problem !== undefined) return problem
+      }
       // In a union, the member that took the value furthest is the one that was meant.
       const meant = Arr.ensure(issue.issues).find((inner) => !isWrongKind(inner))
       if (meant === undefined) return wrongType(path, issue.ast, issue.actual)
@@ -144,13 +193,14 @@ const explain = (issue: ParseResult.ParseIssue, path: Path, siblings: ReadonlyAr
     }
     case "Refinement":
       if (issue.kind === "From") return explain(issue.issue, path, siblings)
+      if (issue.ast.annotations[SENSITIVE] === true) return wrongValue(path, `${describeFilter(issue)}.`)
       return wrongValue(path, `${describeFilter(issue)}, got ${describeValue(issue.actual)}.`)
     case "Transformation":
       return explain(issue.issue, path, siblings)
     case "Unexpected":
       return unknownField(path, siblings)
     case "Missing":
-      return { field: fieldAt(path), message: `Missing "${fieldAt(path)}": expected ${describeType(issue.ast.type)}.` }
+      return missing(path, issue.ast.type)
     case "Type":
     case "Forbidden":
       return wrongType(path, issue.ast, issue.actual)

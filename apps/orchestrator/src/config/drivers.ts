@@ -1,5 +1,6 @@
 import type { AgentOptions, ModelApi } from "@heddle/agent"
 import { ModelOverride } from "@heddle/agent/override"
+import { SENSITIVE } from "@heddle/contracts"
 import type { Provider } from "@heddle/core"
 import { agentEnvironment } from "@heddle/providers/environment"
 import * as Effect from "effect/Effect"
@@ -27,15 +28,17 @@ const agentProgram = {
 }
 
 const Url = Schema.String.pipe(
-  Schema.filter((url) => /^https?:\/\//i.test(url) && URL.canParse(url), {
-    description: 'a URL such as "http://127.0.0.1:11434/v1"',
+  Schema.filter((url) => /^https?:\/\/[^@/]*(\/|$)/i.test(url) && URL.canParse(url), {
+    description: 'a URL with no user or password, such as "http://127.0.0.1:11434/v1"',
+    [SENSITIVE]: true,
   }),
 )
 
+/** A long name in mixed case is taken for a key that was pasted here by mistake. */
 const Variable = Schema.String.pipe(
-  Schema.pattern(/^[A-Za-z_]\w*$/, {
-    // Not the usual message, which would repeat a key that was pasted here by mistake.
-    message: () => "Expected the name of an environment variable, and not the key itself",
+  Schema.pattern(/^([A-Z_][A-Z\d_]*|[A-Za-z_]\w{0,19})$/, {
+    description: "the name of an environment variable, and not the key itself",
+    [SENSITIVE]: true,
   }),
 )
 

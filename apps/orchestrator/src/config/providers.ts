@@ -1,8 +1,11 @@
-import type { Provider } from "@heddle/core"
+import { decodeStrictly } from "@heddle/contracts"
+import { type Provider, ProviderFailed } from "@heddle/core"
+import { echoProvider } from "@heddle/providers/echo"
 import { agentEnvironment, type Environment } from "@heddle/providers/environment"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import type * as Scope from "effect/Scope"
-import { drivers, type ProviderConfig } from "./drivers.ts"
+import { drivers, ProviderConfig } from "./drivers.ts"
 import type { Config } from "./schema.ts"
 
 /**
@@ -32,6 +35,22 @@ export const toolEnvironment = (env: Environment, instances: ReadonlyArray<Provi
   return Object.fromEntries(Object.entries(agentEnvironment(env)).filter(([name]) => !hidden.has(name)))
 }
 
+/** A config file is checked as it loads, so only a default instance gets here, through its variables. */
+const misconfigured = (instanceId: string, settings: ProviderConfig): Provider => {
+  const reason = Either.match(decodeStrictly(ProviderConfig, settings), {
+    onLeft: ({ message }) => message,
+    onRight: () => "",
+  })
+  const remedy = `Correct or unset ${instanceId.toUpperCase()}_BASE_URL.`
+  return {
+    ...echoProvider,
+    instanceId,
+    driver: settings.driver,
+    probe: Effect.succeed({ available: false, models: [], reason, remedy }),
+    open: () => new ProviderFailed({ message: `${reason} ${remedy}` }),
+  }
+}
+
 /** The provider instances that a config asks for, and always `echo`. No agent program starts yet. */
 export const providersOf = (config: Config): Effect.Effect<ReadonlyArray<Provider>, never, Scope.Scope> => {
   const instances: Record<string, ProviderConfig> = {
@@ -39,9 +58,8 @@ export const providersOf = (config: Config): Effect.Effect<ReadonlyArray<Provide
     echo: { driver: "echo" },
   }
   const defaults = { env: toolEnvironment(process.env, Object.values(instances)), compaction: config.compaction }
-  return Effect.all(
-    Object.entries(instances).flatMap(([id, settings]) =>
-      drivers.flatMap(({ make }) => make(id, settings, defaults) ?? []),
-    ),
-  )
+  return Effect.forEach(Object.entries(instances), ([id, settings]) => {
+    const made = drivers.map(({ make }) => make(id, settings, defaults)).find((provider) => provider !== undefined)
+    return made ?? Effect.succeed(misconfigured(id, settings))
+  })
 }

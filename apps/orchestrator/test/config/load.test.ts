@@ -108,3 +108,28 @@ describe("parseJson", () => {
     )
   })
 })
+
+describe("a bad entry for a model API", () => {
+  const refusalOf = (entry: object) =>
+    Effect.runPromise(Effect.flip(loading(JSON.stringify({ providers: { p: { driver: "anthropic", ...entry } } }))))
+
+  it.each([
+    [{ transport: "vertex", region: "global" }, 'Missing "providers.p.projectId"'],
+    [{ transport: "bedrok" }, 'Did you mean "bedrock"?'],
+    [{ transport: "bedrock", region: "us-east-1", apiKeyEnv: "KEY" }, 'Unknown field "providers.p.apiKeyEnv"'],
+    [{ transport: null, models: { m: { limit: { context: 0 } } } }, 'Invalid "providers.p.models.m.limit.context"'],
+    [{ driver: "antropic" }, 'Did you mean "anthropic"?'],
+  ])("is judged as the transport that it names: %j", async (entry, expected) => {
+    expect((await refusalOf(entry)).message).toContain(expected)
+  })
+
+  it.each([
+    { apiKeyEnv: "sk-hunter2" },
+    { apiKeyEnv: "gsk_hunter2MadeUp123456789" },
+    { baseUrl: "http://me:hunter2@127.0.0.1/v1" },
+  ])("never repeats a secret: %j", async (entry) => {
+    const { message } = await refusalOf(entry)
+    expect(message).toContain(`providers.p.${Object.keys(entry)[0]}`)
+    expect(message).not.toContain("hunter2")
+  })
+})

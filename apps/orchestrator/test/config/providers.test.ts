@@ -1,6 +1,7 @@
 import { join } from "node:path"
 import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
+import { onTestFinished, vi } from "vitest"
 import { providersOf, toolEnvironment } from "../../src/config/providers.ts"
 import type { Config } from "../../src/config/schema.ts"
 import { scratchFolder } from "./scratch.ts"
@@ -18,6 +19,18 @@ describe("providersOf", () => {
         "openai: openai",
         "echo: echo",
       ])
+    }),
+  )
+
+  it.scoped("lists a default instance whose base URL variable is not valid as unavailable", () =>
+    Effect.gen(function* () {
+      vi.stubEnv("ANTHROPIC_BASE_URL", "127.0.0.1:9")
+      onTestFinished(() => void vi.unstubAllEnvs())
+      const anthropic = (yield* providersOf({})).find(({ instanceId }) => instanceId === "anthropic")
+      expect(anthropic && (yield* anthropic.probe)).toMatchObject({
+        available: false,
+        reason: expect.stringContaining("baseUrl"),
+      })
     }),
   )
 
