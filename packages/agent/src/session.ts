@@ -21,6 +21,7 @@ export const makeSession = (
   setup: Setup,
   nativeId: string,
 ): ProviderSession => {
+  const servedBy = new Set<string>()
   let known = emptyWindow
 
   const perform = (channel: RunChannel, work: Work): Effect.Effect<RunResult> =>
@@ -42,6 +43,7 @@ export const makeSession = (
       const run: AgentRun = {
         ...setup,
         options,
+        servedBy,
         channel,
         target,
         threadId: settings.threadId,

@@ -1,4 +1,4 @@
-import { ModelNotUsable, type SessionSettings } from "@heddle/core"
+import { CHARACTERS_PER_TOKEN, ModelNotUsable, type SessionSettings } from "@heddle/core"
 import * as Effect from "effect/Effect"
 import { type Room, roomOf } from "./compaction/overflow.ts"
 import type { Target } from "./context/build.ts"
@@ -28,11 +28,13 @@ export const setUp = (options: ResolvedOptions, settings: SessionSettings): Effe
     if (features.usable !== true) return yield* new ModelNotUsable({ message: features.usable })
 
     const toolbox = makeToolbox({ ...settings, env, custom: tools })
-    const target = Effect.map(systemPrompt(settings), (system) => ({
+    const room = roomOf(catalogue.limitOf(model))
+    const maxProjectBytes = room === null ? undefined : Math.floor((room.usable * CHARACTERS_PER_TOKEN) / 4)
+    const target = Effect.map(systemPrompt({ ...settings, maxProjectBytes }), (system) => ({
       transport: api.transport,
       features,
       system,
       tools: toolbox.specs,
     }))
-    return { model, room: roomOf(catalogue.limitOf(model)), toolbox, target }
+    return { model, room, toolbox, target }
   })

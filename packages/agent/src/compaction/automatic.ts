@@ -1,7 +1,7 @@
 import { CHARACTERS_PER_TOKEN, ContextWindowExceeded, type ProviderError } from "@heddle/core"
 import * as Effect from "effect/Effect"
 import type { ModelError } from "../api/port.ts"
-import type { Context } from "../context/build.ts"
+import { type Context, tokensOfPrefix } from "../context/build.ts"
 import type { AgentRun, Interrupted } from "../loop/AgentRun.ts"
 import { compact } from "./compact.ts"
 import { tailTokensOf } from "./cut.ts"
@@ -58,14 +58,30 @@ const compactAndGoOn = (
     yield* run.add({ type: "user_message", text, inputIntent: "continuation", synthetic: true, attachments: [] })
   })
 
+/** The provider's count for the reply to a synthetic prompt, if that is the newest: what a compaction really left. */
+const countAfterContinuation = ({ entries }: Context): number => {
+  const prompt = entries.at(-2)
+  return prompt?.opensTurn === false && prompt.messages[0]?.role === "user" ? (entries.at(-1)?.contextTokens ?? 0) : 0
+}
+
+const prefixTooLarge = (): ContextWindowExceeded =>
+  new ContextWindowExceeded({
+    message:
+      "The system prompt and tools alone fill the window, so the request is too large to compact. Shorten the thread's instructions, or choose a model with a larger window.",
+  })
+
 /** The context for the next request, compacted first if it has outgrown the window. */
 export const contextWithinWindow = (run: AgentRun, request: OpenRequest): Effect.Effect<Context, Failure> =>
   Effect.gen(function* () {
-    const isOver = ({ tokens }: Context): boolean => overflows(tokens, run.room, run.options.compaction.auto)
+    const isOver = ({ tokens }: Pick<Context, "tokens">): boolean =>
+      overflows(tokens, run.room, run.options.compaction.auto)
     const context = yield* run.context
     // Where the user's message alone seems too large, the provider is the judge: the size is only an estimate.
     const isRequestAlone = isAtRequest(context, request) && !hasEarlierContext(context, request)
     if (!isOver(context) || isRequestAlone) return context
+
+    if (isOver({ tokens: tokensOfPrefix(run.target) })) return yield* prefixTooLarge()
+    if (isOver({ tokens: countAfterContinuation(context) })) return yield* tooLargeToCompact()
 
     yield* compactAndGoOn(run, context, request, false)
     const compacted = yield* run.context

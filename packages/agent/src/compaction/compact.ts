@@ -47,7 +47,7 @@ const summarise = (
         (error) =>
           strategy === "auto" &&
           (error._tag === "ModelError"
-            ? error.kind === "too_large"
+            ? error.kind !== "unauthorized" && error.kind !== "rate_limited"
             : error._tag === "CompactionFailed" && trigger === "auto"),
         ({ message }) =>
           Effect.zipRight(

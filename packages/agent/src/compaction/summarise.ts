@@ -1,6 +1,6 @@
 import { CHARACTERS_PER_TOKEN, CompactionFailed, ContextWindowExceeded, type ProviderError } from "@heddle/core"
 import * as Effect from "effect/Effect"
-import type { ModelError } from "../api/port.ts"
+import type { ModelError, ModelResponse } from "../api/port.ts"
 import { type Context, messagesOf } from "../context/build.ts"
 import type { CompactionRecord } from "../context/records.ts"
 import type { AgentRun } from "../loop/AgentRun.ts"
@@ -35,7 +35,7 @@ export const tooLargeToCompact = (): ContextWindowExceeded =>
 
 const noSummary = (stop: string): CompactionFailed =>
   new CompactionFailed({
-    message: `The model gave no summary (it stopped with "${stop}"), so the context is as it was. Try again, perhaps with other instructions.`,
+    message: `The model gave no whole summary (it stopped with "${stop}"), so the context is as it was. Compact again with instructions, or with another model or effort.`,
   })
 
 export const summariseNatively = (run: AgentRun, head: Head, prompt: string | null): Summarising =>
@@ -56,45 +56,56 @@ export const summariseNatively = (run: AgentRun, head: Head, prompt: string | nu
     }
   })
 
+const BRIEFLY = "Your last summary ran out of room. Write a far shorter one, and deliberate as little as you can."
+
+/** Null if the request was too large. A summary that was cut off is asked for once more, shorter. */
+const askForSummary = (
+  run: AgentRun,
+  transcript: string,
+  prompt: string,
+): Effect.Effect<ModelResponse | null, ProviderError | ModelError> => {
+  const { room } = run
+  const ask = (text: string, maxOutputTokens: number | null) => {
+    const parts = [transcript, text].map((part) => ({ type: "text", text: part }) as const)
+    return callModel(run, {
+      ...requestOf(run, [{ role: "user", parts }]),
+      system: SUMMARY_SYSTEM,
+      tools: [],
+      maxOutputTokens,
+      oneOff: true,
+    })
+  }
+  // The summary has to leave room for the work that follows it.
+  return ask(prompt, room && Math.min(room.reserve, MAX_SUMMARY_TOKENS, Math.ceil(room.usable / 3))).pipe(
+    Effect.flatMap((first) =>
+      first.stop === "max_tokens" ? ask(`${prompt}\n\n${BRIEFLY}`, room?.reserve ?? null) : Effect.succeed(first),
+    ),
+    Effect.map((response) => (response.stop === "context_full" ? null : response)),
+    Effect.catchIf(
+      (error) => error._tag === "ModelError" && error.kind === "too_large",
+      () => Effect.succeed(null),
+    ),
+  )
+}
+
 export const summariseLocally = (run: AgentRun, head: Head, customPrompt: string | null): Summarising =>
   Effect.gen(function* () {
-    const { room } = run
     const prompt = customPrompt ?? SUMMARY_PROMPT
-    // The summary has to leave room for the work that follows it.
-    const maxOutputTokens =
-      room === null ? null : Math.min(room.reserve, MAX_SUMMARY_TOKENS, Math.ceil(room.usable / 3))
-    let length = room === null ? Infinity : (room.usable * CHARACTERS_PER_TOKEN - prompt.length) * FIRST_SHARE
+    const available = (run.room?.usable ?? Infinity) * CHARACTERS_PER_TOKEN - prompt.length
+    let transcript = transcriptWithin(head, available * FIRST_SHARE)
 
-    for (
-      let transcript = transcriptWithin(head, length);
-      transcript !== null;
-      transcript = transcriptWithin(head, length)
-    ) {
-      const parts = [transcript.text, prompt].map((text) => ({ type: "text", text }) as const)
-      const request = {
-        ...requestOf(run, [{ role: "user", parts }]),
-        system: SUMMARY_SYSTEM,
-        tools: [],
-        maxOutputTokens,
-        oneOff: true,
+    while (transcript !== null) {
+      const response = yield* askForSummary(run, transcript.text, prompt)
+      if (response !== null) {
+        const text = response.parts
+          .map((part) => (part.type === "text" ? part.text : ""))
+          .join("")
+          .trim()
+        return text === "" || response.stop !== "end"
+          ? yield* noSummary(response.stop)
+          : { text, omitted: transcript.omitted }
       }
-      const response = yield* callModel(run, request).pipe(
-        Effect.catchIf(
-          (error) => error._tag === "ModelError" && error.kind === "too_large",
-          () => Effect.succeed(null),
-        ),
-      )
-      if (response === null || response.stop === "context_full") {
-        length = transcript.text.length * SHRINK
-        continue
-      }
-
-      const text = response.parts
-        .flatMap((part) => (part.type === "text" ? [part.text] : []))
-        .join("")
-        .trim()
-      if (text === "" || response.stop === "refusal") return yield* noSummary(response.stop)
-      return { text, omitted: transcript.omitted }
+      transcript = transcriptWithin(head, transcript.text.length * SHRINK)
     }
     return yield* tooLargeToCompact()
   })

@@ -54,6 +54,9 @@ export const messagesOf = ({ summary, entries }: Pick<Context, "summary" | "entr
 
 export const tokensOfTools = (tools: Target["tools"]): number => estimateTokens(JSON.stringify(tools))
 
+export const tokensOfPrefix = ({ system, tools }: Pick<Target, "system" | "tools">): number =>
+  estimateTokens(system) + tokensOfTools(tools)
+
 /** The newest count, plus an estimate of what came after it. A count from before an edit measures nothing. */
 const measure = (
   { summary, entries }: Pick<Context, "summary" | "entries">,
@@ -64,7 +67,7 @@ const measure = (
   const count = entries[counted]?.contextTokens ?? null
   if (count === null) {
     const messages = sum(messagesOf({ summary, entries }).map(tokensOf))
-    return { tokens: estimateTokens(target.system) + tokensOfTools(target.tools) + messages, estimated: true }
+    return { tokens: tokensOfPrefix(target) + messages, estimated: true }
   }
   const [_reply, ...since] = messagesOf({ summary: null, entries: entries.slice(counted) })
   return { tokens: count + sum(since.map(tokensOf)), estimated: false }

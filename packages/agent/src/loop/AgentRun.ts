@@ -16,6 +16,8 @@ export interface AgentRun {
   readonly channel: RunChannel
   readonly toolbox: Toolbox
   readonly model: string
+  /** The models that have answered for `model` in this session. */
+  readonly servedBy: Set<string>
   readonly effort: string | null
   readonly target: Target
   readonly room: Room | null

@@ -1,10 +1,11 @@
-import { tokenUsage } from "@heddle/contracts"
-import { BudgetExceeded, budgetSpent, InvalidContext, type ProviderError } from "@heddle/core"
+import { CHARACTERS_PER_TOKEN, InvalidContext, type ProviderError } from "@heddle/core"
 import * as Effect from "effect/Effect"
 import * as Random from "effect/Random"
 import type { Charge, Message, ModelError, ModelEvent, ModelRequest, ModelResponse } from "../api/port.ts"
 import { pairingFault } from "../context/pairing.ts"
+import { sum, tokensOfPart } from "../context/tokens.ts"
 import type { AgentRun } from "./AgentRun.ts"
+import { bill, billUncounted, checkBudget } from "./billing.ts"
 
 const FIRST_DELAY_MS = 500
 const LONGEST_BACKOFF_MS = 8_000
@@ -32,35 +33,26 @@ export const requestOf = (
   maxOutputTokens: room?.reserve ?? null,
 })
 
-const checkBudget = ({ channel, options, model }: AgentRun): Effect.Effect<void, ProviderError> =>
-  Effect.flatMap(channel.budget, (budget) => {
-    if (budget === null) return Effect.void
-    if (budget.exhausted) return budgetSpent(budget.usd)
-    if (options.catalogue.costOf({ model, usage: tokenUsage({}), cacheWrite1h: 0 }, model) !== null) return Effect.void
-    const message = `The thread has a budget, which cannot be kept because model "${model}" has no price. Give it one in the config, or clear budgetUsd.`
-    return new BudgetExceeded({ message })
-  })
-
-const bill = ({ channel, options }: AgentRun, charge: Charge, requested: string): Effect.Effect<void> => {
-  const picoUsd = options.catalogue.costOf(charge, requested)
-  return channel.usage({
-    model: charge.model,
-    usage: charge.usage,
-    cost: picoUsd === null ? undefined : { picoUsd, estimated: false },
-  })
-}
-
 /** Whatever the attempt was billed is recorded, also if it fails or is cut off. */
 const attempt = (run: AgentRun, request: ModelRequest, sink: ReplySink): Effect.Effect<ModelResponse, ModelError> =>
   Effect.suspend(() => {
     let charges: ReadonlyArray<Charge> = []
+    let streamed = 0
     const onEvent = (event: ModelEvent): Effect.Effect<void> => {
-      if (event.type === "delta") return Effect.zipRight(run.channel.heartbeat, sink.delta(event))
-      charges = event.charges
-      return run.channel.heartbeat
+      if (event.type === "charges") {
+        charges = event.charges
+        return run.channel.heartbeat
+      }
+      streamed += event.text.length
+      return Effect.zipRight(run.channel.heartbeat, sink.delta(event))
     }
-    const billAll = Effect.suspend(() => Effect.forEach(charges, (charge) => bill(run, charge, request.model)))
-    return Effect.ensuring(run.options.api.send(request, onEvent), billAll)
+    return Effect.onExit(run.options.api.send(request, onEvent), (exit) => {
+      if (charges.some(({ usage }) => usage.total > 0))
+        return Effect.forEach(charges, (charge) => bill(run, request, charge))
+      if (exit._tag === "Success")
+        return billUncounted(run, request, exit.value.model, sum(exit.value.parts.map(tokensOfPart)))
+      return streamed === 0 ? Effect.void : billUncounted(run, request, request.model, streamed / CHARACTERS_PER_TOKEN)
+    })
   })
 
 const delayAfter = (error: ModelError, retries: number): Effect.Effect<number> =>

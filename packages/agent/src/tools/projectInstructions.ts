@@ -16,12 +16,15 @@ export interface InstructionFile {
 }
 
 /** The `AGENTS.md` files from the repository's root down to the workspace. One that links outside is left out. */
-export const projectInstructions = async (cwd: string): Promise<ReadonlyArray<InstructionFile>> => {
+export const projectInstructions = async (
+  cwd: string,
+  maxBytes = MAX_BYTES,
+): Promise<ReadonlyArray<InstructionFile>> => {
   const workspace = await realpath(cwd).catch(() => null)
   if (workspace === null) return []
   const folders = await foldersFromRepositoryRoot(workspace)
   const files: Array<InstructionFile> = []
-  let room = MAX_BYTES
+  let room = Math.min(maxBytes, MAX_BYTES)
   // The nearest file says the most about the work, so it has first call on the room.
   for (const folder of folders.toReversed()) {
     const path = join(folder, "AGENTS.md")

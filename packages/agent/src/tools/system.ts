@@ -50,10 +50,12 @@ export const systemPrompt = (settings: {
   readonly cwd: string
   readonly instructions: string | null
   readonly interactionMode: InteractionMode
+  /** Lowers how much of the AGENTS.md files is read. */
+  readonly maxProjectBytes?: number | undefined
 }): Effect.Effect<string> =>
   Effect.promise(async () => {
     const { cwd, instructions, interactionMode } = settings
-    const [files, skills] = await Promise.all([projectInstructions(cwd), discoverSkills(cwd)])
+    const [files, skills] = await Promise.all([projectInstructions(cwd, settings.maxProjectBytes), discoverSkills(cwd)])
     const sections = [role(cwd)]
     if (interactionMode === "plan") sections.push(PLAN_MODE)
     if (files.length > 0) sections.push(projectSection(files))

@@ -111,6 +111,30 @@ describe("a budget", () => {
     }),
   )
 
+  it.scoped("stops once a model with no price has answered in place of the priced one", () =>
+    Effect.gen(function* () {
+      const heddle = yield* withBuiltInAgent({ on: "openai", ...priced })
+      const thread = yield* heddle.thread([], { ...fullAccess, budgetUsd: 5 })
+      heddle.replies({ ...spending(1_000_000, 0, tool), model: "stand-in" })
+      expect((yield* thread.send("alpha")).error?.message).toContain('"stand-in" has no price')
+      expect(heddle.model.requests).toHaveLength(1)
+    }),
+  )
+
+  it.scoped("counts an estimate where the server counts nothing, or the reply was cut off before its count", () =>
+    Effect.gen(function* () {
+      const heddle = yield* withBuiltInAgent({ on: "openai", ...priced })
+      heddle.replies(spending(0))
+      const thread = yield* heddle.thread(["x".repeat(400_000)])
+      yield* thread.post("!hold beta")
+      yield* heddle.steps({ type: "await_item", threadId: thread.id, itemType: "assistant_message" })
+      yield* thread.interrupt
+
+      const estimate = { costUsd: expect.closeTo(0.3, 2), costEstimated: true, tokenUsage: { total: 0 } }
+      expect((yield* thread.idle).runs).toMatchObject([estimate, estimate])
+    }),
+  )
+
   it.scoped("does not let an unpriced model run as if it were free", () =>
     Effect.gen(function* () {
       const heddle = yield* withBuiltInAgent({ on: "openai", model: "m" })

@@ -101,7 +101,7 @@ describe("automatic compaction", () => {
     }),
   )
 
-  it.scoped("stops with a clear error when it cannot get under the limit", () =>
+  it.scoped("names the system prompt when that alone is over the limit, and asks for no summary", () =>
     Effect.gen(function* () {
       const heddle = yield* withBuiltInAgent(small)
       const thread = yield* heddle.thread([], { ...fullAccess, instructions: "x".repeat(28_000 * 4) })
@@ -109,12 +109,52 @@ describe("automatic compaction", () => {
 
       expect((yield* thread.send("alpha")).error).toEqual({
         _tag: "ContextWindowExceeded",
-        message: expect.stringContaining("too large to compact"),
+        message: expect.stringContaining("system prompt"),
       })
-      expect(kinds(heddle)).toEqual(["turn", "compaction"])
+      expect(kinds(heddle)).toEqual(["turn"])
+    }),
+  )
+
+  it.scoped("stops with a clear error, and does not loop, when the provider's count stays over the limit", () =>
+    Effect.gen(function* () {
+      const round = { blocks: [call("shell", { command: "true" })], usage: full }
+      const heddle = yield* withBuiltInAgent({
+        ...small,
+        script: (request) => (request.kind === "turn" ? round : directedByPrompt(request)),
+      })
+      const thread = yield* heddle.thread([], fullAccess)
+      expect((yield* thread.send("alpha")).error.message).toContain("too large to compact")
+      expect(kinds(heddle)).toEqual(["turn", "compaction", "turn"])
+    }),
+  )
+
+  it.scoped("gives AGENTS.md no more than a quarter of a small window", () =>
+    Effect.gen(function* () {
+      const heddle = yield* withBuiltInAgent({
+        on: "openai",
+        model: "m",
+        models: { m: { limit: { context: 8192, output: 2048 } } },
+      })
+      writeFileSync(join(heddle.folder, "AGENTS.md"), "rule ".repeat(5000))
+      yield* heddle.thread(["alpha"])
+      expect(last(heddle).system.length).toBeLessThan(8000)
     }),
   )
 })
+
+it.scoped(
+  "never takes a summary that was cut off: it asks for a shorter one, then gives up with the context intact",
+  () =>
+    Effect.gen(function* () {
+      const heddle = yield* withBuiltInAgent(small)
+      const thread = yield* heddle.thread(["alpha", "beta"])
+      const cutOff = { blocks: [say("The user as")], stop: "max_tokens" } as const
+      heddle.replies(cutOff, cutOff, cutOff)
+      expect((yield* thread.compact).error?._tag).toBe("CompactionFailed")
+      expect((yield* thread.compact).status).toBe("completed")
+      expect(ofType(yield* thread.get, "compaction")).toMatchObject([{ summary: expect.stringContaining("alpha") }])
+    }),
+)
 
 describe("a request that the provider refuses as too large", () => {
   const tooLong = { refusal: "too_long" } as const

@@ -105,11 +105,14 @@ it.scoped("compacts natively by itself, before the user's message and in mid-tas
   }),
 )
 
-it.scoped("falls back to a local summary when an automatic native one is refused, and says so", () =>
+it.scoped.each([
+  { what: "refused", reply: { blocks: [], stop: "refusal" } },
+  { what: "unavailable", reply: { refusal: "server_error" } },
+])("falls back to a local summary when an automatic native one is $what, and says so", ({ reply }) =>
   Effect.gen(function* () {
-    const heddle = yield* withBuiltInAgent(smallWindow())
+    const heddle = yield* withBuiltInAgent({ ...smallWindow(), maxRetries: 0 })
     const thread = yield* heddle.thread(["!tokens 28000"])
-    heddle.replies({ blocks: [], stop: "refusal" })
+    heddle.replies(reply)
     expect((yield* thread.send("beta")).status).toBe("completed")
 
     const projection = yield* thread.get
