@@ -13,10 +13,12 @@ const GRACE_MS = 250
  * 1. A watchdog waits for that socket to close, as it does when Heddle is killed, and kills the group.
  * 2. The command's status goes back over it, since a background child may keep the output open for ever.
  * 3. Output passes through `cat`, because Node's pipes are sockets, on which `> /dev/stderr` fails.
+ * 4. Only the command heeds SIGTERM. The rest ignore it from birth, so an early one loses no output.
  */
 const SUPERVISOR = `
-{ trap '' TERM; read _ <&3; kill -s KILL 0; } >/dev/null &
-{ "$0" -c "$1" 2>&1 3>&-; echo $? >&3; } | { trap '' TERM; command -p cat; }
+trap '' TERM
+{ read _ <&3; kill -s KILL 0; } >/dev/null &
+{ (trap - TERM; exec "$0" -c "$1" 2>&1 3>&-); echo $? >&3; } | command -p cat
 kill -s KILL $!; wait`
 
 export interface RunningCommand {
