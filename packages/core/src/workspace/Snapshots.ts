@@ -30,6 +30,18 @@ export interface RestorePlan {
   readonly conflicts: ReadonlyArray<string>
 }
 
+export interface FileDiff extends Pick<FileChange, "path" | "kind"> {
+  /** In lines. Both are 0 for a binary file. */
+  readonly additions: number
+  readonly deletions: number
+}
+
+export interface SnapshotDiff {
+  readonly files: ReadonlyArray<FileDiff>
+  /** For `git apply`. Files that would take it past its size limit are left out, and its first line says so. */
+  readonly patch: string
+}
+
 /** Snapshots of folders, kept in Heddle's data folder. The caller runs one operation on a folder at a time. */
 export class Snapshots extends Context.Tag("heddle/Snapshots")<
   Snapshots,
@@ -38,6 +50,8 @@ export class Snapshots extends Context.Tag("heddle/Snapshots")<
     readonly capture: (folder: string) => Effect.Effect<Capture, SnapshotError>
     /** What differs between two snapshots, sorted by path. */
     readonly changes: (step: Step) => Effect.Effect<ReadonlyArray<FileChange>, SnapshotError>
+    /** The same paths as `changes`, with what changed in them. */
+    readonly diff: (step: Step) => Effect.Effect<SnapshotDiff, SnapshotError>
     /**
      * Works out what applying the steps in order would do to the folder, and changes nothing in it.
      * `only` narrows the steps to those paths, and to the files that stand in their way.

@@ -12,8 +12,10 @@ export interface Change {
 }
 
 /** The files that differ, sorted by path. What either side left out is unknown there, and so is no change. */
-export const diff = async (store: Store, step: Step, signal: AbortSignal): Promise<Array<Change>> => {
-  const changes = await diffWithMarks(store, step, signal)
+export const diff = async (store: Store, step: Step, signal: AbortSignal): Promise<Array<Change>> =>
+  withoutMarks(await diffWithMarks(store, step, signal))
+
+export const withoutMarks = (changes: ReadonlyArray<Change>): Array<Change> => {
   const markedAs = (mark: Entry) =>
     new Set(changes.filter(({ from, to }) => same(from, mark) || same(to, mark)).map(({ path }) => path))
   const files = markedAs(LEFT_OUT_FILE)
@@ -35,7 +37,7 @@ export const toFileChange = ({ path, from, to }: Change): FileChange => ({
   kind: from === undefined ? "added" : to === undefined ? "deleted" : "modified",
 })
 
-const diffWithMarks = async (store: Store, { from, to }: Step, signal: AbortSignal): Promise<Array<Change>> => {
+export const diffWithMarks = async (store: Store, { from, to }: Step, signal: AbortSignal): Promise<Array<Change>> => {
   if (from === to) return []
   for (const id of [from, to]) {
     if (!/^[0-9a-f]{40}$/.test(id)) throw new SnapshotError({ message: `"${id}" is not a snapshot id.` })

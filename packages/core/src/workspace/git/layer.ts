@@ -8,6 +8,7 @@ import { diff, toFileChange } from "./diff.ts"
 import { ABSENT, unless } from "./disk.ts"
 import { type Job, runJob } from "./job.ts"
 import { defaultLimits, type Limits } from "./limits.ts"
+import { patchOf } from "./patch.ts"
 import { toText } from "./paths.ts"
 import { apply } from "./restore/apply.ts"
 import { plan } from "./restore/plan.ts"
@@ -40,6 +41,10 @@ export const gitSnapshots = (options: GitSnapshotsOptions): Layer.Layer<Snapshot
       changes: (step) =>
         runJob("compare two snapshots", limits.timeoutMs, ({ signal }) => diff(store, step, signal)).pipe(
           Effect.map((changes) => changes.map(toFileChange)),
+        ),
+      diff: (step) =>
+        runJob("compare two snapshots", limits.timeoutMs, ({ signal }) =>
+          patchOf(store, step, limits.maxPatchBytes, signal),
         ),
       plan: (folder, steps, only) =>
         inFolder("plan the restore of", folder, (real, { signal }) =>

@@ -7,6 +7,8 @@ export interface Limits {
   readonly maxFiles: number
   /** Ignored and oversized files do not count. */
   readonly maxTotalBytes: number
+  /** Files that do not fit are left out of a patch. */
+  readonly maxPatchBytes: number
   /** For a whole capture or plan, and for each file of a restore. */
   readonly timeoutMs: number
 }
@@ -15,10 +17,11 @@ export const defaultLimits: Limits = {
   maxFileBytes: 100 * 2 ** 20,
   maxFiles: 500_000,
   maxTotalBytes: 8 * 2 ** 30,
+  maxPatchBytes: 4 * 2 ** 20,
   timeoutMs: 120_000,
 }
 
-const size = (bytes: number): string =>
+export const size = (bytes: number): string =>
   bytes < 2 ** 20 ? `${bytes} bytes` : `${Math.round(bytes / 2 ** 20).toLocaleString("en-US")} MiB`
 
 const tooMuch = (folder: string, limit: string): SnapshotError =>

@@ -1,0 +1,50 @@
+import type { LooseObjects } from "./objects.ts"
+import { type BytePath, toBytes } from "./paths.ts"
+import { type Edits, EMPTY_TREE, type Entry } from "./tree.ts"
+
+const FOLDER = 0o40000
+const ID_BYTES = 20
+
+/** The id that `git write-tree` would give for `tree` with the edits. Only the folders above an edit are read. */
+export const editTree = async (objects: LooseObjects, tree: string, edits: Edits): Promise<string> => {
+  const records = tree === EMPTY_TREE ? new Map<BytePath, string>() : parse(await objects.read(tree))
+  const put = (name: BytePath, { mode, id }: Entry) =>
+    records.set(
+      mode === FOLDER ? `${name}/` : name,
+      `${mode.toString(8)} ${name}\0${Buffer.from(id, "hex").toString("latin1")}`,
+    )
+
+  const inside = new Map<BytePath, Map<BytePath, Entry | undefined>>()
+  for (const [path, entry] of edits) {
+    const slash = path.indexOf("/")
+    if (slash !== -1) {
+      const name = path.slice(0, slash)
+      inside.set(name, (inside.get(name) ?? new Map()).set(path.slice(slash + 1), entry))
+    } else if (entry === undefined) records.delete(path)
+    else put(path, entry)
+  }
+  for (const [name, nested] of inside) {
+    const record = records.get(`${name}/`)
+    const id = await editTree(objects, record ? toBytes(record.slice(-ID_BYTES)).toString("hex") : EMPTY_TREE, nested)
+    if (id === EMPTY_TREE) records.delete(`${name}/`)
+    else put(name, { mode: FOLDER, id })
+  }
+
+  const sorted = [...records.keys()].sort().map((key) => records.get(key))
+  return objects.add("tree", toBytes(sorted.join("")))
+}
+
+/** Each "<mode> <name>\0<id>", by the key that git sorts on: the name, with a slash after a folder's. */
+const parse = (tree: Buffer): Map<BytePath, string> => {
+  const text = tree.toString("latin1")
+  const records = new Map<BytePath, string>()
+  for (let start = 0; start < text.length; ) {
+    const nameEnd = text.indexOf("\0", start)
+    if (nameEnd === -1) throw new Error("a tree in the snapshot store is damaged")
+    const name = text.slice(text.indexOf(" ", start) + 1, nameEnd)
+    const end = nameEnd + 1 + ID_BYTES
+    records.set(text.startsWith("40000 ", start) ? `${name}/` : name, text.slice(start, end))
+    start = end
+  }
+  return records
+}

@@ -1,0 +1,38 @@
+import { mkdir, rm } from "node:fs/promises"
+import { join } from "node:path"
+import { inspect } from "../git/disk.ts"
+import { fromText, joinRecords, splitRecords } from "../git/paths.ts"
+import { unusedBranch } from "./branch.ts"
+import { writeRecord } from "./record.ts"
+import type { Source } from "./source.ts"
+import { gitIn, gitWithoutFilters } from "./userGit.ts"
+
+/** Adds a worktree without files, and gives its branch. */
+export const register = async (root: string, threadId: string, source: Source, signal: AbortSignal) => {
+  const { top, ...origin } = source
+  const git = gitIn(top, signal)
+  const branch = await unusedBranch(git, threadId)
+  await writeRecord(root, { ...origin, branch })
+  await git(["worktree", "add", "--no-checkout", "-b", branch, "--", root, source.base])
+  return branch
+}
+
+export const checkOut = async (root: string, subfolder: string, signal: AbortSignal): Promise<void> => {
+  const git = await gitWithoutFilters(root, signal)
+  await git(["read-tree", "--reset", "-u", "HEAD"])
+
+  // Git takes a file whose size is not the index's for modified, though it may differ only by its line endings or
+  // a filter. An entry that is put in again has no size. "H" leaves out those that a sparse checkout skips.
+  const entries = splitRecords(await git(["ls-files", "-z", "--stage", "-t"]))
+  const present = entries.flatMap((entry) => (entry.startsWith("H ") ? entry.slice(2) : []))
+  await git(["update-index", "-z", "--index-info"], joinRecords(present))
+
+  // The commit may lack the subfolder, or have a link there, which would lead the agent out of its worktree.
+  let folder = root
+  for (const name of subfolder.split("/")) {
+    folder = join(folder, name)
+    if ((await inspect(fromText(folder)))?.isDirectory()) continue
+    await rm(folder, { force: true })
+    await mkdir(folder)
+  }
+}

@@ -1,0 +1,70 @@
+import { mkdir, rm } from "node:fs/promises"
+import { join, resolve } from "node:path"
+import * as Effect from "effect/Effect"
+import { makeKeyedLock } from "../../engine/keyedLock.ts"
+import { runJob } from "../git/job.ts"
+import { defaultLimits } from "../git/limits.ts"
+import type { SnapshotError } from "../Snapshots.ts"
+import { checkOut, register } from "./checkout.ts"
+import { privateFolder, readRecord, recordFile } from "./record.ts"
+import { unregister } from "./remove.ts"
+import { findSource } from "./source.ts"
+
+export interface IsolatedFolder {
+  /** The thread's private folder. */
+  readonly root: string
+  /** Where the agent works: the part of `root` that matches the source folder. */
+  readonly folder: string
+  /** Null for a plain folder. */
+  readonly branch: string | null
+}
+
+interface Owner {
+  readonly data: string
+  readonly threadId: string
+}
+
+const folderLock = makeKeyedLock()
+/** Git fails when it meets a worktree that another git is still adding, and two forks could pick one name. */
+const repositoryLock = makeKeyedLock()
+
+const jobs =
+  (action: string) =>
+  <A>(work: (signal: AbortSignal) => Promise<A>) =>
+    runJob(action, defaultLimits.timeoutMs, ({ signal }) => work(signal))
+
+const clear = (root: string): Effect.Effect<void, SnapshotError> =>
+  Effect.gen(function* () {
+    const job = jobs(`remove ${root}`)
+    const worktree = yield* job(() => readRecord(root))
+    yield* job(() => rm(root, { recursive: true, force: true }))
+    if (worktree) yield* repositoryLock(worktree.repository)(job((signal) => unregister(root, worktree, signal)))
+    yield* job(() => rm(recordFile(root), { force: true }))
+  })
+
+/** A worktree at the source's HEAD, or else an empty folder. It replaces whatever the thread's folder held. */
+export const createIsolatedFolder = (
+  request: Owner & { readonly sourceFolder: string },
+): Effect.Effect<IsolatedFolder, SnapshotError> => {
+  const { data, threadId, sourceFolder } = request
+  const root = privateFolder(resolve(data), threadId)
+  const job = jobs(`make an isolated copy of ${sourceFolder}`)
+  return Effect.gen(function* () {
+    yield* clear(root)
+    yield* job(() => mkdir(root, { recursive: true }))
+    const source = yield* job((signal) => findSource(data, sourceFolder, signal))
+    if (source === undefined) return { root, folder: root, branch: null }
+    const branch = yield* repositoryLock(source.repository)(job((signal) => register(root, threadId, source, signal)))
+    yield* job((signal) => checkOut(root, source.subfolder, signal))
+    return { root, folder: join(root, source.subfolder), branch }
+  }).pipe(
+    Effect.onError(() => Effect.ignore(clear(root))),
+    folderLock(root),
+  )
+}
+
+/** Removes a private folder and its worktree's registration. The branch stays if it has commits of its own. */
+export const removePrivateFolder = (root: string): Effect.Effect<void, SnapshotError> => folderLock(root)(clear(root))
+
+export const removeIsolatedFolder = ({ data, threadId }: Owner): Effect.Effect<void, SnapshotError> =>
+  removePrivateFolder(privateFolder(resolve(data), threadId))
