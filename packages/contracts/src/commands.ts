@@ -139,6 +139,10 @@ export type ArchiveThread = typeof ArchiveThread.Type
 export const UnarchiveThread = command("thread.unarchive", { threadId: Identifier })
 export type UnarchiveThread = typeof UnarchiveThread.Type
 
+/** Erases the thread's content, apart from the history that its living forks inherit. The id is never used again. */
+export const DeleteThread = command("thread.delete", { threadId: Identifier })
+export type DeleteThread = typeof DeleteThread.Type
+
 export const Command = Schema.Union(
   CreateThread,
   DispatchMessage,
@@ -151,6 +155,7 @@ export const Command = Schema.Union(
   UpdateThread,
   ArchiveThread,
   UnarchiveThread,
+  DeleteThread,
 ).annotations({ identifier: "Command" })
 export type Command = typeof Command.Type
 

@@ -31,6 +31,7 @@ export class RequestClosed extends Schema.TaggedError<RequestClosed>()("RequestC
 export class WaitTimedOut extends Schema.TaggedError<WaitTimedOut>()("WaitTimedOut", aboutThread) {}
 export class FilesNotRestorable extends Schema.TaggedError<FilesNotRestorable>()("FilesNotRestorable", aboutThread) {}
 
+export class SnapshotMissing extends Schema.TaggedError<SnapshotMissing>()("SnapshotMissing", aboutThread) {}
 export class SavedFilesNotFound extends Schema.TaggedError<SavedFilesNotFound>()("SavedFilesNotFound", aboutThread) {}
 
 const aboutPaths = { ...aboutThread, paths: Schema.Array(Schema.String) }
@@ -43,6 +44,7 @@ export class FolderNotFound extends Schema.TaggedError<FolderNotFound>()("Folder
 export class BlobNotFound extends Schema.TaggedError<BlobNotFound>()("BlobNotFound", { message, field }) {}
 
 export class RestoreFailed extends Schema.TaggedError<RestoreFailed>()("RestoreFailed", { message }) {}
+export class WorkspaceFailed extends Schema.TaggedError<WorkspaceFailed>()("WorkspaceFailed", { message }) {}
 export class StorageFailed extends Schema.TaggedError<StorageFailed>()("StorageFailed", { message }) {}
 export class ShuttingDown extends Schema.TaggedError<ShuttingDown>()("ShuttingDown", { message }) {}
 export class InternalError extends Schema.TaggedError<InternalError>()("InternalError", { message }) {}
@@ -76,6 +78,7 @@ export const KnownError = Schema.Union(
   RequestClosed,
   WaitTimedOut,
   FilesNotRestorable,
+  SnapshotMissing,
   SavedFilesNotFound,
   RollbackConflict,
   RestoreConflict,
@@ -83,6 +86,7 @@ export const KnownError = Schema.Union(
   FolderNotFound,
   BlobNotFound,
   RestoreFailed,
+  WorkspaceFailed,
   StorageFailed,
   ShuttingDown,
   InternalError,
@@ -124,11 +128,13 @@ export const httpStatusOf: { readonly [Tag in HeddleError["_tag"]]: number } = {
   RunNotEnded: 409,
   RequestClosed: 409,
   FilesNotRestorable: 409,
+  SnapshotMissing: 409,
   RollbackConflict: 409,
   RestoreConflict: 409,
   RequestTooLarge: 413,
   NotSupported: 422,
   RestoreFailed: 500,
+  WorkspaceFailed: 500,
   InternalError: 500,
   UnknownError: 500,
   StorageFailed: 503,

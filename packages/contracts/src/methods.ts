@@ -9,7 +9,7 @@ import { RecordedEvent } from "./events.ts"
 import { Count, Day, Identifier, optional } from "./fields.ts"
 import { ThreadFrame } from "./frames.ts"
 import { FileChange, VisibleItem } from "./items.ts"
-import { CostReport, ThreadContext } from "./reports.ts"
+import { CostReport, ThreadContext, ThreadDiff } from "./reports.ts"
 import { AgentRequest } from "./requests.ts"
 import { ProviderInfo, Run, SavedFiles, ShellRow, ThreadProjection } from "./views.ts"
 
@@ -66,6 +66,11 @@ export const HeddleRpcs = RpcGroup.make(
   Rpc.make("checkpoint.preview", {
     payload: { threadId, checkpointId: Schema.String },
     success: Schema.Struct({ files: Schema.Array(FileChange), conflicts: Schema.Array(Schema.String) }),
+    error,
+  }),
+  Rpc.make("thread.diff", {
+    payload: { threadId, from: optional(Schema.String), to: optional(Schema.String) },
+    success: ThreadDiff,
     error,
   }),
   Rpc.make("files.saved", {

@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema"
 import { Count, openLiteral } from "./fields.ts"
+import { FileChange } from "./items.ts"
 import { TokenUsage } from "./usage.ts"
 
 export const ContextPart = Schema.Struct({
@@ -56,3 +57,14 @@ export const CostReport = Schema.Struct({
   byDay: CostGroups,
 }).annotations({ identifier: "CostReport" })
 export type CostReport = typeof CostReport.Type
+
+/** A changed file with its counts of lines. Both are 0 for a binary file. */
+export const FileDiff = Schema.Struct({ ...FileChange.fields, additions: Count, deletions: Count }).annotations({
+  identifier: "FileDiff",
+})
+export type FileDiff = typeof FileDiff.Type
+
+export const ThreadDiff = Schema.Struct({ files: Schema.Array(FileDiff), patch: Schema.String }).annotations({
+  identifier: "ThreadDiff",
+})
+export type ThreadDiff = typeof ThreadDiff.Type

@@ -25,7 +25,8 @@ export const Thread = Schema.Struct({
   ...ThreadSettings.fields,
   /** The folder that the agent works in: the one that was given, or else the private one. */
   worktreePath: Schema.String,
-  status: openLiteral("idle", "running", "waiting"),
+  /** `deleted` is only ever seen in the last row that `shell.subscribe` sends of a thread. */
+  status: openLiteral("idle", "running", "waiting", "deleted"),
   headRunId: NullableString,
   activeRunId: NullableString,
   queuedRunCount: Count,
