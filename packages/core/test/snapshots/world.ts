@@ -83,6 +83,7 @@ export const makeWorld = (files: Files = {}, limits: GitSnapshotsOptions["limits
     capture: async (at = folder) => (await Effect.runPromise(world.snapshots.capture(at))).snapshot,
     changes: async (step: Step) =>
       (await Effect.runPromise(world.snapshots.changes(step))).map(({ kind, path }) => `${kind} ${path}`),
+    diff: (step: Step) => Effect.runPromise(world.snapshots.diff(step)),
     plan: (...steps: Array<Step>) => Effect.runPromise(world.snapshots.plan(folder, steps)),
     apply: (step: Step) => Effect.runPromise(world.snapshots.apply(folder, step)),
 

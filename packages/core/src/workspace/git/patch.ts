@@ -1,4 +1,7 @@
 import { isUtf8 } from "node:buffer"
+import { statSync } from "node:fs"
+import { appendFile } from "node:fs/promises"
+import { join } from "node:path"
 import type { SnapshotDiff, Step } from "../Snapshots.ts"
 import { type Change, diffWithMarks, toFileChange, withoutMarks } from "./diff.ts"
 import { editTree } from "./editTree.ts"
@@ -37,9 +40,18 @@ export const patchOf = async (
     readSections(store.stream([...config, ...DIFF, "--binary", from, to, "--"], { signal }), maxBytes * READ_AHEAD)
   const sections = await read()
   // A string cannot carry text in another encoding, so such a file goes as a binary patch.
-  const asBinary = sections.every((section) => isUtf8(section)) ? [] : await read("-c", "core.bigFileThreshold=0")
+  const asBinary = sections.every((section) => isUtf8(section))
+    ? []
+    : await read("-c", `core.attributesFile=${await allBinary(store)}`)
   const usable = sections.flatMap((section, at) => (isUtf8(section) ? section : (asBinary[at] ?? [])))
   return { files, patch: bounded(usable, files.length, maxBytes) }
+}
+
+/** An attributes file that makes every file binary. Appending never empties it under another diff that reads it. */
+const allBinary = async (store: Store): Promise<string> => {
+  const file = join(store.directory, "info", "all-binary")
+  if (!statSync(file, { throwIfNoEntry: false })?.size) await appendFile(file, "* -diff\n")
+  return file
 }
 
 /** Two trees with nothing but the changes, since git would show marks as submodules. */
