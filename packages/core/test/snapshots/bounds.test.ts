@@ -66,12 +66,13 @@ describe("git processes", () => {
 
     await world.restore(await world.run({}))
     expect(await world.changes({ from: "a".repeat(40), to: "a".repeat(40) })).toEqual([])
+    expect(await world.diff({ from: "a".repeat(40), to: "a".repeat(40) })).toEqual({ files: [], patch: "" })
 
     expect(commands()).toEqual([])
     expect(fs.existsSync(world.data)).toBe(false)
   })
 
-  it("number one for an unchanged folder, and three for an edit", async () => {
+  it("number one for an unchanged folder or a small edit, and three for a large one", async () => {
     const world = makeWorld({ ".gitignore": "*.log", a: "1", "a.log": "1" })
     world.commitAll()
     await untilSettled()
@@ -80,7 +81,11 @@ describe("git processes", () => {
 
     await world.run({ a: "22" })
 
-    expect(commands()).toEqual(["diff-files", "diff-files", "update-index", "write-tree"])
+    expect(commands()).toEqual(["diff-files", "diff-files"])
+
+    write(world.folder, { large: Buffer.alloc(2 ** 21) })
+    await world.capture()
+    expect(commands()).toEqual(["diff-files", "update-index", "write-tree"])
   })
 })
 

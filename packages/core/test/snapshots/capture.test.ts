@@ -157,6 +157,21 @@ describe("the user's repository", () => {
     expect(fs.existsSync(join(world.home, "ran"))).toBe(false)
   })
 
+  it("may have its history rewritten and pruned without harm to the snapshots", async () => {
+    const world = makeWorld({ a: "committed" })
+    world.commitAll()
+    const blob = world.git("rev-parse HEAD:a").trim()
+    const undo = await world.run({ a: "rewritten" })
+    for (const command of ["commit -a --amend -m other", "reflog expire --expire=now --all", "gc --prune=now"]) {
+      world.git(command)
+    }
+    expect(() => world.git(`cat-file -e ${blob}`)).toThrow()
+
+    await world.restore(undo)
+
+    expect(fs.readFileSync(join(world.folder, "a"), "utf8")).toBe("committed")
+  })
+
   it("may be deleted without harm to the snapshots", async () => {
     const world = makeWorld({ "a.txt": "1" })
     world.commitAll()

@@ -59,7 +59,7 @@ export class Store {
   /** Turns an index into a snapshot, which is on disk when this returns. */
   async writeTree(index: string, signal: AbortSignal): Promise<string> {
     const id = await this.run(["write-tree"], { index, signal })
-    await this.#syncObjectFolders()
+    await this.syncObjectFolders()
     return id.toString().trim()
   }
 
@@ -82,7 +82,7 @@ export class Store {
   }
 
   /** Git syncs the objects it writes, but not the folders that name them. */
-  async #syncObjectFolders(): Promise<void> {
+  async syncObjectFolders(): Promise<void> {
     const objects = join(this.directory, "objects")
     const now = Date.now()
     const pending = []

@@ -3,7 +3,7 @@ import { SnapshotError, type Step } from "../Snapshots.ts"
 import { ancestors, type BytePath, splitRecords, toText } from "./paths.ts"
 import { GitFailed } from "./process.ts"
 import type { Store } from "./Store.ts"
-import { EMPTY_TREE, type Entry, isMark, LEFT_OUT_FILE, LEFT_OUT_FOLDER, same } from "./tree.ts"
+import { EMPTY_TREE, type Entry, isMark, isObjectId, LEFT_OUT_FILE, LEFT_OUT_FOLDER, same } from "./tree.ts"
 
 export interface Change {
   readonly path: BytePath
@@ -40,7 +40,7 @@ export const toFileChange = ({ path, from, to }: Change): FileChange => ({
 export const diffWithMarks = async (store: Store, { from, to }: Step, signal: AbortSignal): Promise<Array<Change>> => {
   if (from === to) return []
   for (const id of [from, to]) {
-    if (!/^[0-9a-f]{40}$/.test(id)) throw new SnapshotError({ message: `"${id}" is not a snapshot id.` })
+    if (!isObjectId(id)) throw new SnapshotError({ message: `"${id}" is not a snapshot id.` })
   }
   await store.ensure()
   const output = await store

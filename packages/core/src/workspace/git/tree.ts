@@ -8,6 +8,7 @@ export interface Entry {
 
 export const EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 
+export const REGULAR = 0o100644
 export const EXECUTABLE = 0o100755
 export const SYMLINK = 0o120000
 const GITLINK = 0o160000
@@ -26,3 +27,5 @@ export const same = (a: Entry | undefined, b: Entry | undefined): boolean => a?.
 
 /** The entries to put at paths, with `undefined` to remove one. */
 export type Edits = ReadonlyMap<BytePath, Entry | undefined>
+
+export const isObjectId = (text: string): boolean => /^[0-9a-f]{40}$/.test(text)

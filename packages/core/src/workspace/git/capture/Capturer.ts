@@ -27,7 +27,7 @@ interface Memory {
   readonly index: KeptIndex
 }
 
-/** Takes snapshots: one git process for an unchanged folder, three when files changed, four when some also went. */
+/** Takes snapshots: one git process if little has changed, otherwise three, or four when files also went. */
 export class Capturer {
   readonly #store: Store
   readonly #exclude: ReadonlyArray<string>

@@ -5,12 +5,19 @@ import { type BytePath, fromText, joinRecords, splitRecords } from "../paths.ts"
 import type { Store } from "../Store.ts"
 import { identity } from "../stamp.ts"
 import { type Edits, type Entry, isMark } from "../tree.ts"
+import { amend } from "./amend.ts"
 
 /** Each process saves its work in the index, so a capture that runs out of time leaves less for the next. */
 const FILES_PER_PROCESS = 10_000
 
 /** From here on, one flush of the disk for all objects beats one for each. */
 const MANY_FILES = 8
+
+/**
+ * Git reads a file at every check if it is as new as the index, until the index is written again. So after taking
+ * in this many files, the index does not lag.
+ */
+const MAYBE_RACY = 200
 
 export interface Update {
   /** Removals and marks. */
@@ -21,6 +28,7 @@ export interface Update {
 
 /**
  * A folder's git index, which spares reading unchanged files, and a copy in memory of what it lists.
+ * It may lag behind by a few small files.
  * It is only a cache: whatever is wrong with it, it can be deleted.
  */
 export class KeptIndex {
@@ -30,7 +38,7 @@ export class KeptIndex {
   readonly #index: string
   readonly #folder: string
   /** The file that the copy describes, and its snapshot. */
-  #known: { readonly identity: string; readonly snapshot: string } | undefined
+  #known: { readonly identity: string; readonly snapshot: string; readonly racy: boolean } | undefined
 
   constructor(store: Store, index: string, folder: string) {
     this.#store = store
@@ -61,7 +69,12 @@ export class KeptIndex {
   }
 
   async commit({ edits, reads }: Update, signal: AbortSignal): Promise<string> {
-    if (this.#known !== undefined && edits.size === 0 && reads.size === 0) return this.#known.snapshot
+    if (this.#known !== undefined) {
+      const { snapshot, racy } = this.#known
+      if (edits.size === 0 && reads.size === 0) return snapshot
+      const amended = racy ? undefined : await amend(this.#store, fromText(this.#folder), snapshot, { edits, reads })
+      if (amended !== undefined) return amended
+    }
     this.#known = undefined
     // One operation runs on a folder at a time, so a lock can only be that of a killed process.
     await rm(`${this.#index}.lock`, { force: true })
@@ -70,7 +83,7 @@ export class KeptIndex {
     const snapshot = await this.#store.writeTree(this.#index, signal)
     // Git drops a file that vanishes before it is read, without a word. Then the copy is wrong.
     if ((await this.#count()) === this.sizes.size + this.marks.size) {
-      this.#known = { identity: await this.#identity(), snapshot }
+      this.#known = { identity: await this.#identity(), snapshot, racy: reads.size > MAYBE_RACY }
     }
     return snapshot
   }
