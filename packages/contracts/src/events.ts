@@ -42,6 +42,16 @@ export const RunAlongside = Schema.Struct({
 })
 export type RunAlongside = typeof RunAlongside.Type
 
+/** A folder that began as a copy, made for an isolated fork. Shared forks of that fork inherit it. */
+export const Isolation = Schema.Struct({
+  /** The fork that it was made for. */
+  threadId: Schema.String,
+  worktreePath: Schema.String,
+  /** The folders whose earlier runs it holds the changes of. Null is a private folder. */
+  copyOf: Schema.Array(NullableString),
+})
+export type Isolation = typeof Isolation.Type
+
 const runsAlongside = optional(Schema.Array(RunAlongside))
 const Paths = Schema.Array(Schema.String)
 
@@ -63,11 +73,14 @@ export const DomainEvent = Schema.Union(
     privateFolderOf: Schema.String,
     forkedFrom: Schema.NullOr(ForkedFrom),
     base: Schema.NullOr(Head),
+    isolation: optional(Isolation),
     ...origin,
   }),
   event("thread.updated", { settings: Schema.partial(ThreadSettings) }),
   event("thread.archived", {}),
   event("thread.unarchived", {}),
+  /** The last event of a thread. The commit that stores it blanks the content of those before it. */
+  event("thread.deleted", {}),
 
   event("run.queued", {
     runId,

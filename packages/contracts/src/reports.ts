@@ -59,7 +59,11 @@ export const CostReport = Schema.Struct({
 export type CostReport = typeof CostReport.Type
 
 /** A changed file with its counts of lines. Both are 0 for a binary file. */
-export const FileDiff = Schema.Struct({ ...FileChange.fields, additions: Count, deletions: Count }).annotations({
+export const FileDiff = Schema.Struct({
+  ...FileChange.omit("diff").fields,
+  additions: Count,
+  deletions: Count,
+}).annotations({
   identifier: "FileDiff",
 })
 export type FileDiff = typeof FileDiff.Type

@@ -1,6 +1,7 @@
 export * from "./engine/Heddle.ts"
 export * from "./engine/layer.ts"
 export type { Deadlines } from "./engine/Settings.ts"
+export * from "./gc/index.ts"
 export { assistantText } from "./history/portable.ts"
 export * from "./Ids.ts"
 export * from "./provider/errors.ts"

@@ -1,4 +1,5 @@
 import type { EventOf, Head, KnownEvent } from "@heddle/contracts"
+import { blankSettings } from "./commands/settings.ts"
 import { addSpend, nothingSpent } from "./spend.ts"
 import { type ActiveRun, type ThreadState, visibleRowCount } from "./thread.ts"
 
@@ -21,9 +22,11 @@ const created = (event: KnownEvent & EventOf<"thread.created">): ThreadState => 
   createdAt: event.at,
   updatedAt: event.at,
   archived: false,
+  deleted: false,
   settings: event.data.settings,
   rootThreadId: event.data.rootThreadId,
   privateFolderOf: event.data.privateFolderOf,
+  isolation: event.data.isolation ?? null,
   forkedFrom: event.data.forkedFrom,
   base: event.data.base,
   head: event.data.base,
@@ -98,6 +101,8 @@ const apply = (thread: ThreadState, event: KnownEvent): ThreadState => {
       return { ...thread, archived: true }
     case "thread.unarchived":
       return { ...thread, archived: false }
+    case "thread.deleted":
+      return { ...thread, deleted: true, settings: blankSettings(thread.settings), isolation: null }
 
     case "run.queued": {
       const { runId, ordinal, kind, modelSelection = null } = event.data

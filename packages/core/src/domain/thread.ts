@@ -1,4 +1,4 @@
-import type { ForkedFrom, Head, ModelSelection, RunKind, ThreadSettings } from "@heddle/contracts"
+import type { ForkedFrom, Head, Isolation, ModelSelection, RunKind, ThreadSettings } from "@heddle/contracts"
 import { type Spend, usdOf } from "./spend.ts"
 
 /**
@@ -18,9 +18,12 @@ export interface ThreadState {
   readonly createdAt: string
   readonly updatedAt: string
   readonly archived: boolean
+  /** Only its id, its place in the family and its cost are left. */
+  readonly deleted: boolean
   readonly settings: ThreadSettings
   readonly rootThreadId: string
   readonly privateFolderOf: string
+  readonly isolation: Isolation | null
   readonly forkedFrom: ForkedFrom | null
   readonly base: Head | null
   readonly head: Head | null

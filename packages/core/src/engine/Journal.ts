@@ -8,7 +8,7 @@ import type { Blob } from "../store/blobs.ts"
 import { Database } from "../store/Database.ts"
 import { makeGroupCommit } from "../store/groupCommit.ts"
 import type { PartialText } from "../store/partials.ts"
-import { requireThread } from "../store/threads.ts"
+import { readThread } from "../store/threads.ts"
 import { type Commit, Feed } from "./Feed.ts"
 import { makeKeyedLock } from "./keyedLock.ts"
 
@@ -29,6 +29,9 @@ export interface Committed extends Commit {
 
 const EVENT_VERSION = 1
 
+/** A fork takes one, and a delete takes all. */
+const ANCESTRY_PERMITS = 2 ** 30
+
 const receiptOf = (thread: ThreadState, events: Events): Receipt => {
   const runId = events.find((event) => event.type === "run.queued")?.data.runId
   return { threadId: thread.id, sequence: thread.sequence, ...(runId === undefined ? {} : { runId }) }
@@ -41,6 +44,7 @@ export class Journal extends Effect.Service<Journal>()("heddle/Journal", {
     const feed = yield* Feed
     const write = yield* makeGroupCommit
     const lock = makeKeyedLock()
+    const ancestry = yield* Effect.makeSemaphore(ANCESTRY_PERMITS)
 
     const commit = (entry: Entry): Effect.Effect<Committed, StorageFailed> =>
       Effect.gen(function* () {
@@ -70,14 +74,20 @@ export class Journal extends Effect.Service<Journal>()("heddle/Journal", {
         return committed
       }).pipe(Effect.uninterruptible)
 
-    /** Of a thread that is known to exist. */
+    /** Of a thread that is known to exist, or to have been deleted. */
     const current = (threadId: string): Effect.Effect<ThreadState, StorageFailed> =>
-      database.read(requireThread(threadId)).pipe(Effect.catchTag("ThreadNotFound", Effect.die))
+      Effect.flatMap(database.read(readThread(threadId)), (thread) =>
+        thread === null ? Effect.dieMessage(`Thread ${threadId} is missing from the store`) : Effect.succeed(thread),
+      )
 
     return {
       current,
       lock,
       commit,
+
+      /** No delete comes between a fork's last look at its source and its commit, to erase what it inherits. */
+      inheriting: ancestry.withPermits(1),
+      erasing: ancestry.withPermits(ANCESTRY_PERMITS),
 
       /** Decides on the current state of a thread that exists, and commits the result. */
       record: (

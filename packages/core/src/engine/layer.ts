@@ -22,6 +22,7 @@ import { listProviders } from "./providers.ts"
 import { shuttingDown } from "./queries/bell.ts"
 import { getContext } from "./queries/context.ts"
 import { getCost } from "./queries/cost.ts"
+import { getDiff } from "./queries/diff.ts"
 import { getBlob, getEvents, getItems, getRequests, getRuns, getSavedFiles, getThread } from "./queries/reads.ts"
 import { getShell, subscribeToShell } from "./queries/shell.ts"
 import { subscribeToThread } from "./queries/subscribe.ts"
@@ -42,7 +43,7 @@ export interface EngineOptions {
   readonly snapshots?: Layer.Layer<Snapshots>
 }
 
-type Services = Database | Journal | Feed | Settings | Occupancy | Snapshots
+type Services = Database | Journal | Feed | Settings | Occupancy | Sessions | Snapshots
 
 /** Shutting down takes every permit, and so waits for the commands that hold one. */
 const COMMAND_PERMITS = 2 ** 30
@@ -58,6 +59,7 @@ const makeEngine = (resumeQueues: boolean) =>
       Feed,
       Settings,
       Occupancy,
+      Sessions,
       Snapshots,
     )(yield* Effect.context<Services>())
     const commands = yield* Effect.makeSemaphore(COMMAND_PERMITS)
@@ -89,6 +91,7 @@ const makeEngine = (resumeQueues: boolean) =>
       "events.read": (input) => call(read(getEvents(input))),
       "requests.list": (input) => call(read(getRequests(input))),
       "checkpoint.preview": (input) => call(previewRollback(input)),
+      "thread.diff": (input) => call(getDiff(input)),
       "files.saved": (input) => call(read(getSavedFiles(input))),
       "blob.read": (input) => call(read(getBlob(input))),
       "cost.get": (input) => call(getCost(input)),

@@ -2,7 +2,7 @@ import type { DomainEvent, JsonObject } from "@heddle/contracts"
 
 /** The fields that hold what people and agents wrote. They are stored beside the event, never in it. */
 const contentFields: { readonly [Type in DomainEvent["type"]]?: ReadonlyArray<string> } = {
-  "thread.created": ["settings"],
+  "thread.created": ["settings", "isolation"],
   "thread.updated": ["settings"],
   "run.queued": ["message", "compaction"],
   "run.baselined": ["worktreePath", "alongside"],

@@ -181,6 +181,7 @@ const changesOf = (before: ThreadState, event: KnownEvent, after: ThreadState): 
     case "thread.updated":
     case "thread.archived":
     case "thread.unarchived":
+    case "thread.deleted":
     case "run.interrupt_requested":
     case "head.moved":
       return []
@@ -192,6 +193,7 @@ const threadRow = (thread: ThreadState): ThreadRow => ({
   project_id: thread.settings.projectId,
   root_thread_id: thread.rootThreadId,
   archived: thread.archived ? 1 : 0,
+  deleted: thread.deleted ? 1 : 0,
   state: JSON.stringify(thread),
 })
 

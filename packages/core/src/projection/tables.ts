@@ -8,6 +8,7 @@ export type ThreadRow = {
   readonly project_id: string | null
   readonly root_thread_id: string
   readonly archived: 0 | 1
+  readonly deleted: 0 | 1
   readonly state: Json
 }
 

@@ -38,7 +38,7 @@ export const threadOf = (thread: ThreadState, folder: string): Thread => ({
   id: thread.id,
   ...thread.settings,
   worktreePath: folder,
-  status: activityOf(thread),
+  status: thread.deleted ? "deleted" : activityOf(thread),
   headRunId: thread.head?.runId ?? null,
   activeRunId: thread.active?.runId ?? null,
   queuedRunCount: thread.queue.length,

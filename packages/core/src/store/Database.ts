@@ -18,6 +18,8 @@ export class Database extends Context.Tag("heddle/Database")<
     readonly read: Transaction
     /** All or nothing, and durable once it returns. */
     readonly write: Transaction
+    /** Empties the write-ahead log, which holds old versions of rows. False if another process is reading them. */
+    readonly dropOldVersions: Effect.Effect<boolean>
   }
 >() {}
 

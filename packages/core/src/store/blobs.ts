@@ -30,6 +30,12 @@ export const writeBlobs = (blobs: ReadonlyArray<Blob>): Query<void> =>
     { discard: true },
   )
 
+export const dropBlobsExcept = (threadId: string, kept: ReadonlySet<string>): Query<unknown> =>
+  query(
+    (sql) => sql`
+      DELETE FROM blobs WHERE thread_id = ${threadId} AND id NOT IN (SELECT value FROM json_each(${JSON.stringify([...kept])}))`,
+  )
+
 export interface BlobSlice {
   readonly mimeType: string
   /** Of the whole blob. */

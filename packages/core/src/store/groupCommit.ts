@@ -8,6 +8,7 @@ import type { Change } from "../projection/tables.ts"
 import { type Blob, writeBlobs } from "./blobs.ts"
 import { applyChanges } from "./changes.ts"
 import { Database, type Query } from "./Database.ts"
+import { eraseThread } from "./erase.ts"
 import { appendEvents, appendReceipts, type StoredReceipt } from "./log.ts"
 import { appendPartials, clearPartials, type PartialText } from "./partials.ts"
 
@@ -34,6 +35,7 @@ const store = (writes: ReadonlyArray<Write>): Query<void> =>
     yield* writeBlobs(writes.flatMap((write) => write.blobs ?? []))
     yield* appendPartials(writes.flatMap((write) => write.partials ?? []))
     for (const event of events) if (event.type === "run.ended") yield* clearPartials(event.threadId)
+    for (const event of events) if (event.type === "thread.deleted") yield* eraseThread(event.threadId)
   })
 
 /** A commit blocks the event loop, so this lets the callers whose input has already arrived join it. */

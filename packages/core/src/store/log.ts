@@ -1,4 +1,5 @@
-import type { EventOf, KnownEvent, Receipt } from "@heddle/contracts"
+import type { SqlClient } from "@effect/sql/SqlClient"
+import type { DomainEvent, EventOf, KnownEvent, Receipt } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { splitContent } from "../projection/content.ts"
 import { fromJson } from "../projection/tables.ts"
@@ -31,6 +32,17 @@ export const appendEvents = (events: ReadonlyArray<KnownEvent>): Query<void> =>
     yield* insertRows("events", rows)
     yield* insertRows("contents", contents)
     yield* insertRows("streams", streams)
+  })
+
+/** Only erasing a deleted thread changes an event. */
+export const replaceEvent = (threadId: string, sequence: number, event: DomainEvent): Query<void> =>
+  Effect.gen(function* () {
+    const { facts, content } = splitContent(event)
+    const where = (sql: SqlClient) => sql`thread_id = ${threadId} AND sequence = ${sequence}`
+    yield* query((sql) => sql`UPDATE events SET data = ${JSON.stringify(facts)} WHERE ${where(sql)}`)
+    yield* query((sql) => sql`DELETE FROM contents WHERE ${where(sql)}`)
+    if (content !== null)
+      yield* insertRows("contents", [{ thread_id: threadId, sequence, body: JSON.stringify(content) }])
   })
 
 const eventOf = (threadId: string, row: EventRow): KnownEvent => {

@@ -19,6 +19,7 @@ export const migrations: ReadonlyArray<ReadonlyArray<string>> = [
     `CREATE TABLE blobs (
       id TEXT PRIMARY KEY, thread_id TEXT NOT NULL, mime_type TEXT NOT NULL, data BLOB NOT NULL
     ) STRICT`,
+    `CREATE INDEX blobs_by_thread ON blobs (thread_id)`,
     `CREATE TABLE receipts (
       thread_id TEXT NOT NULL, command_id TEXT NOT NULL, fingerprint TEXT NOT NULL,
       sequence INTEGER NOT NULL, run_id TEXT,
@@ -32,9 +33,9 @@ export const migrations: ReadonlyArray<ReadonlyArray<string>> = [
     // Rows are inserted in the order of `streams`, and so get its positions. Each index ends in the position.
     `CREATE TABLE threads (
       position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, project_id TEXT, root_thread_id TEXT NOT NULL,
-      archived INTEGER NOT NULL, state TEXT NOT NULL
+      archived INTEGER NOT NULL, deleted INTEGER NOT NULL, state TEXT NOT NULL
     ) STRICT`,
-    `CREATE INDEX threads_by_archived ON threads (archived)`,
+    `CREATE INDEX threads_by_archived ON threads (archived, deleted)`,
     `CREATE INDEX threads_by_project ON threads (project_id, archived) WHERE project_id IS NOT NULL`,
     `CREATE INDEX threads_by_root ON threads (root_thread_id, archived)`,
     `CREATE TABLE runs (

@@ -76,7 +76,11 @@ const transactions = (sql: SqlClient): Effect.Effect<Database["Type"]> =>
           Effect.uninterruptible,
           connection.withPermits(1),
         )
-    return { read: transaction(sql`BEGIN`), write: transaction(sql`BEGIN IMMEDIATE`) }
+    const dropOldVersions = sql<{ busy: number }>`PRAGMA wal_checkpoint(TRUNCATE)`.pipe(
+      Effect.match({ onSuccess: ([result]) => result?.busy === 0, onFailure: () => false }),
+      connection.withPermits(1),
+    )
+    return { read: transaction(sql`BEGIN`), write: transaction(sql`BEGIN IMMEDIATE`), dropOldVersions }
   })
 
 /** The store of a data folder, locked and migrated. */
@@ -92,6 +96,8 @@ export const sqliteLayer = (data: string): Layer.Layer<Database, StoreOpenError>
 
       // A typical reply fills half of a 4 KB page, and wastes the rest.
       const pragmas = ["page_size = 8192", "journal_mode = WAL", "synchronous = FULL", "fullfsync = ON"]
+      // Always on, since each update of a row frees a copy of it that a later delete could not find.
+      pragmas.push("secure_delete = ON")
       const configure = Effect.forEach(pragmas, (pragma) => sql.unsafe(`PRAGMA ${pragma}`))
       const migrate = Effect.forEach(migrations.slice(format), (statements, index) => {
         const stamps = [`PRAGMA application_id = ${APPLICATION_ID}`, `PRAGMA user_version = ${format + index + 1}`]

@@ -9,6 +9,7 @@ import { type Query, query, queryOne } from "./Database.ts"
 import { readQueuedRun } from "./log.ts"
 import { itemContent } from "./tree.ts"
 
+/** Deleted threads too. */
 export const readThread = (threadId: string): Query<ThreadState | null> =>
   queryOne((sql) => sql<{ state: string }>`SELECT state FROM threads WHERE id = ${threadId}`).pipe(
     Effect.map((row) => (row === null ? null : fromJson<ThreadState>(row.state))),
@@ -23,7 +24,21 @@ export const threadNotFound = (threadId: string, field = "threadId"): ThreadNotF
 
 export const requireThread = (threadId: string, field?: string): Query<ThreadState, ThreadNotFound> =>
   Effect.flatMap(readThread(threadId), (thread) =>
-    thread === null ? threadNotFound(threadId, field) : Effect.succeed(thread),
+    thread === null || thread.deleted ? threadNotFound(threadId, field) : Effect.succeed(thread),
+  )
+
+export const isOlderThread = (threadId: string, thanId: string): Query<boolean> =>
+  queryOne(
+    (sql) => sql`
+      SELECT 1 FROM streams one, streams other
+      WHERE one.thread_id = ${threadId} AND other.thread_id = ${thanId} AND one.position < other.position`,
+  ).pipe(Effect.map((row) => row !== null))
+
+/** The thread's first own run that reached its provider. */
+export const readFirstAttachedRun = (threadId: string): Query<RunRow | null> =>
+  queryOne(
+    (sql) => sql<RunRow>`
+      SELECT * FROM runs WHERE thread_id = ${threadId} AND provider_thread_id IS NOT NULL ORDER BY ordinal LIMIT 1`,
   )
 
 export interface ListedThread {
@@ -39,7 +54,11 @@ export const listThreads = (
   limit: number,
 ): Query<ReadonlyArray<ListedThread>> =>
   query((sql) => {
-    const conditions = [sql`position < ${before}`, sql`archived = ${filter.archived === true ? 1 : 0}`]
+    const conditions = [
+      sql`position < ${before}`,
+      sql`deleted = 0`,
+      sql`archived = ${filter.archived === true ? 1 : 0}`,
+    ]
     if (filter.projectId !== undefined) conditions.push(sql`project_id = ${filter.projectId}`)
     if (filter.rootThreadId !== undefined) conditions.push(sql`root_thread_id = ${filter.rootThreadId}`)
     return sql<{ position: number; state: string }>`

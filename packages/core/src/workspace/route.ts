@@ -1,4 +1,4 @@
-import { FilesNotRestorable } from "@heddle/contracts"
+import { type FileChange, FilesNotRestorable } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type { Point } from "../domain/point.ts"
 import type { ThreadState } from "../domain/thread.ts"
@@ -6,6 +6,7 @@ import { filesOf } from "../projection/runs.ts"
 import type { RunRow } from "../projection/tables.ts"
 import type { Query } from "../store/Database.ts"
 import { readOverlaps } from "../store/files.ts"
+import { isOlderThread } from "../store/threads.ts"
 import { requireRun } from "../store/tree.ts"
 import { type Overlaps, overlapsOf } from "./overlaps.ts"
 import type { Step } from "./Snapshots.ts"
@@ -28,7 +29,10 @@ interface Climb {
 const climbFrom = (runId: string | null): Climb => ({ next: runId, runs: [], reached: new Map([[runId, 0]]) })
 
 /** Climbs from both ends in turn until they meet, so the cost follows their distance and not the history. */
-const runsBetween = (from: string | null, to: string | null): Query<{ undo: Array<RunRow>; redo: Array<RunRow> }> =>
+export const runsBetween = (
+  from: string | null,
+  to: string | null,
+): Query<{ undo: Array<RunRow>; redo: Array<RunRow> }> =>
   Effect.gen(function* () {
     const back = climbFrom(from)
     const forward = climbFrom(to)
@@ -46,25 +50,42 @@ const runsBetween = (from: string | null, to: string | null): Query<{ undo: Arra
     }
   })
 
-const changeOf = (thread: ThreadState, run: RunRow): Query<Overlaps & { step: Step }, FilesNotRestorable> => {
-  const refuse = (problem: string): FilesNotRestorable =>
-    new FilesNotRestorable({
-      threadId: thread.id,
-      field: "restoreFiles",
-      message: `Run "${run.id}" ${problem}, so its files cannot be restored. Set restoreFiles to false to roll back the conversation alone.`,
-    })
-  if (run.snapshot_before === null || run.snapshot_after === null) return refuse("has no snapshot")
-  if (run.worktree_path !== thread.settings.worktreePath) return refuse("worked in another folder")
-  const step = { from: run.snapshot_before, to: run.snapshot_after }
-  return Effect.map(readOverlaps(run.id), (rows) => ({ step, ...overlapsOf(step, rows) }))
+/** Whether the run worked elsewhere, and its changes came into the thread's folder when that was made as a copy. */
+const wasCopied = ({ isolation, settings }: ThreadState, run: RunRow): Query<boolean> =>
+  isolation?.worktreePath === settings.worktreePath && isolation.copyOf.includes(run.worktree_path)
+    ? isOlderThread(run.thread_id, isolation.threadId)
+    : Effect.succeed(false)
+
+interface RunChange extends Overlaps {
+  readonly step: Step
+  readonly inherited: ReadonlyArray<FileChange>
 }
+
+const changeOf = (thread: ThreadState, run: RunRow): Query<RunChange, FilesNotRestorable> =>
+  Effect.gen(function* () {
+    const refuse = (problem: string): FilesNotRestorable =>
+      new FilesNotRestorable({
+        threadId: thread.id,
+        field: "restoreFiles",
+        message: `Run "${run.id}" ${problem}, so its files cannot be restored. Set restoreFiles to false to roll back the conversation alone.`,
+      })
+    if (run.snapshot_before === null || run.snapshot_after === null) return yield* refuse("has no snapshot")
+    const copied = yield* wasCopied(thread, run)
+    if (!copied && run.worktree_path !== thread.settings.worktreePath) return yield* refuse("worked in another folder")
+
+    const step = { from: run.snapshot_before, to: run.snapshot_after }
+    // A copy belongs to the fork that it was made for. Whoever ran beside the original still has the original.
+    const ownerId = copied ? thread.isolation?.threadId : run.thread_id
+    const overlaps = overlapsOf(step, copied ? [] : yield* readOverlaps(run.id))
+    return { step, inherited: ownerId === thread.id ? [] : filesOf(run), ...overlaps }
+  })
 
 export const routeTo = (thread: ThreadState, target: Point): Query<Route, FilesNotRestorable> =>
   Effect.gen(function* () {
     const { undo, redo } = yield* runsBetween(thread.filesAt, target?.head.filesAt ?? null)
     const undone = yield* Effect.forEach(undo, (run) => changeOf(thread, run))
     const redone = yield* Effect.forEach(redo, (run) => changeOf(thread, run))
-    const inherited = undo.filter((run) => run.thread_id !== thread.id).flatMap(filesOf)
+    const inherited = undone.flatMap((change) => change.inherited)
     return {
       steps: [...undone.map(({ step }) => ({ from: step.to, to: step.from })), ...redone.map(({ step }) => step)],
       windows: [...undone, ...redone].flatMap(({ windows }) => windows),

@@ -1,6 +1,6 @@
 import { describe, it } from "@effect/vitest"
 import { type ForkThread, type Rollback, tokenUsage } from "@heddle/contracts"
-import { decideFork } from "../../src/domain/commands/fork.ts"
+import { type Copy, decideFork } from "../../src/domain/commands/fork.ts"
 import { decideRollback } from "../../src/domain/commands/rollback.ts"
 import type { Point } from "../../src/domain/point.ts"
 import type { ThreadState } from "../../src/domain/thread.ts"
@@ -27,13 +27,14 @@ describe("thread.fork", () => {
   const family = { rootThreadId: "root", privateFolderOf: "root" }
   const source = stateAfter([created({ settings: inherited, ...family })], "source")
   const fork =
-    (point: Point, fields: Partial<ForkThread> = {}) =>
+    (point: Point, fields: Partial<ForkThread> = {}, copy: Copy | null = null) =>
     (thread: ThreadState | null) =>
       decideFork(
         thread,
         { type: "thread.fork", commandId: "c", sourceThreadId: "source", targetThreadId: "t", ...fields },
         source,
         point,
+        copy,
       )
 
   it("points at a run, inherits settings and family, and leaves a transfer pending", () => {
@@ -60,8 +61,17 @@ describe("thread.fork", () => {
 
   it("refuses a taken id", () => given(created()).when(fork(null)).refuses("ThreadExists", "targetThreadId"))
 
-  it("refuses an isolated workspace", () =>
-    givenNoThread.when(fork(null, { workspace: "isolated" })).refuses("NotSupported", "workspace"))
+  it("with a copy of the folder works there, on its branch", () => {
+    const copy = { worktreePath: "/copy", copyOf: [null] }
+    givenNoThread.when(fork(null, {}, { ...copy, branch: "heddle/t" })).gives(
+      created({
+        settings: { ...inherited, title: "Plan (fork)", worktreePath: "/copy", branch: "heddle/t" },
+        rootThreadId: "root",
+        forkedFrom: { type: "start", threadId: "source" },
+        isolation: { threadId: "t", ...copy },
+      }),
+    )
+  })
 })
 
 describe("checkpoint.rollback", () => {

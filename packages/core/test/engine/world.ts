@@ -9,6 +9,7 @@ import { Snapshots } from "../../src/workspace/Snapshots.ts"
 export const stillFolder: Snapshots["Type"] = {
   capture: () => Effect.succeed({ snapshot: "still", oversized: [] }),
   changes: () => Effect.succeed([]),
+  diff: () => Effect.dieMessage("No file has changed"),
   plan: () => Effect.dieMessage("No file has changed"),
   apply: () => Effect.dieMessage("No file has changed"),
 }

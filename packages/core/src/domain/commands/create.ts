@@ -5,7 +5,7 @@ import { defaultSettings, givenSettings, idTaken, unsupportedSetting } from "./s
 
 export const decideCreate = (existing: ThreadState | null, command: CreateThread): Decision => {
   const { threadId, modelSelection, createdBy, creationSource } = command
-  if (existing !== null) return reject(idTaken(threadId, "threadId"))
+  if (existing !== null) return reject(idTaken(existing, "threadId"))
   const unsupported = unsupportedSetting(command)
   if (unsupported !== null) return reject(unsupported)
 

@@ -1,25 +1,43 @@
-import type { ForkedFrom, ForkThread } from "@heddle/contracts"
-import { accept, type Decision, notSupported, reject } from "../decision.ts"
+import type { ForkedFrom, ForkThread, Isolation } from "@heddle/contracts"
+import { accept, type Decision, reject } from "../decision.ts"
 import type { Point } from "../point.ts"
 import type { ThreadState } from "../thread.ts"
 import { openTransfer, transferIdFor } from "../transfers.ts"
 import { givenSettings, idTaken } from "./settings.ts"
 
-/** Writes a new thread that points at a run of the source. It copies nothing, and leaves the source alone. */
+/** The folder that was made for an isolated fork. */
+export interface Copy extends Omit<Isolation, "threadId"> {
+  readonly branch: string | null
+}
+
+const workspaceOf = (threadId: string, source: ThreadState, copy: Copy | null) => {
+  if (copy === null) {
+    return {
+      settings: {},
+      privateFolderOf: source.privateFolderOf,
+      ...(source.isolation && { isolation: source.isolation }),
+    }
+  }
+  const { worktreePath, branch, copyOf } = copy
+  return {
+    settings: { worktreePath, branch },
+    privateFolderOf: threadId,
+    isolation: { threadId, worktreePath, copyOf },
+  }
+}
+
+/** Writes a new thread that points at a run of the source. It copies no history, and leaves the source alone. */
 export const decideFork = (
   existing: ThreadState | null,
   command: ForkThread,
   source: ThreadState,
   point: Point,
+  copy: Copy | null = null,
 ): Decision => {
   const { targetThreadId, createdBy, creationSource } = command
-  if (existing !== null) return reject(idTaken(targetThreadId, "targetThreadId"))
-  if (command.workspace === "isolated") {
-    return reject(
-      notSupported("workspace", '"isolated"', "Fork, then give the fork a worktreePath with thread.update."),
-    )
-  }
+  if (existing !== null) return reject(idTaken(existing, "targetThreadId"))
 
+  const { settings, ...workspace } = workspaceOf(targetThreadId, source, copy)
   const title = source.settings.title === null ? null : `${source.settings.title} (fork)`
   const forkedFrom: ForkedFrom =
     point === null
@@ -29,9 +47,9 @@ export const decideFork = (
     {
       type: "thread.created",
       data: {
-        settings: { ...source.settings, title, ...givenSettings(command) },
+        settings: { ...source.settings, title, ...settings, ...givenSettings(command) },
         rootThreadId: source.rootThreadId,
-        privateFolderOf: source.privateFolderOf,
+        ...workspace,
         forkedFrom,
         base: point?.head ?? null,
         createdBy,

@@ -1,5 +1,6 @@
 import { type HeddleError, ThreadExists, type ThreadSettings } from "@heddle/contracts"
 import { notSupported } from "../decision.ts"
+import type { ThreadState } from "../thread.ts"
 
 export const defaultSettings: Omit<ThreadSettings, "modelSelection"> = {
   title: null,
@@ -13,6 +14,12 @@ export const defaultSettings: Omit<ThreadSettings, "modelSelection"> = {
   budgetUsd: null,
 }
 
+/** What is left of a deleted thread's settings. Inherited runs still tell which provider they ran on. */
+export const blankSettings = ({ modelSelection }: ThreadSettings): ThreadSettings => ({
+  ...defaultSettings,
+  modelSelection,
+})
+
 const settingNames = new Set(["modelSelection", ...Object.keys(defaultSettings)])
 
 /** The settings among a command's fields. */
@@ -24,5 +31,7 @@ export const unsupportedSetting = ({ mcpServers = [] }: Partial<ThreadSettings>)
     ? notSupported("mcpServers", "MCP servers on a thread", "Set them up in the agent program's own configuration.")
     : null
 
-export const idTaken = (threadId: string, field: string): ThreadExists =>
-  new ThreadExists({ threadId, field, message: `${field}: thread "${threadId}" exists already. Choose another id.` })
+export const idTaken = ({ id, deleted }: ThreadState, field: string): ThreadExists => {
+  const problem = deleted ? "was deleted, and an id is never used again" : "exists already"
+  return new ThreadExists({ threadId: id, field, message: `${field}: thread "${id}" ${problem}. Choose another id.` })
+}

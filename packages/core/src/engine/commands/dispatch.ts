@@ -2,6 +2,8 @@ import { createHash } from "node:crypto"
 import {
   type Command,
   CommandIdConflict,
+  type DeleteThread,
+  type ForkThread,
   type HeddleError,
   type Receipt,
   type RestoreFiles,
@@ -12,7 +14,6 @@ import * as Predicate from "effect/Predicate"
 import { decideArchive, decideUnarchive } from "../../domain/commands/archive.ts"
 import { decideCompact } from "../../domain/commands/compact.ts"
 import { decideCreate } from "../../domain/commands/create.ts"
-import { decideFork } from "../../domain/commands/fork.ts"
 import { decideInterrupt } from "../../domain/commands/interrupt.ts"
 import { decideMessage } from "../../domain/commands/message.ts"
 import { decideResponse } from "../../domain/commands/respond.ts"
@@ -23,16 +24,18 @@ import type { ThreadState } from "../../domain/thread.ts"
 import type { Blob } from "../../store/blobs.ts"
 import { Database } from "../../store/Database.ts"
 import { readReceipt } from "../../store/log.ts"
-import { readRequest, readThread, requireThread, threadNotFound } from "../../store/threads.ts"
+import { readRequest, readThread, threadNotFound } from "../../store/threads.ts"
 import { checkWorktreePath } from "../../workspace/folders.ts"
 import type { Occupancy } from "../../workspace/Occupancy.ts"
 import type { Snapshots } from "../../workspace/Snapshots.ts"
 import { requireAttachments, requireCompaction } from "../capabilities.ts"
-import { Journal } from "../Journal.ts"
+import { type Committed, Journal } from "../Journal.ts"
 import { requireProvider } from "../providers.ts"
+import type { Sessions } from "../runs/Sessions.ts"
 import type { Settings } from "../Settings.ts"
 import { acceptAttachments } from "./attachments.ts"
-import { forkPoint } from "./points.ts"
+import { deleteThread } from "./delete.ts"
+import { forkThread } from "./fork.ts"
 import { settleRestore } from "./restore.ts"
 import { restoreFiles } from "./restoreFiles.ts"
 import { rollBack } from "./rollback.ts"
@@ -51,7 +54,7 @@ interface Decided {
 /** Looks up what the command's decision needs, and makes it. */
 const decide = (
   thread: ThreadState | null,
-  command: Exclude<Command, Rollback | RestoreFiles>,
+  command: Exclude<Command, Rollback | RestoreFiles | ForkThread | DeleteThread>,
 ): Effect.Effect<Decided, HeddleError, Database | Settings> =>
   Effect.gen(function* () {
     const { read } = yield* Database
@@ -61,11 +64,6 @@ const decide = (
     if ("worktreePath" in command) yield* checkWorktreePath(command.worktreePath)
 
     if (command.type === "thread.create") return { events: yield* decideCreate(thread, command) }
-    if (command.type === "thread.fork") {
-      const source = yield* read(requireThread(command.sourceThreadId, "sourceThreadId"))
-      const point = yield* read(forkPoint(source, command.sourcePoint))
-      return { events: yield* decideFork(thread, command, source, point) }
-    }
     if (thread === null) return yield* threadNotFound(command.threadId)
 
     switch (command.type) {
@@ -98,9 +96,16 @@ const decide = (
     }
   })
 
-/** The others go ahead while the folder is half-restored, so that a folder which is lost does not trap its thread. */
+/**
+ * The others go ahead while the folder is half-restored, so that a folder which is lost does not trap its thread.
+ * A delete would erase the only record of how to put it back.
+ */
 const needsFolder = ({ type }: Command): boolean =>
-  type === "message.dispatch" || type === "compact" || type === "checkpoint.rollback" || type === "files.restore"
+  type === "message.dispatch" ||
+  type === "compact" ||
+  type === "checkpoint.rollback" ||
+  type === "files.restore" ||
+  type === "thread.delete"
 
 const settledFor = (command: Command, thread: ThreadState) =>
   needsFolder(command)
@@ -110,10 +115,35 @@ const settledFor = (command: Command, thread: ThreadState) =>
         Effect.flatMap(Journal, ({ current }) => current(thread.id)),
       )
 
-/** Applies a command once. It writes to one thread, whose lock it holds from the receipt check to the commit. */
-export const dispatch = (
+type Services = Database | Journal | Occupancy | Sessions | Snapshots | Settings
+
+const carryOut = (
+  stored: ThreadState | null,
   command: Command,
-): Effect.Effect<Receipt, HeddleError, Database | Journal | Occupancy | Snapshots | Settings> => {
+  fingerprint: string,
+): Effect.Effect<Committed, HeddleError, Services> =>
+  Effect.gen(function* () {
+    if (command.type === "thread.fork") return yield* forkThread(stored, command, fingerprint)
+    const { threadId, commandId } = command
+    if (stored?.deleted && command.type !== "thread.create") return yield* threadNotFound(threadId)
+
+    const before = stored === null ? null : yield* settledFor(command, stored)
+    if (
+      command.type === "checkpoint.rollback" ||
+      command.type === "files.restore" ||
+      command.type === "thread.delete"
+    ) {
+      if (before === null) return yield* threadNotFound(threadId)
+      if (command.type === "thread.delete") return yield* deleteThread(before, command, fingerprint)
+      if (command.type === "files.restore") return yield* restoreFiles(before, command, fingerprint)
+      return yield* rollBack(before, command, fingerprint)
+    }
+    const decided = yield* decide(before, command)
+    return yield* (yield* Journal).commit({ threadId, before, ...decided, commandId, fingerprint })
+  })
+
+/** Applies a command once. It writes to one thread, whose lock it holds from the receipt check to the commit. */
+export const dispatch = (command: Command): Effect.Effect<Receipt, HeddleError, Services> => {
   const { commandId } = command
   const threadId = command.type === "thread.fork" ? command.targetThreadId : command.threadId
   const fingerprint = fingerprintOf(command)
@@ -127,14 +157,7 @@ export const dispatch = (
       return yield* new CommandIdConflict({ threadId, field: "commandId", message })
     }
 
-    const before = stored === null ? null : yield* settledFor(command, stored)
-    if (command.type === "checkpoint.rollback" || command.type === "files.restore") {
-      if (before === null) return yield* threadNotFound(threadId)
-      if (command.type === "files.restore") return (yield* restoreFiles(before, command, fingerprint)).receipt
-      return (yield* rollBack(before, command, fingerprint)).receipt
-    }
-    const decided = yield* decide(before, command)
-    return (yield* (yield* Journal).commit({ threadId, before, ...decided, commandId, fingerprint })).receipt
+    return (yield* carryOut(stored, command, fingerprint)).receipt
   })
   return Effect.flatMap(Journal, (journal) => journal.lock(threadId)(apply))
 }

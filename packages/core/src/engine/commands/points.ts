@@ -16,7 +16,7 @@ import type { Query } from "../../store/Database.ts"
 import { readThread } from "../../store/threads.ts"
 import { isOnPath, readRun, requireRun } from "../../store/tree.ts"
 
-const pointAt = (runId: string | null): Query<Point> =>
+export const pointAt = (runId: string | null): Query<Point> =>
   runId === null ? Effect.succeed(null) : Effect.map(requireRun(runId), pointOf)
 
 /** One of the thread's own runs that was not cancelled, or one that it inherited. */

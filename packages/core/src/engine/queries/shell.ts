@@ -39,6 +39,7 @@ const matches = (
   thread: ThreadState,
   { projectId, rootThreadId, archived = false }: Input<"shell.subscribe">,
 ): boolean =>
+  !thread.deleted &&
   thread.archived === archived &&
   (projectId === undefined || thread.settings.projectId === projectId) &&
   (rootThreadId === undefined || thread.rootThreadId === rootThreadId)

@@ -6,7 +6,7 @@ import type { LiveText } from "../../projection/items.ts"
 import { requestOf, shellRowOf } from "../../projection/thread.ts"
 import { Database, type Query } from "../../store/Database.ts"
 import { readEvents } from "../../store/log.ts"
-import { readPendingRequests, requireThread } from "../../store/threads.ts"
+import { readPendingRequests, requireThread, threadNotFound } from "../../store/threads.ts"
 import { folderOf } from "../../workspace/folders.ts"
 import { Feed, type Transient } from "../Feed.ts"
 import { Settings } from "../Settings.ts"
@@ -112,8 +112,9 @@ export const subscribeToThread = ({
       backlog = []
       return frames === null ? catchUp(undefined) : Effect.succeed(frames.flatMap((frame) => unsent(sent, frame)))
     })
-    return Stream.concat(
-      Stream.fromIterable(yield* catchUp(afterSequence)),
-      Stream.flattenIterables(Stream.repeatEffect(takeLive)),
+    const live = Stream.flattenIterables(Stream.repeatEffect(takeLive)).pipe(
+      Stream.takeUntil((frame) => frame.type === "event" && frame.event.type === "thread.deleted"),
+      Stream.concat(Stream.failSync(() => threadNotFound(threadId))),
     )
+    return Stream.concat(Stream.fromIterable(yield* catchUp(afterSequence)), live)
   }).pipe(Stream.unwrapScoped)

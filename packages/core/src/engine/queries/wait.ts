@@ -17,7 +17,7 @@ export const waitForThread = ({
     const bell = yield* makeBell
     let settled: ThreadState | undefined
     yield* (yield* Feed).onThread(threadId, (news) => {
-      if (news.type !== "commit" || isBusy(news.thread)) return
+      if (news.type !== "commit" || isBusy(news.thread) || news.thread.deleted) return
       settled = news.thread
       bell.ring()
     })

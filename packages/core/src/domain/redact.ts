@@ -1,0 +1,100 @@
+import type { DomainEvent, EventOf, RunAlongside } from "@heddle/contracts"
+import { blankSettings } from "./commands/settings.ts"
+
+/** Which runs a living thread still depends on. */
+export interface Needs {
+  /** The run is in a history that one shows, or can roll back to. */
+  readonly conversation: (runId: string) => boolean
+  /** A rollback or a diff may pass over the run's changes. */
+  readonly files: (runId: string) => boolean
+}
+
+const queued = ({ message, compaction, ...facts }: EventOf<"run.queued">["data"]): EventOf<"run.queued">["data"] => ({
+  ...facts,
+  ...(message && { message: { text: "", inputIntent: message.inputIntent, attachments: [] } }),
+  ...(compaction && { compaction: { strategy: compaction.strategy } }),
+})
+
+/** The other run's rollback must still know that it was not alone. */
+const witnessed = (runId: string, alongside: ReadonlyArray<RunAlongside> | undefined, needs: Needs) =>
+  alongside?.map((other) => ({
+    ...other,
+    ...(needs.files(runId) ? {} : { ownPart: "" }),
+    ...(needs.files(other.runId) ? {} : { otherPart: "", snapshot: null }),
+  }))
+
+const overwrite = ({ alongside }: EventOf<"restore.rescued">["data"], needs: Needs) => ({
+  saved: "",
+  target: "",
+  overwritten: [],
+  alongside: alongside.filter(({ runId }) => needs.files(runId)),
+})
+
+/**
+ * An event of a deleted thread, without the content that nobody needs. It is still a valid event with
+ * the same effect on the run tree, so the log projects as before and its readers need no special case.
+ */
+export const redact = (event: DomainEvent, needs: Needs): DomainEvent => {
+  const { type, data } = event
+  switch (type) {
+    case "thread.created":
+      return { type, data: { ...data, settings: blankSettings(data.settings), isolation: undefined } }
+    case "thread.updated": {
+      const { modelSelection } = data.settings
+      return { type, data: { settings: modelSelection === undefined ? {} : { modelSelection } } }
+    }
+
+    case "run.queued":
+      // A turn's message is its first item. A compaction's instructions are in no view.
+      return data.message !== undefined && needs.conversation(data.runId) ? event : { type, data: queued(data) }
+    case "run.baselined": {
+      const files = needs.files(data.runId) ? {} : { worktreePath: null, snapshot: null }
+      return { type, data: { ...data, ...files, alongside: witnessed(data.runId, data.alongside, needs) } }
+    }
+    case "run.ended": {
+      const conversation = needs.conversation(data.runId) ? {} : { error: null, position: null }
+      // Whether it changed files decides the `files_parent_id` of later runs, so that much stays.
+      const files = needs.files(data.runId) ? {} : { snapshot: null, files: data.files?.length === 0 ? [] : null }
+      const alongside = witnessed(data.runId, data.alongside, needs)
+      return { type, data: { ...data, ...conversation, ...files, alongside } }
+    }
+
+    case "item.added":
+      if (needs.conversation(data.runId)) return event
+      return { type, data: { ...data, body: { type: "notice", code: "erased", text: "" } } }
+    case "item.finished":
+      return needs.conversation(data.runId) ? event : { type, data: { ...data, body: {} } }
+
+    case "request.opened":
+      return { type, data: { ...data, ask: { kind: data.ask.kind } } }
+    case "request.resolved":
+      return { type, data: { ...data, response: "answers" in data.response ? { answers: {} } : data.response } }
+    case "transfer.consumed":
+      return { type, data: { ...data, resolution: { strategy: data.resolution.strategy } } }
+
+    case "restore.started":
+      return { type, data: { checkpointId: data.checkpointId, ...overwrite(data, needs) } }
+    case "restore.rescued":
+      return { type, data: overwrite(data, needs) }
+
+    case "thread.archived":
+    case "thread.unarchived":
+    case "thread.deleted":
+    case "run.cancelled":
+    case "run.started":
+    case "run.attached":
+    case "run.interrupt_requested":
+    case "usage.recorded":
+    case "request.expired":
+    case "provider_thread.opened":
+    case "transfer.opened":
+    case "transfer.failed":
+    case "transfer.superseded":
+    case "restore.reverted":
+    case "restore.abandoned":
+    case "restore.finished":
+    case "files.moved":
+    case "head.moved":
+      return event
+  }
+}

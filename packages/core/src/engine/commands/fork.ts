@@ -1,0 +1,39 @@
+import type { ForkThread, HeddleError } from "@heddle/contracts"
+import * as Effect from "effect/Effect"
+import { type Copy, decideFork } from "../../domain/commands/fork.ts"
+import type { ThreadState } from "../../domain/thread.ts"
+import { Database } from "../../store/Database.ts"
+import { requireThread } from "../../store/threads.ts"
+import { withCopy } from "../../workspace/isolate.ts"
+import type { Occupancy } from "../../workspace/Occupancy.ts"
+import type { Snapshots } from "../../workspace/Snapshots.ts"
+import { type Committed, Journal } from "../Journal.ts"
+import { requireProvider } from "../providers.ts"
+import type { Settings } from "../Settings.ts"
+import { forkPoint } from "./points.ts"
+
+export const forkThread = (
+  existing: ThreadState | null,
+  command: ForkThread,
+  fingerprint: string,
+): Effect.Effect<Committed, HeddleError, Database | Journal | Occupancy | Snapshots | Settings> =>
+  Effect.gen(function* () {
+    const { targetThreadId: threadId, commandId } = command
+    const { read } = yield* Database
+    const journal = yield* Journal
+    if (command.modelSelection !== undefined) yield* requireProvider(command.modelSelection.instanceId)
+    const readSource = read(requireThread(command.sourceThreadId, "sourceThreadId"))
+    const source = yield* readSource
+    const point = yield* read(forkPoint(source, command.sourcePoint))
+
+    const commit = (copy: Copy | null) =>
+      Effect.zipRight(readSource, decideFork(existing, command, source, point, copy)).pipe(
+        Effect.flatMap((events) => journal.commit({ threadId, before: existing, events, commandId, fingerprint })),
+        journal.inheriting,
+      )
+    if (command.workspace !== "isolated") return yield* commit(null)
+
+    // Judged first, since making the folder replaces that of any thread which has the id.
+    yield* decideFork(existing, command, source, point)
+    return yield* withCopy(threadId, source, point, commit)
+  })

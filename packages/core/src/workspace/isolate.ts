@@ -1,0 +1,87 @@
+import { type HeddleError, WorkspaceFailed } from "@heddle/contracts"
+import * as Effect from "effect/Effect"
+import type { Copy } from "../domain/commands/fork.ts"
+import type { Point } from "../domain/point.ts"
+import type { ThreadState } from "../domain/thread.ts"
+import { Settings } from "../engine/Settings.ts"
+import { Database } from "../store/Database.ts"
+import { folderOf, prepareFolder } from "./folders.ts"
+import { type Moment, momentAt, snapshotMissing } from "./moment.ts"
+import { Occupancy } from "./Occupancy.ts"
+import { type SnapshotError, Snapshots } from "./Snapshots.ts"
+import { createIsolatedFolder, removeIsolatedFolder } from "./worktrees/index.ts"
+
+type Services = Database | Occupancy | Snapshots | Settings
+
+/** The files to copy, and the folder that they were captured in. */
+interface Original {
+  readonly snapshot: string
+  readonly worktreePath: string | null
+}
+
+const originalOf = (source: ThreadState, { run, snapshot }: Moment): Effect.Effect<Original, HeddleError> =>
+  snapshot === null
+    ? snapshotMissing(source.id, "sourcePoint", run, 'Fork at another run, or with workspace "shared".')
+    : Effect.succeed({ snapshot, worktreePath: run.worktree_path })
+
+const originalAt = (
+  source: ThreadState,
+  point: Point,
+): Effect.Effect<Original, HeddleError | SnapshotError, Services> =>
+  Effect.gen(function* () {
+    const recorded = (yield* Database).read(momentAt(source, point))
+    const moment = yield* recorded
+    if (moment !== null) return yield* originalOf(source, moment)
+
+    const snapshots = yield* Snapshots
+    const folder = yield* prepareFolder((yield* Settings).data, source)
+    const { snapshot } = yield* (yield* Occupancy).visit(source.id, folder, () => snapshots.capture(folder))
+    // The source's first run may have begun to write meanwhile.
+    const begun = yield* recorded
+    return begun === null ? { snapshot, worktreePath: source.settings.worktreePath } : yield* originalOf(source, begun)
+  })
+
+/** A copy of a copy also holds the changes of the runs that the first one began with. */
+const foldersBehind = ({ isolation }: ThreadState, { worktreePath }: Original): Copy["copyOf"] => {
+  const chain = isolation === null ? [] : [isolation.worktreePath, ...isolation.copyOf]
+  return chain.includes(worktreePath) ? chain.slice(chain.indexOf(worktreePath)) : [worktreePath]
+}
+
+const makeCopy = (threadId: string, source: ThreadState, point: Point) =>
+  Effect.gen(function* () {
+    const { data } = yield* Settings
+    const snapshots = yield* Snapshots
+    const original = yield* originalAt(source, point)
+    const sourceFolder =
+      original.worktreePath ?? folderOf(data, { ...source, settings: { ...source.settings, worktreePath: null } })
+    const { folder, branch } = yield* createIsolatedFolder({ data, threadId, sourceFolder })
+    const { snapshot } = yield* snapshots.capture(folder)
+    if (snapshot !== original.snapshot) yield* snapshots.apply(folder, { from: snapshot, to: original.snapshot })
+    return { worktreePath: folder, branch, copyOf: foldersBehind(source, original) }
+  }).pipe(
+    Effect.catchTag(
+      "SnapshotError",
+      ({ message }) =>
+        new WorkspaceFailed({
+          message: `The folder of thread "${threadId}" could not be made, so there is no fork. ${message}`,
+        }),
+    ),
+  )
+
+/** Gives a new thread a folder with the files as they were at the point. Unless `record` succeeds, it is removed. */
+export const withCopy = <A>(
+  threadId: string,
+  source: ThreadState,
+  point: Point,
+  record: (copy: Copy) => Effect.Effect<A, HeddleError>,
+): Effect.Effect<A, HeddleError, Services> =>
+  Effect.flatMap(Settings, ({ data }) =>
+    makeCopy(threadId, source, point).pipe(
+      Effect.flatMap(record),
+      Effect.onError(() =>
+        Effect.catchAll(removeIsolatedFolder({ data, threadId }), ({ message }) => Effect.logWarning(message)),
+      ),
+      // An interruption just after the commit must not take the folder of a thread that exists.
+      Effect.uninterruptible,
+    ),
+  )
