@@ -15,6 +15,8 @@ export class FileUnreadable extends Data.TaggedError("FileUnreadable")<Explained
 export class ServerRunning extends Data.TaggedError("ServerRunning")<Explained> {}
 export class RunInterrupted extends Data.TaggedError("RunInterrupted")<Explained> {}
 export class ProjectionsDiffer extends Data.TaggedError("ProjectionsDiffer")<Explained> {}
+export class NoForkSucceeded extends Data.TaggedError("NoForkSucceeded")<Explained> {}
+export class NotConfirmed extends Data.TaggedError("NotConfirmed")<Explained> {}
 export class ChecksFailed extends Data.TaggedError("ChecksFailed")<Explained> {}
 
 export class AmbiguousThread extends Data.TaggedError("AmbiguousThread")<

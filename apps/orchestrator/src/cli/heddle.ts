@@ -5,9 +5,13 @@ import manifest from "../../../../package.json" with { type: "json" }
 import { compact } from "./commands/compact.ts"
 import { context } from "./commands/context.ts"
 import { cost } from "./commands/cost.ts"
+import { remove } from "./commands/delete.ts"
 import { demo } from "./commands/demo.ts"
+import { diff } from "./commands/diff.ts"
 import { doctor } from "./commands/doctor.ts"
+import { fan } from "./commands/fan.ts"
 import { fork } from "./commands/fork.ts"
+import { gc } from "./commands/gc.ts"
 import { interrupt } from "./commands/interrupt.ts"
 import { list } from "./commands/list.ts"
 import { create } from "./commands/new.ts"
@@ -27,14 +31,30 @@ import { renderHelp, renderOverview } from "./render/help.ts"
 import { didYouMean } from "./syntax/suggest.ts"
 import { print, remark, type Terminal } from "./terminal/Terminal.ts"
 
-const commands = [create, send, show, list, tree, fork, rollback, restore, compact, interrupt, update, context].concat([
+const commands = [
+  create,
+  send,
+  show,
+  list,
+  tree,
+  diff,
+  fork,
+  fan,
+  rollback,
+  restore,
+  compact,
+  interrupt,
+  update,
+  remove,
+  context,
   cost,
   serve,
   doctor,
   demo,
   verify,
   rebuild,
-])
+  gc,
+]
 
 const has = (words: ReadonlyArray<string>, ...flags: ReadonlyArray<string>): boolean => {
   const end = words.indexOf("--")

@@ -4,52 +4,9 @@ import { expect, it } from "@effect/vitest"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
-import { Backend } from "../../src/cli/connection/Backend.ts"
-import { embeddedApi } from "../../src/cli/connection/embedded.ts"
-import { heddle } from "../../src/cli/heddle.ts"
-import { lookOf } from "../../src/cli/render/look.ts"
-import { Terminal } from "../../src/cli/terminal/Terminal.ts"
-import { scratchFolder } from "./binary.ts"
-import { puppet } from "./puppet.ts"
+import { prepare, typing } from "./inProcess.ts"
 
 const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
-
-type Prompt = Terminal["Type"]["prompt"]
-
-/** Someone who types these lines and then Ctrl-D. */
-const typing = (...lines: Array<string>): Prompt => {
-  return () => Effect.sync(() => lines.shift() ?? null)
-}
-
-/** The commands on the real engine, with a thread `t` and a terminal that records. */
-const prepare = Effect.gen(function* () {
-  const folder = scratchFolder()
-  const api = yield* embeddedApi(scratchFolder(), [puppet()])
-  const run = (line: string, prompt: Prompt = null) =>
-    Effect.gen(function* () {
-      const written = { out: "", err: "" }
-      const output = (name: "out" | "err") => ({
-        look: lookOf({ colour: false }),
-        write: (text: string) =>
-          Effect.sync(() => {
-            written[name] += text
-          }),
-      })
-      const code = yield* heddle(line.split(" ")).pipe(
-        Effect.provideService(Backend, { connect: () => Effect.succeed({ api, shared: false }) }),
-        Effect.provideService(Terminal, {
-          out: output("out"),
-          err: output("err"),
-          prompt,
-          piped: Effect.succeed(null),
-          trap: () => Effect.succeed(Effect.never),
-        }),
-      )
-      return { code, ...written }
-    })
-  yield* run(`new --id t --folder ${folder}`)
-  return { api, run, folder }
-})
 
 it.scopedLive("asks for an approval until the answer is clear, and takes the end of input for a no", () =>
   Effect.gen(function* () {

@@ -20,7 +20,10 @@ const say = (run: RunChannel, text: string) =>
 const stall = (run: RunChannel) =>
   Effect.zipRight(run.start("reply", { type: "assistant_message", text: "" }), run.delta("reply", "working"))
 
-/** An agent that does as its prompt says. `stubborn` holds an interrupted run open until `release` completes. */
+/**
+ * An agent that does as its prompt says, or with `obey` as its model's name says. `stubborn` holds an
+ * interrupted run open until `release` completes.
+ */
 export const puppet = (release: Effect.Effect<void> = Effect.void): Provider => ({
   instanceId: "puppet",
   driver: "puppet",
@@ -34,14 +37,15 @@ export const puppet = (release: Effect.Effect<void> = Effect.void): Provider => 
     images: true,
   },
   probe: Effect.succeed({ available: true, models: [] }),
-  open: (_origin, { cwd }) =>
+  open: (_origin, { cwd, model }) =>
     Effect.succeed({
       nativeId: "puppet",
       alive: Effect.succeed(true),
       seed: () => Effect.void,
       compact: () => Effect.dieMessage("The puppet cannot compact"),
-      turn: ({ text }, run) =>
+      turn: (prompt, run) =>
         Effect.gen(function* () {
+          const text = prompt.text === "obey" ? (model ?? "") : prompt.text
           switch (text) {
             case "approve":
             case "question":

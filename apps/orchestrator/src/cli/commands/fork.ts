@@ -1,33 +1,28 @@
-import { checkpointIdFor, runIdFor, type SourcePoint, type ThreadOrdinal } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { connect } from "../connection/Backend.ts"
 import { dispatch, newThreadId } from "../connection/dispatch.ts"
 import { threadLabel } from "../names/labels.ts"
-import { findThreadAndPoint } from "../names/points.ts"
+import { findThreadAndPoint, sourcePointOf } from "../names/points.ts"
 import { readThread } from "../names/threads.ts"
 import { oneLine } from "../render/text.ts"
 import { baseLabel } from "../render/threads.ts"
 import { command } from "../syntax/command.ts"
-import { optionalArgument, text } from "../syntax/parameters.ts"
+import { flag, optionalArgument, text } from "../syntax/parameters.ts"
 import { print, printJson, remark } from "../terminal/Terminal.ts"
 import { changedSelection, common, modelOptions, thread, title } from "./shared.ts"
-
-const sourcePointOf = ({ threadId, ordinal }: ThreadOrdinal): SourcePoint =>
-  ordinal === 0
-    ? { type: "checkpoint", checkpointId: checkpointIdFor(threadId, 0) }
-    : { type: "run", runId: runIdFor(threadId, ordinal) }
 
 export const fork = command(
   {
     name: "fork",
     summary: "Branch a new thread off a run and print its id",
-    notes: ["The fork has the source's settings and works in the same folder. Its own runs count from 1."],
+    notes: ["The fork has the source's settings and, unless --isolated, its folder. Its own runs count from 1."],
   },
   {
     thread,
     run: optionalArgument("RUN", "The last run to keep: N, THREAD:N or 0 (default: the latest)"),
     title,
     id: text("id", "ID", "The fork's id (default: a random one)"),
+    isolated: flag("isolated", "Give the fork its own folder, with the files as they were at that run"),
     ...modelOptions,
     ...common,
   },
@@ -42,11 +37,13 @@ export const fork = command(
         targetThreadId,
         sourcePoint: point && sourcePointOf(point),
         title: input.title,
+        workspace: input.isolated ? "isolated" : undefined,
         modelSelection: changedSelection(source.modelSelection, input),
       })
       const forked = yield* readThread(api, targetThreadId)
       if (input.json) return yield* printJson({ thread: forked })
-      yield* remark((look) => [look.dim(`Forked ${threadLabel(source.id)} at ${baseLabel(forked)}.`)])
+      const folder = input.isolated ? `, in ${oneLine(forked.worktreePath)}` : ""
+      yield* remark((look) => [look.dim(`Forked ${threadLabel(source.id)} at ${baseLabel(forked)}${folder}.`)])
       yield* print(() => [oneLine(targetThreadId)])
     }),
 )

@@ -1,7 +1,5 @@
 import * as Effect from "effect/Effect"
-import { findServer } from "../../server/discovery.ts"
-import { dataFolderOf } from "../connection/dataFolder.ts"
-import { ServerRunning } from "../errors.ts"
+import { unservedFolder } from "../connection/exclusive.ts"
 import { counted } from "../render/text.ts"
 import { command } from "../syntax/command.ts"
 import { print, printJson } from "../terminal/Terminal.ts"
@@ -16,11 +14,7 @@ export const rebuild = command(
   { json, data },
   (input) =>
     Effect.gen(function* () {
-      const folder = dataFolderOf(input)
-      const server = yield* findServer(folder)
-      if (server !== null) {
-        return yield* new ServerRunning({ message: `The server at ${server.url} is using ${folder}. Stop it first.` })
-      }
+      const folder = yield* unservedFolder(input)
       const { rebuildStore } = yield* Effect.promise(() => import("@heddle/core"))
       const report = yield* rebuildStore(folder)
       const summary = `Rebuilt ${counted(report.threads, "thread")} from ${counted(report.events, "event")}.`

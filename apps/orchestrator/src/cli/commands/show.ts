@@ -19,7 +19,10 @@ const runsBehind = (api: HeddleApi, threadId: string, items: ReadonlyArray<Visib
       spans.set(run.threadId, { from: spans.get(run.threadId)?.from ?? run.ordinal, to: run.ordinal })
     }
     spans.set(threadId, { from: spans.get(threadId)?.from ?? 1, to: undefined })
-    const runs = yield* Effect.forEach(spans, ([owner, { from, to }]) => readRuns(api, owner, from, to))
+    const runs = yield* Effect.forEach(spans, ([owner, { from, to }]) =>
+      // A deleted ancestor has left its items, but no runs to ask about.
+      readRuns(api, owner, from, to).pipe(Effect.catchTag("ThreadNotFound", () => Effect.succeed([]))),
+    )
     return runs.flat().filter((run) => ids.has(run.id) || run.status === "queued")
   })
 

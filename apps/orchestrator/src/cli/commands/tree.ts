@@ -1,6 +1,7 @@
 import type { HeddleApi } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { connect } from "../connection/Backend.ts"
+import { readOrphanedRuns } from "../connection/family.ts"
 import { readArchivedToo, readPrompts, readRuns } from "../connection/pages.ts"
 import { findThread } from "../names/threads.ts"
 import { renderTree } from "../render/tree.ts"
@@ -34,7 +35,7 @@ export const tree = command(
       const runs = (yield* Effect.forEach(threads, ({ id }) => startedRuns(api, id)))
         .flat()
         .sort((a, b) => Date.parse(a.startedAt) - Date.parse(b.startedAt))
-      const family = { rootThreadId, threads, runs }
+      const family = { rootThreadId, threads, runs: [...(yield* readOrphanedRuns(api, threads)), ...runs] }
       yield* input.json ? printJson(family) : print((look) => renderTree(family, look, input.all))
     }),
 )

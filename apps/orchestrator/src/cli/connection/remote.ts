@@ -42,6 +42,7 @@ export const remoteApi = (server: { readonly url: string; readonly token: string
       "events.read": (input) => call(client("events.read", input)),
       "requests.list": (input) => call(client("requests.list", input)),
       "checkpoint.preview": (input) => call(client("checkpoint.preview", input)),
+      "thread.diff": (input) => call(client("thread.diff", input)),
       "files.saved": (input) => call(client("files.saved", input)),
       "blob.read": (input) => call(client("blob.read", input)),
       "cost.get": (input) => call(client("cost.get", input)),

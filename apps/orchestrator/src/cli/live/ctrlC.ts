@@ -5,25 +5,28 @@ import * as Fiber from "effect/Fiber"
 import { dispatch } from "../connection/dispatch.ts"
 import { Terminal } from "../terminal/Terminal.ts"
 
+/** Interrupts a run, even one whose start is still on its way. */
+export const interruptRun = (api: HeddleApi, threadId: string, started: Effect.Effect<string>) =>
+  started.pipe(
+    Effect.flatMap((runId) => dispatch(api, { type: "run.interrupt", threadId, runId })),
+    Effect.timeout("2 seconds"),
+    // The run has ended, or the connection or the store is failing, and the run's frames will show which.
+    Effect.ignore,
+  )
+
 /**
- * Makes the first Ctrl-C interrupt a run, even one whose start is still on its way. The trap holds until
- * the engine has `heard`, since `npx` delivers each Ctrl-C twice. After that, another ends the command.
+ * Makes the first Ctrl-C run `interrupt`. The trap holds until the engine has `heard`, since `npx`
+ * delivers each Ctrl-C twice. After that, another ends the command.
  */
-export const interruptOnCtrlC = (api: HeddleApi, threadId: string, started: Effect.Effect<string>) =>
+export const onCtrlC = (interrupt: Effect.Effect<unknown>) =>
   Effect.gen(function* () {
     const { trap } = yield* Terminal
     const pressed = yield* Deferred.make<void>()
-    const interrupt = started.pipe(
-      Effect.flatMap((runId) => dispatch(api, { type: "run.interrupt", threadId, runId })),
-      Effect.timeout("2 seconds"),
-      // Only a failing connection or store gets here, and the run's frames will show that.
-      Effect.ignore,
-    )
     const watcher = yield* Effect.flatten(trap("SIGINT")).pipe(
       Effect.zipRight(Deferred.succeed(pressed, undefined)),
       Effect.zipRight(interrupt),
       Effect.scoped,
       Effect.forkScoped,
     )
-    return { pressed: Deferred.await(pressed), heard: Fiber.join(watcher) }
+    return { pressed: Deferred.await(pressed), wasPressed: Deferred.isDone(pressed), heard: Fiber.join(watcher) }
   })

@@ -9,7 +9,7 @@ import { renderUpdate } from "../render/live.ts"
 import { renderAsk } from "../render/requests.ts"
 import { oneLine } from "../render/text.ts"
 import { Terminal } from "../terminal/Terminal.ts"
-import { interruptOnCtrlC } from "./ctrlC.ts"
+import { interruptRun, onCtrlC } from "./ctrlC.ts"
 import { type OpenRequest, progressOf } from "./progress.ts"
 import { askAndRespond, REFUSAL, respond } from "./requests.ts"
 import { makeScreen } from "./screen.ts"
@@ -39,7 +39,7 @@ export const followRun = (connection: Connection, intent: RunIntent, quiet: bool
     const ahead = Array.from(frames).find((frame) => frame.type === "snapshot")?.thread.activeRunId
 
     const started = yield* Deferred.make<string>()
-    const ctrlC = yield* interruptOnCtrlC(api, threadId, Deferred.await(started))
+    const ctrlC = yield* onCtrlC(interruptRun(api, threadId, Deferred.await(started)))
     // On a terminal, the note goes over the "^C" that was echoed.
     const interrupting = `${terminal.prompt === null ? "" : "\r"}Interrupting. Ctrl-C again leaves without waiting.`
     yield* Effect.forkScoped(Effect.zipRight(ctrlC.heard, screen.note(look.dim(interrupting))))

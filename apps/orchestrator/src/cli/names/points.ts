@@ -1,8 +1,18 @@
-import { type HeddleApi, parseRunId, RunNotFound, type ShellRow, type ThreadOrdinal } from "@heddle/contracts"
+import {
+  checkpointIdFor,
+  type HeddleApi,
+  parseRunId,
+  RunNotFound,
+  runIdFor,
+  type ShellRow,
+  type SourcePoint,
+  type ThreadOrdinal,
+} from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import { readRuns } from "../connection/pages.ts"
+import { readOrphanedRuns } from "../connection/family.ts"
+import { readArchivedToo, readRuns } from "../connection/pages.ts"
 import { UsageError } from "../errors.ts"
-import { parsePoint, pointLabel } from "./labels.ts"
+import { parsePoint, pointLabel, threadLabel } from "./labels.ts"
 import { findThread } from "./threads.ts"
 
 const existing = (api: HeddleApi, point: ThreadOrdinal) =>
@@ -11,6 +21,16 @@ const existing = (api: HeddleApi, point: ThreadOrdinal) =>
     if (ordinal === 0 || (yield* readRuns(api, threadId, ordinal, ordinal)).length > 0) return point
     const message = `There is no run ${pointLabel(point)}.`
     return yield* new RunNotFound({ message, field: "RUN", threadId })
+  })
+
+/** The deleted thread of this family that has the name. It goes first, or `main` would be taken for `main-1`. */
+const deletedAncestor = (api: HeddleApi, { id, lineage: { rootThreadId } }: ShellRow, name: string) =>
+  Effect.gen(function* () {
+    if (name === id) return undefined
+    const members = yield* readArchivedToo(api, { rootThreadId })
+    const isNamed = (threadId: string) => threadId === name || threadLabel(threadId) === name
+    if (members.some((member) => isNamed(member.id))) return undefined
+    return [rootThreadId, ...(yield* readOrphanedRuns(api, members)).map((run) => run.threadId)].find(isNamed)
   })
 
 /** Finds the run `N` of this thread or the run `THREAD:N` of another. Run 0 is a thread's start. */
@@ -22,6 +42,8 @@ export const findPoint = (api: HeddleApi, thread: ShellRow, name: string) =>
         message: `"${name}" is not a run. Give its number, or THREAD:N for an inherited one.`,
       })
     }
+    const deleted = parsed.thread === undefined ? undefined : yield* deletedAncestor(api, thread, parsed.thread)
+    if (deleted !== undefined) return { threadId: deleted, ordinal: parsed.ordinal }
     const owner = parsed.thread === undefined ? thread : yield* findThread(api, parsed.thread)
     return yield* existing(api, { threadId: owner.id, ordinal: parsed.ordinal })
   })
@@ -47,3 +69,8 @@ export const headOf = (thread: Pick<ShellRow, "id" | "headRunId" | "forkedFrom" 
     threadId: thread.forkedFrom?.type === "run" ? thread.lineage.rootThreadId : thread.id,
     ordinal: 0,
   }
+
+export const sourcePointOf = ({ threadId, ordinal }: ThreadOrdinal): SourcePoint =>
+  ordinal === 0
+    ? { type: "checkpoint", checkpointId: checkpointIdFor(threadId, 0) }
+    : { type: "run", runId: runIdFor(threadId, ordinal) }

@@ -13,7 +13,7 @@ const FAILED_OUTPUT_LINES = 3
 const CHANGE_VERBS: Readonly<Record<string, string>> = { added: "add", modified: "edit", deleted: "delete" }
 const STEP_MARKS: Readonly<Record<string, string>> = { completed: "[x]", in_progress: "[>]" }
 
-const subjectOf = (input: unknown): string => {
+export const subjectOf = (input: unknown): string => {
   if (typeof input === "string") return input
   if (!Predicate.isRecord(input)) return Predicate.isNullable(input) ? "" : toJson(input)
   const subject = SUBJECT_FIELDS.map((field) => input[field]).find(Predicate.isString)

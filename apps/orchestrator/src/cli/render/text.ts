@@ -41,10 +41,9 @@ export const widthOf = (text: string): number =>
 
 const MIN_CLIPPED = 12
 
-/** One line of at most `columns`, with an ellipsis where it was cut. Some of it shows however little room there is. */
-export const clip = (text: string, columns: number): string => {
+/** At most `columns` of a line, with an ellipsis where it was cut. Some of it shows however little room there is. */
+export const cut = (line: string, columns: number): string => {
   const room = Math.max(columns, MIN_CLIPPED)
-  const line = oneLine(text)
   let kept = ""
   let used = 0
   for (const [grapheme, width] of cells(line)) {
@@ -54,6 +53,8 @@ export const clip = (text: string, columns: number): string => {
   }
   return line
 }
+
+export const clip = (text: string, columns: number): string => cut(oneLine(text), columns)
 
 export const indent = (lines: ReadonlyArray<string>, prefix = "  "): ReadonlyArray<string> =>
   lines.map((line) => (line === "" ? prefix.trimEnd() : prefix + line))

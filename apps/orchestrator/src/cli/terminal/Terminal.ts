@@ -6,6 +6,8 @@ import { toJson } from "../render/text.ts"
 
 export interface Output {
   readonly look: Look
+  /** Only a `screen` can be redrawn, and only a `pipe` may be given text with its control characters. */
+  readonly device: "screen" | "dumb" | "pipe"
   readonly write: (text: string) => Effect.Effect<void>
 }
 

@@ -19,6 +19,7 @@ const outputTo = (stream: NodeJS.WriteStream): Output => {
       colour: stream.isTTY === true && !process.env.NO_COLOR && process.env.TERM !== "dumb",
       columns: stream.isTTY && stream.columns > 0 ? stream.columns : undefined,
     }),
+    device: stream.isTTY !== true ? "pipe" : process.env.TERM === "dumb" ? "dumb" : "screen",
     write: (chunk) =>
       Effect.async((resume) => {
         stream.write(chunk, () => resume(Effect.void))

@@ -1,0 +1,45 @@
+import { type ChildProcess, spawn } from "node:child_process"
+import { agentEnvironment } from "@heddle/providers/environment"
+import * as Effect from "effect/Effect"
+
+const KEPT_CHARACTERS = 8000
+/** How long output may still arrive from a process that left the check's group. */
+const DRAIN_MS = 500
+
+export interface CheckResult {
+  readonly passed: boolean
+  /** Null if a signal ended it, or it could not start. */
+  readonly exitCode: number | null
+  /** The end of its standard output and error. */
+  readonly output: string
+}
+
+/** A test runner's workers and servers must not outlive it. */
+const killGroup = ({ pid }: ChildProcess): void => {
+  try {
+    if (pid !== undefined) process.kill(-pid, "SIGKILL")
+  } catch {
+    // The group has already gone.
+  }
+}
+
+/** Runs a shell command in a fork's folder. It runs what an agent wrote, so it does not get Heddle's token. */
+export const runCheck = (command: string, folder: string): Effect.Effect<CheckResult> =>
+  Effect.async((resume) => {
+    const env = agentEnvironment(process.env, { PWD: folder })
+    const child = spawn(command, { cwd: folder, env, shell: true, detached: true, stdio: ["ignore", "pipe", "pipe"] })
+    const streams = [child.stdout, child.stderr]
+    let output = ""
+    for (const stream of streams) {
+      stream.setEncoding("utf8").on("data", (chunk: string) => {
+        output = (output + chunk).slice(-KEPT_CHARACTERS)
+      })
+    }
+    child.once("error", ({ message }) => resume(Effect.succeed({ passed: false, exitCode: null, output: message })))
+    child.once("exit", () => {
+      killGroup(child)
+      for (const stream of streams) setTimeout(() => stream.destroy(), DRAIN_MS).unref()
+    })
+    child.once("close", (exitCode) => resume(Effect.succeed({ passed: exitCode === 0, exitCode, output })))
+    return Effect.sync(() => killGroup(child))
+  })

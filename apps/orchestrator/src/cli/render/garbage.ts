@@ -1,0 +1,31 @@
+import type { Garbage } from "@heddle/core"
+import type { Look } from "./look.ts"
+import { counted, indent, oneLine, table } from "./text.ts"
+
+const UNITS = [
+  ["GiB", 2 ** 30],
+  ["MiB", 2 ** 20],
+  ["KiB", 2 ** 10],
+] as const
+
+const size = (bytes: number): string => {
+  const unit = UNITS.find(([, least]) => bytes >= least)
+  return unit === undefined ? `${bytes} B` : `${(bytes / unit[1]).toFixed(1)} ${unit[0]}`
+}
+
+export const renderGarbage = (report: Garbage, dryRun: boolean, look: Look): ReadonlyArray<string> => {
+  const { snapshots, blobs, folders, databaseBytes } = report
+  return [
+    dryRun ? "Would free:" : "Freed:",
+    ...indent(
+      table([
+        [counted(snapshots.objects, "snapshot object"), size(snapshots.bytes)],
+        [counted(blobs.count, "blob"), size(blobs.bytes)],
+        ["database, with those blobs", size(databaseBytes)],
+        [counted(folders.removed.length, "folder"), ""],
+      ]),
+    ),
+    ...indent(folders.removed.map(oneLine), "    "),
+    ...folders.kept.map(({ path, reason }) => `${look.yellow("Kept")} ${oneLine(path)}: ${oneLine(reason)}`),
+  ]
+}
