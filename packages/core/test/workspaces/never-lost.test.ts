@@ -1,0 +1,42 @@
+import { expect, it } from "@effect/vitest"
+import { seededChoices } from "@heddle/testkit"
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import { type Move, startGame } from "./moves.ts"
+
+/** `HEDDLE_SEEDS=200` searches further. A failure names its seed, which `-t "seed 7$"` runs alone. */
+const SEEDS = Number(process.env.HEDDLE_SEEDS ?? 2)
+const HANDS = 3
+
+const WEIGHTS: ReadonlyArray<readonly [Move, number]> = [
+  ["agentEdits", 6],
+  ["personEdits", 5],
+  ["rollBack", 3],
+  ["forceBack", 3],
+  ["rollBackConversation", 1],
+  ["undo", 2],
+  ["forkShared", 1],
+  ["forkIsolated", 1],
+  ["restart", 1],
+]
+
+it.scoped.each(Array.from({ length: SEEDS }, (_, index) => index + 1))(
+  "no byte that a person wrote is lost to rollbacks, undos, forks and restarts: seed %i",
+  (seed) =>
+    Effect.gen(function* () {
+      const choose = seededChoices(`seed ${seed}`)
+      const { play, story, seen } = yield* startGame(choose, { repository: seed % 2 === 0 })
+      const explain = (cause: Cause.Cause<unknown>) =>
+        Effect.dieMessage(`Seed ${seed} failed after:\n${story.join("\n")}\n\n${Cause.pretty(cause)}`)
+
+      for (let round = 0; round < HANDS; round++) {
+        // Dealt without replacement, so that no seed leaves a move out.
+        const hand = WEIGHTS.flatMap(([move, weight]) => Array<Move>(weight).fill(move))
+        while (hand.length > 0) {
+          for (const move of hand.splice(choose(hand.length), 1)) yield* Effect.catchAllCause(play(move), explain)
+        }
+      }
+      // An engine that refused every rollback would lose nothing either.
+      if (seed === 1) expect([...seen].sort()).toEqual(["brought back", "moved files", "refused", "undone"])
+    }),
+)
