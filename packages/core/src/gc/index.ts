@@ -1,27 +1,57 @@
+import { statSync } from "node:fs"
+import { join, resolve } from "node:path"
 import type { StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
+import { Database } from "../store/Database.ts"
 import type { StoreOpenError } from "../store/errors.ts"
-import { requireStore } from "../store/sqlite.ts"
+import { databaseFile, requireStore, sqliteLayer } from "../store/sqlite.ts"
+import { runJob } from "../workspace/git/job.ts"
+import { defaultLimits } from "../workspace/git/limits.ts"
+import { Store } from "../workspace/git/Store.ts"
 import type { SnapshotError } from "../workspace/Snapshots.ts"
+import { freePageBytes, sweepBlobs, vacuum } from "./database.ts"
+import { type SweptFolders, sweepFolders } from "./folders.ts"
+import { readNamedSnapshots, readUsedFolders } from "./needed.ts"
+import { sweepObjects } from "./objects.ts"
 
 /** What was freed, or in a dry run what would be. */
 export interface Garbage {
   readonly snapshots: { readonly objects: number; readonly bytes: number }
   readonly blobs: { readonly count: number; readonly bytes: number }
-  readonly folders: {
-    readonly removed: ReadonlyArray<string>
-    readonly kept: ReadonlyArray<{ readonly path: string; readonly reason: string }>
-  }
+  readonly folders: SweptFolders
+  /** How much the database shrank, blobs included. A dry run gives an estimate. */
   readonly databaseBytes: number
 }
 
+const databaseSize = (data: string): Effect.Effect<number> =>
+  Effect.sync(() =>
+    ["", "-wal"]
+      .map((suffix) => statSync(databaseFile(data) + suffix, { throwIfNoEntry: false })?.size ?? 0)
+      .reduce((total, size) => total + size),
+  )
+
+const collect = (data: string, dryRun: boolean): Effect.Effect<Garbage, StorageFailed | SnapshotError, Database> =>
+  Effect.gen(function* () {
+    const { read, write } = yield* Database
+    const store = new Store(join(data, "snapshots"))
+
+    // Folders go first, while the snapshots that they are compared with still exist.
+    const folders = yield* sweepFolders(data, store, yield* read(readUsedFolders(data)), dryRun)
+    const named = yield* read(readNamedSnapshots)
+    const snapshots = yield* runJob("free snapshots", defaultLimits.timeoutMs, (job) =>
+      sweepObjects(store, named, dryRun, job),
+    )
+
+    const before = yield* databaseSize(data)
+    const blobs = yield* write(sweepBlobs(dryRun))
+    if (dryRun) return { snapshots, blobs, folders, databaseBytes: blobs.bytes + (yield* read(freePageBytes)) }
+    yield* read(vacuum)
+    return { snapshots, blobs, folders, databaseBytes: Math.max(0, before - (yield* databaseSize(data))) }
+  })
+
+/** Frees what no thread needs. It holds the data folder's lock, and can be repeated after stopping anywhere. */
 export const collectGarbage = (
   data: string,
-  _options: { readonly dryRun?: boolean } = {},
+  { dryRun = false }: { readonly dryRun?: boolean } = {},
 ): Effect.Effect<Garbage, StoreOpenError | StorageFailed | SnapshotError> =>
-  Effect.as(requireStore(data), {
-    snapshots: { objects: 0, bytes: 0 },
-    blobs: { count: 0, bytes: 0 },
-    folders: { removed: [], kept: [] },
-    databaseBytes: 0,
-  })
+  Effect.zipRight(requireStore(data), Effect.provide(collect(resolve(data), dryRun), sqliteLayer(data)))

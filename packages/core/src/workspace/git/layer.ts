@@ -7,6 +7,7 @@ import { Capturer } from "./capture/Capturer.ts"
 import { diff, toFileChange } from "./diff.ts"
 import { ABSENT, unless } from "./disk.ts"
 import { type Job, runJob } from "./job.ts"
+import { Ledger } from "./Ledger.ts"
 import { defaultLimits, type Limits } from "./limits.ts"
 import { patchOf } from "./patch.ts"
 import { toText } from "./paths.ts"
@@ -28,6 +29,7 @@ export const gitSnapshots = (options: GitSnapshotsOptions): Layer.Layer<Snapshot
     const limits = { ...defaultLimits, ...options.limits }
     const store = new Store(resolve(options.directory))
     const capturer = new Capturer(store, options.exclude, limits)
+    const ledger = new Ledger(store)
 
     const inFolder = <A>(action: string, folder: string, work: (folder: string, job: Job) => Promise<A>) =>
       runJob(`${action} ${folder}`, limits.timeoutMs, async (job) => work(await realFolder(folder), job))
@@ -36,6 +38,7 @@ export const gitSnapshots = (options: GitSnapshotsOptions): Layer.Layer<Snapshot
       capture: (folder) =>
         inFolder("take a snapshot of", folder, async (real, { signal }) => {
           const { snapshot, oversized } = await capturer.capture(real, signal)
+          await Promise.allSettled([ledger.captured(real, snapshot)])
           return { snapshot, oversized: oversized.map(toText) }
         }),
       changes: (step) =>
@@ -50,7 +53,11 @@ export const gitSnapshots = (options: GitSnapshotsOptions): Layer.Layer<Snapshot
         inFolder("plan the restore of", folder, (real, { signal }) =>
           plan({ store, capturer }, real, steps, only, signal),
         ),
-      apply: (folder, step) => inFolder("restore", folder, (real, job) => apply(store, real, step, job)),
+      apply: (folder, step) =>
+        inFolder("restore", folder, async (real, job) => {
+          await apply(store, real, step, job)
+          await Promise.allSettled([ledger.applied(real, step)])
+        }),
     }
   })
 

@@ -1,0 +1,73 @@
+import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import { Capturer } from "../workspace/git/capture/Capturer.ts"
+import { diffWithMarks, entriesOf } from "../workspace/git/diff.ts"
+import { inspect } from "../workspace/git/disk.ts"
+import { defaultLimits } from "../workspace/git/limits.ts"
+import { fromText, toText } from "../workspace/git/paths.ts"
+import { Store } from "../workspace/git/Store.ts"
+import { EMPTY_TREE, isMark } from "../workspace/git/tree.ts"
+import { listNames } from "../workspace/names.ts"
+import { SnapshotError } from "../workspace/Snapshots.ts"
+import type { Worktree } from "../workspace/worktrees/record.ts"
+import { uncommitted } from "./uncommitted.ts"
+
+const NO_CHECKPOINT = "It has changes that no checkpoint holds"
+
+interface Candidate {
+  readonly root: string
+  /** The real path of the part that checkpoints cover. */
+  readonly folder: string
+  readonly worktree: Worktree | undefined
+  readonly checkpoints: ReadonlyArray<string>
+}
+
+/** Why removing a private folder would lose work, or `undefined` if it would not. Ignored files are not work. */
+export const unsavedWork = async (
+  store: Store,
+  { root, folder, worktree, checkpoints }: Candidate,
+  signal: AbortSignal,
+): Promise<string | undefined> => {
+  if ((await inspect(fromText(root))) === undefined) return undefined
+  const linked = worktree !== undefined && (await inspect(fromText(join(root, ".git"))))?.isFile() === true
+  const { detached, paths } = linked ? await uncommitted(root, worktree, signal) : { detached: false, paths: undefined }
+  if (detached) return "It has commits that are on no branch. Give them a branch, or delete the folder."
+  if (paths?.length === 0) return undefined
+
+  const subfolder = worktree?.subfolder ?? ""
+  const outside = (paths ?? []).filter((path) => subfolder !== "" && !path.startsWith(`${subfolder}/`))
+  if (outside.length > 0) return `${NO_CHECKPOINT}: ${listNames(outside)}. Commit them, or delete the folder.`
+
+  return withScratchStore(store, async (scratch) => {
+    const { snapshot, survey } = await new Capturer(scratch, [], defaultLimits).capture(folder, signal)
+    const repositories = survey.reserved.filter((path) => !(linked && subfolder === "" && path === ".git"))
+    const entries = await entriesOf(scratch, snapshot, signal)
+    const oversizedOrUnreadable = [...survey.files].filter((path) => isMark(entries.get(path)))
+    const unheld = [...oversizedOrUnreadable, ...repositories].map(toText)
+    if (unheld.length > 0) return `No checkpoint can hold ${listNames(unheld)}. Move that away, or delete the folder.`
+    if (checkpoints.includes(snapshot)) return undefined
+    for (const other of [EMPTY_TREE, ...checkpoints])
+      if (await sameFiles(scratch, snapshot, other, signal)) return undefined
+    return `${NO_CHECKPOINT}. ${linked ? "Commit" : "Move"} them, or delete the folder.`
+  })
+}
+
+/** Two ids also differ by which ignored files were there. A snapshot that was freed equals nothing. */
+const sameFiles = (store: Store, from: string, to: string, signal: AbortSignal): Promise<boolean> =>
+  diffWithMarks(store, { from, to }, signal).then(
+    (changes) => changes.every((change) => [change.from, change.to].every((entry) => !entry || isMark(entry))),
+    (error: unknown) => (error instanceof SnapshotError ? false : Promise.reject(error)),
+  )
+
+/** A store that reads the real one's objects and adds none to it, so that looking leaves no garbage. */
+const withScratchStore = async <A>(store: Store, work: (scratch: Store) => Promise<A>): Promise<A> => {
+  const directory = await mkdtemp(join(tmpdir(), "heddle-gc-"))
+  try {
+    await mkdir(join(directory, "objects/info"), { recursive: true })
+    await writeFile(join(directory, "objects/info/alternates"), `${join(store.directory, "objects")}\n`)
+    return await work(new Store(directory))
+  } finally {
+    await rm(directory, { recursive: true, force: true })
+  }
+}
