@@ -18,7 +18,7 @@ export class Database extends Context.Tag("heddle/Database")<
     readonly read: Transaction
     /** All or nothing, and durable once it returns. */
     readonly write: Transaction
-    /** Empties the write-ahead log, which holds old versions of rows. False if another process is reading them. */
+    /** Takes old versions of rows out of the files. False if the write-ahead log could not be emptied. */
     readonly dropOldVersions: Effect.Effect<boolean>
   }
 >() {}

@@ -50,6 +50,16 @@ export const requireStore = (data: string): Effect.Effect<number, StoreTooNew | 
     () => new StoreUnreadable({ message: `There is no store in ${data}. Check the data folder.` }),
   )
 
+/** A rewrite blocks every command, so a larger store leaves it to `heddle gc`. */
+const SMALL_STORE_BYTES = 16 * 2 ** 20
+
+/** `secure_delete` misses the copies that rows left behind when SQLite moved them between pages. */
+const vacuumIfSmall = (sql: SqlClient): Effect.Effect<unknown, SqlError> =>
+  Effect.flatMap(
+    sql<{ bytes: number }>`SELECT page_count * page_size AS bytes FROM pragma_page_count, pragma_page_size`,
+    ([size]) => (size !== undefined && size.bytes <= SMALL_STORE_BYTES ? sql`VACUUM` : Effect.void),
+  )
+
 const isNotSqlError = <E>(error: E): error is Exclude<E, SqlError> => !(error instanceof SqlError)
 
 /**
@@ -76,7 +86,8 @@ const transactions = (sql: SqlClient): Effect.Effect<Database["Type"]> =>
           Effect.uninterruptible,
           connection.withPermits(1),
         )
-    const dropOldVersions = sql<{ busy: number }>`PRAGMA wal_checkpoint(TRUNCATE)`.pipe(
+    const dropOldVersions = Effect.ignore(vacuumIfSmall(sql)).pipe(
+      Effect.zipRight(sql<{ busy: number }>`PRAGMA wal_checkpoint(TRUNCATE)`),
       Effect.match({ onSuccess: ([result]) => result?.busy === 0, onFailure: () => false }),
       connection.withPermits(1),
     )

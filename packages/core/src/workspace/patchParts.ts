@@ -19,9 +19,11 @@ const pathOf = (part: string): string => {
   return unquoted(names.slice(0, (names.length - 1) / 2)).slice("a/".length)
 }
 
-/** The parts of a patch that are about the paths. A remark before the first part stays. */
-export const partsAbout = (patch: string, paths: ReadonlySet<string>): string =>
-  patch
-    .split(/(?<=\n)(?=diff --git )/)
-    .filter((part) => !part.startsWith(HEADING) || paths.has(pathOf(part)))
-    .join("")
+export interface PatchPart {
+  /** Empty for a remark before the first file, such as that the patch was cut. */
+  readonly path: string
+  readonly text: string
+}
+
+export const partsOf = (patch: string): ReadonlyArray<PatchPart> =>
+  patch.split(/(?<=\n)(?=diff --git )/).map((text) => ({ path: text.startsWith(HEADING) ? pathOf(text) : "", text }))

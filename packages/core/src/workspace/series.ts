@@ -1,6 +1,6 @@
 import type { FileDiff, ThreadDiff } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import { partsAbout } from "./patchParts.ts"
+import { partsOf } from "./patchParts.ts"
 import { type SnapshotError, Snapshots, type Step } from "./Snapshots.ts"
 
 export interface RunStep extends Step {
@@ -40,6 +40,10 @@ const stretchesOf = (steps: ReadonlyArray<RunStep>, start: string) =>
     return [...stretches.values()]
   })
 
+/** Ties keep their order, which for the parts of one file is the order to apply them in. */
+const inPathOrder = (a: { readonly path: string }, b: { readonly path: string }): number =>
+  Number(a.path > b.path) - Number(a.path < b.path)
+
 const kindAfter = (earlier: FileDiff, later: FileDiff): FileDiff["kind"] => {
   if (later.kind === "deleted") return "deleted"
   return earlier.kind === "added" ? "added" : "modified"
@@ -61,7 +65,7 @@ const merged = (files: ReadonlyArray<FileDiff>): ReadonlyArray<FileDiff> => {
           },
     )
   }
-  return [...byPath.values()].sort((a, b) => (a.path < b.path ? -1 : 1))
+  return [...byPath.values()].sort(inPathOrder)
 }
 
 /** What the steps changed, without what changed between them. A file edited in between gets a part for each side. */
@@ -75,8 +79,9 @@ export const diffOfSeries = (steps: ReadonlyArray<RunStep>): Effect.Effect<Threa
     const diffs = yield* Effect.forEach(yield* stretchesOf(steps, first.from), ({ from, to, paths }) =>
       Effect.map(snapshots.diff({ from, to }), ({ files, patch }) => ({
         files: files.filter(({ path }) => paths.has(path)),
-        patch: partsAbout(patch, paths),
+        parts: partsOf(patch).filter(({ path }) => path === "" || paths.has(path)),
       })),
     )
-    return { files: merged(diffs.flatMap(({ files }) => files)), patch: diffs.map(({ patch }) => patch).join("") }
+    const parts = diffs.flatMap((diff) => diff.parts).sort(inPathOrder)
+    return { files: merged(diffs.flatMap(({ files }) => files)), patch: parts.map(({ text }) => text).join("") }
   })

@@ -1,11 +1,12 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { dirname, join } from "node:path"
-import { scratchFolder, type TestThread } from "@heddle/testkit"
+import { checkpointIdFor } from "@heddle/contracts"
+import { scratchFolder, type TestThread, testThread } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { gitSnapshots } from "../../src/workspace/git/layer.ts"
 import { Snapshots } from "../../src/workspace/Snapshots.ts"
-import { startWorld } from "./world.ts"
+import { startWorld, type World } from "./world.ts"
 
 /** Contents by path. Null removes the file. */
 export type Files = Readonly<Record<string, string | null>>
@@ -51,4 +52,22 @@ export const startWithFiles = (tamper: (real: Snapshots["Type"]) => Partial<Snap
           return yield* thread.idle
         }),
     }
+  })
+
+/** An isolated fork, at the source's nth checkpoint if one is given, with the folder that it got. */
+export const forkIsolated = (heddle: World, source: TestThread, id: string, ordinal?: number) =>
+  Effect.gen(function* () {
+    const sourcePoint =
+      ordinal === undefined
+        ? undefined
+        : ({ type: "checkpoint", checkpointId: checkpointIdFor(source.id, ordinal) } as const)
+    yield* heddle.dispatch({
+      type: "thread.fork",
+      sourceThreadId: source.id,
+      targetThreadId: id,
+      sourcePoint,
+      workspace: "isolated",
+    })
+    const fork = testThread(heddle, id)
+    return { ...fork, folder: (yield* fork.get).thread.worktreePath }
   })
