@@ -53,7 +53,7 @@ const playerAt = (id: string, folder: string, head: Point): Player => ({
  *
  * 1. A person's bytes leave a folder only if an agent's run replaced those very bytes, or a forced
  *    rollback saved them and `files.restore` brings them back.
- * 2. Undoing a run, or a rollback that overwrote nobody, puts back every path that it wrote.
+ * 2. Undoing a run or a plain rollback at once puts back every path that it wrote.
  * 3. A refused rollback moves neither the files nor the conversation.
  * 4. A move changes no folder but its own thread's.
  */
@@ -87,40 +87,30 @@ export const startGame = (choose: (bound: number) => number, options: { readonly
         player.inStep = how.restoreFiles !== false
       })
 
-    /** Forced in a fork, which may have to revert a run that it inherited. */
-    const expectUndone = (player: Player, to: Point, files: Files) =>
-      Effect.gen(function* () {
-        const between = filesIn(player.folder)
-        yield* moveHead(player, to, { force: player.id !== thread.id })
-        const after = filesIn(player.folder)
-        // A path that someone had already put back was not written then, and the undo redoes the run's change to it.
-        const written = (path: string) => between[path] !== files[path]
-        expect(only(after, written)).toEqual(only(files, written))
-        expect(displaced(files, after).filter((path) => !replacedByAgent.has(files[path]))).toEqual([])
-        seen.add("undone")
-      })
-
     const expectBroughtBack = (player: Player, lost: Files) =>
       Effect.gen(function* () {
         const threadId = player.id
         const newest = Effect.suspend(() => heddle.api["files.saved"]({ threadId, limit: 1 }))
-        const restoreNewest = Effect.flatMap(newest, ({ saved }) =>
-          heddle.dispatch({ type: "files.restore", threadId, savedId: saved[0]?.id ?? 0 }),
-        )
+        const restoreNewest = (force: boolean) =>
+          Effect.flatMap(newest, ({ saved }) =>
+            heddle.dispatch({ type: "files.restore", threadId, savedId: saved[0]?.id ?? 0, force }),
+          )
         const before = filesIn(player.folder)
         story.push(`  restores ${Object.keys(lost).join(", ")}`)
-        yield* restoreNewest
+        yield* restoreNewest(false)
         expect(filesIn(player.folder)).toMatchObject(lost)
         seen.add("brought back")
         if (choose(2) === 0 && displaced(before, filesIn(player.folder)).length === 0) return
         story.push("  undoes the restore")
-        yield* restoreNewest
+        // An ignored file is never removed without force, not even one that has just been brought back.
+        yield* restoreNewest(Object.keys(lost).some(isIgnored))
         expect(filesIn(player.folder)).toEqual(before)
       })
 
+    /** Tells whether it was accepted. */
     const rollBack = (player: Player, to: Point, force: boolean) =>
       Effect.gen(function* () {
-        const { head: from, inStep } = player
+        const from = player.head
         const projection = testThread(heddle, player.id).get
         const [before, conversation] = [filesIn(player.folder), yield* projection]
         const refusal = yield* moveHead(player, to, { force }).pipe(
@@ -131,7 +121,8 @@ export const startGame = (choose: (bound: number) => number, options: { readonly
         if (refusal !== null) {
           story.push(`  refused: ${refusal.message}`)
           seen.add("refused")
-          return expect([after, yield* projection]).toEqual([before, conversation])
+          expect([after, yield* projection]).toEqual([before, conversation])
+          return false
         }
         player.left.push(from)
         if (!isDeepStrictEqual(after, before)) seen.add("moved files")
@@ -140,14 +131,27 @@ export const startGame = (choose: (bound: number) => number, options: { readonly
         expect(only(after, isSpared)).toEqual(only(before, isSpared))
 
         const lost = displaced(before, after).filter((path) => !replacedByAgent.has(before[path]))
-        if (force && lost.length > 0) {
-          return yield* expectBroughtBack(
+        if (!force) expect(lost).toEqual([])
+        if (lost.length > 0) {
+          yield* expectBroughtBack(
             player,
             only(before, (path) => lost.includes(path)),
           )
         }
-        expect(lost).toEqual([])
-        if (!force && inStep && choose(2) === 0) yield* expectUndone(player, from, before)
+        return true
+      })
+
+    /** The undo also redoes changes that someone had already put back, so it may rightly be refused, or write more. */
+    const rollBackAndPerhapsUndo = (player: Player, to: Point) =>
+      Effect.gen(function* () {
+        const { head: from, inStep, folder } = player
+        const before = filesIn(folder)
+        if (!(yield* rollBack(player, to, false)) || !inStep || choose(2) === 0) return
+        const between = filesIn(folder)
+        if (!(yield* rollBack(player, from, false))) return
+        const written = (path: string) => between[path] !== before[path]
+        expect(only(filesIn(folder), written)).toEqual(only(before, written))
+        seen.add("undone")
       })
 
     const agentEdits = (player: Player) =>
@@ -166,7 +170,9 @@ export const startGame = (choose: (bound: number) => number, options: { readonly
         player.runs += 1
         player.head = { id: checkpointIdFor(player.id, player.runs), parent, files }
         player.points.push(player.head)
-        if (inStep && choose(5) === 0) yield* expectUndone(player, parent, before)
+        if (!inStep || choose(5) > 0) return
+        yield* moveHead(player, parent, {})
+        expect(filesIn(player.folder)).toEqual(before)
       })
 
     const fork = (source: Player, workspace: "shared" | "isolated") =>
@@ -200,7 +206,7 @@ export const startGame = (choose: (bound: number) => number, options: { readonly
       agentEdits,
       personEdits: ({ folder }) =>
         Effect.sync(() => edit("person", folder, [...PATHS, ...IGNORED_PATHS, `note-${story.length}.md`])),
-      rollBack: (player) => rollBack(player, elsewhere(player), false),
+      rollBack: (player) => rollBackAndPerhapsUndo(player, elsewhere(player)),
       forceBack: (player) => rollBack(player, elsewhere(player), true),
       rollBackConversation: (player) => {
         player.left.push(player.head)

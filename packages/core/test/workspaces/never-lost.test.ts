@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
 import { type Move, startGame } from "./moves.ts"
 
 /** `HEDDLE_SEEDS=200` searches further. A failure names its seed, which `-t "seed 7$"` runs alone. */
-const SEEDS = Number(process.env.HEDDLE_SEEDS ?? 2)
+const SEEDS = Number(process.env.HEDDLE_SEEDS ?? 3)
 const HANDS = 3
 
 const WEIGHTS: ReadonlyArray<readonly [Move, number]> = [
