@@ -18,6 +18,8 @@ export class Database extends Context.Tag("heddle/Database")<
     readonly read: Transaction
     /** All or nothing, and durable once it returns. */
     readonly write: Transaction
+    /** Takes old versions of rows out of the files. False if the write-ahead log could not be emptied. */
+    readonly dropOldVersions: Effect.Effect<boolean>
   }
 >() {}
 

@@ -50,6 +50,16 @@ export const requireStore = (data: string): Effect.Effect<number, StoreTooNew | 
     () => new StoreUnreadable({ message: `There is no store in ${data}. Check the data folder.` }),
   )
 
+/** A rewrite blocks every command, so a larger store leaves it to `heddle gc`. */
+const SMALL_STORE_BYTES = 16 * 2 ** 20
+
+/** `secure_delete` misses the copies that rows left behind when SQLite moved them between pages. */
+const vacuumIfSmall = (sql: SqlClient): Effect.Effect<unknown, SqlError> =>
+  Effect.flatMap(
+    sql<{ bytes: number }>`SELECT page_count * page_size AS bytes FROM pragma_page_count, pragma_page_size`,
+    ([size]) => (size !== undefined && size.bytes <= SMALL_STORE_BYTES ? sql`VACUUM` : Effect.void),
+  )
+
 const isNotSqlError = <E>(error: E): error is Exclude<E, SqlError> => !(error instanceof SqlError)
 
 /**
@@ -76,7 +86,12 @@ const transactions = (sql: SqlClient): Effect.Effect<Database["Type"]> =>
           Effect.uninterruptible,
           connection.withPermits(1),
         )
-    return { read: transaction(sql`BEGIN`), write: transaction(sql`BEGIN IMMEDIATE`) }
+    const dropOldVersions = Effect.ignore(vacuumIfSmall(sql)).pipe(
+      Effect.zipRight(sql<{ busy: number }>`PRAGMA wal_checkpoint(TRUNCATE)`),
+      Effect.match({ onSuccess: ([result]) => result?.busy === 0, onFailure: () => false }),
+      connection.withPermits(1),
+    )
+    return { read: transaction(sql`BEGIN`), write: transaction(sql`BEGIN IMMEDIATE`), dropOldVersions }
   })
 
 /** The store of a data folder, locked and migrated. */
@@ -92,6 +107,8 @@ export const sqliteLayer = (data: string): Layer.Layer<Database, StoreOpenError>
 
       // A typical reply fills half of a 4 KB page, and wastes the rest.
       const pragmas = ["page_size = 8192", "journal_mode = WAL", "synchronous = FULL", "fullfsync = ON"]
+      // Always on, since each update of a row frees a copy of it that a later delete could not find.
+      pragmas.push("secure_delete = ON")
       const configure = Effect.forEach(pragmas, (pragma) => sql.unsafe(`PRAGMA ${pragma}`))
       const migrate = Effect.forEach(migrations.slice(format), (statements, index) => {
         const stamps = [`PRAGMA application_id = ${APPLICATION_ID}`, `PRAGMA user_version = ${format + index + 1}`]
