@@ -9,12 +9,18 @@ import type { Store } from "../workspace/git/Store.ts"
 import type { SnapshotError } from "../workspace/Snapshots.ts"
 import { removePrivateFolder } from "../workspace/worktrees/index.ts"
 import { foldersIn, readRecord, recordsIn } from "../workspace/worktrees/record.ts"
-import { unsavedWork } from "./unsaved.ts"
+import { ignoredWork, unsavedWork } from "./unsaved.ts"
 
 export interface SweptFolders {
   readonly removed: ReadonlyArray<string>
   /** Those that no thread uses, and that stay all the same. */
   readonly kept: ReadonlyArray<{ readonly path: string; readonly reason: string }>
+}
+
+export interface SweepOptions {
+  readonly dryRun: boolean
+  /** Ignored files, such as `node_modules` or `.env`, do not keep a folder. */
+  readonly ignored: boolean
 }
 
 const PRIVATE_NAME = /^[0-9a-f]{24}$/
@@ -33,20 +39,33 @@ const unusedFolders = async (data: string, used: ReadonlyArray<string>): Promise
   return [...names].sort().map((name) => join(foldersIn(data), name))
 }
 
+interface Verdict {
+  readonly reason: string | undefined
+  /** Of a folder that only its ignored files keep. A later gc needs them to see that the rest is saved. */
+  readonly checkpoints: ReadonlyArray<string>
+}
+
 /** Gives the reason to keep the folder, or removes it. */
-const sweepFolder = (store: Store, root: string, dryRun: boolean): Effect.Effect<string | undefined, SnapshotError> =>
+const sweepFolder = (
+  store: Store,
+  root: string,
+  { dryRun, ignored }: SweepOptions,
+): Effect.Effect<Verdict, SnapshotError> =>
   Effect.gen(function* () {
     const ledger = new Ledger(store)
-    const { folder, reason } = yield* runJob(`check ${root}`, timeoutMs, async ({ signal }) => {
+    const { folder, ...verdict } = yield* runJob(`check ${root}`, timeoutMs, async ({ signal }) => {
       const worktree = await readRecord(root)
       const folder = join(await real(root), worktree?.subfolder ?? "")
-      const checkpoints = await ledger.read(folder)
-      return { folder, reason: await unsavedWork(store, { root, folder, worktree, checkpoints }, signal) }
+      const candidate = { root, folder, worktree, checkpoints: await ledger.read(folder) }
+      const unsaved = await unsavedWork(store, candidate, signal)
+      if (unsaved !== undefined || ignored) return { folder, reason: unsaved, checkpoints: [] }
+      const reason = await ignoredWork(store, candidate, signal)
+      return { folder, reason, checkpoints: reason === undefined ? [] : candidate.checkpoints }
     })
-    if (reason !== undefined || dryRun) return reason
+    if (verdict.reason !== undefined || dryRun) return verdict
     yield* removePrivateFolder(root)
     yield* runJob(`remove ${root}`, timeoutMs, () => ledger.forget(folder))
-    return undefined
+    return verdict
   })
 
 /** Removes the private folders that no living thread uses. One that cannot be checked or removed is kept. */
@@ -54,15 +73,19 @@ export const sweepFolders = (
   data: string,
   store: Store,
   used: ReadonlyArray<string>,
-  dryRun: boolean,
-): Effect.Effect<SweptFolders, SnapshotError> =>
+  options: SweepOptions,
+): Effect.Effect<SweptFolders & Pick<Verdict, "checkpoints">, SnapshotError> =>
   Effect.gen(function* () {
     const removed: Array<string> = []
     const kept: Array<SweptFolders["kept"][number]> = []
+    const checkpoints: Array<string> = []
     for (const path of yield* runJob(`list the folders in ${data}`, timeoutMs, () => unusedFolders(data, used))) {
-      const reason = yield* Effect.catchAll(sweepFolder(store, path, dryRun), ({ message }) => Effect.succeed(message))
+      const { reason, checkpoints: needed } = yield* Effect.catchAll(sweepFolder(store, path, options), ({ message }) =>
+        Effect.succeed({ reason: message, checkpoints: [] }),
+      )
+      checkpoints.push(...needed)
       if (reason === undefined) removed.push(path)
       else kept.push({ path, reason })
     }
-    return { removed, kept }
+    return { removed, kept, checkpoints }
   })

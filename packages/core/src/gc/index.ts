@@ -10,7 +10,7 @@ import { defaultLimits } from "../workspace/git/limits.ts"
 import { Store } from "../workspace/git/Store.ts"
 import type { SnapshotError } from "../workspace/Snapshots.ts"
 import { freePageBytes, sweepBlobs, vacuum } from "./database.ts"
-import { type SweptFolders, sweepFolders } from "./folders.ts"
+import { type SweepOptions, type SweptFolders, sweepFolders } from "./folders.ts"
 import { readNamedSnapshots, readUsedFolders } from "./needed.ts"
 import { sweepObjects } from "./objects.ts"
 
@@ -30,14 +30,18 @@ const databaseSize = (data: string): Effect.Effect<number> =>
       .reduce((total, size) => total + size),
   )
 
-const collect = (data: string, dryRun: boolean): Effect.Effect<Garbage, StorageFailed | SnapshotError, Database> =>
+const collect = (
+  data: string,
+  options: SweepOptions,
+): Effect.Effect<Garbage, StorageFailed | SnapshotError, Database> =>
   Effect.gen(function* () {
+    const { dryRun } = options
     const { read, write } = yield* Database
     const store = new Store(join(data, "snapshots"))
 
     // Folders go first, while the snapshots that they are compared with still exist.
-    const folders = yield* sweepFolders(data, store, yield* read(readUsedFolders(data)), dryRun)
-    const named = yield* read(readNamedSnapshots)
+    const { checkpoints, ...folders } = yield* sweepFolders(data, store, yield* read(readUsedFolders(data)), options)
+    const named = [...(yield* read(readNamedSnapshots)), ...checkpoints]
     const snapshots = yield* runJob("free snapshots", defaultLimits.timeoutMs, (job) =>
       sweepObjects(store, named, dryRun, job),
     )
@@ -52,6 +56,6 @@ const collect = (data: string, dryRun: boolean): Effect.Effect<Garbage, StorageF
 /** Frees what no thread needs. It holds the data folder's lock, and can be repeated after stopping anywhere. */
 export const collectGarbage = (
   data: string,
-  { dryRun = false }: { readonly dryRun?: boolean } = {},
+  { dryRun = false, ignored = false }: Partial<SweepOptions> = {},
 ): Effect.Effect<Garbage, StoreOpenError | StorageFailed | SnapshotError> =>
-  Effect.zipRight(requireStore(data), Effect.provide(collect(resolve(data), dryRun), sqliteLayer(data)))
+  Effect.zipRight(requireStore(data), Effect.provide(collect(resolve(data), { dryRun, ignored }), sqliteLayer(data)))

@@ -40,3 +40,10 @@ export const uncommitted = async (root: string, { base, subfolder }: Worktree, s
     paths.push(`${subfolder}/`)
   return { detached: stray.length > 0, paths }
 }
+
+/** A worktree's ignored files. A folder that is ignored whole stands for what is in it. */
+export const ignoredIn = async (root: string, signal: AbortSignal): Promise<ReadonlyArray<string>> => {
+  const git = await gitWithoutFilters(root, signal)
+  const listed = await git(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])
+  return splitRecords(listed).map(toText)
+}

@@ -11,7 +11,7 @@ import { EMPTY_TREE, isMark } from "../workspace/git/tree.ts"
 import { listNames } from "../workspace/names.ts"
 import { SnapshotError } from "../workspace/Snapshots.ts"
 import type { Worktree } from "../workspace/worktrees/record.ts"
-import { uncommitted } from "./uncommitted.ts"
+import { ignoredIn, uncommitted } from "./uncommitted.ts"
 
 const NO_CHECKPOINT = "It has changes that no checkpoint holds"
 
@@ -23,14 +23,17 @@ interface Candidate {
   readonly checkpoints: ReadonlyArray<string>
 }
 
-/** Why removing a private folder would lose work, or `undefined` if it would not. Ignored files are not work. */
+const hasGitFile = async (root: string): Promise<boolean> =>
+  (await inspect(fromText(join(root, ".git"))))?.isFile() === true
+
+/** Why removing a private folder would lose work, or `undefined` if it would not. It passes over ignored files. */
 export const unsavedWork = async (
   store: Store,
   { root, folder, worktree, checkpoints }: Candidate,
   signal: AbortSignal,
 ): Promise<string | undefined> => {
   if ((await inspect(fromText(root))) === undefined) return undefined
-  const linked = worktree !== undefined && (await inspect(fromText(join(root, ".git"))))?.isFile() === true
+  const linked = worktree !== undefined && (await hasGitFile(root))
   const { detached, paths } = linked ? await uncommitted(root, worktree, signal) : { detached: false, paths: undefined }
   if (detached) return "It has commits that are on no branch. Give them a branch, or delete the folder."
   if (paths?.length === 0) return undefined
@@ -51,6 +54,25 @@ export const unsavedWork = async (
       if (await sameFiles(scratch, snapshot, other, signal)) return undefined
     return `${NO_CHECKPOINT}. ${linked ? "Commit" : "Move"} them, or delete the folder.`
   })
+}
+
+/** Why the folder's ignored files keep it. No checkpoint holds them, and a `.env` may be somebody's only copy. */
+export const ignoredWork = async (
+  store: Store,
+  { root, folder, worktree }: Candidate,
+  signal: AbortSignal,
+): Promise<string | undefined> => {
+  if ((await inspect(fromText(root))) === undefined) return undefined
+  const paths =
+    worktree !== undefined && (await hasGitFile(root))
+      ? await ignoredIn(root, signal)
+      : await withScratchStore(store, async (scratch) => {
+          const { snapshot } = await new Capturer(scratch, [], defaultLimits).capture(folder, signal)
+          const entries = await entriesOf(scratch, snapshot, signal)
+          return [...entries].filter(([, entry]) => isMark(entry)).map(([path]) => toText(path))
+        })
+  if (paths.length === 0) return undefined
+  return `It has ignored files, which no checkpoint holds: ${listNames(paths)}. Move them, or run heddle gc --ignored.`
 }
 
 /** Two ids also differ by which ignored files were there. A snapshot that was freed equals nothing. */

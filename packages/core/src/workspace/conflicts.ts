@@ -69,7 +69,7 @@ export const pastConflicts = (
     return [
       ...conflict(
         written(route.inheritedPaths),
-        (paths) => `Inherited runs changed ${paths}, in a folder that their thread still uses.`,
+        (paths) => `Inherited runs changed ${paths}, in a folder that is not this thread's own.`,
       ),
       ...claimed(
         running.map(narrow),

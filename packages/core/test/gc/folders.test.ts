@@ -29,11 +29,15 @@ describe("gc removes a deleted fork's folder", () => {
     ["that never ran", { run: null }],
     ["outside of a repository", { repository: false }],
     ["in a subfolder", { subfolder: "app" }],
-  ])("%s, with its ignored files", async (_, options) => {
+  ])("%s, but its ignored files only when told to", async (_, options) => {
     const { world, root } = await deletedFork(options)
     write(root, { "app/new.log": "ignored", ...(options.repository === false && { "top.log": "1" }) })
 
-    expect((await world.gc()).folders).toEqual({ removed: [root], kept: [] })
+    expect((await world.gc()).folders).toEqual({
+      removed: [],
+      kept: [{ path: root, reason: expect.stringContaining("app/new.log") }],
+    })
+    expect((await world.gc({ ignored: true })).folders).toEqual({ removed: [root], kept: [] })
 
     expect(fs.existsSync(root)).toBe(false)
     expect(Object.keys(read(world.folder)).filter((path) => /heddle\/.|worktrees\/./.test(path))).toEqual([])

@@ -39,7 +39,7 @@ export const makeGcWorld = (files: Files = {}) => {
   const world = makeWorld(files)
   let commands = 0
   return Object.assign(world, {
-    gc: (options?: { dryRun: boolean }) => Effect.runPromise(collectGarbage(world.data, options)),
+    gc: (options?: { dryRun?: boolean; ignored?: boolean }) => Effect.runPromise(collectGarbage(world.data, options)),
     live: <A, E>(work: (moves: Moves) => Effect.Effect<A, E>): Promise<A> =>
       Effect.gen(function* () {
         const puppet = yield* makePuppet()
