@@ -17,6 +17,8 @@ export interface Capture {
 export interface Step {
   readonly from: string
   readonly to: string
+  /** The step repeats a run. Any other is taken to undo one, which calls for more care. */
+  readonly redo?: boolean
 }
 
 export interface RestorePlan {
@@ -28,6 +30,8 @@ export interface RestorePlan {
   readonly files: ReadonlyArray<FileChange>
   /** The paths where the restore would overwrite or remove something that the steps' runs did not write. */
   readonly conflicts: ReadonlyArray<string>
+  /** Those of the conflicts that a run added while paths that no snapshot holds went: it may have moved them there. */
+  readonly lastCopies?: ReadonlyArray<{ readonly paths: ReadonlyArray<string>; readonly gone: ReadonlyArray<string> }>
 }
 
 export interface FileDiff extends Pick<FileChange, "path" | "kind"> {

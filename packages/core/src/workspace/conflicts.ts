@@ -50,9 +50,24 @@ export const conflictsWithNeighbours = (
   )
 }
 
+const conflictsOfPlan = ({ conflicts, lastCopies = [] }: RestorePlan): ReadonlyArray<Conflict> => {
+  const copies = new Set(pathsOf(lastCopies))
+  const gone = listNames(sorted(lastCopies.flatMap(({ gone }) => gone)))
+  return [
+    ...conflict(
+      conflicts.filter((path) => !copies.has(path)),
+      (paths) => `Something else has changed ${paths}.`,
+    ),
+    ...conflict(
+      [...copies],
+      (paths) => `${paths} may hold the only copy of ${gone}, which a run moved or removed and no snapshot holds.`,
+    ),
+  ]
+}
+
 /** What speaks against any restore, in the folder as it is now. */
 export const presentConflicts = (plan: RestorePlan, neighbours: ReadonlyArray<Neighbour>): ReadonlyArray<Conflict> => [
-  ...conflict(plan.conflicts, (paths) => `Something else has changed ${paths}.`),
+  ...conflictsOfPlan(plan),
   ...conflictsWithNeighbours(plan, neighbours),
 ]
 

@@ -2,21 +2,29 @@ import type { Change } from "../diff.ts"
 import { ancestors, type BytePath } from "../paths.ts"
 import { type Entry, same } from "../tree.ts"
 
+export interface Move extends Change {
+  /** The step's first snapshot left the path out, so `from` is a guess, and the file may as well be missing. */
+  readonly unseen?: boolean
+}
+
 /** What a series of steps does to one path. */
 export interface Outcome {
   /** What the first step to touch the path takes it to be. */
   readonly expected: Entry | undefined
+  /** Whether finding nothing there is just as expected. */
+  readonly mayBeMissing: boolean
   readonly wanted: Entry | undefined
   /** Someone changed the path between two of the steps. */
   readonly interrupted: boolean
 }
 
-export const compose = (steps: ReadonlyArray<ReadonlyArray<Change>>): Map<BytePath, Outcome> => {
+export const compose = (steps: ReadonlyArray<ReadonlyArray<Move>>): Map<BytePath, Outcome> => {
   const outcomes = new Map<BytePath, Outcome>()
   for (const changes of steps) {
-    for (const { path, from, to } of changes) {
-      const before = outcomes.get(path) ?? { expected: from, wanted: from, interrupted: false }
-      outcomes.set(path, { ...before, wanted: to, interrupted: before.interrupted || !same(before.wanted, from) })
+    for (const { path, from, to, unseen = false } of changes) {
+      const before = outcomes.get(path) ?? { expected: from, mayBeMissing: unseen, wanted: from, interrupted: false }
+      const follows = same(before.wanted, from) || (unseen && before.wanted === undefined)
+      outcomes.set(path, { ...before, wanted: to, interrupted: before.interrupted || !follows })
     }
     // An earlier step's file where this one needs a folder, or the reverse, was replaced between them.
     const written = footprint(changes.flatMap(({ path, to }) => (to ? path : [])))

@@ -1,12 +1,13 @@
 import { rm } from "node:fs/promises"
 import { type RestorePlan, SnapshotError, type Step } from "../../Snapshots.ts"
 import type { Capturer } from "../capture/Capturer.ts"
-import { type Change, diff, entriesOf, toFileChange } from "../diff.ts"
+import { type Change, diffWithMarks, entriesOf, toFileChange, withoutMarks } from "../diff.ts"
 import { indexInfo } from "../indexFile.ts"
-import { type BytePath, toText } from "../paths.ts"
+import { ancestors, type BytePath, toText } from "../paths.ts"
 import type { Store } from "../Store.ts"
 import { type Edits, isMark, same } from "../tree.ts"
-import { compose, footprint } from "./compose.ts"
+import { compose, footprint, type Move, type Outcome } from "./compose.ts"
+import { type Disappearance, disappearanceIn, movesOf } from "./leftOut.ts"
 
 export const plan = async (
   { store, capturer }: { readonly store: Store; readonly capturer: Capturer },
@@ -15,24 +16,37 @@ export const plan = async (
   only: ReadonlyArray<string> | undefined,
   signal: AbortSignal,
 ): Promise<RestorePlan> => {
-  const diffs = []
-  for (const step of steps) diffs.push(await diff(store, step, signal))
-  const outcomes = compose(only === undefined ? diffs : diffs.map(narrowedTo(new Set(only))))
-  const touched = footprint([...outcomes.keys()])
-  const written = footprint([...outcomes].flatMap(([path, { wanted }]) => (wanted ? path : [])))
+  const diffs: Array<ReadonlyArray<Move>> = []
+  const disappearances: Array<Disappearance> = []
+  for (const step of steps) {
+    const changes = await diffWithMarks(store, step, signal)
+    diffs.push(step.redo ? withoutMarks(changes) : movesOf(changes))
+    if (!step.redo) disappearances.push(disappearanceIn(changes))
+  }
+  const chosen = only === undefined ? diffs : diffs.map(narrowedTo(new Set(only)))
+  const utmost = compose(chosen)
+  const touched = footprint([...utmost.keys()])
+  const mayWrite = writtenIn(utmost)
 
   // Ignored files that are in the way are captured this once, so that `saved` can bring them back.
-  const inTheWay = (path: BytePath) => touched.reaches(path) || written.buries(path)
+  const inTheWay = (path: BytePath) => touched.reaches(path) || mayWrite.buries(path)
   const { snapshot: saved, survey } = await capturer.capture(folder, signal, inTheWay)
   const present = await entriesOf(store, saved, signal)
 
+  // What was left out then and cannot be captured even now, such as a file that outgrew the limit, is left alone.
+  const isLeftAlone = ({ path, unseen }: Move) =>
+    unseen && [...ancestors(path), path].some((at) => isMark(present.get(at)))
+  const outcomes = compose(chosen.map((moves) => moves.filter((move) => !isLeftAlone(move))))
+  const written = writtenIn(outcomes)
+
   const changes: Array<Change> = []
   const conflicts: Array<BytePath> = []
-  for (const [path, { expected, wanted, interrupted }] of outcomes) {
+  for (const [path, { expected, mayBeMissing, wanted, interrupted }] of outcomes) {
     const now = present.get(path)
     const differs = !same(now, wanted)
     if (differs) changes.push({ path, from: now, to: wanted })
-    if (interrupted || (differs && (!same(now, expected) || (now && survey.insisted.has(path))))) conflicts.push(path)
+    const asExpected = same(now, expected) || (mayBeMissing && now === undefined)
+    if (interrupted || (differs && !asExpected)) conflicts.push(path)
   }
   for (const [path, now] of present) {
     if (outcomes.has(path) || !written.displaces(path)) continue
@@ -46,18 +60,30 @@ export const plan = async (
   ]
   if (unsavable.length > 0) throw cannotSave(folder, unsavable)
 
+  const changedByOthers = new Set(conflicts)
+  const lastCopies = disappearances.flatMap(({ gone, mayHold }) => {
+    const paths = changes.flatMap(({ path, from }) =>
+      from && !changedByOthers.has(path) && mayHold(path, from) ? path : [],
+    )
+    return paths.length === 0 ? [] : { paths: paths.sort(), gone }
+  })
+
   const edits = new Map(changes.map(({ path, to }) => [path, to]))
   return {
     saved,
     target: await edited(store, `${capturer.indexOf(folder)}.plan`, saved, edits, signal),
     files: changes.sort((a, b) => (a.path < b.path ? -1 : 1)).map(toFileChange),
-    conflicts: conflicts.sort().map(toText),
+    conflicts: [...new Set([...conflicts, ...lastCopies.flatMap(({ paths }) => paths)])].sort().map(toText),
+    lastCopies: lastCopies.map(({ paths, gone }) => ({ paths: paths.map(toText), gone: gone.map(toText) })),
   }
 }
 
+const writtenIn = (outcomes: ReadonlyMap<BytePath, Outcome>) =>
+  footprint([...outcomes].flatMap(([path, { wanted }]) => (wanted ? path : [])))
+
 const narrowedTo =
   (paths: ReadonlySet<string>) =>
-  (changes: ReadonlyArray<Change>): ReadonlyArray<Change> => {
+  (changes: ReadonlyArray<Move>): ReadonlyArray<Move> => {
     const isChosen = ({ path }: Change) => paths.has(toText(path))
     const written = footprint(changes.filter(isChosen).flatMap(({ path, to }) => (to ? path : [])))
     return changes.filter((change) => isChosen(change) || written.displaces(change.path))
