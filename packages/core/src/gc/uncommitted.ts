@@ -1,25 +1,41 @@
 import { readdir } from "node:fs/promises"
 import { join } from "node:path"
-import { ABSENT, unless } from "../workspace/git/disk.ts"
-import { splitRecords, toText } from "../workspace/git/paths.ts"
+import { ABSENT, inspect, unless } from "../workspace/git/disk.ts"
+import { fromText, splitRecords, toText } from "../workspace/git/paths.ts"
+import { LASTING_REFS } from "../workspace/worktrees/branch.ts"
 import type { Worktree } from "../workspace/worktrees/record.ts"
-import { ask, gitWithoutFilters } from "../workspace/worktrees/userGit.ts"
+import { ask, type Git, gitWithoutFilters } from "../workspace/worktrees/userGit.ts"
 
-/** Whether a worktree has commits that no ref reaches, and the paths that may differ from its HEAD. */
-export const uncommitted = async (root: string, { base, subfolder }: Worktree, signal: AbortSignal) => {
+const PATHS_PER_COMMAND = 100
+
+/** The files marked assume-unchanged or skip-worktree that may differ from the index. `git status` passes them over. */
+const hiddenEdits = async (git: Git, root: string): Promise<ReadonlyArray<string>> => {
+  const edited: Array<string> = []
+  const files: Array<{ readonly path: string; readonly id: string }> = []
+  for (const entry of splitRecords(await git(["ls-files", "-z", "--stage", "-v"]))) {
+    const [, id, path] = /^[Sa-z] (?!160000)\d+ (\w+) \d\t(.*)$/s.exec(entry) ?? []
+    if (id === undefined || path === undefined) continue
+    const stats = await inspect(join(fromText(root), path))
+    // An absent one, as in a sparse checkout, has nothing to lose.
+    if (stats?.isFile()) files.push({ path: toText(path), id })
+    else if (stats !== undefined) edited.push(toText(path))
+  }
+  for (let at = 0; at < files.length; at += PATHS_PER_COMMAND) {
+    const batch = files.slice(at, at + PATHS_PER_COMMAND)
+    const ids = (await ask(git, ["hash-object", "--", ...batch.map(({ path }) => path)]))?.toString().split("\n")
+    edited.push(...batch.flatMap(({ path, id }, index) => (ids?.[index] === id ? [] : path)))
+  }
+  return edited
+}
+
+/**
+ * Whether a worktree has commits that no ref reaches, the paths that may differ from its HEAD, and those with a
+ * version that only its index holds.
+ */
+export const uncommitted = async (root: string, { subfolder }: Worktree, signal: AbortSignal) => {
   const git = await gitWithoutFilters(root, signal)
   const list = async (...args: ReadonlyArray<string>) => splitRecords(await git(args)).map(toText)
-  const stray = await git([
-    "rev-list",
-    "--max-count=1",
-    "HEAD",
-    "--not",
-    base,
-    "--branches",
-    "--tags",
-    "--remotes",
-    "--",
-  ])
+  const stray = await git(["rev-list", "--max-count=1", "HEAD", "--not", ...LASTING_REFS, "--"])
   const status = await list(
     "status",
     "--porcelain",
@@ -28,7 +44,11 @@ export const uncommitted = async (root: string, { base, subfolder }: Worktree, s
     "--untracked-files=all",
     "--ignore-submodules=all",
   )
-  const paths = status.map((record) => record.slice(3))
+  const hidden = new Set(await hiddenEdits(git, root))
+  const staged = status
+    .filter((record) => /^[AMT][MDT]/.test(record) || (/^[AMT]/.test(record) && hidden.has(record.slice(3))))
+    .map((record) => record.slice(3))
+  const paths = [...new Set([...status.map((record) => record.slice(3)), ...hidden])]
   // Git does not look at the files of a submodule that a snapshot filled in.
   for (const entry of await list("ls-files", "-z", "--stage")) {
     if (!entry.startsWith("160000 ")) continue
@@ -38,7 +58,7 @@ export const uncommitted = async (root: string, { base, subfolder }: Worktree, s
   // Nor at those of an ignored subfolder, which snapshots take as a project of its own.
   if (subfolder !== "" && (await ask(git, ["check-ignore", "--no-index", "--", `./${subfolder}`])))
     paths.push(`${subfolder}/`)
-  return { detached: stray.length > 0, paths }
+  return { detached: stray.length > 0, paths, staged }
 }
 
 /** A worktree's ignored files. A folder that is ignored whole stands for what is in it. */

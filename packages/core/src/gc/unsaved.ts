@@ -11,6 +11,7 @@ import { EMPTY_TREE, isMark } from "../workspace/git/tree.ts"
 import { listNames } from "../workspace/names.ts"
 import { SnapshotError } from "../workspace/Snapshots.ts"
 import type { Worktree } from "../workspace/worktrees/record.ts"
+import { lockOn } from "../workspace/worktrees/registration.ts"
 import { ignoredIn, uncommitted } from "./uncommitted.ts"
 
 const NO_CHECKPOINT = "It has changes that no checkpoint holds"
@@ -32,10 +33,20 @@ export const unsavedWork = async (
   { root, folder, worktree, checkpoints }: Candidate,
   signal: AbortSignal,
 ): Promise<string | undefined> => {
+  // A lock also speaks for a folder that is away.
+  const lock = worktree && (await lockOn(root, worktree))
+  if (lock !== undefined) {
+    return `Its worktree is locked${lock === "" ? "" : `: ${JSON.stringify(lock)}`}. Run git worktree unlock to let it go.`
+  }
   if ((await inspect(fromText(root))) === undefined) return undefined
   const linked = worktree !== undefined && (await hasGitFile(root))
-  const { detached, paths } = linked ? await uncommitted(root, worktree, signal) : { detached: false, paths: undefined }
+  const { detached, paths, staged } = linked
+    ? await uncommitted(root, worktree, signal)
+    : { detached: false, paths: undefined, staged: [] }
   if (detached) return "It has commits that are on no branch. Give them a branch, or delete the folder."
+  if (staged.length > 0) {
+    return `It has staged changes that no checkpoint holds: ${listNames(staged)}. Commit them, or delete the folder.`
+  }
   if (paths?.length === 0) return undefined
 
   const subfolder = worktree?.subfolder ?? ""

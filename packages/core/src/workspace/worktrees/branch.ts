@@ -16,8 +16,15 @@ export const unusedBranch = async (git: Git, threadId: string): Promise<string> 
   return name
 }
 
+/** The refs that keep a commit. No HEAD is among them, since the next checkout moves it. */
+export const LASTING_REFS = ["--branches", "--tags", "--remotes"]
+
 /** Git itself refuses to delete a branch that is checked out elsewhere. */
 export const deleteUnusedBranch = async (git: Git, { branch, base }: Worktree): Promise<void> => {
-  const own = await ask(git, ["rev-list", "--max-count=1", `${base}..refs/heads/${branch}`, "--"])
-  if (own?.length === 0) await ask(git, ["branch", "--delete", "--force", "--", branch])
+  const isReachedBy = async (...others: ReadonlyArray<string>) =>
+    (await ask(git, ["rev-list", "--max-count=1", `refs/heads/${branch}`, "--not", ...others, "--"]))?.length === 0
+  // Even without commits of its own, it may be the last ref to those that it began at.
+  if ((await isReachedBy(base)) && (await isReachedBy(`--exclude=${branch}`, ...LASTING_REFS))) {
+    await ask(git, ["branch", "--delete", "--force", "--", branch])
+  }
 }
