@@ -9,7 +9,7 @@ import { folderOf, prepareFolder } from "./folders.ts"
 import { type Moment, momentAt, snapshotMissing } from "./moment.ts"
 import { Occupancy } from "./Occupancy.ts"
 import { type SnapshotError, Snapshots } from "./Snapshots.ts"
-import { createIsolatedFolder, removeIsolatedFolder } from "./worktrees/index.ts"
+import { createIsolatedFolder, removeIsolatedFolder, trackCopiedFiles } from "./worktrees/index.ts"
 
 type Services = Database | Occupancy | Snapshots | Settings
 
@@ -54,9 +54,11 @@ const makeCopy = (threadId: string, source: ThreadState, point: Point) =>
     const original = yield* originalAt(source, point)
     const sourceFolder =
       original.worktreePath ?? folderOf(data, { ...source, settings: { ...source.settings, worktreePath: null } })
-    const { folder, branch } = yield* createIsolatedFolder({ data, threadId, sourceFolder })
+    const isolated = yield* createIsolatedFolder({ data, threadId, sourceFolder })
+    const { folder, branch } = isolated
     const { snapshot } = yield* snapshots.capture(folder)
     if (snapshot !== original.snapshot) yield* snapshots.apply(folder, { from: snapshot, to: original.snapshot })
+    yield* trackCopiedFiles(isolated)
     return { worktreePath: folder, branch, copyOf: foldersBehind(source, original) }
   }).pipe(
     Effect.catchTag(

@@ -5,7 +5,7 @@ import { fromText, joinRecords, splitRecords } from "../git/paths.ts"
 import { unusedBranch } from "./branch.ts"
 import { writeRecord } from "./record.ts"
 import type { Source } from "./source.ts"
-import { gitIn, gitWithoutFilters } from "./userGit.ts"
+import { ask, type Git, gitIn, gitWithoutFilters } from "./userGit.ts"
 
 /** Adds a worktree without files, and gives its branch. */
 export const register = async (root: string, threadId: string, source: Source, signal: AbortSignal) => {
@@ -35,4 +35,28 @@ export const checkOut = async (root: string, subfolder: string, signal: AbortSig
     await rm(folder, { force: true })
     await mkdir(folder)
   }
+}
+
+/** Makes git track the ignored files in the subfolder, without staging their contents. */
+export const trackIgnored = async (root: string, subfolder: string, signal: AbortSignal): Promise<void> => {
+  const git = await gitWithoutFilters(root, signal)
+  // Snapshots take an ignored subfolder as a project of its own, so its files need no mark.
+  if (subfolder !== "" && (await ask(git, ["check-ignore", "--no-index", "--", `./${subfolder}`]))) return
+  const literally: Git = (args, input) => git(["--literal-pathspecs", ...args], input)
+  const paths = await literally([
+    "ls-files",
+    "-z",
+    "--others",
+    "--ignored",
+    "--exclude-standard",
+    "--",
+    `./${subfolder}`,
+  ])
+  if (paths.length === 0) return
+  // Only where it is needed, since older versions of git lack the option.
+  const sparse = `${await ask(git, ["config", "--bool", "core.sparseCheckout"])}`.trim() === "true" ? ["--sparse"] : []
+  await literally(
+    ["add", "--intent-to-add", "--force", ...sparse, "--pathspec-from-file=-", "--pathspec-file-nul"],
+    paths,
+  )
 }

@@ -1,11 +1,11 @@
 import { mkdir, rm } from "node:fs/promises"
-import { join, resolve } from "node:path"
+import { join, relative, resolve } from "node:path"
 import * as Effect from "effect/Effect"
 import { makeKeyedLock } from "../../engine/keyedLock.ts"
 import { runJob } from "../git/job.ts"
 import { defaultLimits } from "../git/limits.ts"
 import type { SnapshotError } from "../Snapshots.ts"
-import { checkOut, register } from "./checkout.ts"
+import { checkOut, register, trackIgnored } from "./checkout.ts"
 import { privateFolder, readRecord, recordFile } from "./record.ts"
 import { unregister } from "./remove.ts"
 import { findSource } from "./source.ts"
@@ -63,7 +63,16 @@ export const createIsolatedFolder = (
   )
 }
 
-/** Removes a private folder and its worktree's registration. The branch stays if it has commits of its own. */
+/**
+ * For a folder just filled from a snapshot. An ignored file is there only because the source tracks it, and unless
+ * the worktree does too, no snapshot would hold its edits.
+ */
+export const trackCopiedFiles = ({ root, folder, branch }: IsolatedFolder): Effect.Effect<void, SnapshotError> =>
+  branch === null
+    ? Effect.void
+    : jobs(`track the files in ${folder}`)((signal) => trackIgnored(root, relative(root, folder), signal))
+
+/** Removes a private folder and its worktree's registration. The branch stays if commits need it. */
 export const removePrivateFolder = (root: string): Effect.Effect<void, SnapshotError> => folderLock(root)(clear(root))
 
 export const removeIsolatedFolder = ({ data, threadId }: Owner): Effect.Effect<void, SnapshotError> =>
