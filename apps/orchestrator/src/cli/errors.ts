@@ -17,6 +17,7 @@ export class RunInterrupted extends Data.TaggedError("RunInterrupted")<Explained
 export class ProjectionsDiffer extends Data.TaggedError("ProjectionsDiffer")<Explained> {}
 export class NoForkSucceeded extends Data.TaggedError("NoForkSucceeded")<Explained> {}
 export class NotConfirmed extends Data.TaggedError("NotConfirmed")<Explained> {}
+export class PatchIncomplete extends Data.TaggedError("PatchIncomplete")<Explained> {}
 export class ChecksFailed extends Data.TaggedError("ChecksFailed")<Explained> {}
 
 export class AmbiguousThread extends Data.TaggedError("AmbiguousThread")<

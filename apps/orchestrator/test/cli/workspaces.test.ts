@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process"
-import { existsSync, readFileSync, writeFileSync } from "node:fs"
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
@@ -39,6 +39,51 @@ it.scopedLive("gives a pipe the exact patch, and a terminal no escapes", () =>
 
     expect(readFileSync(join(cwd, "notes.txt"), "utf8")).toBe(text)
     expect((yield* run("diff t", null, { device: "screen" })).out).toContain("+␛[2Jb")
+  }),
+)
+
+it.scopedLive("fails on a patch that was cut, and says so", () =>
+  Effect.gen(function* () {
+    const { run, folder } = yield* prepare
+    writeFileSync(join(folder, "notes.txt"), `${"x".repeat(1023)}\n`.repeat(5000))
+    yield* run("send t short")
+
+    expect(yield* run("diff t")).toEqual({
+      code: 1,
+      out: expect.stringContaining("was cut"),
+      err: expect.stringContaining("leaves out 1 of 1 files"),
+    })
+    expect((yield* run("diff t --json")).code).toBe(1)
+    expect((yield* run("diff t --stat")).code).toBe(0)
+  }),
+)
+
+it.scopedLive("suggests a way to take a fork's work that applies it in any folder", () =>
+  Effect.gen(function* () {
+    const { run } = yield* prepare
+    const [, apply] = /heddle diff t-1 \| (.*)/.exec((yield* run("fan t work --with puppet")).out) ?? []
+    const input = (yield* run("diff t-1")).out
+    const top = scratchFolder()
+    const env = { PATH: process.env.PATH }
+    execFileSync("git", ["init", "--quiet"], { cwd: top, env })
+    mkdirSync(join(top, "sub folder"))
+
+    for (const cwd of [join(top, "sub folder"), top, scratchFolder()]) {
+      execFileSync("sh", ["-c", apply ?? "false"], { cwd, input, env, stdio: "pipe" })
+      expect(readFileSync(join(cwd, "notes.txt"), "utf8")).toBe("work")
+    }
+  }),
+)
+
+it.scopedLive("warns that gc will remove a folder of Heddle's own, before asking and after deleting", () =>
+  Effect.gen(function* () {
+    const { run } = yield* prepare
+    for (const line of ["fork t --id f --isolated", "fork t --id g --isolated"]) yield* run(line)
+    const warning = "with whatever is uncommitted in it"
+
+    expect(yield* run("delete f", typing("n"))).toMatchObject({ code: 1, err: expect.stringContaining(warning) })
+    expect(yield* run("delete g --yes")).toMatchObject({ code: 0, err: expect.stringContaining(warning) })
+    expect(yield* run("delete t --yes")).toMatchObject({ code: 0, err: "" })
   }),
 )
 

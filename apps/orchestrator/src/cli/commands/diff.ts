@@ -1,13 +1,13 @@
 import { checkpointIdFor, type HeddleApi, type ThreadOrdinal } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { connect } from "../connection/Backend.ts"
-import { UsageError } from "../errors.ts"
+import { PatchIncomplete, UsageError } from "../errors.ts"
 import { findPoint, findThreadAndPoint } from "../names/points.ts"
 import { renderPatch, renderStat } from "../render/diff.ts"
 import { command } from "../syntax/command.ts"
 import { flag, optionalArgument } from "../syntax/parameters.ts"
 import { print, printJson, remark, Terminal } from "../terminal/Terminal.ts"
-import { common, thread } from "./shared.ts"
+import { APPLY_PATCH, common, thread } from "./shared.ts"
 
 const checkpointOf = ({ threadId, ordinal }: ThreadOrdinal): string => checkpointIdFor(threadId, ordinal)
 
@@ -21,13 +21,22 @@ const findRange = (api: HeddleApi, threadName: string, runNames: ReadonlyArray<s
     return { threadId: found.id, from: checkpoints.at(-2), to: checkpoints.at(-1) }
   })
 
+/** `git apply` passes over the first line that tells of a cut, so in a pipe nobody would see it. */
+const requireWhole = (patch: string): Effect.Effect<void, PatchIncomplete> => {
+  const cut = /^# (.*)/.exec(patch)?.[1]
+  return cut === undefined
+    ? Effect.void
+    : new PatchIncomplete({ message: `${cut} --stat lists them all. Copy the rest from the thread's folder.` })
+}
+
 export const diff = command(
   {
     name: "diff",
     summary: "Show what a thread or a run changed, or how two runs' files differ",
     notes: [
       "With no run: the whole thread. With one: that run's own change. With two: from the first to the second.",
-      "Piped, it is the exact patch, which `git apply` takes.",
+      `Piped, it is the exact patch. To apply it: heddle diff THREAD | ${APPLY_PATCH}`,
+      "The exit code is 1 if the patch is too large and leaves files out.",
     ],
   },
   {
@@ -43,9 +52,11 @@ export const diff = command(
       const runNames = [input.first, input.second].filter((name) => name !== undefined)
       const result = yield* api["thread.diff"](yield* findRange(api, input.thread, runNames))
       const { out } = yield* Terminal
-      if (input.json) return yield* printJson(input.stat ? { files: result.files } : result)
+      if (input.json && input.stat) return yield* printJson({ files: result.files })
+      if (input.json) return yield* Effect.zipRight(printJson(result), requireWhole(result.patch))
       if (result.files.length === 0) return yield* remark(() => ["No file differs."])
       if (input.stat) return yield* print((look) => renderStat(result.files, look))
       yield* out.device === "pipe" ? out.write(result.patch) : print((look) => renderPatch(result.patch, look))
+      yield* requireWhole(result.patch)
     }),
 )

@@ -16,19 +16,24 @@ import { describeModel } from "../render/threads.ts"
 import { command } from "../syntax/command.ts"
 import { argument, choice, text } from "../syntax/parameters.ts"
 import { print, printJson, remark, Terminal } from "../terminal/Terminal.ts"
-import { common, suggestion, thread } from "./shared.ts"
+import { APPLY_PATCH, common, suggestion, thread } from "./shared.ts"
 
 const nextSteps = (location: Location, best: Attempt | undefined, attempts: ReadonlyArray<Attempt>) => {
   const name = (best ?? attempts[0])?.thread.id ?? ""
   const other = attempts.find((attempt) => attempt.thread.id !== name)?.thread.id
-  return table([
+  const steps = table([
     [suggestion(location, "show", name), "# what it did"],
-    [suggestion(location, "diff", name), "# its changes, which `git apply` takes"],
+    [suggestion(location, "diff", name), "# its changes"],
     ...(other === undefined
       ? []
       : [[suggestion(location, "diff", `${name}:1`, `${other}:1`), "# how two of them differ"]]),
     [suggestion(location, "delete", other ?? name), "# drop one"],
   ])
+  return [
+    ...steps,
+    "# To take its changes, in your own folder:",
+    `${suggestion(location, "diff", name)} | ${APPLY_PATCH}`,
+  ]
 }
 
 export const fan = command(

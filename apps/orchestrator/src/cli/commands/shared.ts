@@ -44,3 +44,6 @@ export const changedSelection = (
 /** A command to suggest. It keeps `--data`, or it would act on other threads. */
 export const suggestion = (location: Pick<Location, "data">, ...words: ReadonlyArray<string>): string =>
   commandLine([...words, ...(location.data === undefined ? [] : ["--data", location.data])])
+
+/** In a repository's subfolder, plain `git apply` reads the paths from the top and silently skips them all. */
+export const APPLY_PATCH = 'git apply --directory="$(git rev-parse --show-prefix 2>/dev/null)"'
