@@ -23,3 +23,17 @@ it.each([
     }),
   )
 })
+
+it("marks a force-added file outside a sparse checkout's cone", async () => {
+  const world = makeGcWorld({ ".gitignore": ".env", "in/a": "0", "out/a": "0" })
+  world.commitAll()
+  world.git("sparse-checkout set --sparse-index in")
+  write(world.folder, { "other/.env": "source" })
+  world.git("add -f --sparse other/.env")
+
+  const folder = await world.live(({ create, isolate, folderOf }) =>
+    Effect.flatMap(create("source"), (source) => Effect.flatMap(isolate(source, "fork"), folderOf)),
+  )
+
+  expect(world.git("ls-files other", folder)).toBe("other/.env\n")
+})
