@@ -87,7 +87,10 @@ export const routeTo = (thread: ThreadState, target: Point): Query<Route, FilesN
     const redone = yield* Effect.forEach(redo, (run) => changeOf(thread, run))
     const inherited = undone.flatMap((change) => change.inherited)
     return {
-      steps: [...undone.map(({ step }) => ({ from: step.to, to: step.from })), ...redone.map(({ step }) => step)],
+      steps: [
+        ...undone.map(({ step }) => ({ from: step.to, to: step.from })),
+        ...redone.map(({ step }) => ({ ...step, redo: true })),
+      ],
       windows: [...undone, ...redone].flatMap(({ windows }) => windows),
       restores: [...undone, ...redone].flatMap(({ restores }) => restores),
       inheritedPaths: [...new Set(inherited.map(({ path }) => path))].sort(),
