@@ -21,6 +21,11 @@ export interface Step {
   readonly redo?: boolean
 }
 
+export interface DiffStep extends Step {
+  /** Narrows the step to these paths. */
+  readonly paths?: ReadonlyArray<string>
+}
+
 export interface RestorePlan {
   /** The folder as it is now, including everything that the restore would overwrite. */
   readonly saved: string
@@ -79,8 +84,8 @@ export class Snapshots extends Context.Tag("heddle/Snapshots")<
     readonly capture: (folder: string) => Effect.Effect<Capture, SnapshotError>
     /** What differs between two snapshots, sorted by path. */
     readonly changes: (step: Step) => Effect.Effect<ReadonlyArray<FileChange>, SnapshotError>
-    /** The same paths as `changes`, with what changed in them. */
-    readonly diff: (step: Step) => Effect.Effect<SnapshotDiff, SnapshotError>
+    /** What the steps changed, without what changed between them. A file edited in between has a part for each side. */
+    readonly diff: (steps: ReadonlyArray<DiffStep>) => Effect.Effect<SnapshotDiff, SnapshotError>
     /**
      * Works out what applying the steps in order would do to the folder, and changes nothing in it.
      * `only` narrows the steps to those paths, and to the files that stand in their way.

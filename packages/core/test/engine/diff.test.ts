@@ -54,6 +54,17 @@ describe("thread.diff", () => {
     }),
   )
 
+  it.scoped("shows the agent's files when a person added more between two turns than a patch can hold", () =>
+    Effect.gen(function* () {
+      const { heddle, thread, write, edit } = yield* startWithFiles()
+      yield* edit(thread, { "z.txt": "first\n" })
+      write({ "person.txt": `${"x".repeat(1023)}\n`.repeat(33 * 1024) })
+      yield* edit(thread, { "y.txt": "second\n" })
+
+      expect((yield* diffOf(heddle)).lines).toEqual(["+second", "+first"])
+    }),
+  )
+
   it.scoped("of a fork starts at its base, and reaches across to its siblings", () =>
     Effect.gen(function* () {
       const { heddle, thread, edit } = yield* withTwoRuns

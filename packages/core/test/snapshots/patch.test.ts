@@ -71,3 +71,51 @@ describe("a patch", () => {
     expect(applied).toEqual(rest)
   })
 })
+
+describe("a patch of several steps", () => {
+  it("holds only the paths that a step is narrowed to, and counts only those against its limit", async () => {
+    const world = makeWorld({}, { maxPatchBytes: 1_000 })
+    const step = reverse(await world.run({ large: "x\n".repeat(10_000), own: "1\n" }))
+    const { files, patch } = await world.diff({ ...step, paths: ["own"] })
+
+    expect(files).toEqual([{ path: "own", kind: "added", additions: 1, deletions: 0 }])
+    expect(patch).toMatch(/^diff --git a\/own b\/own\n.*\+1\n$/s)
+  })
+
+  it("has one limit for all its parts, and leaves a file out with all of its own", async () => {
+    const world = makeWorld({}, { maxPatchBytes: 1_000 })
+    const lines = "x\n".repeat(200)
+    const first = reverse(await world.run({ a: lines, z: "1\n" }))
+    write(world.folder, { a: "person\n" })
+    const { patch } = await world.diff(first, reverse(await world.run({ a: lines })))
+
+    expect(patch.match(/^(#|diff) .*/gm)).toEqual([
+      "# This patch was cut to 1000 bytes, and leaves out 1 of 2 files.",
+      "diff --git a/z b/z",
+    ])
+  })
+
+  it("applies in order around hand edits, and takes three git processes however many there are", async () => {
+    const start = { both: "1\n2\n3\n4\n5\n6\n7\n8\n" }
+    const world = makeWorld(start)
+    const steps = []
+    let [top, bottom] = ["", ""]
+    for (let run = 0; run < 5; run++) {
+      top += `person ${run}\n`
+      write(world.folder, { both: top + start.both + bottom, notes: top })
+      bottom += `agent ${run}\n`
+      steps.push(reverse(await world.run({ both: top + start.both + bottom, [`new/${run}`]: "" })))
+    }
+    const commands = world.interceptGit()
+    const { files, patch } = await world.diff(...steps)
+    const copy = join(world.home, "copy")
+    write(copy, start)
+    fs.writeFileSync(join(world.home, "patch"), patch)
+    world.git("apply ../patch", copy)
+
+    expect(commands()).toHaveLength(3)
+    expect(files[0]).toEqual({ path: "both", kind: "modified", additions: 5, deletions: 0 })
+    expect(read(copy)).toEqual({ ...read(world.folder), both: start.both + bottom, notes: undefined })
+    expect(fs.readdirSync(join(world.store, "objects")).filter((name) => name.startsWith("tmp_"))).toEqual([])
+  })
+})

@@ -6,7 +6,7 @@ import * as Effect from "effect/Effect"
 import { onTestFinished, vi } from "vitest"
 import { type GitSnapshotsOptions, gitSnapshots } from "../../src/workspace/git/layer.ts"
 import { EMPTY_TREE } from "../../src/workspace/git/tree.ts"
-import { Snapshots, type Step } from "../../src/workspace/Snapshots.ts"
+import { type DiffStep, Snapshots, type Step } from "../../src/workspace/Snapshots.ts"
 
 /** `null` removes a path, and `{ link }` makes a symbolic link. */
 export type Files = Readonly<Record<string, string | Buffer | { readonly link: string } | null>>
@@ -83,7 +83,7 @@ export const makeWorld = (files: Files = {}, limits: GitSnapshotsOptions["limits
     capture: async (at = folder) => (await Effect.runPromise(world.snapshots.capture(at))).snapshot,
     changes: async (step: Step) =>
       (await Effect.runPromise(world.snapshots.changes(step))).map(({ kind, path }) => `${kind} ${path}`),
-    diff: (step: Step) => Effect.runPromise(world.snapshots.diff(step)),
+    diff: (...steps: Array<DiffStep>) => Effect.runPromise(world.snapshots.diff(steps)),
     plan: (...steps: Array<Step>) => Effect.runPromise(world.snapshots.plan(folder, steps)),
     apply: (step: Step) => Effect.runPromise(world.snapshots.apply(folder, step)),
 

@@ -9,8 +9,7 @@ import { readThread, requireThread } from "../../store/threads.ts"
 import { requireRun } from "../../store/tree.ts"
 import { momentAt, snapshotMissing } from "../../workspace/moment.ts"
 import { runsBetween } from "../../workspace/route.ts"
-import type { Snapshots } from "../../workspace/Snapshots.ts"
-import { diffOfSeries, type RunStep } from "../../workspace/series.ts"
+import { type DiffStep, Snapshots } from "../../workspace/Snapshots.ts"
 import { checkpointPoint, forkPoint, pointAt } from "../commands/points.ts"
 
 const REMEDY = "Choose checkpoints that leave that run out."
@@ -23,7 +22,7 @@ const familyPoint = (thread: ThreadState, checkpointId: string, field: string): 
     return yield* checkpointPoint(isRelative ? owner : thread, checkpointId, field)
   })
 
-const stepOf = (thread: ThreadState, run: RunRow): Effect.Effect<RunStep, HeddleError> =>
+const stepOf = (thread: ThreadState, run: RunRow): Effect.Effect<DiffStep, HeddleError> =>
   run.snapshot_before === null || run.snapshot_after === null
     ? snapshotMissing(thread.id, "to", run, REMEDY)
     : Effect.succeed({ from: run.snapshot_before, to: run.snapshot_after, paths: filesOf(run).map(({ path }) => path) })
@@ -37,17 +36,17 @@ const snapshotAt = (thread: ThreadState, point: Point, field: string): Query<str
   })
 
 /** Along one path, the runs in between. Across a branch, one step from the one folder to the other. */
-const stepsBetween = (thread: ThreadState, from: Point, to: Point): Query<ReadonlyArray<RunStep>, HeddleError> =>
+const stepsBetween = (thread: ThreadState, from: Point, to: Point): Query<ReadonlyArray<DiffStep>, HeddleError> =>
   Effect.gen(function* () {
     const { undo, redo } = yield* runsBetween(from?.head.filesAt ?? null, to?.head.filesAt ?? null)
     if (undo.length > 0 && redo.length > 0) {
-      return [{ from: yield* snapshotAt(thread, from, "from"), to: yield* snapshotAt(thread, to, "to"), paths: [] }]
+      return [{ from: yield* snapshotAt(thread, from, "from"), to: yield* snapshotAt(thread, to, "to") }]
     }
     const steps = yield* Effect.forEach([...undo, ...redo], (run) => stepOf(thread, run))
     return undo.length === 0 ? steps : steps.map((step) => ({ ...step, from: step.to, to: step.from }))
   })
 
-const stepsFor = ({ threadId, from, to }: Input<"thread.diff">): Query<ReadonlyArray<RunStep>, HeddleError> =>
+const stepsFor = ({ threadId, from, to }: Input<"thread.diff">): Query<ReadonlyArray<DiffStep>, HeddleError> =>
   Effect.gen(function* () {
     const thread = yield* requireThread(threadId)
     const end = yield* to === undefined ? forkPoint(thread) : familyPoint(thread, to, "to")
@@ -61,7 +60,11 @@ const stepsFor = ({ threadId, from, to }: Input<"thread.diff">): Query<ReadonlyA
 
 export const getDiff = (input: Input<"thread.diff">): Effect.Effect<ThreadDiff, HeddleError, Database | Snapshots> =>
   Effect.flatMap(Database, ({ read }) => read(stepsFor(input))).pipe(
-    Effect.flatMap(diffOfSeries),
+    Effect.flatMap((steps) =>
+      steps.length === 0
+        ? Effect.succeed({ files: [], patch: "" })
+        : Effect.flatMap(Snapshots, ({ diff }) => diff(steps)),
+    ),
     Effect.catchTag(
       "SnapshotError",
       ({ message }) => new WorkspaceFailed({ message: `The checkpoints could not be compared. ${message}` }),

@@ -1,6 +1,6 @@
 import type { FileChange } from "@heddle/contracts"
 import { SnapshotError, type Step } from "../Snapshots.ts"
-import { ancestors, type BytePath, splitRecords, toText } from "./paths.ts"
+import { ancestors, type BytePath, toText } from "./paths.ts"
 import { GitFailed } from "./process.ts"
 import type { Store } from "./Store.ts"
 import { EMPTY_TREE, type Entry, isMark, isObjectId, LEFT_OUT_FILE, LEFT_OUT_FOLDER, same } from "./tree.ts"
@@ -40,26 +40,52 @@ export const toFileChange = ({ path, from, to }: Change): FileChange => ({
   kind: from === undefined ? "added" : to === undefined ? "deleted" : "modified",
 })
 
-export const diffWithMarks = async (store: Store, { from, to }: Step, signal: AbortSignal): Promise<Array<Change>> => {
-  if (from === to) return []
-  for (const id of [from, to]) {
+export const diffWithMarks = async (store: Store, step: Step, signal: AbortSignal): Promise<Array<Change>> =>
+  (await diffEachWithMarks(store, [step], signal)).flat()
+
+/** The changes of each step, from one git process. */
+export const diffEachWithMarks = async (
+  store: Store,
+  steps: ReadonlyArray<Step>,
+  signal: AbortSignal,
+): Promise<Array<Array<Change>>> => {
+  const unequal = steps.filter(({ from, to }) => from !== to)
+  if (unequal.length === 0) return steps.map(() => [])
+  for (const id of unequal.flatMap(({ from, to }) => [from, to])) {
     if (!isObjectId(id)) throw new SnapshotError({ message: `"${id}" is not a snapshot id.` })
   }
+  const lost = (which: string, cause = "") =>
+    new SnapshotError({
+      message: `${which} is missing or damaged in ${store.directory}, so its files cannot be restored${cause}.${store.hasPeers ? ELSEWHERE : ""}`,
+    })
+  const lineOf = ({ from, to }: Step) => `${from} ${to}\n`
+
   await store.ensure()
+  const input = Buffer.from(unequal.map(lineOf).join(""))
   const output = await store
-    .run(["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to, "--"], { signal })
+    .run(["diff-tree", "--stdin", "-r", "-z", "--no-renames", "--ignore-submodules=none"], { input, signal })
     .catch((error: unknown) => {
-      if (!(error instanceof GitFailed)) throw error
-      throw new SnapshotError({
-        message: `Snapshot ${from} or ${to} is missing or damaged in ${store.directory}, so its files cannot be restored (${error.message}).${store.hasPeers ? ELSEWHERE : ""}`,
-      })
+      throw error instanceof GitFailed ? lost("A snapshot", ` (${error.message})`) : error
     })
 
-  // Two records a change: ":<mode> <mode> <id> <id> <status>", then the path.
-  const records = splitRecords(output).values()
-  return Array.from(records, (record) => {
-    const [fromMode, toMode, fromId, toId] = record.slice(1).split(" ")
-    return { path: records.next().value ?? "", from: entry(fromMode, fromId), to: entry(toMode, toId) }
+  // Git repeats the line of each pair that it finds. Then come ":<mode> <mode> <id> <id> <status>\0<path>\0".
+  const text = output.toString("latin1")
+  let at = 0
+  const takeRecord = () => {
+    const start = at
+    at = text.indexOf("\0", start) + 1
+    return text.slice(start, at - 1)
+  }
+  return steps.map((step) => {
+    const changes: Array<Change> = []
+    if (step.from === step.to) return changes
+    if (!text.startsWith(lineOf(step), at)) throw lost(`Snapshot ${step.from} or ${step.to}`)
+    at += lineOf(step).length
+    while (text[at] === ":") {
+      const [fromMode, toMode, fromId, toId] = takeRecord().slice(1).split(" ")
+      changes.push({ path: takeRecord(), from: entry(fromMode, fromId), to: entry(toMode, toId) })
+    }
+    return changes
   })
 }
 

@@ -52,9 +52,9 @@ export const gitSnapshots = (options: GitSnapshotsOptions): Layer.Layer<Snapshot
         runJob("compare two snapshots", limits.timeoutMs, ({ signal }) => diff(store, step, signal)).pipe(
           Effect.map((changes) => changes.map(toFileChange)),
         ),
-      diff: (step) =>
-        runJob("compare two snapshots", limits.timeoutMs, ({ signal }) =>
-          patchOf(store, step, limits.maxPatchBytes, signal),
+      diff: (steps) =>
+        runJob("compare the snapshots", limits.timeoutMs, ({ signal }) =>
+          patchOf(store, steps, limits.maxPatchBytes, signal),
         ),
       merge: (sides) => runJob("merge the files", limits.timeoutMs, ({ signal }) => merge(store, sides, signal)),
       plan: (folder, steps, only) =>

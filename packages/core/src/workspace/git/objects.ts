@@ -1,9 +1,9 @@
 import { createHash, randomUUID } from "node:crypto"
 import { existsSync } from "node:fs"
-import { mkdir, open, readFile, rename, rm } from "node:fs/promises"
+import { mkdir, open, readFile, rename, rm, writeFile } from "node:fs/promises"
 import { dirname, join } from "node:path"
 import { deflateSync, inflateSync } from "node:zlib"
-import { all } from "./disk.ts"
+import { all, inBatches } from "./disk.ts"
 
 /** Git's loose objects, read and written without a process. Only for small ones: it compresses on the main thread. */
 export class LooseObjects {
@@ -30,6 +30,15 @@ export class LooseObjects {
   /** Like git, it syncs an object before naming it, and leaves the folders to the caller. */
   async flush(): Promise<void> {
     await all([...this.#pending].map(([id, object]) => this.#write(this.#pathOf(id), object)))
+    this.#pending.clear()
+  }
+
+  /** For a folder that nobody else reads, and that need not survive a crash. */
+  async flushUnsynced(signal: AbortSignal): Promise<void> {
+    await inBatches([...this.#pending], signal, async ([id, object]) => {
+      await mkdir(dirname(this.#pathOf(id)), { recursive: true })
+      await writeFile(this.#pathOf(id), deflateSync(object, { level: 1 }))
+    })
     this.#pending.clear()
   }
 
