@@ -30,5 +30,5 @@ EXPOSE 4380
 HEALTHCHECK --interval=10s --timeout=5s --start-period=30s \
   CMD ["node", "-e", "fetch('http://127.0.0.1:4380/healthz').then((r) => process.exit(r.ok ? 0 : 1), () => process.exit(1))"]
 ENTRYPOINT ["tini", "--", "heddle"]
-# The sign-in link holds the token, which does not belong in a container's log.
+# The sign-in link holds the token, and with -t a container's log counts as a terminal.
 CMD ["serve", "--host", "0.0.0.0", "--no-link"]

@@ -35,7 +35,7 @@ services:
   # Port 4390 is for the other runners, and is not published.
   runner-1:
     <<: *runner
-    command: serve --host 0.0.0.0 --no-link --cluster runner-1:4390 --shared /shared
+    command: serve --host 0.0.0.0 --cluster runner-1:4390 --shared /shared
     ports:
       - 127.0.0.1:4380:4380
     volumes:
@@ -44,7 +44,7 @@ services:
 
   runner-2:
     <<: *runner
-    command: serve --host 0.0.0.0 --no-link --cluster runner-2:4390 --shared /shared
+    command: serve --host 0.0.0.0 --cluster runner-2:4390 --shared /shared
     ports:
       - 127.0.0.1:4381:4380
     volumes:

@@ -108,8 +108,8 @@ describe("the explorer's files", () => {
 describe("the binary", () => {
   const token = "made+up/token&with#signs%41"
 
-  const serveOnce = async (...words: ReadonlyArray<string>) => {
-    const server = installation({ HEDDLE_TOKEN: token }).launch("serve", "--port", "0", ...words)
+  const serveOnce = async (words: ReadonlyArray<string>, env = {}) => {
+    const server = installation({ HEDDLE_TOKEN: token, ...env }).launch("serve", "--port", "0", ...words)
     await server.saw("out", "\n")
     const [url] = /http:\/\/\S+/.exec(server.written.out)
     const page = await (await fetch(url)).text()
@@ -119,8 +119,8 @@ describe("the binary", () => {
     return { url, types, ...(await server.finished) }
   }
 
-  it("serves the built explorer, and prints a link after the ready line but never in the log", async () => {
-    const { url, types, out, err } = await serveOnce()
+  it("serves the built explorer, and with --link prints a link after the ready line but never in the log", async () => {
+    const { url, types, out, err } = await serveOnce(["--link"])
     expect(new Set(types)).toEqual(new Set(["image/svg+xml", "text/javascript", "text/css"]))
     expect(out.split("\n")).toEqual([
       `Heddle is listening on ${url}`,
@@ -131,8 +131,14 @@ describe("the binary", () => {
     expect(err).not.toMatch(/made.{1,3}up/)
   })
 
-  it("leaves the link out with --no-link", async () => {
-    const { url, out } = await serveOnce("--no-link")
-    expect(out).toBe(`Heddle is listening on ${url}\n`)
+  it.each([
+    { to: "a pipe", terminal: false, words: [], printed: false },
+    { to: "a terminal", terminal: true, words: [], printed: true },
+    { to: "a terminal with --no-link", terminal: true, words: ["--no-link"], printed: false },
+  ])("prints the token to $to: $printed", async ({ terminal, words, printed }) => {
+    const asTerminal = { NODE_OPTIONS: "--import=data:text/javascript,process.stdout.isTTY=true" }
+    const { url, out, err } = await serveOnce(words, terminal ? asTerminal : {})
+    expect(out).toContain(`Heddle is listening on ${url}\n`)
+    expect(/made.{1,3}up/.test(out + err)).toBe(printed)
   })
 })

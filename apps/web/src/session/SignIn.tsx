@@ -28,8 +28,8 @@ export const SignIn = ({ error, onSubmit }: SignInProps): ReactNode => {
         <img src={icon} alt="" width={36} height={36} />
         <h1>Sign in to Heddle</h1>
         <p className="muted">
-          Open the link that <code>heddle serve</code> printed, or paste it here. The token alone works too: it is{" "}
-          <code>HEDDLE_TOKEN</code>, or else the file <code>token</code> in the data folder.
+          Open the link that <code>heddle serve</code> prints on a terminal, or paste it here. The token alone works
+          too: it is <code>HEDDLE_TOKEN</code>, or else the file <code>token</code> in the data folder.
         </p>
         <label className="field">
           <span>Token</span>

@@ -72,7 +72,7 @@ export const startExplorer = async (options: ExplorerOptions = {}) => {
   writeFileSync(configFile, JSON.stringify({ ...config, providers }))
 
   const serve = async (port: string) => {
-    const process = binary.launch("serve", "--port", port, "--config", configFile)
+    const process = binary.launch("serve", "--link", "--port", port, "--config", configFile)
     await process.saw("out", "#token=")
     const link = /http:\S+#token=\S+/.exec(process.written.out.split("\n")[1])?.[0]
     if (link === undefined) throw new Error(`The second line holds no sign-in link: ${process.written.out}`)

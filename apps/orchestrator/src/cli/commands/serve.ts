@@ -22,7 +22,8 @@ export const serve = command(
     port: integer("port", "The port, or 0 for a free one (default: 4380)", { min: 0, max: 65535 }).pipe(
       Options.withDefault(4380),
     ),
-    noLink: flag("no-link", "Do not print the explorer's sign-in link, which holds the token"),
+    link: flag("link", "Print the explorer's sign-in link, which holds the token, also into a pipe or a file"),
+    noLink: flag("no-link", "Do not print that link, even on a terminal"),
     data,
     config: text("config", "FILE", "The configuration (default: config.json in the data folder)"),
     database,
@@ -32,7 +33,7 @@ export const serve = command(
   },
   (input) =>
     Effect.gen(function* () {
-      const { trap } = yield* Terminal
+      const { trap, out } = yield* Terminal
       const stopped = yield* trap("SIGINT", "SIGTERM")
       // Not SIGTERM, which a service manager and a wrapper such as npx may each deliver.
       const again = yield* Effect.forkScoped(Effect.zipRight(stopped, Effect.flatten(trap("SIGINT"))))
@@ -43,8 +44,10 @@ export const serve = command(
       const server = yield* Effect.promise(() => import("../../server/serve.ts"))
       // In the bundle, this URL is the launcher's: dist/heddle.js.
       const explorer = fileURLToPath(new URL("web", import.meta.url))
-      const { host, port, noLink } = input
-      const serving = server.serve({ data: folder, backing, config, host, port, explorer, printsLink: !noLink })
+      const { host, port, link, noLink } = input
+      // What goes into a pipe or a file is often kept as a log.
+      const printsLink = !noLink && (link || out.device !== "pipe")
+      const serving = server.serve({ data: folder, backing, config, host, port, explorer, printsLink })
       yield* Effect.raceFirst(serving, stopped)
     }),
 )
