@@ -39,3 +39,27 @@ it.each([
   expect(stored.length).toBeGreaterThan(1)
   expect(stored.filter((file) => readFileSync(file).includes(keyIn("")))).toEqual([])
 })
+
+it.each([
+  { name: "the built-in agent", agent: undefined },
+  { name: "Codex", agent: codexAgent },
+  { name: "Claude Code", agent: claudeAgent },
+  { name: "an ACP agent", agent: opencodeAgent },
+])("passes a variable with a secret's name to the commands of $name, and conceals its value", async ({ agent }) => {
+  const value = keyIn("GITHUB_TOKEN")
+  vi.stubEnv("GITHUB_TOKEN", value)
+  vi.stubEnv("OWN_KEY", keyIn("OWN_KEY"))
+  onTestFinished(() => void vi.unstubAllEnvs())
+  const { heddle, create, send, data } = await opened({ providers: { agent: await settingsOf(agent) } })
+  const worktreePath = scratchFolder()
+  await create("t", "agent", { runtimeMode: "full-access", worktreePath })
+
+  const { turnItems } = await send("t", "!shell printenv GITHUB_TOKEN | tee seen")
+  expect(readFileSync(join(worktreePath, "seen"), "utf8")).toBe(`${value}\n`)
+  expect(turnItems.find(({ type }) => type === "tool_call").output).toContain("[secret]")
+  for (const format of ["snapshot", "atif"]) {
+    expect(JSON.stringify(await heddle.thread.export({ threadId: "t", format }))).not.toContain(value)
+  }
+  await heddle.close()
+  expect(readFileSync(join(data, "heddle.db")).includes(value)).toBe(false)
+})

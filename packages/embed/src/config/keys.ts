@@ -1,17 +1,13 @@
 import { agentEnvironment, type Environment } from "@heddle/providers/environment"
 import type { ApiKey, ProviderConfig } from "./drivers.ts"
-import { isPath, SECRET_NAME } from "./mcp.ts"
+import { isWorthHiding, secretsIn } from "./secretValues.ts"
 
 const CODEX_KEYS = ["OPENAI_API_KEY", "CODEX_API_KEY"]
 const CLAUDE_KEYS = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"]
 const AWS_KEYS = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"]
 
-/** A shorter one is a stand-in for a local server, such as "not-needed", and would turn up in ordinary text. */
-const SHORTEST_KEY = 16
 /** Of those that one `apiKey` function has given. */
 const REMEMBERED_KEYS = 16
-
-const isWorthHiding = (key: string): boolean => key.length >= SHORTEST_KEY
 
 const keyVariablesOf = (settings: ProviderConfig): ReadonlyArray<string | undefined> => {
   if ("keyEnv" in settings) return settings.keyEnv ?? []
@@ -56,12 +52,9 @@ export const makeKeyring = () => {
     })
     for (const withhold of withholders.values()) withhold()
 
-    const configured = Object.entries(additions).flatMap(([name, value = ""]) =>
-      (SECRET_NAME.test(name) || variables.has(name)) && !isPath(value) ? [value] : [],
-    )
-    const inherited = [...variables, "HEDDLE_TOKEN"].map((name) => process.env[name] ?? "")
+    const inVariables = [process.env, additions].flatMap((given) => secretsIn(given, variables))
     const usable = (keys: ReadonlyArray<string>) => keys.map((key) => key.trim()).filter(isWorthHiding)
-    const fixed = usable([...configured, ...inherited, typeof apiKey === "string" ? apiKey : ""])
+    const fixed = usable([...inVariables, typeof apiKey === "string" ? apiKey : ""])
     let fetched: ReadonlyArray<string> = []
     const remembering = (fetch: () => Promise<string>) => async () => {
       const key = await fetch()

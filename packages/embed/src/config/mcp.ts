@@ -1,5 +1,3 @@
-import { existsSync } from "node:fs"
-import { delimiter, isAbsolute } from "node:path"
 import { SENSITIVE } from "@heddle/contracts"
 import type { McpDefinition } from "@heddle/core"
 import { type Environment, OWN_VARIABLES } from "@heddle/providers/environment"
@@ -7,9 +5,10 @@ import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import { anchorPath } from "./command.ts"
+import { isPath } from "./secretValues.ts"
 
 const VARIABLE = /\$\{([A-Za-z_]\w*)\}/g
-export const SECRET_NAME = /key|token|secret|pass|auth|credential|cookie/i
+const SECRET_NAME = /key|token|secret|pass|auth|credential|cookie/i
 /** Anything shorter would turn up in ordinary text. */
 const SHORTEST_SECRET = 8
 /** From this length a variable counts as a secret whatever it is called, as `DATABASE_URL` may be. */
@@ -79,10 +78,6 @@ export const anchorServers = (servers: McpServersConfig, folder: string): McpSer
 
 const variablesIn = (text: string): ReadonlyArray<string> =>
   Array.from(text.matchAll(VARIABLE), ([, name = ""]) => name)
-
-/** Such as `PATH`, or where a key file is. A secret in base64 may start with a slash too. */
-export const isPath = (value: string): boolean =>
-  isAbsolute(value) && value.split(delimiter).some((path) => existsSync(path))
 
 const define = (name: string, config: McpServerConfig, env: Environment): McpDefinition => {
   const given = ("command" in config ? config.env : config.headers) ?? {}

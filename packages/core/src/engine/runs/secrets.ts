@@ -15,6 +15,8 @@ type Spellings = () => ReadonlyArray<string>
 
 const spell = (secret: string): ReadonlyArray<string> => [
   secret,
+  // As a terminal prints one of several lines.
+  secret.replaceAll("\n", "\r\n"),
   JSON.stringify(secret).slice(1, -1),
   encodeURIComponent(Buffer.from(secret).toString()),
 ]
