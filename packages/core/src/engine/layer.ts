@@ -15,6 +15,7 @@ import { type StoreOpenError, StoreUnreadable } from "../store/errors.ts"
 import { Fence } from "../store/Fence.ts"
 import { lockDataFolder } from "../store/lock.ts"
 import { sqliteLayer } from "../store/sqlite.ts"
+import { boundaryAt } from "../workspace/boundary.ts"
 import { Checkpoints } from "../workspace/Checkpoints.ts"
 import { engineSnapshots } from "../workspace/git/layer.ts"
 import { guardedSnapshots } from "../workspace/guarded.ts"
@@ -22,6 +23,7 @@ import { Homes } from "../workspace/Homes.ts"
 import { localWorkspaces, type Workspaces } from "../workspace/local.ts"
 import { Occupancy } from "../workspace/Occupancy.ts"
 import { Snapshots } from "../workspace/Snapshots.ts"
+import { foldersIn } from "../workspace/worktrees/record.ts"
 import { withinLimits } from "./admission.ts"
 import { dispatch } from "./commands/dispatch.ts"
 import { previewRollback } from "./commands/rollback.ts"
@@ -198,6 +200,7 @@ export const engineLayer = (options: EngineOptions): Layer.Layer<Heddle | Regist
     Layer.provide([Feed.Default, settings, Layer.provide(guardedSnapshots, snapshots)]),
     Layer.provide((options.workspaces ?? localWorkspaces)({ data, shared })),
     Layer.provide([store, options.sharing === undefined ? Layer.empty : Layer.succeed(Fence, options.sharing.fence)]),
+    Layer.provide(boundaryAt(foldersIn(shared))),
     // Two engines in one program must share none of these services.
     Layer.fresh,
   )

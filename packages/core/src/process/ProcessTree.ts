@@ -26,7 +26,7 @@ export class ProcessTree {
   #ending: Promise<void> | undefined
 
   constructor(command: string, args: ReadonlyArray<string>, options: Pick<SpawnOptions, "cwd" | "env" | "shell">) {
-    this.child = spawn(command, args, { ...options, ...asOwned({ ...options.env, ...this.marks }) })
+    this.child = spawn(command, args, { ...options, ...asOwned({ ...this.marks, ...options.env }) })
     this.#exited = new Promise((resolve) => this.child.once("exit", () => resolve()))
     // What it leaves behind could hold its pipes open, and its sessions locked.
     this.#exited.then(() => this.end())

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto"
 import { statSync } from "node:fs"
+import { gitCeilings } from "../workspace/boundary.ts"
 import { type ProcessEntry, thisProcess } from "./processTable.ts"
 
 /*
@@ -34,9 +35,10 @@ type Environment = Readonly<Record<string, string | undefined>>
 /**
  * Options for `spawn` by which the next start finds the program, should Heddle be killed. It is detached, so that its
  * group holds no stranger, and so that Ctrl-C in a terminal reaches Heddle alone, which then ends it in order.
+ * Its git does not look beyond the private folders.
  */
 export const asOwned = (env: Environment = {}): { env: Environment; detached: boolean; windowsHide: true } => ({
-  env: { ...env, ...Object.fromEntries(marks) },
+  env: { ...env, ...gitCeilings(env.GIT_CEILING_DIRECTORIES), ...Object.fromEntries(marks) },
   detached: process.platform !== "win32",
   windowsHide: true,
 })

@@ -1,10 +1,11 @@
 import { createHash } from "node:crypto"
 import { mkdir, stat } from "node:fs/promises"
 import { isAbsolute, join } from "node:path"
-import { FolderNotFound, InvalidRequest, type StorageFailed } from "@heddle/contracts"
+import { FolderNotFound, InvalidRequest, StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type { ThreadState } from "../domain/thread.ts"
 import { Settings } from "../engine/Settings.ts"
+import { secureBoundary } from "./boundary.ts"
 
 /** A private folder is named by a hash, since a thread id is the caller's text and must never become a path. */
 export const folderOf = (data: string, thread: ThreadState): string =>
@@ -40,5 +41,10 @@ export const prepareFolder = (thread: ThreadState): Effect.Effect<string, Folder
     yield* thread.settings.worktreePath === null
       ? Effect.tryPromise({ try: () => mkdir(folder, { recursive: true }), catch: () => noFolder(folder) })
       : requireFolder(folder)
+    yield* Effect.try({
+      try: () => secureBoundary(folder),
+      catch: (cause) =>
+        new StorageFailed({ message: `${folder} could not be kept out of the project around it (${cause}).` }),
+    })
     return folder
   })
