@@ -4,6 +4,9 @@ import { LONG_TEST_MS, limitedTo, SHORT_TEST_MS } from "./test/patience.ts"
 
 const live = "**/*.live.test.ts"
 
+/** It needs bash, curl, jq and python3. */
+const samples = "test/docs/samples.test.ts"
+
 /** These replace a module, which works only in a worker that has not loaded it yet. So each is a project. */
 const mocking = {
   "core-mocked": "packages/core/test/backup/faults.test.ts",
@@ -37,7 +40,8 @@ export default [
   project("apps/bench"),
   { ...project("apps/web"), resolve: { alias: explorerImports } },
   ...Object.entries(mocking).map(([name, file]) => ({ test: { ...short, name, include: [file] } })),
-  { test: { ...long, name: "docs", include: ["test/docs/*.test.ts"] } },
+  { test: { ...long, name: "repository", include: ["test/{docs,repository}/*.test.ts"], exclude: [samples] } },
+  { test: { ...long, name: "samples", include: [samples] } },
   { test: { ...long, name: "compatibility", include: ["test/compatibility/*.test.ts"] } },
   { test: { ...long, name: "live", include: [`{apps,packages}/*/test/${live}`] } },
 ] satisfies TestProjectInlineConfiguration[]

@@ -1,11 +1,17 @@
 // Bundles the `heddle` binary into dist/, the package's exports into dist/lib/, and the explorer into dist/web/.
-// With --clean, it leaves nothing of an earlier build.
-import { rm } from "node:fs/promises"
+// It skips what is up to date. With --clean, it leaves nothing of an earlier build.
+import { readdir, rm } from "node:fs/promises"
 import { basename, join } from "node:path"
 import { build } from "esbuild"
 import { buildExplorer } from "./package/explorer.mjs"
 import { declared, dist, entries, root } from "./package/manifest.mjs"
 import { publish } from "./package/publish.mjs"
+import { allEndWith, stampOf } from "./package/stamp.mjs"
+
+const packages = await readdir(join(root, "packages"))
+const workspaces = ["apps/orchestrator", ...packages.map((name) => `packages/${name}`)]
+const stamp = `// ${await stampOf(workspaces.flatMap((folder) => [`${folder}/package.json`, `${folder}/src`]))}\n`
+const stamped = (text) => text + stamp
 
 /** Effect is inside, because one bundle loads several times as fast as its modules do. */
 const vendors = declared.filter((name) => !/^(effect$|@effect\/|ws$)/.test(name))
@@ -43,7 +49,7 @@ const library = {
   external: declared,
 }
 
-const bundle = async (options, edit = (text) => text) => {
+const bundle = async (options, edit) => {
   const built = await build({
     absWorkingDir: root,
     chunkNames: "chunks/[name]-[hash]",
@@ -62,8 +68,14 @@ const bundle = async (options, edit = (text) => text) => {
 }
 
 const bundleBinary = async () => {
+  if (await allEndWith([join(dist, "heddle.js")], stamp)) return
   const [{ path }] = await bundle(program, importingThroughLauncher)
-  await bundle(launcherOf(path))
+  await bundle(launcherOf(path), stamped)
+}
+
+const bundleLibrary = async () => {
+  const files = Object.keys(entries).map((name) => join(library.outdir, `${name}.js`))
+  if (!(await allEndWith(files, stamp))) await bundle(library, stamped)
 }
 
 const report = (error) => {
@@ -73,7 +85,7 @@ const report = (error) => {
 }
 
 if (process.argv.includes("--clean")) await rm(dist, { recursive: true, force: true })
-await Promise.all([bundleBinary().catch(report), bundle(library).catch(report)])
+await Promise.all([bundleBinary().catch(report), bundleLibrary().catch(report)])
 await buildExplorer().catch((error) => {
   // Thrown as it is, Rollup's error would bury its cause under a list of every module.
   console.error(`The explorer could not be built: ${error.message}`)

@@ -1,7 +1,8 @@
 import { existsSync, readFileSync } from "node:fs"
 import { dirname, join } from "node:path"
 import { expect, it } from "vitest"
-import { pages, proseOf, root } from "./samples.ts"
+import { root } from "../root.ts"
+import { pages, proseOf } from "./samples.ts"
 
 const read = (page: string) => proseOf(readFileSync(join(root, page), "utf8"))
 

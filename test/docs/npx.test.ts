@@ -2,8 +2,8 @@ import { cpSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, it } from "vitest"
 import { scratchFolder } from "../../apps/orchestrator/test/cli/binary.ts"
+import { root } from "../root.ts"
 import { outputOf } from "./programs.ts"
-import { root } from "./samples.ts"
 
 it("runs npx heddle in a clone without emptying dist/ or building declarations", async () => {
   const clone = scratchFolder()

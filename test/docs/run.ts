@@ -2,8 +2,9 @@ import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from
 import { join } from "node:path"
 import { transformSync } from "esbuild"
 import { scratchFolder } from "../../apps/orchestrator/test/cli/binary.ts"
+import { root } from "../root.ts"
 import { outputOf, serve } from "./programs.ts"
-import { root, type Sample, sourceOf } from "./samples.ts"
+import { type Sample, sourceOf } from "./samples.ts"
 
 const DOCUMENTED_ADDRESS = /(?:127\.0\.0\.1|localhost):4380/g
 const GIVEN = join(root, "test/docs/given")

@@ -1,8 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
-import { fileURLToPath } from "node:url"
-
-export const root = fileURLToPath(new URL("../..", import.meta.url))
+import { root } from "../root.ts"
 
 export interface Sample {
   readonly page: string

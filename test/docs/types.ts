@@ -1,6 +1,7 @@
 import { join } from "node:path"
 import ts from "typescript"
-import { root, type Sample, sourceOf } from "./samples.ts"
+import { root } from "../root.ts"
+import { type Sample, sourceOf } from "./samples.ts"
 
 /** The errors of a strict compiler in each sample, as if it stood in `given/`. */
 export const typeErrors = (samples: ReadonlyArray<Sample>): ReadonlyArray<string> => {

@@ -3,7 +3,7 @@ import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node
 import { join } from "node:path"
 import { pathToFileURL } from "node:url"
 import { promisify } from "node:util"
-import { root } from "../docs/samples.ts"
+import { root } from "../root.ts"
 
 /** `npm run` hands its project's settings down in the environment, and a user's shell has none of them. */
 const shellEnvironment = Object.fromEntries(

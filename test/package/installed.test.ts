@@ -6,7 +6,8 @@ import { build } from "esbuild"
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest"
 import { outputOf, serve, TOKEN } from "../docs/programs.ts"
 import { toJavaScript } from "../docs/run.ts"
-import { allSamples, root } from "../docs/samples.ts"
+import { allSamples } from "../docs/samples.ts"
+import { root } from "../root.ts"
 import { gitUrl, install, tarball } from "./install.ts"
 
 const readme = allSamples().filter(({ page }) => page === "README.md")

@@ -3,13 +3,14 @@ import { homedir, tmpdir } from "node:os"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import { expect } from "vitest"
+import { root } from "../../../../test/root.ts"
 import { verifyStore } from "../../src/store/verify.ts"
 import { readFiles } from "../engine/folder.ts"
 import { onEcho } from "../engine/world.ts"
 import { viewsOf } from "./stores.ts"
 
 export const filesNamingThisMachine = (fixture: string): ReadonlyArray<string> => {
-  const paths = [join(tmpdir(), "heddle-"), join(homedir(), "."), process.cwd()].filter((path) => path.length > 5)
+  const paths = [join(tmpdir(), "heddle-"), join(homedir(), "."), root].filter((path) => path.length > 5)
   const naming = Object.entries(readFiles(fixture)).filter(([, bytes]) => paths.some((path) => bytes.includes(path)))
   return naming.map(([name]) => name)
 }
