@@ -13,6 +13,23 @@ const command = <const Type extends string, Fields extends Schema.Struct.Fields>
     ...fields,
   }).annotations({ title: type })
 
+/** It becomes an argument of a program. */
+const Argument = Schema.String.pipe(
+  Schema.filter((text) => text.trim() !== "" && !text.includes("\0"), {
+    message: () => "Expected a text that is not blank, and has no null character",
+    jsonSchema: { minLength: 1 },
+  }),
+)
+
+const DAY_MS = 86_400_000
+
+const setupSettings = {
+  setup: optional(Argument),
+  setupTimeoutMs: optional(Schema.Int.pipe(Schema.between(1, DAY_MS))),
+}
+
+const workspace = optional(Schema.Literal("shared", "isolated"))
+
 const optionalSettings = {
   projectId: optional(Identifier),
   title: optional(Schema.String),
@@ -23,12 +40,16 @@ const optionalSettings = {
   worktreePath: optional(Schema.NonEmptyString),
   branch: optional(Schema.NonEmptyString),
   budgetUsd: optional(Schema.Number.pipe(Schema.finite(), Schema.nonNegative())),
+  ...setupSettings,
 }
 
 export const CreateThread = command("thread.create", {
   threadId: Identifier,
   modelSelection: ModelSelection,
   ...optionalSettings,
+  /** `isolated` works in a copy of `worktreePath`: as it is now, or as `baseRef` has it. */
+  workspace,
+  baseRef: optional(Argument),
 })
 export type CreateThread = typeof CreateThread.Type
 
@@ -56,6 +77,7 @@ export type DispatchMessage = typeof DispatchMessage.Type
 export const SourcePoint = Schema.Union(
   Schema.Struct({ type: Schema.Literal("latest_stable") }),
   Schema.Struct({ type: Schema.Literal("run"), runId: Schema.String }),
+  Schema.Struct({ type: Schema.Literal("before_run"), runId: Schema.String }),
   Schema.Struct({ type: Schema.Literal("checkpoint"), checkpointId: Schema.String }),
 )
 export type SourcePoint = typeof SourcePoint.Type
@@ -66,7 +88,8 @@ export const ForkThread = command("thread.fork", {
   sourcePoint: optional(SourcePoint),
   title: optional(Schema.String),
   modelSelection: optional(ModelSelection),
-  workspace: optional(Schema.Literal("shared", "isolated")),
+  workspace,
+  ...setupSettings,
 })
 export type ForkThread = typeof ForkThread.Type
 
@@ -141,6 +164,8 @@ export const ClearableSetting = Schema.Literal(
   "worktreePath",
   "branch",
   "budgetUsd",
+  "setup",
+  "setupTimeoutMs",
 )
 export type ClearableSetting = typeof ClearableSetting.Type
 

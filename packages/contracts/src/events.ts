@@ -52,6 +52,8 @@ export const Isolation = Schema.Struct({
   copyOf: Schema.Array(NullableString),
   /** The files that it began with, which its first merge starts from. */
   snapshot: optional(Schema.String),
+  /** The commit that its files were on, if the repository had lost it. The branch then starts at the source's HEAD. */
+  lostCommit: optional(Schema.String),
 })
 export type Isolation = typeof Isolation.Type
 

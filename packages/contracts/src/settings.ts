@@ -27,5 +27,9 @@ export const ThreadSettings = Schema.Struct({
   branch: Schema.NullOr(Schema.String),
   /** Once the thread's own runs have cost this much, no run starts and the built-in agent makes no request. */
   budgetUsd: Schema.NullOr(Schema.Number),
+  /** A shell command that prepares an isolated folder. It runs before each turn there, until it has once succeeded. */
+  setup: Schema.optional(Schema.NullOr(Schema.String)),
+  /** How long the setup may take. Null is 20 minutes. */
+  setupTimeoutMs: Schema.optional(Schema.NullOr(Schema.Number)),
 })
 export type ThreadSettings = typeof ThreadSettings.Type

@@ -1,7 +1,8 @@
-export type Environment = Readonly<Record<string, string | undefined>>
+import { OWN_VARIABLES } from "@heddle/core/process/ownVariables"
 
-/** Each opens every thread to whoever has it. */
-export const OWN_VARIABLES = ["HEDDLE_TOKEN", "HEDDLE_DATABASE", "PGPASSWORD"]
+export { OWN_VARIABLES }
+
+export type Environment = Readonly<Record<string, string | undefined>>
 
 /** Git sets these for its hooks and aliases. Inherited, they would tie every thread's git to that one repository. */
 const REPOSITORY_VARIABLE =

@@ -1,5 +1,5 @@
 import type { Item, VisibleItem } from "heddle/contracts"
-import { Brain, CircleAlert, CircleHelp, Info } from "lucide-react"
+import { Brain, CircleAlert, CircleHelp, Info, SquareTerminal } from "lucide-react"
 import { memo, type ReactNode } from "react"
 import { StatusBadge } from "../controls/Badge.tsx"
 import { LongText } from "../markdown/LongText.tsx"
@@ -27,6 +27,13 @@ const UserMessage = ({ item }: { readonly item: Extract<Item, { type: "user_mess
 )
 
 const bodyOf = (item: Item): ReactNode => {
+  if (item.type === "notice" && item.code === "setup") {
+    return (
+      <Fold item={item} icon={SquareTerminal} title="Setup" detail={item.text.trimEnd().split("\n").at(-1)}>
+        <Verbatim label="Output" text={item.text} />
+      </Fold>
+    )
+  }
   switch (item.type) {
     case "user_message":
       return <UserMessage item={item} />

@@ -1,16 +1,17 @@
 import { type HeddleError, InvalidRequest, MergeConflict, ThreadBusy, WorkspaceFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type { ThreadState } from "../domain/thread.ts"
-import type { Settings } from "../engine/Settings.ts"
+import { Settings } from "../engine/Settings.ts"
 import { Database } from "../store/Database.ts"
 import { conflictsWithNeighbours, pathsOf } from "../workspace/conflicts.ts"
 import { prepareFolder } from "../workspace/folders.ts"
 import { listNames } from "../workspace/names.ts"
 import { type Neighbour, Occupancy } from "../workspace/Occupancy.ts"
 import { type Capture, type RestorePlan, type SnapshotError, Snapshots, type Unmerged } from "../workspace/Snapshots.ts"
+import { isolatedRootOf, withoutSetup } from "../workspace/setup.ts"
 import { lastMergedSnapshot } from "./ledger.ts"
 
-/** The fork's folder now, and as the target last had it. */
+/** The fork's folder now, less what its setup did, and as the target last had it. */
 export interface ForkFiles extends Capture {
   readonly base: string
 }
@@ -24,8 +25,9 @@ export const captureFork = (
 ): Effect.Effect<ForkFiles, HeddleError, Database | Occupancy | Settings | Snapshots> =>
   Effect.gen(function* () {
     const { isolation } = source
-    const start = isolation?.worktreePath === source.settings.worktreePath ? isolation.snapshot : undefined
-    if (isolation?.threadId !== source.id || start === undefined) {
+    const root = isolatedRootOf((yield* Settings).shared, source)
+    const start = isolation?.snapshot
+    if (isolation?.threadId !== source.id || root === null || start === undefined) {
       const message = `files: fork "${source.id}" works neither in the folder of "${target.id}" nor in a copy that was made for it. Merge it without files.`
       return yield* new InvalidRequest({ field: "files", message })
     }
@@ -41,7 +43,9 @@ export const captureFork = (
         return yield* new ThreadBusy({ threadId, field: "sourceThreadId", message })
       }),
     )
-    return { ...capture, base: (yield* (yield* Database).read(lastMergedSnapshot(source, target))) ?? start }
+    const snapshot = yield* Effect.mapError(withoutSetup(root, capture.snapshot), notMerged)
+    const base = (yield* (yield* Database).read(lastMergedSnapshot(source, target))) ?? start
+    return { ...capture, snapshot, base }
   })
 
 const EXPLANATIONS: { readonly [Reason in Unmerged["reason"]]: string } = {

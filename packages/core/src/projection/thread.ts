@@ -22,6 +22,8 @@ import {
 
 export const threadOf = (thread: ThreadState, folder: string): Thread => ({
   id: thread.id,
+  setup: null,
+  setupTimeoutMs: null,
   ...thread.settings,
   worktreePath: folder,
   status: thread.deleted ? "deleted" : activityOf(thread),

@@ -41,14 +41,25 @@ const standIn = (run: RunRow): Query<RunRow | null> =>
     return run.files_parent_id === null ? null : yield* requireRun(run.files_parent_id)
   })
 
-/** The files at a point of the thread's history, or null if nothing has run there yet. */
-export const momentAt = (thread: ThreadState, point: Point): Query<Moment | null> =>
+const momentAfter = (thread: ThreadState, last: RunRow | null): Query<Moment | null> =>
   Effect.gen(function* () {
-    let run = point === null ? null : yield* requireRun(point.head.runId)
+    let run = last
     // A turn that never reached its provider changed nothing, and took no snapshot.
     while (run !== null && !reachedFolder(run)) run = yield* standIn(run)
     return run === null ? yield* beforeAnyRun(thread) : { run, snapshot: run.snapshot_after }
   })
+
+/** The files at a point of the thread's history, or null if nothing has run there yet. */
+export const momentAt = (thread: ThreadState, point: Point): Query<Moment | null> =>
+  point === null
+    ? beforeAnyRun(thread)
+    : Effect.flatMap(requireRun(point.head.runId), (run) => momentAfter(thread, run))
+
+/** The files as a run found them. It is read again, since it may have taken its first snapshot meanwhile. */
+export const momentBefore = (thread: ThreadState, { id }: RunRow): Query<Moment | null> =>
+  Effect.flatMap(requireRun(id), (run) =>
+    reachedFolder(run) ? Effect.succeed({ run, snapshot: run.snapshot_before }) : momentAfter(thread, run),
+  )
 
 export const snapshotMissing = (threadId: string, field: string, run: RunRow, remedy: string): SnapshotMissing =>
   new SnapshotMissing({

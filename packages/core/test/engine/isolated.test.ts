@@ -85,7 +85,7 @@ describe("an isolated fork", () => {
       expect((yield* thread.send("fails")).status).toBe("failed")
       write({ "later.txt": "later" })
 
-      expect(readFiles((yield* forkIsolated(heddle, thread, "copy")).folder)).toEqual(before)
+      expect(readFiles((yield* forkIsolated(heddle, thread, "copy", 3)).folder)).toEqual(before)
     }),
   )
 
@@ -162,7 +162,7 @@ describe("an isolated fork", () => {
       }))
       yield* edit(thread, { "a.txt": "one" })
 
-      yield* heddle.refuses(forkIsolated(heddle, thread, "copy"), "SnapshotMissing", "sourcePoint")
+      yield* heddle.refuses(forkIsolated(heddle, thread, "copy", 1), "SnapshotMissing", "sourcePoint")
       expect(privateFolders(heddle)).toEqual([])
     }),
   )

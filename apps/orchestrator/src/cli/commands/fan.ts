@@ -10,7 +10,7 @@ import { obstacleTo, parseEntries } from "../fan/entries.ts"
 import { makeForks } from "../fan/forks.ts"
 import { askForWinner } from "../fan/winner.ts"
 import { interruptRun, onCtrlC } from "../live/ctrlC.ts"
-import { findThreadAndPoint, sourcePointOf } from "../names/points.ts"
+import { findThreadAndPoint, forkPointOf } from "../names/points.ts"
 import { renderComparison } from "../render/fan.ts"
 import { indent, table } from "../render/text.ts"
 import { describeModel } from "../render/threads.ts"
@@ -18,7 +18,7 @@ import { command } from "../syntax/command.ts"
 import { argument, choice, text } from "../syntax/parameters.ts"
 import { print, printJson, remark, Terminal } from "../terminal/Terminal.ts"
 import { mergeFork } from "./merge.ts"
-import { common, suggestion, thread } from "./shared.ts"
+import { before, common, setupOptions, setupSettings, suggestion, thread } from "./shared.ts"
 
 const nextSteps = (location: Location, best: Attempt | undefined, attempts: ReadonlyArray<Attempt>) => {
   const name = (best ?? attempts[0])?.thread.id ?? ""
@@ -39,7 +39,8 @@ export const fan = command(
     name: "fan",
     summary: "Try one prompt in several isolated forks at once, and compare them",
     notes: [
-      "Each fork gets its own folder, with the files as they were at the fork point and without ignored ones.",
+      "Each fork gets a copy of the folder as it is now, or with --at as it was at that run.",
+      "Of the ignored files it has those that .worktreeinclude names. --setup makes the others, such as node_modules.",
       "Ctrl-C interrupts them all. Without a terminal, approvals are declined.",
       "On a terminal it ends by asking which fork to merge.",
       "The exit code is 0 if at least one fork completed and passed the check.",
@@ -50,7 +51,9 @@ export const fan = command(
     prompt: argument("PROMPT", "The message that every fork gets"),
     entries: text("with", "LIST", "A PROVIDER or PROVIDER/MODEL for each fork, such as codex,codex,claudeAgent"),
     check: text("check", "COMMAND", "A shell command to run in each fork's folder, such as 'npm test'"),
+    ...setupOptions,
     at: text("at", "RUN", "The last run to keep: N, THREAD:N or 0 (default: the latest)"),
+    before,
     mode: choice("mode", RuntimeMode.literals, "approval-required, auto-accept-edits or full-access, for the forks"),
     ...common,
   },
@@ -65,7 +68,8 @@ export const fan = command(
       const { thread: source, point } = yield* findThreadAndPoint(api, input.thread, input.at)
       const obstacle = obstacleTo(entries, (yield* api["providers.list"]({})).providers)
       if (obstacle !== null) return yield* Effect.fail(obstacle)
-      const forks = yield* makeForks(api, source, entries, { at: point && sourcePointOf(point), mode: input.mode })
+      const at = yield* forkPointOf(source, point, input.before)
+      const forks = yield* makeForks(api, source, entries, { at, mode: input.mode, ...setupSettings(input) })
 
       const sent = yield* Deferred.make<void>()
       const interruptAll = Effect.forEach(

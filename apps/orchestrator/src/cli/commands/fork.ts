@@ -1,28 +1,34 @@
 import * as Effect from "effect/Effect"
 import { connect } from "../connection/Backend.ts"
 import { dispatch, newThreadId } from "../connection/dispatch.ts"
+import { warnOfLostCommit } from "../connection/lostCommit.ts"
 import { threadLabel } from "../names/labels.ts"
-import { findThreadAndPoint, sourcePointOf } from "../names/points.ts"
+import { findThreadAndPoint, forkPointOf } from "../names/points.ts"
 import { readThread } from "../names/threads.ts"
 import { oneLine } from "../render/text.ts"
 import { baseLabel } from "../render/threads.ts"
 import { command } from "../syntax/command.ts"
 import { flag, optionalArgument, text } from "../syntax/parameters.ts"
 import { print, printJson, remark } from "../terminal/Terminal.ts"
-import { changedSelection, common, modelOptions, thread, title } from "./shared.ts"
+import { before, changedSelection, common, modelOptions, setupOptions, setupSettings, thread, title } from "./shared.ts"
 
 export const fork = command(
   {
     name: "fork",
     summary: "Branch a new thread off a run and print its id",
-    notes: ["The fork has the source's settings and, unless --isolated, its folder. Its own runs count from 1."],
+    notes: [
+      "The fork has the source's settings and, unless --isolated, its folder. Its own runs count from 1.",
+      "An isolated fork has the files and the commit of RUN. Without RUN it has the folder as it is now.",
+    ],
   },
   {
     thread,
     run: optionalArgument("RUN", "The last run to keep: N, THREAD:N or 0 (default: the latest)"),
     title,
     id: text("id", "ID", "The fork's id (default: a random one)"),
-    isolated: flag("isolated", "Give the fork its own folder, with the files as they were at that run"),
+    before,
+    isolated: flag("isolated", "Give the fork a folder of its own"),
+    ...setupOptions,
     ...modelOptions,
     ...common,
   },
@@ -35,11 +41,13 @@ export const fork = command(
         type: "thread.fork",
         sourceThreadId: source.id,
         targetThreadId,
-        sourcePoint: point && sourcePointOf(point),
+        sourcePoint: yield* forkPointOf(source, point, input.before),
         title: input.title,
         workspace: input.isolated ? "isolated" : undefined,
         modelSelection: changedSelection(source.modelSelection, input),
+        ...setupSettings(input),
       })
+      if (input.isolated) yield* warnOfLostCommit(api, targetThreadId)
       const forked = yield* readThread(api, targetThreadId)
       if (input.json) return yield* printJson({ thread: forked })
       const folder = input.isolated ? `, in ${oneLine(forked.worktreePath)}` : ""

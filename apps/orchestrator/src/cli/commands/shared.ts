@@ -2,7 +2,7 @@ import * as Options from "@effect/cli/Options"
 import { type ModelSelection, RuntimeMode } from "@heddle/contracts"
 import type { Location } from "../connection/Backend.ts"
 import { commandLine } from "../render/text.ts"
-import { argument, choice, flag, text, usd, valued } from "../syntax/parameters.ts"
+import { argument, choice, flag, integer, optional, text, usd, valued } from "../syntax/parameters.ts"
 
 export const data = text("data", "DIR", "The data folder (default: your user data folder)")
 export const config = text("config", "FILE", "The configuration, unless a server is running")
@@ -20,6 +20,23 @@ export const modelOptions = {
   effort: text("effort", "LEVEL", "The reasoning effort, such as low or high"),
 }
 
+export const setupOptions = {
+  setup: text("setup", "COMMAND", "A shell command that prepares each new isolated folder, such as 'npm ci'"),
+  setupSeconds: optional(
+    integer("setup-timeout", "Seconds that the setup may take (default: 1200)", { min: 1, max: 86_400 }),
+  ),
+}
+
+export const setupSettings = (input: {
+  readonly setup: string | undefined
+  readonly setupSeconds: number | undefined
+}) => ({
+  setup: input.setup,
+  setupTimeoutMs: input.setupSeconds && input.setupSeconds * 1000,
+})
+
+export const before = flag("before", "Start just before the run, with the files as it found them")
+
 export const agentOptions = {
   folder: text("folder", "DIR", "The folder that the agent works in"),
   mode: choice("mode", RuntimeMode.literals, "approval-required, auto-accept-edits or full-access"),
@@ -30,6 +47,7 @@ export const agentOptions = {
   ),
   budget: usd("budget", "Stop once the thread has cost this much"),
   plan: flag("plan", "Plan mode: the agent changes no file"),
+  ...setupOptions,
 }
 
 /** Applies the model options, or gives undefined if there are none. Another provider starts from its own defaults. */

@@ -8,7 +8,7 @@ import { renderHeading } from "../render/threads.ts"
 import { command } from "../syntax/command.ts"
 import { flag } from "../syntax/parameters.ts"
 import { print, printJson } from "../terminal/Terminal.ts"
-import { agentOptions, changedSelection, common, modelOptions, thread, title } from "./shared.ts"
+import { agentOptions, changedSelection, common, modelOptions, setupSettings, thread, title } from "./shared.ts"
 
 export const update = command(
   { name: "update", summary: "Change a thread's settings, or archive it" },
@@ -20,6 +20,7 @@ export const update = command(
     noPlan: flag("no-plan", "Leave plan mode"),
     noMcp: flag("no-mcp", "Remove the MCP servers"),
     noBudget: flag("no-budget", "Remove the budget"),
+    noSetup: flag("no-setup", "Remove the setup command"),
     archive: flag("archive", "Hide the thread from `list`"),
     unarchive: flag("unarchive", "Bring it back"),
     ...common,
@@ -33,6 +34,7 @@ export const update = command(
       }
       const { api } = yield* connect(input)
       const { id: threadId, modelSelection } = yield* findThread(api, input.thread)
+      const clear = [...(input.noBudget ? ["budgetUsd" as const] : []), ...(input.noSetup ? ["setup" as const] : [])]
       const settings = {
         title: input.title,
         modelSelection: changedSelection(modelSelection, input),
@@ -40,7 +42,8 @@ export const update = command(
         mcpServers: input.noMcp ? [] : input.mcp,
         runtimeMode: input.mode,
         budgetUsd: input.budget,
-        clear: input.noBudget ? (["budgetUsd"] as const) : undefined,
+        ...setupSettings(input),
+        clear: clear.length === 0 ? undefined : clear,
         instructions: input.instructions,
         interactionMode: input.plan ? "plan" : input.noPlan ? "default" : undefined,
       } as const

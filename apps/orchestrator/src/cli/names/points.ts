@@ -70,7 +70,20 @@ export const headOf = (thread: Pick<ShellRow, "id" | "headRunId" | "forkedFrom" 
     ordinal: 0,
   }
 
-export const sourcePointOf = ({ threadId, ordinal }: ThreadOrdinal): SourcePoint =>
+const sourcePointOf = ({ threadId, ordinal }: ThreadOrdinal): SourcePoint =>
   ordinal === 0
     ? { type: "checkpoint", checkpointId: checkpointIdFor(threadId, 0) }
     : { type: "run", runId: runIdFor(threadId, ordinal) }
+
+/** Where to fork: after the run or just before it. With no run, that is the latest. */
+export const forkPointOf = (
+  thread: ShellRow,
+  point: ThreadOrdinal | undefined,
+  before: boolean,
+): Effect.Effect<SourcePoint | undefined, UsageError> => {
+  if (!before) return Effect.succeed(point && sourcePointOf(point))
+  const { threadId, ordinal } = point ?? headOf(thread)
+  return ordinal === 0
+    ? new UsageError({ message: "--before needs a run, and a thread's start is none. Give a run from 1 up." })
+    : Effect.succeed({ type: "before_run", runId: runIdFor(threadId, ordinal) })
+}

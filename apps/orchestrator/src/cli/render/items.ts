@@ -40,13 +40,20 @@ const action = (item: Item, text: string, look: Look, full: boolean): string => 
   return `${wentWrong(item) ? look.red("✗") : look.cyan("•")} ${body}${look.red(ending)}`
 }
 
-const toolCall = (item: ItemOf<"tool_call">, look: Look, full: boolean) => {
-  const output = safeLines(stripVTControlCharacters(item.output ?? ""))
+const withOutput = (item: Item, text: string, output: ReadonlyArray<string>, look: Look, full: boolean) => {
   const brief = wentWrong(item) ? output.slice(-FAILED_OUTPUT_LINES).map((line) => clip(line, look.columns - 2)) : []
-  return [
-    action(item, `${item.name} ${subjectOf(item.input)}`, look, full),
-    ...indent((full ? output : brief).map(look.dim)),
-  ]
+  return [action(item, text, look, full), ...indent((full ? output : brief).map(look.dim))]
+}
+
+export const isSetup = (item: Item): boolean => item.type === "notice" && item.code === "setup"
+
+/** What a command wrote, without its colours. */
+export const outputLines = (output: string): ReadonlyArray<string> => safeLines(stripVTControlCharacters(output))
+
+/** The text is the command, and then its output. */
+const setup = (item: ItemOf<"notice">, look: Look, full: boolean) => {
+  const [command = "", ...output] = outputLines(item.text)
+  return withOutput(item, `setup ${command}`, output, look, full)
 }
 
 const warning = (text: string, look: Look) => safeLines(text).map((line) => look.yellow(`! ${line}`))
@@ -80,7 +87,7 @@ export const renderItem = (item: Item, look: Look, full: boolean): ReadonlyArray
       if (item.text.trim() === "") return []
       return (full ? safeLines(item.text) : [clip(item.text, look.columns - 2)]).map((line) => look.dim(`~ ${line}`))
     case "tool_call":
-      return toolCall(item, look, full)
+      return withOutput(item, `${item.name} ${subjectOf(item.input)}`, outputLines(item.output ?? ""), look, full)
     case "file_change":
       return item.changes.flatMap((change) => [
         action(item, describeChange(change), look, full),
@@ -102,7 +109,7 @@ export const renderItem = (item: Item, look: Look, full: boolean): ReadonlyArray
         ...(full ? indent(safeLines(item.text)) : []),
       ]
     case "notice":
-      return warning(item.text, look)
+      return isSetup(item) ? setup(item, look, full) : warning(item.text, look)
     case "error":
       return safeLines(item.text).map((line) => look.red(`✗ ${line}`))
     case "unknown":

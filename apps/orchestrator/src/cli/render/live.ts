@@ -1,5 +1,5 @@
 import type { Item } from "@heddle/contracts"
-import { wentWrong } from "./items.ts"
+import { isSetup, outputLines, wentWrong } from "./items.ts"
 import type { Look } from "./look.ts"
 import { renderNested } from "./nesting.ts"
 import { safe } from "./text.ts"
@@ -29,9 +29,20 @@ const replyUpdate = (before: Item | undefined, item: Item): Update => {
   return { reply: safe(added), closes: item.status !== "running", activity: [] }
 }
 
+const wholeLines = (text: string): string => text.slice(0, text.lastIndexOf("\n") + 1)
+
+/** A setup's output, a line at a time. Of a long one the final text is only the end, which then follows whole. */
+const setupUpdate = (before: Item | undefined, item: Item, look: Look): Update => {
+  const shown = wholeLines(writable(before))
+  const text = item.status === "running" ? wholeLines(writable(item)) : writable(item)
+  const added = text.startsWith(shown) ? text.slice(shown.length) : text
+  return added === "" ? NOTHING : { reply: "", activity: outputLines(added).map(look.dim) }
+}
+
 /** What to write when an item changes, given how it last stood. */
 export const renderUpdate = (before: Item | undefined, item: Item, look: Look, depth = 0): Update => {
   if (before !== undefined && before.status !== "running") return NOTHING
+  if (isSetup(item)) return setupUpdate(before, item, look)
   const lines = (): Update => ({ reply: "", activity: renderNested(item, depth, look, false) })
   // What a subagent says is progress, and not part of the reply.
   if (depth > 0 && "text" in item) return item.status === "running" ? NOTHING : lines()

@@ -53,6 +53,7 @@ export const renderHeading = (thread: ShellRow, look: Look): ReadonlyArray<strin
     describeQueue(thread),
     thread.costUsd ? dollars(thread.costUsd) : null,
     thread.budgetUsd !== null && `budget ${dollars(thread.budgetUsd)}`,
+    thread.setup ? `setup: ${clip(thread.setup, 40)}` : null,
   ])
   return [
     look.bold(`${threadLabel(thread.id)}  ${oneLine(thread.title ?? "")}`.trimEnd()),

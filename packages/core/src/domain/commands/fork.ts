@@ -5,24 +5,24 @@ import type { ThreadState } from "../thread.ts"
 import { openTransfer, transferIdFor } from "../transfers.ts"
 import { givenSettings, idTaken } from "./settings.ts"
 
-/** The folder that was made for an isolated fork. */
+/** The folder that was made for an isolated thread. */
 export interface Copy extends Omit<Isolation, "threadId"> {
   readonly branch: string | null
 }
 
+/** What a thread records of the copy that was made for it. */
+export const inCopy = (threadId: string, { branch, ...isolation }: Copy) => ({
+  settings: { worktreePath: isolation.worktreePath, branch },
+  privateFolderOf: threadId,
+  isolation: { threadId, ...isolation },
+})
+
 const workspaceOf = (threadId: string, source: ThreadState, copy: Copy | null) => {
-  if (copy === null) {
-    return {
-      settings: {},
-      privateFolderOf: source.privateFolderOf,
-      ...(source.isolation && { isolation: source.isolation }),
-    }
-  }
-  const { worktreePath, branch, copyOf, snapshot } = copy
+  if (copy !== null) return inCopy(threadId, copy)
   return {
-    settings: { worktreePath, branch },
-    privateFolderOf: threadId,
-    isolation: { threadId, worktreePath, copyOf, snapshot },
+    settings: {},
+    privateFolderOf: source.privateFolderOf,
+    ...(source.isolation && { isolation: source.isolation }),
   }
 }
 

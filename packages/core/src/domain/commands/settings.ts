@@ -13,13 +13,16 @@ export const defaultSettings: Omit<ThreadSettings, "modelSelection"> = {
   budgetUsd: null,
 }
 
+/** What `clear` sets. A thread's state has the later ones only once they were given, as format 1 has none of them. */
+export const clearedSettings = { ...defaultSettings, setup: null, setupTimeoutMs: null }
+
 /** What is left of a deleted thread's settings. Inherited runs still tell which provider they ran on. */
 export const blankSettings = ({ modelSelection }: ThreadSettings): ThreadSettings => ({
   ...defaultSettings,
   modelSelection,
 })
 
-const settingNames = new Set(["modelSelection", ...Object.keys(defaultSettings)])
+const settingNames = new Set(["modelSelection", ...Object.keys(clearedSettings)])
 
 /** The settings among a command's fields. */
 export const givenSettings = (command: Partial<ThreadSettings>): Partial<ThreadSettings> =>

@@ -1,7 +1,7 @@
 import { InvalidRequest, type ThreadSettings, type UpdateThread } from "@heddle/contracts"
 import { accept, busy, type Decision, type Events, reject } from "../decision.ts"
 import { isBusy, type ThreadState } from "../thread.ts"
-import { defaultSettings, givenSettings } from "./settings.ts"
+import { clearedSettings, givenSettings } from "./settings.ts"
 
 /** New settings hold from the next run that starts. */
 export const decideUpdate = (thread: ThreadState, command: UpdateThread): Decision => {
@@ -12,7 +12,7 @@ export const decideUpdate = (thread: ThreadState, command: UpdateThread): Decisi
     return reject(new InvalidRequest({ field: "clear", message }))
   }
 
-  const cleared: Partial<ThreadSettings> = Object.fromEntries(clear.map((name) => [name, defaultSettings[name]]))
+  const cleared: Partial<ThreadSettings> = Object.fromEntries(clear.map((name) => [name, clearedSettings[name]]))
   const settings = { ...cleared, ...givenSettings(command) }
   const movesFolder = settings.worktreePath !== undefined && settings.worktreePath !== thread.settings.worktreePath
   if (movesFolder && isBusy(thread)) return reject(busy(thread, "worktreePath"))

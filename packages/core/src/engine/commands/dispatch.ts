@@ -43,6 +43,7 @@ import type { Registry } from "../Registry.ts"
 import type { Sessions } from "../runs/Sessions.ts"
 import type { Settings } from "../Settings.ts"
 import { acceptAttachments } from "./attachments.ts"
+import { createIsolated } from "./createIsolated.ts"
 import { deleteThread } from "./delete.ts"
 import { forkThread } from "./fork.ts"
 import { mergeBack } from "./merge.ts"
@@ -163,6 +164,9 @@ const carryOut = (
       return yield* rollBack(before, command, fingerprint)
     }
     const decided = yield* decide(before, command)
+    if (command.type === "thread.create" && command.workspace === "isolated") {
+      return yield* createIsolated(command, fingerprint)
+    }
     return yield* (yield* Journal).commit({ threadId, before, ...decided, commandId, fingerprint })
   })
 

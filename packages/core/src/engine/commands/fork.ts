@@ -1,17 +1,37 @@
-import type { ForkThread, HeddleError } from "@heddle/contracts"
+import { checkpointIdFor, type ForkThread, type HeddleError } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { type Copy, decideFork } from "../../domain/commands/fork.ts"
 import type { ThreadState } from "../../domain/thread.ts"
-import { Database } from "../../store/Database.ts"
+import { Database, type Query } from "../../store/Database.ts"
 import { requireThread } from "../../store/threads.ts"
 import { withCopy } from "../../workspace/isolate.ts"
 import type { Occupancy } from "../../workspace/Occupancy.ts"
+import { type AskedFiles, originalOfFork } from "../../workspace/original.ts"
 import type { Snapshots } from "../../workspace/Snapshots.ts"
 import { type Committed, Journal } from "../Journal.ts"
 import { requireProvider } from "../providers.ts"
 import type { Registry } from "../Registry.ts"
 import type { Settings } from "../Settings.ts"
-import { forkPoint } from "./points.ts"
+import { forkPoint, startedRun } from "./points.ts"
+
+const filesAsked = (source: ThreadState, { sourcePoint }: ForkThread): Query<AskedFiles, HeddleError> => {
+  switch (sourcePoint?.type) {
+    case undefined:
+    case "latest_stable":
+      return Effect.succeed({ type: "latest" })
+    case "run":
+      return Effect.succeed({ type: "after_run" })
+    case "checkpoint":
+      return Effect.succeed({
+        type: sourcePoint.checkpointId === checkpointIdFor(source.id, 0) ? "start" : "after_run",
+      })
+    case "before_run":
+      return Effect.map(startedRun(source, sourcePoint.runId, "sourcePoint.runId"), (run) => ({
+        type: "before_run",
+        run,
+      }))
+  }
+}
 
 export const forkThread = (
   existing: ThreadState | null,
@@ -37,5 +57,6 @@ export const forkThread = (
 
     // Judged first, since making the folder replaces that of any thread which has the id.
     yield* decideFork(existing, command, source, point)
-    return yield* withCopy(threadId, source, point, commit)
+    const files = yield* read(filesAsked(source, command))
+    return yield* withCopy(threadId, originalOfFork(source, point, files), commit)
   })

@@ -67,6 +67,17 @@ export const requireReachableRun = (thread: ThreadState, runId: string, field: s
 const runPoint = (thread: ThreadState, runId: string, field: string): Query<Point, HeddleError> =>
   Effect.flatMap(requireReachableRun(thread, runId, field), (run) => endedPoint(thread, run, field))
 
+/** A run that has started, so that there is a conversation before it. It need not have ended. */
+export const startedRun = (thread: ThreadState, runId: string, field: string): Query<RunRow, HeddleError> =>
+  Effect.filterOrFail(
+    requireReachableRun(thread, runId, field),
+    (run) => run.started_at !== null,
+    () => {
+      const message = `${field}: run "${runId}" is still queued. Wait for it to start, or choose an earlier run.`
+      return new RunNotEnded({ threadId: thread.id, field, message })
+    },
+  )
+
 export const forkPoint = (
   source: ThreadState,
   point: SourcePoint = { type: "latest_stable" },
@@ -76,6 +87,8 @@ export const forkPoint = (
       return pointAt(source.active === null ? (source.head?.runId ?? null) : source.active.parentRunId)
     case "run":
       return runPoint(source, point.runId, "sourcePoint.runId")
+    case "before_run":
+      return Effect.flatMap(startedRun(source, point.runId, "sourcePoint.runId"), (run) => pointAt(run.parent_id))
     case "checkpoint":
       return checkpointPoint(source, point.checkpointId, "sourcePoint.checkpointId")
   }

@@ -7,8 +7,8 @@ import * as FiberSet from "effect/FiberSet"
 import * as Schedule from "effect/Schedule"
 import { waitingSteers } from "../../domain/runs/steer.ts"
 import type { ActiveRun, ThreadState } from "../../domain/thread.ts"
-import type { Database } from "../../store/Database.ts"
 import type { Checkpoints } from "../../workspace/Checkpoints.ts"
+import type { SetupServices } from "../../workspace/setup.ts"
 import { Feed } from "../Feed.ts"
 import type { Journal } from "../Journal.ts"
 import { Monitor } from "../Monitor.ts"
@@ -21,7 +21,7 @@ import { Sessions } from "./Sessions.ts"
 import { makeSignals, type Signals } from "./signals.ts"
 import { awaitTurn, needsProcess } from "./turn.ts"
 
-type Services = Database | Journal | Feed | Registry | Settings | Sessions | Checkpoints
+type Services = SetupServices | Journal | Feed | Registry | Sessions | Checkpoints
 
 const shutDown: ItemBody = { type: "notice", code: "shut_down", text: "Heddle was shut down during this run." }
 

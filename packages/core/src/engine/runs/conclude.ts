@@ -5,6 +5,7 @@ import type { ActiveRun, ThreadState } from "../../domain/thread.ts"
 import { Database } from "../../store/Database.ts"
 import { requireRun } from "../../store/tree.ts"
 import { Checkpoints } from "../../workspace/Checkpoints.ts"
+import { endCutOffSetup, type SetupServices } from "../../workspace/setup.ts"
 import { Journal } from "../Journal.ts"
 import type { Performed } from "./perform.ts"
 
@@ -19,10 +20,11 @@ export const conclude = (
   thread: ThreadState,
   { runId }: ActiveRun,
   { outcome, error, position, notes, partialText, startNext }: Conclusion,
-): Effect.Effect<void, StorageFailed, Database | Journal | Checkpoints> =>
+): Effect.Effect<void, StorageFailed, SetupServices | Journal | Checkpoints> =>
   Effect.gen(function* () {
     const row = yield* (yield* Database).read(requireRun(runId))
     const journal = yield* Journal
+    if (row.provider_thread_id === null) yield* endCutOffSetup(thread, runId)
     yield* (yield* Checkpoints).after(thread, row, ({ notes: fileNotes, ...files }) =>
       journal.record(thread.id, (current) =>
         decideRunEnd(current, {

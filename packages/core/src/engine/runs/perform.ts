@@ -16,6 +16,7 @@ import { rootMessage } from "../../store/errors.ts"
 import { readQueuedRun } from "../../store/log.ts"
 import { Checkpoints } from "../../workspace/Checkpoints.ts"
 import { prepareFolder } from "../../workspace/folders.ts"
+import type { SetupServices } from "../../workspace/setup.ts"
 import { needsSummaryTurn, requireAttachments, requireCompaction } from "../capabilities.ts"
 import type { Feed } from "../Feed.ts"
 import { Journal } from "../Journal.ts"
@@ -27,6 +28,7 @@ import { openChannel } from "./channel.ts"
 import type { Sessions } from "./Sessions.ts"
 import { concealed } from "./secrets.ts"
 import { openSession } from "./session.ts"
+import { type SetupFailed, setUp } from "./setup.ts"
 import type { Signals } from "./signals.ts"
 
 export interface Performed {
@@ -36,7 +38,7 @@ export interface Performed {
   readonly notes: ReadonlyArray<ItemBody>
 }
 
-type Failure = ProviderError | HeddleError
+type Failure = ProviderError | HeddleError | SetupFailed
 
 export const cutOff = (...notes: ReadonlyArray<ItemBody>): Performed => ({
   outcome: "interrupted",
@@ -68,7 +70,7 @@ const instructionsIgnored = (provider: Provider): ItemBody => ({
 })
 
 /** Gets a session ready and puts that on record. Until then the provider has been told nothing. */
-const attach = (thread: ThreadState, run: ActiveRun, signals: Signals) =>
+const attach = (thread: ThreadState, run: ActiveRun, signals: Signals, channel: RunChannel) =>
   Effect.gen(function* () {
     const { read } = yield* Database
     const provider = yield* (yield* Registry).hold(thread.settings.modelSelection.instanceId)
@@ -81,6 +83,7 @@ const attach = (thread: ThreadState, run: ActiveRun, signals: Signals) =>
     yield* requireMcp(provider, thread.settings.mcpServers)
     const budget = budgetOf(thread)
     if (budget?.exhausted) return yield* budgetSpent(budget.usd)
+    if (!(yield* setUp(thread, run, folder, channel))) return null
     const prompt = message === undefined ? null : yield* promptOf(read, message)
     const instructions = compaction?.instructions ?? null
     const summarises = prompt === null && needsSummaryTurn(provider, thread.settings.modelSelection, strategy)
@@ -124,12 +127,12 @@ const attach = (thread: ThreadState, run: ActiveRun, signals: Signals) =>
     // Another runner has ended the run.
     if (events.length === 0) return null
     const added = events.flatMap((event) => (event.type === "item.added" ? event.data.body : []))
-    const compact = (channel: RunChannel) =>
+    const compact = () =>
       summarises ? summarise(session.turn, instructions, channel) : session.compact(instructions, channel, strategy)
-    return (channel: RunChannel): ReturnType<ProviderSession["turn"]> =>
+    return (): ReturnType<ProviderSession["turn"]> =>
       Effect.zipRight(
         missed.length === 0 ? Effect.void : session.seed(missed),
-        prompt === null ? compact(channel) : session.turn(afterMerges(added, prompt), channel),
+        prompt === null ? compact() : session.turn(afterMerges(added, prompt), channel),
       )
   })
 
@@ -147,14 +150,14 @@ export const perform = (
   thread: ThreadState,
   run: ActiveRun,
   signals: Signals,
-): Effect.Effect<Performed, never, Database | Journal | Feed | Registry | Settings | Sessions | Checkpoints> =>
+): Effect.Effect<Performed, never, SetupServices | Journal | Feed | Registry | Sessions | Checkpoints> =>
   Effect.gen(function* () {
     const { deadlines } = yield* Settings
     const { span } = yield* Monitor
     const { channel, broken, intact } = yield* openChannel(thread.id, run.runId, signals)
     const work = Effect.gen(function* () {
-      const operate = yield* span("run.open")(attach(thread, run, signals))
-      return operate === null ? cutOff() : performedOf(yield* span("run.provider")(Effect.disconnect(operate(channel))))
+      const operate = yield* span("run.open")(attach(thread, run, signals, channel))
+      return operate === null ? cutOff() : performedOf(yield* span("run.provider")(Effect.disconnect(operate())))
     })
     const overdue = signals.interrupted.pipe(
       Effect.zipRight(Effect.sleep(deadlines.interrupt)),

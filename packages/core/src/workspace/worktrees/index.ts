@@ -1,15 +1,18 @@
-import { mkdir, rm } from "node:fs/promises"
+import { mkdir, realpath, rm } from "node:fs/promises"
 import { join, relative, resolve } from "node:path"
 import * as Effect from "effect/Effect"
 import { identity } from "effect/Function"
 import { makeKeyedLock } from "../../engine/keyedLock.ts"
+import { ABSENT, unless } from "../git/disk.ts"
 import { runJob } from "../git/job.ts"
 import { defaultLimits } from "../git/limits.ts"
 import type { SnapshotError } from "../Snapshots.ts"
 import { checkOut, register, trackIgnored } from "./checkout.ts"
+import { copyIncluded } from "./include.ts"
+import { removeNotes } from "./notes.ts"
 import { privateFolder, readRecord, recordFile } from "./record.ts"
 import { unregister } from "./remove.ts"
-import { findSource } from "./source.ts"
+import { atCommit, commitOf, findSource } from "./source.ts"
 
 export interface IsolatedFolder {
   /** The thread's private folder. */
@@ -18,6 +21,10 @@ export interface IsolatedFolder {
   readonly folder: string
   /** Null for a plain folder. */
   readonly branch: string | null
+  /** The commit that the branch starts at. */
+  readonly base: string | null
+  /** The part of the source that matches `root`. */
+  readonly sourceTop: string
 }
 
 export type Guard = <A>(work: Effect.Effect<A, SnapshotError>) => Effect.Effect<A, SnapshotError>
@@ -61,28 +68,44 @@ const clear = (root: string, locks: Locks): Effect.Effect<void, SnapshotError> =
         locks,
         job((signal) => unregister(root, worktree, signal)),
       )
+    yield* job(() => removeNotes(root))
     yield* job(() => rm(recordFile(root), { force: true }))
   })
 
-/** A worktree at the source's HEAD, or else an empty folder. It replaces whatever the thread's folder held. */
+/** The commit that a revision names in the repository around a folder. */
+export const findCommit = (
+  data: string,
+  folder: string,
+  revision: string,
+): Effect.Effect<string | undefined, SnapshotError> =>
+  jobs(`look up ${revision} in ${folder}`)(async (signal) => {
+    const source = await findSource(data, folder, signal)
+    return source && commitOf(source.top, revision, signal)
+  })
+
+/**
+ * A worktree at the commit, or at the source's HEAD if none is given or it has gone. Outside of a repository it is an
+ * empty folder. It replaces whatever the thread's folder held.
+ */
 export const createIsolatedFolder = (
-  request: Owner & { readonly sourceFolder: string },
+  request: Owner & { readonly sourceFolder: string; readonly commit?: string | undefined },
 ): Effect.Effect<IsolatedFolder, SnapshotError> => {
-  const { data, threadId, sourceFolder, locks = ALONE } = request
+  const { data, threadId, sourceFolder, commit, locks = ALONE } = request
   const root = privateFolder(resolve(data), threadId)
   const job = jobs(`make an isolated copy of ${sourceFolder}`, locks)
   return Effect.gen(function* () {
     yield* clear(root, locks)
     yield* job(() => mkdir(root, { recursive: true }))
-    const source = yield* job((signal) => findSource(data, sourceFolder, signal))
-    if (source === undefined) return { root, folder: root, branch: null }
+    const found = yield* job((signal) => findSource(data, sourceFolder, signal))
+    if (found === undefined) return { root, folder: root, branch: null, base: null, sourceTop: sourceFolder }
+    const source = yield* job((signal) => atCommit(found, commit, signal))
     const branch = yield* inRepository(
       source.repository,
       locks,
       job((signal) => register(root, threadId, source, signal)),
     )
     yield* job((signal) => checkOut(root, source.subfolder, signal))
-    return { root, folder: join(root, source.subfolder), branch }
+    return { root, folder: join(root, source.subfolder), branch, base: source.base, sourceTop: source.top }
   }).pipe(
     Effect.onError(() => Effect.ignore(clear(root, locks))),
     folderLock(root),
@@ -97,6 +120,16 @@ export const trackCopiedFiles = ({ root, folder, branch }: IsolatedFolder): Effe
   branch === null
     ? Effect.void
     : jobs(`track the files in ${folder}`)((signal) => trackIgnored(root, relative(root, folder), signal))
+
+/** Copies the ignored files that the source's `.worktreeinclude` names, and gives their number. */
+export const includeFiles = (
+  { root, sourceTop }: IsolatedFolder,
+  dataFolders: ReadonlyArray<string>,
+): Effect.Effect<number, SnapshotError> =>
+  jobs(`copy the files that .worktreeinclude names in ${sourceTop}`)(async (signal) => {
+    const top = await unless(ABSENT, realpath(sourceTop))
+    return top === undefined ? 0 : copyIncluded(top, root, dataFolders, signal)
+  })
 
 /** Removes a private folder and its worktree's registration. The branch stays if commits need it. */
 export const removePrivateFolder = (root: string, locks = ALONE): Effect.Effect<void, SnapshotError> =>

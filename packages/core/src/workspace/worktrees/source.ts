@@ -21,7 +21,7 @@ export const findSource = async (data: string, folder: string, signal: AbortSign
   for (let top = real; top !== ceiling; top = dirname(top)) {
     const repository = await repositoryAt(fromText(top))
     if (repository !== undefined) {
-      const base = await headOf(top, signal)
+      const base = await commitOf(top, "HEAD", signal)
       if (base === undefined) return undefined
       return { top, base, repository: await realpath(toText(repository.commonDir)), subfolder: relative(top, real) }
     }
@@ -30,9 +30,24 @@ export const findSource = async (data: string, folder: string, signal: AbortSign
   return undefined
 }
 
-const headOf = (top: string, signal: AbortSignal): Promise<string | undefined> =>
-  ask(gitIn(top, signal), ["rev-parse", "--verify", "--quiet", "HEAD^{commit}"]).then(
+/** The commit that a branch, tag or other revision names in the work tree at `top`. */
+export const commitOf = (top: string, revision: string, signal: AbortSignal): Promise<string | undefined> =>
+  ask(gitIn(top, signal), ["rev-parse", "--verify", "--quiet", "--end-of-options", `${revision}^{commit}`]).then(
     (output) => output?.toString().trim(),
     // The one failure that `runGit` words itself is that git is not installed.
     (error: unknown) => (error instanceof SnapshotError ? undefined : Promise.reject(error)),
   )
+
+/** The source at another commit, or at its HEAD still if the repository no longer has all of that one. */
+export const atCommit = async (source: Source, commit: string | undefined, signal: AbortSignal): Promise<Source> => {
+  if (commit === undefined || commit === source.base) return source
+  const whole = await ask(gitIn(source.top, signal), [
+    "rev-list",
+    "--objects",
+    "--quiet",
+    "--max-count=1",
+    commit,
+    "--",
+  ])
+  return whole === undefined ? source : { ...source, base: commit }
+}

@@ -11,11 +11,12 @@ const baseOf = (model: Model, { command, sourceStood }: Sent, claimed: string | 
   const source = model.threads.get(command.sourceThreadId)
   ensure(source && !source.deleted, "1: a fork has a living source", command)
   const at = command.sourcePoint ?? { type: "latest_stable" }
+  ensure(at.type !== "before_run", "1: the model knows the point of each fork that is drawn", command)
   // The source may have moved between the sending and the commit, and any of those places is right.
   const allowed =
     at.type === "latest_stable"
       ? source.stood.slice(Math.max(0, sourceStood - 1))
-      : [pointNamed(model, source, at.type === "run" ? at.runId : at.checkpointId)]
+      : [pointNamed(model, source, at.type === "checkpoint" ? at.checkpointId : at.runId)]
   const base = allowed.find((point) => point !== null && tipOf(point) === claimed)
   ensure(base, "1: a fork starts where it was asked to", { command, claimed })
   // Its files are those of the run, even where the source had since rolled back the conversation alone.

@@ -1,0 +1,109 @@
+import { type HeddleError, InvalidRequest } from "@heddle/contracts"
+import * as Effect from "effect/Effect"
+import type { Copy } from "../domain/commands/fork.ts"
+import type { Point } from "../domain/point.ts"
+import type { ThreadState } from "../domain/thread.ts"
+import { Settings } from "../engine/Settings.ts"
+import type { RunRow } from "../projection/tables.ts"
+import { Database } from "../store/Database.ts"
+import { readThread } from "../store/threads.ts"
+import { folderOf, prepareFolder } from "./folders.ts"
+import { type Moment, momentAt, momentBefore, snapshotMissing } from "./moment.ts"
+import { Occupancy } from "./Occupancy.ts"
+import { type SnapshotError, Snapshots } from "./Snapshots.ts"
+import { findCommit } from "./worktrees/index.ts"
+
+/** What an isolated folder is made from. */
+export interface Original extends Pick<Copy, "copyOf"> {
+  /** Its repository gets the worktree, and its `.worktreeinclude` is read. */
+  readonly sourceFolder: string
+  /** Where the branch starts. Without one, at the source's HEAD. */
+  readonly commit: string | undefined
+  /** The files to copy, or null for those of the commit. */
+  readonly snapshot: string | null
+}
+
+/** Which of its source's files a fork starts with. */
+export type AskedFiles =
+  { readonly type: "latest" | "start" | "after_run" } | { readonly type: "before_run"; readonly run: RunRow }
+
+type Finding<A> = Effect.Effect<A, HeddleError | SnapshotError, Database | Occupancy | Snapshots | Settings>
+
+/** The files of a snapshot, with the commit that it was taken on. `worktreePath` is the folder that it shows. */
+const originalOf = (source: ThreadState, worktreePath: string | null, snapshot: string): Finding<Original> =>
+  Effect.gen(function* () {
+    const { isolation, settings } = source
+    // A copy of a copy also holds the changes of the runs that the first one began with.
+    const chain = isolation === null ? [] : [isolation.worktreePath, ...isolation.copyOf]
+    const place = chain.indexOf(worktreePath)
+    // The folders behind a copy are in its repository too, and may have gone with their threads.
+    const nearest = place !== -1 && chain[0] === settings.worktreePath ? settings.worktreePath : worktreePath
+    return {
+      sourceFolder: folderOf((yield* Settings).shared, { ...source, settings: { ...settings, worktreePath: nearest } }),
+      commit: undefined,
+      snapshot,
+      copyOf: place === -1 ? [worktreePath] : chain.slice(place),
+    }
+  })
+
+const originalAt = (source: ThreadState, { run, snapshot }: Moment): Finding<Original> =>
+  snapshot === null
+    ? snapshotMissing(source.id, "sourcePoint", run, 'Fork at another run, or with workspace "shared".')
+    : originalOf(source, run.worktree_path, snapshot)
+
+const captureNow = (threadId: string, folder: string): Finding<string> =>
+  Effect.gen(function* () {
+    const snapshots = yield* Snapshots
+    return (yield* (yield* Occupancy).visit(threadId, folder, () => snapshots.capture(folder))).snapshot
+  })
+
+const presentOriginal = (source: ThreadState): Finding<Original> =>
+  prepareFolder(source).pipe(
+    Effect.flatMap((folder) => captureNow(source.id, folder)),
+    Effect.flatMap((snapshot) => originalOf(source, source.settings.worktreePath, snapshot)),
+  )
+
+const isAtRest = (thread: ThreadState | null): boolean => thread?.active === null && thread.restore === null
+
+/** Null if a run or a restore of the source has been at work in its folder, before or during the snapshot. */
+const restingOriginal = (source: ThreadState): Finding<Original | null> =>
+  Effect.gen(function* () {
+    if (!isAtRest(source)) return null
+    const original = yield* presentOriginal(source)
+    const since = yield* (yield* Database).read(readThread(source.id))
+    const hasMoved = since?.head?.runId !== source.head?.runId || since?.filesAt !== source.filesAt
+    return isAtRest(since) && !hasMoved ? original : null
+  })
+
+export const originalOfFork = (source: ThreadState, point: Point, files: AskedFiles): Finding<Original> =>
+  Effect.gen(function* () {
+    const resting = files.type === "latest" ? yield* restingOriginal(source) : null
+    if (resting !== null) return resting
+
+    // An isolated thread's start holds hand edits that the run which it was forked at does not.
+    const { isolation, base } = source
+    const isStart = files.type === "start" || (files.type === "latest" && point?.head.runId === base?.runId)
+    if (isStart && isolation?.threadId === source.id && isolation.snapshot !== undefined) {
+      return yield* originalOf(source, isolation.worktreePath, isolation.snapshot)
+    }
+
+    const { read } = yield* Database
+    const recorded = read(files.type === "before_run" ? momentBefore(source, files.run) : momentAt(source, point))
+    const moment = yield* recorded
+    if (moment !== null) return yield* originalAt(source, moment)
+    const present = yield* presentOriginal(source)
+    // The source's first run may have begun to write meanwhile.
+    const begun = yield* recorded
+    return begun === null ? present : yield* originalAt(source, begun)
+  })
+
+/** A user's folder as it is now, or else a clean checkout of `baseRef`. */
+export const originalOfFolder = (threadId: string, folder: string, baseRef: string | undefined): Finding<Original> =>
+  Effect.gen(function* () {
+    const original = { sourceFolder: folder, copyOf: [] }
+    if (baseRef === undefined) return { ...original, commit: undefined, snapshot: yield* captureNow(threadId, folder) }
+    const commit = yield* findCommit((yield* Settings).shared, folder, baseRef)
+    if (commit !== undefined) return { ...original, commit, snapshot: null }
+    const message = `baseRef: "${baseRef}" names no commit of a repository at ${folder}. Give a branch, tag or commit that it has.`
+    return yield* new InvalidRequest({ field: "baseRef", message })
+  })

@@ -1,0 +1,19 @@
+import { realpath } from "node:fs/promises"
+import { type Survey, Walker } from "../git/capture/Walker.ts"
+import { defaultLimits } from "../git/limits.ts"
+import { fromText } from "../git/paths.ts"
+import { Witness } from "../git/Witness.ts"
+
+/** Which of a folder's entries a snapshot would hold, and which it would leave out. It reads no file's content. */
+export const surveyOf = async (
+  folder: string,
+  dataFolders: ReadonlyArray<string>,
+  signal: AbortSignal,
+): Promise<Survey> =>
+  new Walker(fromText(await realpath(folder))).survey({
+    excluded: new Set(await Promise.all(dataFolders.map(async (data) => fromText(await realpath(data))))),
+    insist: () => false,
+    limits: { ...defaultLimits, maxFiles: Number.POSITIVE_INFINITY },
+    witness: new Witness(0, undefined),
+    signal,
+  })
