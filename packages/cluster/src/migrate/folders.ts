@@ -6,6 +6,7 @@ import { copyParts, seal } from "@heddle/core/backup/files"
 import { FOLDERS, LEDGERS, OBJECTS } from "@heddle/core/backup/manifest"
 import { relocateLog, relocateWorktrees } from "@heddle/core/backup/relocate"
 import { checkSnapshots } from "@heddle/core/backup/snapshots"
+import { protectOwnFiles } from "@heddle/core/data/protect"
 import { syncFolder } from "@heddle/core/workspace/git/disk"
 import { fromText } from "@heddle/core/workspace/git/paths"
 import { requireSharedFolder } from "@heddle/core/workspace/shared"
@@ -37,6 +38,7 @@ export const needsCopy = (data: string, shared: string) =>
  */
 export const draftFolders = (data: string, shared: string, snapshots: ReadonlyArray<string>) =>
   Effect.gen(function* () {
+    yield* protectOwnFiles(shared)
     const draft = join(shared, "migrate.partial")
     const clear = attempt(`remove ${draft}`, () => rm(draft, { recursive: true, force: true }))
     yield* Effect.acquireRelease(clear, () => Effect.ignore(clear))

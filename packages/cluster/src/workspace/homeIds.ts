@@ -21,8 +21,8 @@ export const readHomeIds = (shared: string): Effect.Effect<ReadonlyArray<string>
 export const addHomeId = (shared: string, id: string): Effect.Effect<void, StoreUnreadable> =>
   Effect.tryPromise({
     try: async () => {
-      await mkdir(idsIn(shared), { recursive: true })
-      await writeFile(join(idsIn(shared), id), "")
+      await mkdir(idsIn(shared), { recursive: true, mode: 0o700 })
+      await writeFile(join(idsIn(shared), id), "", { mode: 0o600 })
       for (const folder of [idsIn(shared), shared]) await syncFolder(fromText(folder))
     },
     catch: (failure) =>

@@ -1,3 +1,4 @@
+import { protectOwnFiles } from "@heddle/core/data/protect"
 import { Database } from "@heddle/core/store/Database"
 import { StoreUnreadable } from "@heddle/core/store/errors"
 import { Homes } from "@heddle/core/workspace/Homes"
@@ -22,6 +23,7 @@ export const workspacesOnPostgres =
         const { shared } = roots
         const database = yield* Database
         yield* requireSharedFolder(shared)
+        if (shared !== roots.data) yield* protectOwnFiles(shared)
         yield* Effect.zipRight(takeHome(shared), database.write(forgetEndedOccupants)).pipe(
           Effect.mapError(({ message }) => new StoreUnreadable({ message })),
         )

@@ -5,12 +5,15 @@ import { Database } from "../store/Database.ts"
 import { nextTurnOfEventLoop } from "../store/eventLoop.ts"
 import { readThreadMarks, type ThreadMark } from "../store/marks.ts"
 import { Feed } from "./Feed.ts"
+import { Settings } from "./Settings.ts"
 
 export type { ThreadMark }
 
 export interface ObservedLog {
   /** For reading. It still answers while the engine closes. */
   readonly api: HeddleApi
+  /** The data folder, as an absolute path. */
+  readonly data: string
   /** Every thread, newest first, deleted ones too. */
   readonly threads: Effect.Effect<ReadonlyArray<ThreadMark>, StorageFailed>
   /** The listener is called synchronously, so it must only take note. */
@@ -24,9 +27,10 @@ export type Observer = (log: ObservedLog) => Effect.Effect<unknown, never, Scope
 
 const THREADS_PER_PAGE = 500
 
-export const observedLog = (api: HeddleApi): Effect.Effect<ObservedLog, never, Database | Feed> =>
-  Effect.map(Effect.all([Database, Feed]), ([{ read }, feed]) => ({
+export const observedLog = (api: HeddleApi): Effect.Effect<ObservedLog, never, Database | Feed | Settings> =>
+  Effect.map(Effect.all([Database, Feed, Settings]), ([{ read }, feed, { data }]) => ({
     api,
+    data,
     threads: Effect.gen(function* () {
       const threads: Array<ThreadMark> = []
       let before: number | undefined = Number.MAX_SAFE_INTEGER

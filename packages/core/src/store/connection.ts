@@ -1,3 +1,4 @@
+import { closeSync, openSync } from "node:fs"
 import { SqlError } from "@effect/sql/SqlError"
 import * as Statement from "@effect/sql/Statement"
 import Sqlite from "better-sqlite3"
@@ -67,9 +68,23 @@ const connectionTo = (database: Sqlite.Database): Connection => {
   return { sql, dialect, run: (statement) => rowsOf(...statement.compile()), execute: (text) => rowsOf(text, []) }
 }
 
+/** SQLite would let everybody read a new file. It gives the write-ahead log and the shared memory the file's mode. */
+const createPrivately = (filename: string): void => {
+  try {
+    closeSync(openSync(filename, "wx", 0o600))
+  } catch {
+    // The file exists, or SQLite meets the same obstacle and names it.
+  }
+}
+
+const open = (filename: string, readonly: boolean): Sqlite.Database => {
+  if (!readonly) createPrivately(filename)
+  return new Sqlite(filename, { readonly })
+}
+
 /** Opens a SQLite file without writing to it. */
 export const connect = (filename: string, readonly: boolean): Effect.Effect<Connection, StoreUnreadable, Scope.Scope> =>
   Effect.acquireRelease(
-    Effect.try({ try: () => new Sqlite(filename, { readonly }), catch: (cause) => cannotConnect(filename, cause) }),
+    Effect.try({ try: () => open(filename, readonly), catch: (cause) => cannotConnect(filename, cause) }),
     (database) => Effect.sync(() => database.close()),
   ).pipe(Effect.map(connectionTo))

@@ -4,6 +4,7 @@ import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import type * as Scope from "effect/Scope"
+import { protectOwnFiles } from "../data/protect.ts"
 import { endOrphans } from "../process/orphans.ts"
 import { markOf, startMarking } from "../process/ownership.ts"
 import { connect, unreadable } from "./connection.ts"
@@ -93,10 +94,13 @@ export const lockDataFolder = (data: string): Effect.Effect<void, DataFolderLock
     yield* takeLock(data)
     const lastOwner = isNew ? null : yield* readOwner(ownerFile)
     yield* keepReserve(data)
+    yield* protectOwnFiles(data)
     yield* Effect.tryPromise({
       // It only names the owner in a refusal, which is not worth failing a start on a full disk for.
       try: () =>
-        writeFile(ownerFile, `${process.pid}\n`).catch((failure) => isNoRoom(failure) || Promise.reject(failure)),
+        writeFile(ownerFile, `${process.pid}\n`, { mode: 0o600 }).catch(
+          (failure) => isNoRoom(failure) || Promise.reject(failure),
+        ),
       catch: (failure) => unreadable(ownerFile, failure),
     })
     yield* takeOverProcesses(lockFile, lastOwner)

@@ -25,7 +25,7 @@ export const keepReserve = (data: string): Effect.Effect<void, never, Scope.Scop
     const held = await stat(file).catch(() => null)
     if (held?.size === RESERVE_BYTES || (await freeBytes(data)) < 4 * RESERVE_BYTES) return
     // Random, so that a file system which compresses sets the room aside too.
-    await writeFile(file, randomBytes(RESERVE_BYTES))
+    await writeFile(file, randomBytes(RESERVE_BYTES), { mode: 0o600 })
   }).pipe(Effect.ignore)
   return Effect.acquireRelease(Effect.zipRight(giveUp, setAside), () => setAside)
 }

@@ -4,6 +4,7 @@ import { SqlError } from "@effect/sql/SqlError"
 import type { StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import type * as Scope from "effect/Scope"
 import { type Connection, connect, unreadable } from "./connection.ts"
 import { Database, Session, type Transaction } from "./Database.ts"
 import { refuseIfElsewhere } from "./elsewhere.ts"
@@ -19,6 +20,7 @@ import {
 import { rewriteIndex } from "./fts.ts"
 import { lockDataFolder } from "./lock.ts"
 import { migrations } from "./migrations.ts"
+import { guardStore, type StoreGuard } from "./rescue.ts"
 import { endsInsidePage, lostContent } from "./truncation.ts"
 
 /** "HDDL", which tells a Heddle store from any other SQLite file. */
@@ -91,8 +93,27 @@ const emptyWal = ({ sql, run, execute }: Connection) =>
 
 const isNotSqlError = <E>(error: E): error is Exclude<E, SqlError> => !(error instanceof SqlError)
 
-const transactions = (session: Connection, filename: string): Effect.Effect<Database["Type"]> =>
-  Effect.map(Effect.makeSemaphore(1), (connection) => {
+/** For a connection that acknowledges nothing. */
+const unguarded: StoreGuard = { beforeWrite: Effect.void, afterWrite: Effect.void }
+
+/** A store that is lost while Heddle is idle is saved too, before a kill could take it. */
+const IDLE_CHECK_MS = 1_000
+
+/** On a real timer, since the disk does not follow the Effect clock. It keeps no process alive. */
+const everyRealInterval = (ms: number, work: Effect.Effect<void, unknown>) =>
+  Effect.async<void>((resume) => {
+    const timer = setTimeout(() => resume(Effect.void), ms).unref()
+    return Effect.sync(() => clearTimeout(timer))
+  }).pipe(Effect.zipRight(Effect.ignore(work)), Effect.forever, Effect.interruptible, Effect.forkScoped)
+
+const transactions = (
+  session: Connection,
+  filename: string,
+  guard = unguarded,
+): Effect.Effect<Database["Type"], never, Scope.Scope> =>
+  Effect.gen(function* () {
+    const connection = yield* Effect.makeSemaphore(1)
+    if (guard !== unguarded) yield* everyRealInterval(IDLE_CHECK_MS, connection.withPermits(1)(guard.beforeWrite))
     const { execute } = session
     /** A write could spread damage, and take away what might still be saved. So none follows once some is seen. */
     let damage: StorageFailed | null = null
@@ -116,11 +137,17 @@ const transactions = (session: Connection, filename: string): Effect.Effect<Data
       (run: Transaction): Transaction =>
       (work) =>
         connection.withPermits(1)(run(work))
-    const write: Transaction = (work) => Effect.suspend(() => damage ?? transaction(execute("BEGIN IMMEDIATE"))(work))
+    const write: Transaction = (work) =>
+      guard.beforeWrite.pipe(
+        Effect.zipRight(Effect.suspend(() => damage ?? transaction(execute("BEGIN IMMEDIATE"))(work))),
+        Effect.zipLeft(guard.afterWrite),
+        Effect.uninterruptible,
+      )
     const dropOldVersions = Effect.ignore(vacuumIfSmall(session, Effect.ignore(write(rewriteIndex)))).pipe(
       Effect.zipRight(emptyWal(session)),
       Effect.match({ onSuccess: ([result]) => result?.busy === 0, onFailure: () => false }),
       (dropping) => Effect.suspend(() => (damage === null ? dropping : Effect.succeed(false))),
+      (dropping) => Effect.orElseSucceed(Effect.zipRight(guard.beforeWrite, dropping), () => false),
       connection.withPermits(1),
     )
     const read = inTurn(transaction(execute("BEGIN")))
@@ -137,7 +164,7 @@ export const sqliteLayer = (data: string): Layer.Layer<Database, StoreOpenError>
       yield* refuseIfElsewhere(data)
       const format = yield* formatOf(filename)
       const session = yield* connect(filename, false)
-      const database = yield* transactions(session, filename)
+      const { write } = yield* transactions(session, filename)
 
       // A typical reply fills half of a 4 KB page, and wastes the rest.
       const pragmas = ["page_size = 8192", "journal_mode = WAL", "synchronous = FULL", "fullfsync = ON"]
@@ -146,16 +173,17 @@ export const sqliteLayer = (data: string): Layer.Layer<Database, StoreOpenError>
       const configure = Effect.forEach(pragmas, (pragma) => session.execute(`PRAGMA ${pragma}`))
       const migrate = Effect.forEach(migrations.slice(format), (statements, index) => {
         const stamps = [`PRAGMA application_id = ${APPLICATION_ID}`, `PRAGMA user_version = ${format + index + 1}`]
-        return database.write(Effect.forEach([...statements, ...stamps], session.execute))
+        return write(Effect.forEach([...statements, ...stamps], session.execute))
       })
-      yield* Effect.zipRight(configure, migrate).pipe(
+      const guard = yield* Effect.zipRight(configure, migrate).pipe(
+        Effect.zipRight(guardStore(session, filename)),
         Effect.mapError((failure) =>
           failure._tag === "StorageFailed"
             ? new StoreUnreadable({ message: failure.message })
             : unreadable(filename, failure),
         ),
       )
-      return database
+      return yield* transactions(session, filename, guard)
     }),
   )
 

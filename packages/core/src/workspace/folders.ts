@@ -39,7 +39,7 @@ export const prepareFolder = (thread: ThreadState): Effect.Effect<string, Folder
     const folder = folderOf(shared, thread)
     yield* homes.confirm(thread)
     yield* thread.settings.worktreePath === null
-      ? Effect.tryPromise({ try: () => mkdir(folder, { recursive: true }), catch: () => noFolder(folder) })
+      ? Effect.tryPromise({ try: () => mkdir(folder, { recursive: true, mode: 0o700 }), catch: () => noFolder(folder) })
       : requireFolder(folder)
     yield* Effect.try({
       try: () => secureBoundary(folder),

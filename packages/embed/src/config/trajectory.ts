@@ -1,5 +1,6 @@
 import { resolve } from "node:path"
 import type { Observer } from "@heddle/core"
+import { protectFilesIn } from "@heddle/core/data/protect"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 
@@ -8,6 +9,8 @@ export const TrajectoryConfig = Schema.Struct({
     Schema.filter((path) => path.trim() !== "" && !path.includes("\0"), { description: "the path of a folder" }),
   ),
 })
+
+const RECORDED_FILES = ["*.json", "*.jsonl", "*.json.tmp", ".recorded*"]
 
 /** What records trajectories, if that is asked for. Its code loads only then. */
 export const recorderOf = (
@@ -18,5 +21,9 @@ export const recorderOf = (
   ((log) =>
     Effect.flatMap(
       Effect.promise(() => import("@heddle/interchange/recording")),
-      ({ startRecorder }) => startRecorder(log, { dir: resolve(trajectory.dir), report }),
+      ({ startRecorder }) =>
+        Effect.zipRight(
+          protectFilesIn(log.data, trajectory.dir, RECORDED_FILES),
+          startRecorder(log, { dir: resolve(trajectory.dir), report }),
+        ),
     ))

@@ -95,7 +95,7 @@ export const createIsolatedFolder = (
   const job = jobs(`make an isolated copy of ${sourceFolder}`, locks)
   return Effect.gen(function* () {
     yield* clear(root, locks)
-    yield* job(() => mkdir(root, { recursive: true }))
+    yield* job(() => mkdir(root, { recursive: true, mode: 0o700 }))
     const found = yield* job((signal) => findSource(data, sourceFolder, signal))
     if (found === undefined) return { root, folder: root, branch: null, base: null, sourceTop: sourceFolder }
     const source = yield* job((signal) => atCommit(found, commit, signal))

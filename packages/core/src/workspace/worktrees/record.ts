@@ -37,7 +37,7 @@ export const readRecord = async (root: string): Promise<Worktree | undefined> =>
 
 export const writeRecord = async (root: string, worktree: Worktree): Promise<void> => {
   const file = recordFile(root)
-  await mkdir(dirname(file), { recursive: true })
+  await mkdir(dirname(file), { recursive: true, mode: 0o700 })
   await replaceFile(fromText(file), Buffer.from(JSON.stringify(worktree)), { mode: 0o600 })
   await syncFolder(fromText(dirname(file)))
 }
