@@ -38,7 +38,6 @@ export const needsCopy = (data: string, shared: string) =>
  */
 export const draftFolders = (data: string, shared: string, snapshots: ReadonlyArray<string>) =>
   Effect.gen(function* () {
-    yield* protectOwnFiles(shared)
     const draft = join(shared, "migrate.partial")
     const clear = attempt(`remove ${draft}`, () => rm(draft, { recursive: true, force: true }))
     yield* Effect.acquireRelease(clear, () => Effect.ignore(clear))
@@ -58,5 +57,5 @@ export const draftFolders = (data: string, shared: string, snapshots: ReadonlyAr
       await syncFolder(fromText(shared))
       return [...lost, ...detached]
     })
-    return { relocate, publish }
+    return { relocate, publish: Effect.zipLeft(publish, protectOwnFiles(shared)) }
   })
