@@ -55,8 +55,10 @@ const PROJECT_FOLDERS = [".agents", ".claude", ".codex", ".opencode"]
 const isProject = (folder: string): boolean =>
   [...PROJECT_FILES, ...(folder === homedir() ? [] : PROJECT_FOLDERS)].some((name) => existsSync(join(folder, name)))
 
+/** Without a format version, git would not heed `bare`. */
 const BARE_REPOSITORY = {
-  config: "# Heddle keeps the folders beside this one out of the project around them.\n[core]\n\tbare = true\n",
+  config:
+    "# Heddle keeps the folders beside this one out of the project around them.\n[core]\n\trepositoryformatversion = 0\n\tbare = true\n",
   HEAD: "ref: refs/heads/none\n",
 }
 

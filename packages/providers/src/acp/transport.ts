@@ -96,7 +96,7 @@ export const acpTransport = ({ command, args = [], env }: AcpTransportOptions): 
     const tree = yield* Effect.acquireRelease(
       Effect.tryPromise({
         try: async () => {
-          const tree = new ProcessTree(command, args, { env: withOpencodeSettings(env, ownRules ?? {}) })
+          const tree = new ProcessTree(command, args, { env: withOpencodeSettings(env, ownRules ?? {}, folder) })
           await once(tree.child, "spawn")
           return tree
         },

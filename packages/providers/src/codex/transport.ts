@@ -18,6 +18,7 @@ import * as Schema from "effect/Schema"
 import { guardFrames } from "../frameGuard.ts"
 import type { Transport } from "../transport.ts"
 import { wellFormedJson } from "../wellFormed.ts"
+import { withinBoundary } from "./boundary.ts"
 import { watchDeadlines } from "./deadlines.ts"
 import { AnyObject } from "./frames.ts"
 import { withMarkedServers } from "./mcp.ts"
@@ -145,7 +146,7 @@ export const codexTransport = ({ command = "codex", args = [], env }: CodexTrans
           deadlines.sent(frame)
           rollouts.sent(frame)
           cutOff.sent(frame)
-          child.stdin.write(`${wellFormedJson(withMarkedServers(frame, tree.marks))}\n`)
+          child.stdin.write(`${wellFormedJson(withMarkedServers(withinBoundary(frame), tree.marks))}\n`)
         }),
       frames: Mailbox.toStream(frames),
     }

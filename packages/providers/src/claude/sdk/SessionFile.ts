@@ -20,7 +20,7 @@ const exists = (path: string): Promise<boolean> =>
     () => false,
   )
 
-const projectFolder = (cwd: string): string => cwd.replace(/[^a-zA-Z0-9]/g, "-").slice(0, 200)
+export const projectFolder = (cwd: string): string => cwd.replace(/[^a-zA-Z0-9]/g, "-").slice(0, 200)
 
 /** Whole lines, as bytes. Newer versions of `readline` also break at U+2028, which a message may hold. */
 async function* linesFrom(path: string, start: number): AsyncGenerator<Buffer> {

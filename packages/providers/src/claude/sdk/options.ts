@@ -6,6 +6,7 @@ import { MCP_START_SECONDS } from "@heddle/core"
 import * as Schema from "effect/Schema"
 import type { Launch } from "../frames.ts"
 import { onlyReads, PLAN_MODE_REFUSAL } from "../planMode.ts"
+import { boundarySettings } from "./boundary.ts"
 
 export interface ClaudeTransportOptions {
   /** A Claude Code binary to run in place of the SDK's own. */
@@ -82,9 +83,10 @@ const keepToReading: HookCallback = async (hook) => {
   }
 }
 
+/** No model is left to judge what is harmless, and the plan's draft is kept out of the project. */
+const PLAN_SETTINGS = { useAutoModeDuringPlan: false, plansDirectory: "" }
+
 const PLAN_MODE: Options = {
-  // No model is left to judge what is harmless, and the plan's draft is kept out of the project.
-  settings: { useAutoModeDuringPlan: false, plansDirectory: "" },
   hooks: { PreToolUse: [{ matcher: "^(Bash|PowerShell|mcp__.*)$", hooks: [keepToReading] }] },
 }
 
@@ -118,6 +120,10 @@ export const sessionOptions = async (options: ClaudeTransportOptions, launch: La
   includePartialMessages: true,
   forwardSubagentText: true,
   extraArgs: { "thinking-display": "summarized" },
+  settings: {
+    ...(await boundarySettings(launch.cwd, configDirOf(options))),
+    ...(launch.permissionMode === "plan" && PLAN_SETTINGS),
+  },
   ...(launch.mcpServers && { env: { ...ENVIRONMENT, ...options.env, ...MCP_ENVIRONMENT } }),
   ...(launch.permissionMode === "plan" ? PLAN_MODE : {}),
 })
