@@ -184,7 +184,11 @@ export const UnarchiveThread = command("thread.unarchive", { threadId: Identifie
 export type UnarchiveThread = typeof UnarchiveThread.Type
 
 /** Erases the thread's content, apart from the history that its living forks inherit. The id is never used again. */
-export const DeleteThread = command("thread.delete", { threadId: Identifier })
+export const DeleteThread = command("thread.delete", {
+  threadId: Identifier,
+  /** Its private folder goes with all that is in it, and so do its saved files. */
+  discard: optional(Schema.Boolean),
+})
 export type DeleteThread = typeof DeleteThread.Type
 
 export const Command = Schema.Union(
@@ -205,11 +209,17 @@ export const Command = Schema.Union(
 ).annotations({ identifier: "Command" })
 export type Command = typeof Command.Type
 
+/** A folder of Heddle's own that no thread uses, and that stays for the sake of what is in it. */
+export const KeptFolder = Schema.Struct({ path: Schema.String, reason: Schema.String })
+export type KeptFolder = typeof KeptFolder.Type
+
 /** The answer to an accepted command. Sending the command again gives the same one. */
 export const Receipt = Schema.Struct({
   threadId: Schema.String,
   sequence: Schema.Int,
   runId: optional(Schema.String),
   imported: optional(ImportReport),
+  /** Of a delete. It tells of the disk as it is, so a repeated command may get another list. */
+  kept: optional(Schema.Array(KeptFolder)),
 }).annotations({ identifier: "Receipt" })
 export type Receipt = typeof Receipt.Type

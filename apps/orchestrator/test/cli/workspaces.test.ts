@@ -76,15 +76,16 @@ it.scopedLive("suggests a way to take a fork's work that applies it in any folde
   }),
 )
 
-it.scopedLive("warns that gc will remove a folder of Heddle's own, before asking and after deleting", () =>
+it.scopedLive("names the folder that a delete has kept and how to discard it, or discards it at once", () =>
   Effect.gen(function* () {
     const { run } = yield* prepare
-    for (const line of ["fork t --id f --isolated", "fork t --id g --isolated"]) yield* run(line)
-    const warning = "with whatever is uncommitted in it"
+    for (const id of ["f", "g"]) yield* Effect.zipRight(run(`fork t --id ${id} --isolated`), run(`send ${id} work`))
 
-    expect(yield* run("delete f", typing("n"))).toMatchObject({ code: 1, err: expect.stringContaining(warning) })
-    expect(yield* run("delete g --yes")).toMatchObject({ code: 0, err: expect.stringContaining(warning) })
-    expect(yield* run("delete t --yes")).toMatchObject({ code: 0, err: "" })
+    expect((yield* run("delete f --yes")).out).toMatch(
+      /Kept \S+(\w{24}): It has uncommitted work of its runs.*"notes\.txt"\.\n {2}To discard it: heddle gc --discard \1\n/,
+    )
+    for (const line of ["delete g --yes --discard", "delete t --yes"])
+      expect((yield* run(line)).out).not.toContain("Kept")
   }),
 )
 
@@ -130,7 +131,7 @@ it.scopedLive("still shows, draws and names the runs that a fork inherited from 
   }),
 )
 
-it("frees a deleted fork's folder, but not in a dry run, and not one that holds a person's file", async () => {
+it("frees a deleted fork's folder at once, and one that holds a person's file only when told to", async () => {
   const { ok } = installation()
   const source = scratchFolder()
   writeFileSync(join(source, "a.txt"), "a")
@@ -141,8 +142,10 @@ it("frees a deleted fork's folder, but not in a dry run, and not one that holds 
   writeFileSync(join(edited, "mine.txt"), "mine")
   for (const id of ["t-1", "t-2"]) await ok("delete", id, "--yes")
 
-  expect(await ok("gc", "--dry-run")).toMatch(/^Would free:.*1 folder/s)
-  expect(existsSync(clean)).toBe(true)
+  expect(existsSync(clean)).toBe(false)
   expect(await ok("gc")).toContain(`Kept ${edited}: `)
-  expect([existsSync(clean), existsSync(join(edited, "mine.txt"))]).toEqual([false, true])
+  expect(await ok("gc", "--discard", edited, "--dry-run")).toMatch(/^Would free:.*1 folder/s)
+  expect(existsSync(join(edited, "mine.txt"))).toBe(true)
+  await ok("gc", "--discard", edited)
+  expect(existsSync(edited)).toBe(false)
 })

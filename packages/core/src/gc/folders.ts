@@ -1,91 +1,91 @@
 import { readdir, realpath } from "node:fs/promises"
-import { join } from "node:path"
+import { basename, join } from "node:path"
+import type { KeptFolder } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { ABSENT, UNREADABLE, unless } from "../workspace/git/disk.ts"
 import { runJob } from "../workspace/git/job.ts"
-import { Ledger } from "../workspace/git/Ledger.ts"
 import { defaultLimits } from "../workspace/git/limits.ts"
-import type { Store } from "../workspace/git/Store.ts"
-import type { SnapshotError } from "../workspace/Snapshots.ts"
+import { SnapshotError } from "../workspace/Snapshots.ts"
+import { readSetup } from "../workspace/setup.ts"
 import { removePrivateFolder } from "../workspace/worktrees/index.ts"
-import { foldersIn, readRecord, recordsIn } from "../workspace/worktrees/record.ts"
-import { ignoredWork, unsavedWork } from "./unsaved.ts"
+import { foldersIn, recordsIn } from "../workspace/worktrees/record.ts"
+import { type Expendable, reasonToKeep } from "./unsaved.ts"
 
 export interface SweptFolders {
   readonly removed: ReadonlyArray<string>
   /** Those that no thread uses, and that stay all the same. */
-  readonly kept: ReadonlyArray<{ readonly path: string; readonly reason: string }>
+  readonly kept: ReadonlyArray<KeptFolder>
 }
 
 export interface SweepOptions {
   readonly dryRun: boolean
   /** Ignored files, such as `node_modules` or `.env`, do not keep a folder. */
   readonly ignored: boolean
+  /** Unused folders to remove with all that is in them, by path or by name. */
+  readonly discard: ReadonlyArray<string>
 }
 
-const PRIVATE_NAME = /^[0-9a-f]{24}$/
+const PRIVATE_NAME = /^[0-9a-f]{24}(?=\.|$)/
 const { timeoutMs } = defaultLimits
 
 const real = async (path: string): Promise<string> => (await unless([...ABSENT, ...UNREADABLE], realpath(path))) ?? path
 
-/** Records count too: a worktree whose folder has gone still has a registration to remove. */
-const unusedFolders = async (data: string, used: ReadonlyArray<string>): Promise<ReadonlyArray<string>> => {
+/** Records and notes count too: a worktree whose folder has gone still has a registration to remove. */
+const privateFolders = async (data: string): Promise<ReadonlyArray<string>> => {
   const listings = await Promise.all([foldersIn(data), recordsIn(data)].map((path) => unless(ABSENT, readdir(path))))
-  const names = new Set(listings.flatMap((listing) => listing ?? []).filter((name) => PRIVATE_NAME.test(name)))
-  // A thread may reach a private folder through a link, or by the path that the data folder had before it moved.
-  for (const path of [...used, ...(await Promise.all(used.map(real)))]) {
-    for (const part of path.split("/")) names.delete(part)
-  }
-  return [...names].sort().map((name) => join(foldersIn(data), name))
+  const names = listings.flatMap((listing) => listing ?? []).flatMap((name) => PRIVATE_NAME.exec(name)?.[0] ?? [])
+  return [...new Set(names)].sort().map((name) => join(foldersIn(data), name))
 }
 
-interface Verdict {
-  readonly reason: string | undefined
-  /** Of a folder that only its ignored files keep. A later gc needs them to see that the rest is saved. */
-  readonly checkpoints: ReadonlyArray<string>
+/** A thread may reach a private folder through a link, or by the path that the data folder had before it moved. */
+export const unusedAmong = async (
+  roots: ReadonlyArray<string>,
+  used: ReadonlyArray<string>,
+): Promise<ReadonlyArray<string>> => {
+  const names = new Set([...used, ...(await Promise.all(used.map(real)))].flatMap((path) => path.split("/")))
+  return roots.filter((root) => !names.has(basename(root)))
 }
 
-/** Gives the reason to keep the folder, or removes it. */
-const sweepFolder = (
-  store: Store,
-  root: string,
-  { dryRun, ignored }: SweepOptions,
-): Effect.Effect<Verdict, SnapshotError> =>
-  Effect.gen(function* () {
-    const ledger = new Ledger(store)
-    const { folder, ...verdict } = yield* runJob(`check ${root}`, timeoutMs, async ({ signal }) => {
-      const worktree = await readRecord(root)
-      const folder = join(await real(root), worktree?.subfolder ?? "")
-      const candidate = { root, folder, worktree, checkpoints: await ledger.read(folder) }
-      const unsaved = await unsavedWork(store, candidate, signal)
-      if (unsaved !== undefined || ignored) return { folder, reason: unsaved, checkpoints: [] }
-      const reason = await ignoredWork(store, candidate, signal)
-      return { folder, reason, checkpoints: reason === undefined ? [] : candidate.checkpoints }
-    })
-    if (verdict.reason !== undefined || dryRun) return verdict
-    yield* removePrivateFolder(root)
-    yield* runJob(`remove ${root}`, timeoutMs, () => ledger.forget(folder))
-    return verdict
-  })
+/** Gives the reason to keep the folder, or removes it. One that cannot be checked or removed is kept. */
+const sweepFolder = (root: string, expendable: Expendable, dryRun: boolean): Effect.Effect<string | undefined> =>
+  runJob(`check ${root}`, timeoutMs, ({ signal }) => reasonToKeep(root, expendable, signal)).pipe(
+    Effect.tap((reason) => (reason !== undefined || dryRun ? Effect.void : removePrivateFolder(root))),
+    Effect.catchAll(({ message }) => Effect.succeed(message)),
+  )
 
-/** Removes the private folders that no living thread uses. One that cannot be checked or removed is kept. */
+/** A merge needs them to leave a setup's files out. */
+const snapshotsOfSetups = (roots: ReadonlyArray<string>): Effect.Effect<ReadonlyArray<string>, SnapshotError> =>
+  Effect.map(Effect.forEach(roots, readSetup), (setups) =>
+    setups.flatMap(({ open, steps }) => [open?.from ?? [], ...steps.map(({ from, to }) => [from, to])].flat()),
+  )
+
+/** Removes the private folders that no living thread uses, and gives the snapshots that the others need. */
 export const sweepFolders = (
   data: string,
-  store: Store,
   used: ReadonlyArray<string>,
-  options: SweepOptions,
-): Effect.Effect<SweptFolders & Pick<Verdict, "checkpoints">, SnapshotError> =>
+  { dryRun, ignored, discard }: SweepOptions,
+): Effect.Effect<SweptFolders & { readonly snapshots: ReadonlyArray<string> }, SnapshotError> =>
   Effect.gen(function* () {
+    const list = <A>(work: () => Promise<A>) => runJob(`list the folders in ${data}`, timeoutMs, work)
+    const all = yield* list(() => privateFolders(data))
+    const unused = new Set(yield* list(() => unusedAmong(all, used)))
+    const discarded = discard.map((folder) => join(foldersIn(data), basename(folder)))
+    const unknown = discarded.findIndex((root) => !unused.has(root))
+    if (unknown !== -1) {
+      const message = `${discard[unknown]} is not a folder that a deleted thread has left, so nothing was freed. A dry run lists those.`
+      return yield* new SnapshotError({ message })
+    }
+
     const removed: Array<string> = []
-    const kept: Array<SweptFolders["kept"][number]> = []
-    const checkpoints: Array<string> = []
-    for (const path of yield* runJob(`list the folders in ${data}`, timeoutMs, () => unusedFolders(data, used))) {
-      const { reason, checkpoints: needed } = yield* Effect.catchAll(sweepFolder(store, path, options), ({ message }) =>
-        Effect.succeed({ reason: message, checkpoints: [] }),
+    const kept: Array<KeptFolder> = []
+    for (const path of unused) {
+      const reason = yield* sweepFolder(
+        path,
+        discarded.includes(path) ? "anything" : ignored ? "ignored" : "runs",
+        dryRun,
       )
-      checkpoints.push(...needed)
       if (reason === undefined) removed.push(path)
       else kept.push({ path, reason })
     }
-    return { removed, kept, checkpoints }
+    return { removed, kept, snapshots: yield* snapshotsOfSetups(all.filter((root) => !unused.has(root))) }
   })

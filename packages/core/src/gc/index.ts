@@ -35,9 +35,8 @@ const collect = (
     const { read, write } = yield* Database
     const store = new Store(join(data, "snapshots"))
 
-    // Folders go first, while the snapshots that they are compared with still exist.
-    const { checkpoints, ...folders } = yield* sweepFolders(data, store, yield* read(readUsedFolders(data)), options)
-    const named = [...(yield* read(readNamedSnapshots)), ...checkpoints]
+    const { snapshots: ofSetups, ...folders } = yield* sweepFolders(data, yield* read(readUsedFolders(data)), options)
+    const named = [...(yield* read(readNamedSnapshots)), ...ofSetups]
     const snapshots = yield* runJob("free snapshots", defaultLimits.timeoutMs, (job) =>
       sweepObjects(store, named, dryRun, job),
     )
@@ -55,10 +54,10 @@ const collect = (
  */
 export const collectGarbage = (
   data: string,
-  { dryRun = false, ignored = false }: Partial<SweepOptions> = {},
+  { dryRun = false, ignored = false, discard = [] }: Partial<SweepOptions> = {},
   store?: Layer.Layer<Database, StoreOpenError>,
 ): Effect.Effect<Garbage, StoreOpenError | StorageFailed | SnapshotError> =>
   Effect.gen(function* () {
     if (store === undefined) yield* Effect.zipRight(requireStore(data), keepBackupsOut(data))
-    return yield* Effect.provide(collect(resolve(data), { dryRun, ignored }), store ?? sqliteLayer(data))
+    return yield* Effect.provide(collect(resolve(data), { dryRun, ignored, discard }), store ?? sqliteLayer(data))
   }).pipe(Effect.scoped)

@@ -1,106 +1,86 @@
-import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises"
-import { tmpdir } from "node:os"
+import { existsSync } from "node:fs"
 import { join } from "node:path"
-import { Capturer } from "../workspace/git/capture/Capturer.ts"
-import { diffWithMarks, entriesOf } from "../workspace/git/diff.ts"
 import { inspect } from "../workspace/git/disk.ts"
-import { defaultLimits } from "../workspace/git/limits.ts"
-import { fromText, toText } from "../workspace/git/paths.ts"
-import { Store } from "../workspace/git/Store.ts"
-import { EMPTY_TREE, isMark } from "../workspace/git/tree.ts"
+import { ancestors, type BytePath, fromText, toText } from "../workspace/git/paths.ts"
 import { listNames } from "../workspace/names.ts"
-import { SnapshotError } from "../workspace/Snapshots.ts"
-import type { Worktree } from "../workspace/worktrees/record.ts"
+import { versionsNote } from "../workspace/worktrees/notes.ts"
+import { notProvided } from "../workspace/worktrees/provided.ts"
+import { readRecord } from "../workspace/worktrees/record.ts"
 import { lockOn } from "../workspace/worktrees/registration.ts"
+import { surveyOf } from "../workspace/worktrees/survey.ts"
 import { ignoredIn, uncommitted } from "./uncommitted.ts"
+import { presentVersion } from "./versions.ts"
 
-const NO_CHECKPOINT = "It has changes that no checkpoint holds"
+/**
+ * What may go with a folder. Each takes in those before it: files that are also somewhere else or that a setup made,
+ * then the uncommitted work of runs, then ignored files, and then what a person wrote.
+ */
+export type Expendable = "copies" | "runs" | "ignored" | "anything"
 
-interface Candidate {
-  readonly root: string
-  /** The real path of the part that checkpoints cover. */
-  readonly folder: string
-  readonly worktree: Worktree | undefined
-  readonly checkpoints: ReadonlyArray<string>
-}
+const named = (paths: ReadonlyArray<BytePath>): string =>
+  listNames([...new Set(paths.map((path) => toText(path).replace(/(^|\/)\.git\/.*/s, "$1.git")))].sort())
 
 const hasGitFile = async (root: string): Promise<boolean> =>
   (await inspect(fromText(join(root, ".git"))))?.isFile() === true
 
-/** Why removing a private folder would lose work, or `undefined` if it would not. It passes over ignored files. */
-export const unsavedWork = async (
-  store: Store,
-  { root, folder, worktree, checkpoints }: Candidate,
+/** Sorts files, by path from the top, by who wrote them. Snapshots cover only the subfolder. */
+const byAuthor = async (root: string, subfolder: string, paths: ReadonlyArray<BytePath>, signal: AbortSignal) => {
+  const sorted = { person: [] as BytePath[], runs: [] as BytePath[], ignored: [] as BytePath[] }
+  if (paths.length === 0) return sorted
+  const folder = join(root, subfolder)
+  const prefix = subfolder === "" ? "" : `${fromText(subfolder)}/`
+  const marks = existsSync(folder) ? (await surveyOf(folder, [join(root, "../..")], signal)).marks : new Map()
+  const noted = await versionsNote.read(root)
+  const [copies, ofRuns] = [new Set(noted.copies), new Set(noted.ofRuns)]
+
+  const authorOf = async (path: BytePath): Promise<keyof typeof sorted | undefined> => {
+    if (!path.startsWith(prefix)) return "person"
+    const inside = path.slice(prefix.length)
+    if ([inside, ...ancestors(inside)].some((part) => marks.has(part))) return "ignored"
+    const version = (await presentVersion(folder, inside)) ?? ""
+    if (copies.has(version)) return undefined
+    return ofRuns.has(version) ? "runs" : "person"
+  }
+  // One at a time, since each is read whole.
+  for (const path of paths) {
+    signal.throwIfAborted()
+    const author = await authorOf(path)
+    if (author !== undefined) sorted[author].push(path)
+  }
+  return sorted
+}
+
+/** Why removing a private folder would lose more than is expendable, or `undefined` if it would not. */
+export const reasonToKeep = async (
+  root: string,
+  expendable: Expendable,
   signal: AbortSignal,
 ): Promise<string | undefined> => {
+  const worktree = await readRecord(root)
   // A lock also speaks for a folder that is away.
   const lock = worktree && (await lockOn(root, worktree))
   if (lock !== undefined) {
     return `Its worktree is locked${lock === "" ? "" : `: ${JSON.stringify(lock)}`}. Run git worktree unlock to let it go.`
   }
-  if ((await inspect(fromText(root))) === undefined) return undefined
+  if (expendable === "anything" || !existsSync(root)) return undefined
+
   const linked = worktree !== undefined && (await hasGitFile(root))
   const { detached, paths, staged } = linked
     ? await uncommitted(root, worktree, signal)
-    : { detached: false, paths: undefined, staged: [] }
-  if (detached) return "It has commits that are on no branch. Give them a branch, or delete the folder."
+    : { detached: false, paths: [""], staged: [] }
+  if (detached) return "It has commits that are on no branch. Give them a branch, or discard the folder."
   if (staged.length > 0) {
-    return `It has staged changes that no checkpoint holds: ${listNames(staged)}. Commit them, or delete the folder.`
+    return `It has staged changes that its files no longer have: ${named(staged)}. Commit them, or discard the folder.`
   }
-  if (paths?.length === 0) return undefined
 
-  const subfolder = worktree?.subfolder ?? ""
-  const outside = (paths ?? []).filter((path) => subfolder !== "" && !path.startsWith(`${subfolder}/`))
-  if (outside.length > 0) return `${NO_CHECKPOINT}: ${listNames(outside)}. Commit them, or delete the folder.`
-
-  return withScratchStore(store, async (scratch) => {
-    const { snapshot, survey } = await new Capturer(scratch, [], defaultLimits).capture(folder, signal)
-    const repositories = survey.reserved.filter((path) => !(linked && subfolder === "" && path === ".git"))
-    const entries = await entriesOf(scratch, snapshot, signal)
-    const oversizedOrUnreadable = [...survey.files].filter((path) => isMark(entries.get(path)))
-    const unheld = [...oversizedOrUnreadable, ...repositories].map(toText)
-    if (unheld.length > 0) return `No checkpoint can hold ${listNames(unheld)}. Move that away, or delete the folder.`
-    if (checkpoints.includes(snapshot)) return undefined
-    for (const other of [EMPTY_TREE, ...checkpoints])
-      if (await sameFiles(scratch, snapshot, other, signal)) return undefined
-    return `${NO_CHECKPOINT}. ${linked ? "Commit" : "Move"} them, or delete the folder.`
-  })
-}
-
-/** Why the folder's ignored files keep it. No checkpoint holds them, and a `.env` may be somebody's only copy. */
-export const ignoredWork = async (
-  store: Store,
-  { root, folder, worktree }: Candidate,
-  signal: AbortSignal,
-): Promise<string | undefined> => {
-  if ((await inspect(fromText(root))) === undefined) return undefined
-  const paths =
-    worktree !== undefined && (await hasGitFile(root))
-      ? await ignoredIn(root, signal)
-      : await withScratchStore(store, async (scratch) => {
-          const { snapshot } = await new Capturer(scratch, [], defaultLimits).capture(folder, signal)
-          const entries = await entriesOf(scratch, snapshot, signal)
-          return [...entries].filter(([, entry]) => isMark(entry)).map(([path]) => toText(path))
-        })
-  if (paths.length === 0) return undefined
-  return `It has ignored files, which no checkpoint holds: ${listNames(paths)}. Move them, or run heddle gc --ignored.`
-}
-
-/** Two ids also differ by which ignored files were there. A snapshot that was freed equals nothing. */
-const sameFiles = (store: Store, from: string, to: string, signal: AbortSignal): Promise<boolean> =>
-  diffWithMarks(store, { from, to }, signal).then(
-    (changes) => changes.every((change) => [change.from, change.to].every((entry) => !entry || isMark(entry))),
-    (error: unknown) => (error instanceof SnapshotError ? false : Promise.reject(error)),
-  )
-
-/** A store that reads the real one's objects and adds none to it, so that looking leaves no garbage. */
-const withScratchStore = async <A>(store: Store, work: (scratch: Store) => Promise<A>): Promise<A> => {
-  const directory = await mkdtemp(join(tmpdir(), "heddle-gc-"))
-  try {
-    await mkdir(join(directory, "objects/info"), { recursive: true })
-    await writeFile(join(directory, "objects/info/alternates"), `${join(store.directory, "objects")}\n`)
-    return await work(new Store(directory))
-  } finally {
-    await rm(directory, { recursive: true, force: true })
+  const remedy = `${linked ? "Commit" : "Move"} them, or discard the folder.`
+  const files = await byAuthor(root, worktree?.subfolder ?? "", await notProvided(root, paths, signal), signal)
+  if (files.person.length > 0) return `It has changes that a person may have made: ${named(files.person)}. ${remedy}`
+  if (expendable === "ignored") return undefined
+  const ignored = linked ? await notProvided(root, await ignoredIn(root, signal), signal) : files.ignored
+  if (ignored.length > 0) {
+    return `It has ignored files, which no checkpoint holds: ${named(ignored)}. Move them, or run heddle gc --ignored.`
   }
+  if (expendable === "runs" || files.runs.length === 0) return undefined
+  return `It has uncommitted work of its runs, which heddle gc will remove: ${named(files.runs)}.`
 }

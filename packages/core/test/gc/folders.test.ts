@@ -11,13 +11,13 @@ type Options = { readonly repository?: boolean; readonly subfolder?: string; rea
 const deletedFork = async ({ repository = true, subfolder = "", run = { "app/a": "agent" } }: Options = {}) => {
   const world = makeGcWorld({ "app/a": "0", top: "0", "in.log/a": "0", ".gitignore": "*.log" })
   if (repository) world.commitAll()
-  const folder = await world.live(({ create, edit, isolate, erase, folderOf }) =>
+  const folder = await world.live(({ create, edit, isolate, leaveToGc }) =>
     Effect.gen(function* () {
       const source = yield* create("source", join(world.folder, subfolder))
       yield* edit(source, { uncommitted: "1", "source.log": "1" })
       const fork = yield* isolate(source, "fork")
       if (run !== null) yield* edit(fork, run)
-      return yield* Effect.zipLeft(folderOf(fork), erase(fork))
+      return yield* leaveToGc(fork)
     }),
   )
   return { world, root: join(folder, subfolder === "" ? "." : "..") }
@@ -82,14 +82,14 @@ describe("gc keeps a deleted fork's folder", () => {
   }
 
   it.each<[string, Options, (world: World, root: string) => unknown, string]>([
-    ["an edit since the last run", {}, edit, "no checkpoint holds"],
-    ["the same outside of a repository", { repository: false }, edit, "no checkpoint holds"],
+    ["an edit since the last run", {}, edit, 'may have made: "top"'],
+    ["the same outside of a repository", { repository: false }, edit, 'may have made: "top"'],
     ["an edit outside its subfolder", { subfolder: "app" }, edit, '"top"'],
     [
       "an edit in a subfolder that git ignores",
       { subfolder: "in.log" },
       (_, root) => write(root, { "in.log/a": "person" }),
-      "no checkpoint holds",
+      'may have made: "in.log/a"',
     ],
     ["a commit on no branch", {}, commitDetached, "no branch"],
     ["a file too large for a snapshot", {}, (_, root) => fs.truncateSync(join(root, "top"), 2 ** 27), '"top"'],

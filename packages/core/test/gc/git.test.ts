@@ -11,10 +11,10 @@ const deletedFork = async (...commands: ReadonlyArray<string>) => {
   world.commitAll()
   const git = (cwd: string, ...lines: ReadonlyArray<string>) => lines.map((line) => world.git(line, cwd))
   git(world.folder, "branch -M main", ...commands)
-  const root = await world.live(({ create, isolate, erase, folderOf }) =>
+  const root = await world.live(({ create, isolate, leaveToGc }) =>
     Effect.gen(function* () {
       const fork = yield* isolate(yield* create("source"), "fork")
-      return yield* Effect.zipLeft(folderOf(fork), erase(fork))
+      return yield* leaveToGc(fork)
     }),
   )
   const expectKept = async (reason: string) =>
@@ -54,7 +54,7 @@ describe("gc and edits that only the index tells of", () => {
     const { root, git, expectKept, expectRemoved } = await deletedFork()
     git(root, `update-index ${mark} a`)
     write(root, { a: "person" })
-    await expectKept("no checkpoint holds")
+    await expectKept('a person may have made: "a"')
 
     write(root, { a: "0", new: "committed" })
     git(root, "add new", "commit -m mine")
@@ -79,7 +79,7 @@ describe("gc and edits that only the index tells of", () => {
     write(root, { [path]: content })
 
     expect(world.git("status -s", root)).toBe(`${status} ${path}\n`)
-    await expectKept(`staged changes that no checkpoint holds: "${path}"`)
+    await expectKept(`staged changes that its files no longer have: "${path}"`)
   })
 })
 

@@ -17,6 +17,15 @@ const movesOf = (heddle: Harness, puppet: Puppet, folder: string) => {
       heddle.thread([], { threadId, worktreePath }),
     open: (threadId: string) => testThread(heddle, threadId),
     erase: ({ id }: TestThread) => heddle.dispatch({ type: "thread.delete", threadId: id }),
+    /** Deletes the thread and gives its folder, which a passing file keeps from going at once. */
+    leaveToGc: (thread: TestThread) =>
+      Effect.gen(function* () {
+        const own = yield* folderOf(thread)
+        write(own, { passing: "by hand" })
+        yield* heddle.dispatch({ type: "thread.delete", threadId: thread.id })
+        write(own, { passing: null })
+        return own
+      }),
     isolate: ({ id }: TestThread, targetThreadId: string) =>
       heddle
         .dispatch({ type: "thread.fork", sourceThreadId: id, targetThreadId, workspace: "isolated" })
@@ -39,7 +48,7 @@ export const makeGcWorld = (files: Files = {}) => {
   const world = makeWorld(files)
   let commands = 0
   return Object.assign(world, {
-    gc: (options?: { dryRun?: boolean; ignored?: boolean }) => Effect.runPromise(collectGarbage(world.data, options)),
+    gc: (options?: Parameters<typeof collectGarbage>[1]) => Effect.runPromise(collectGarbage(world.data, options)),
     live: <A, E>(work: (moves: Moves) => Effect.Effect<A, E>): Promise<A> =>
       Effect.gen(function* () {
         const puppet = yield* makePuppet()

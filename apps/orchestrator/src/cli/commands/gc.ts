@@ -1,14 +1,15 @@
+import * as Options from "@effect/cli/Options"
 import type { SweepOptions } from "@heddle/core/gc/folders"
 import * as Effect from "effect/Effect"
 import { unservedFolder } from "../connection/exclusive.ts"
 import { markIn, type StoreLocation } from "../connection/store.ts"
 import { UsageError } from "../errors.ts"
-import { renderGarbage } from "../render/garbage.ts"
+import { renderGarbage, renderKept } from "../render/garbage.ts"
 import { command } from "../syntax/command.ts"
-import { flag } from "../syntax/parameters.ts"
+import { flag, valued } from "../syntax/parameters.ts"
 import { print, printJson } from "../terminal/Terminal.ts"
 import { database, databaseUrlOf, shared } from "./database.ts"
-import { data, json } from "./shared.ts"
+import { data, json, suggestion } from "./shared.ts"
 
 const collect = (location: StoreLocation & { readonly shared: string | undefined }, options: SweepOptions) =>
   Effect.gen(function* () {
@@ -23,15 +24,21 @@ const collect = (location: StoreLocation & { readonly shared: string | undefined
     return yield* collectGarbage(folder, options)
   })
 
+export const discardCommand = (location: { readonly data: string | undefined }) => (name: string) =>
+  suggestion(location, "gc", "--discard", name)
+
 export const gc = command(
   {
     name: "gc",
     summary: "Free the snapshots, blobs, folders and database pages that nothing needs",
-    notes: ["A folder with changes that no checkpoint holds is kept. The server must not be running."],
+    notes: ["A folder with what a person wrote is kept until you discard it. The server must not be running."],
   },
   {
     dryRun: flag("dry-run", "Show what would be freed, and free nothing"),
     ignored: flag("ignored", "Remove unused folders even if they hold ignored files"),
+    discard: Options.repeated(
+      valued("discard", "FOLDER", "Remove this kept folder with all that is in it. Repeat it to name several"),
+    ),
     json,
     data,
     database,
@@ -39,7 +46,12 @@ export const gc = command(
   },
   (input) =>
     Effect.gen(function* () {
-      const report = yield* collect(input, { dryRun: input.dryRun, ignored: input.ignored })
-      yield* input.json ? printJson(report) : print((look) => renderGarbage(report, input.dryRun, look))
+      const report = yield* collect(input, input)
+      yield* input.json
+        ? printJson(report)
+        : print((look) => [
+            ...renderGarbage(report, input.dryRun),
+            ...renderKept(report.folders.kept, discardCommand(input), look),
+          ])
     }),
 )

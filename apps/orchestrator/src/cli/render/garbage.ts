@@ -1,3 +1,5 @@
+import { basename } from "node:path"
+import type { KeptFolder } from "@heddle/contracts"
 import type { Garbage } from "@heddle/core"
 import type { Look } from "./look.ts"
 import { counted, indent, oneLine, table } from "./text.ts"
@@ -13,7 +15,17 @@ export const size = (bytes: number): string => {
   return unit === undefined ? `${bytes} B` : `${(bytes / unit[1]).toFixed(1)} ${unit[0]}`
 }
 
-export const renderGarbage = (report: Garbage, dryRun: boolean, look: Look): ReadonlyArray<string> => {
+export const renderKept = (
+  kept: ReadonlyArray<KeptFolder>,
+  toDiscard: (name: string) => string,
+  look: Look,
+): ReadonlyArray<string> =>
+  kept.flatMap(({ path, reason }) => [
+    `${look.yellow("Kept")} ${oneLine(path)}: ${oneLine(reason)}`,
+    look.dim(`  To discard it: ${toDiscard(basename(path))}`),
+  ])
+
+export const renderGarbage = (report: Garbage, dryRun: boolean): ReadonlyArray<string> => {
   const { snapshots, blobs, folders, databaseBytes } = report
   return [
     dryRun ? "Would free:" : "Freed:",
@@ -26,6 +38,5 @@ export const renderGarbage = (report: Garbage, dryRun: boolean, look: Look): Rea
       ]),
     ),
     ...indent(folders.removed.map(oneLine), "    "),
-    ...folders.kept.map(({ path, reason }) => `${look.yellow("Kept")} ${oneLine(path)}: ${oneLine(reason)}`),
   ]
 }

@@ -1,20 +1,33 @@
-import type { DeleteThread, HeddleError } from "@heddle/contracts"
+import type { DeleteThread, HeddleError, Receipt } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { decideDelete } from "../../domain/commands/delete.ts"
 import type { ThreadState } from "../../domain/thread.ts"
+import { keepHandWork, releaseFolders } from "../../gc/release.ts"
 import { Database } from "../../store/Database.ts"
+import type { Occupancy } from "../../workspace/Occupancy.ts"
 import { type Committed, Journal } from "../Journal.ts"
 import { Sessions } from "../runs/Sessions.ts"
+import type { Settings } from "../Settings.ts"
 
-/** The commit of the tombstone erases the content. Snapshots and private folders wait for `heddle gc`. */
+/** The last step of a delete. A repeated command takes it too, in case a kill came before it. */
+export const withFoldersReleased = (
+  receipt: Receipt,
+  thread: ThreadState,
+  { discard = false }: DeleteThread,
+): Effect.Effect<Receipt, never, Database | Occupancy | Settings> =>
+  Effect.map(releaseFolders(thread, discard), (kept) => (kept.length === 0 ? receipt : { ...receipt, kept }))
+
+/** The commit of the tombstone erases the content. Snapshots wait for `heddle gc`. */
 export const deleteThread = (
   thread: ThreadState,
-  { threadId, commandId }: DeleteThread,
+  command: DeleteThread,
   fingerprint: string,
-): Effect.Effect<Committed, HeddleError, Database | Journal | Sessions> =>
+): Effect.Effect<Committed, HeddleError, Database | Journal | Occupancy | Sessions | Settings> =>
   Effect.gen(function* () {
+    const { threadId, commandId } = command
     const journal = yield* Journal
     const events = yield* decideDelete(thread)
+    if (command.discard !== true) yield* keepHandWork(thread)
     const committed = yield* journal.commit({ threadId, before: thread, events, commandId, fingerprint })
     if (!(yield* (yield* Database).dropOldVersions)) {
       yield* Effect.logWarning(
@@ -22,5 +35,5 @@ export const deleteThread = (
       )
     }
     yield* (yield* Sessions).close(threadId)
-    return committed
+    return { ...committed, receipt: yield* withFoldersReleased(committed.receipt, thread, command) }
   }).pipe(Effect.uninterruptible)

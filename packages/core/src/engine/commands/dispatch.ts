@@ -44,7 +44,7 @@ import type { Sessions } from "../runs/Sessions.ts"
 import type { Settings } from "../Settings.ts"
 import { acceptAttachments } from "./attachments.ts"
 import { createIsolated } from "./createIsolated.ts"
-import { deleteThread } from "./delete.ts"
+import { deleteThread, withFoldersReleased } from "./delete.ts"
 import { forkThread } from "./fork.ts"
 import { mergeBack } from "./merge.ts"
 import { requireQueueRoom } from "./queueRoom.ts"
@@ -193,6 +193,9 @@ export const dispatch = (command: Command): Effect.Effect<Receipt, HeddleError, 
     const { read } = yield* Database
     const [earlier, stored] = yield* read(Effect.all([readReceipt(threadId, commandId), readThread(threadId)]))
     if (earlier?.fingerprint === fingerprint) {
+      if (command.type === "thread.delete" && stored !== null) {
+        return yield* withFoldersReleased(earlier.receipt, stored, command)
+      }
       return command.type === "thread.import" ? yield* read(withReport(earlier.receipt)) : earlier.receipt
     }
     if (earlier !== null) {
