@@ -38,6 +38,13 @@ export interface Provider {
     origin: SessionOrigin,
     settings: SessionSettings,
   ) => Effect.Effect<ProviderSession, ProviderError | HistoryUnavailable, Scope.Scope>
+  /**
+   * Removes native threads that it made and that nothing needs any more, with all that it keeps of them. None is open. One
+   * that it leaves out of the answer is absent. After a failure or a kill, it is asked for the same ones again.
+   */
+  readonly removeSessions?: (
+    nativeIds: ReadonlyArray<string>,
+  ) => Effect.Effect<ReadonlyMap<string, Removal>, ProviderError>
   /** For a provider where it depends on the model: why this one has no native compaction, or null if it has. */
   readonly refuseNativeCompaction?: (model: string | null) => string | null
   /** Its keys as they are now. The engine replaces them wherever any provider reports them. */
@@ -55,6 +62,9 @@ export interface Provider {
     settings: SessionSettings,
   ) => Effect.Effect<Conversation, ModelNotUsable | StorageFailed>
 }
+
+/** What came of removing a native thread. `kept` says why it is still there. */
+export type Removal = "removed" | "absent" | { readonly kept: string }
 
 /** Each message has the position of the first row that it was made from. Results have that of their calls' reply. */
 export type Conversation = ReadonlyArray<Omit<SnapshotMessage, "id"> & { readonly position: number }>

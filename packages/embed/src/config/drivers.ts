@@ -140,10 +140,11 @@ export const drivers = [
       args: Schema.optional(Schema.Array(Schema.String)),
     }),
     async (instanceId, { command, args }, { env }) => {
-      const { acpProvider, acpTransport } = await import("@heddle/providers/acp")
+      const { acpProvider, acpTransport, removeByCommand } = await import("@heddle/providers/acp")
       const { withAlignedMcp } = await import("./alignedMcp.ts")
       const transport = acpTransport({ command, args, env })
-      return Effect.map(acpProvider({ instanceId, transport }), (provider) =>
+      const removeSessions = removeByCommand({ command, args, env })
+      return Effect.map(acpProvider({ instanceId, transport, removeSessions }), (provider) =>
         withAlignedMcp(provider, Object.keys(env)),
       )
     },

@@ -15,6 +15,7 @@ export interface Agent extends Link, Habits {
   readonly login: string | undefined
   readonly reopensBy: "session/resume" | "session/load" | null
   readonly forks: boolean
+  readonly deletes: boolean
   readonly takesImages: boolean
   readonly takesHttpMcp: boolean
 }
@@ -48,6 +49,7 @@ export const startAgent = (transport: Transport): Effect.Effect<Agent, ProviderE
       login: authMethods[0]?.description ?? authMethods[0]?.name,
       reopensBy: offers?.sessionCapabilities?.resume === undefined ? byLoad : "session/resume",
       forks: offers?.sessionCapabilities?.fork !== undefined,
+      deletes: offers?.sessionCapabilities?.delete !== undefined,
       takesImages: offers?.promptCapabilities?.image === true,
       takesHttpMcp: offers?.mcpCapabilities?.http === true,
     }

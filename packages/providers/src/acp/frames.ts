@@ -19,7 +19,13 @@ export const Handshake = Schema.Struct({
       loadSession: Flag,
       promptCapabilities: optional(Schema.Struct({ image: Flag })),
       mcpCapabilities: optional(Schema.Struct({ http: Flag })),
-      sessionCapabilities: optional(Schema.Struct({ resume: optional(Schema.Object), fork: optional(Schema.Object) })),
+      sessionCapabilities: optional(
+        Schema.Struct({
+          resume: optional(Schema.Object),
+          fork: optional(Schema.Object),
+          delete: optional(Schema.Object),
+        }),
+      ),
     }),
   ),
 })

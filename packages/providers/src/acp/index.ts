@@ -1,2 +1,3 @@
 export { acpProvider } from "./provider.ts"
+export { removeByCommand } from "./remove.ts"
 export { type AcpTransportOptions, acpTransport } from "./transport.ts"

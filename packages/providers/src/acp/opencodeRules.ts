@@ -22,11 +22,11 @@ export type Rules = typeof Rules.Type
 const decodeConfig = Schema.decodeUnknownOption(Schema.parseJson(Schema.Struct({ permission: Schema.optional(Rules) })))
 const READ_MS = 60_000
 
-/** The arguments that print opencode's config, or null for a command line that does not look like `opencode acp`. */
-export const configArguments = (command: string, args: ReadonlyArray<string>): ReadonlyArray<string> | null => {
+/** The arguments that come before opencode's own, or null for a command line that does not look like `opencode acp`. */
+export const opencodeArguments = (command: string, args: ReadonlyArray<string>): ReadonlyArray<string> | null => {
   if (!args.includes("acp")) return null
   const launch = args.slice(0, args.lastIndexOf("acp"))
-  return [command, ...launch].some((word) => /opencode[^/\\]*$/i.test(word)) ? [...launch, "debug", "config"] : null
+  return [command, ...launch].some((word) => /opencode[^/\\]*$/i.test(word)) ? launch : null
 }
 
 const contentOf = async (file: FileHandle): Promise<string> => {
@@ -47,7 +47,7 @@ export const readRules = async (
   try {
     await rm(path)
     const limits = { signal, timeout: READ_MS, killSignal: "SIGKILL" } as const
-    const child = spawn(command, args, {
+    const child = spawn(command, [...args, "debug", "config"], {
       ...place,
       ...asOwned(place.env),
       ...limits,

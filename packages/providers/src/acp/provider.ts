@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import type { Transport } from "../transport.ts"
 import { startAgent } from "./agent.ts"
 import { Memory } from "./Memory.ts"
+import { type RemoveSessions, removeByProtocol } from "./remove.ts"
 import { openSession } from "./session.ts"
 
 const unavailable = ({ _tag, message }: ProviderError): ProviderStatus => ({
@@ -20,6 +21,8 @@ const unavailable = ({ _tag, message }: ProviderError): ProviderStatus => ({
 export const acpProvider = (options: {
   readonly instanceId: string
   readonly transport: Transport
+  /** For an agent that removes sessions in another way than the protocol's. */
+  readonly removeSessions?: RemoveSessions | undefined
 }): Effect.Effect<Provider> =>
   Effect.sync(() => {
     const memory = new Memory()
@@ -46,6 +49,7 @@ export const acpProvider = (options: {
         Effect.catchAll((error) => Effect.succeed(unavailable(error))),
       ),
       open: (origin, settings) => openSession(options.transport, memory, origin, settings),
+      removeSessions: options.removeSessions ?? removeByProtocol(options.transport),
       refuseNativeCompaction: () => memory.noCompaction,
       contextWindow: (model) => memory.windows.get(model) ?? null,
     }

@@ -23,7 +23,7 @@ import type { Transport } from "../transport.ts"
 import { wellFormedJson } from "../wellFormed.ts"
 import { watchDeadlines } from "./deadlines.ts"
 import { OPENCODE, withOpencodeSettings } from "./opencode.ts"
-import { configArguments, type Rules, readRules } from "./opencodeRules.ts"
+import { opencodeArguments, type Rules, readRules } from "./opencodeRules.ts"
 
 export interface AcpTransportOptions {
   readonly command: string
@@ -53,7 +53,7 @@ const ownRulesIn = (
   cwd: string,
   { command, args = [], env }: AcpTransportOptions,
 ): Effect.Effect<Rules | null, ProviderError> => {
-  const asking = configArguments(command, args)
+  const asking = opencodeArguments(command, args)
   if (asking === null) return Effect.succeed(null)
   return Effect.tryPromise({
     try: (signal) => readRules(command, asking, { cwd, env }, signal),

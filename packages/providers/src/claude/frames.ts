@@ -11,6 +11,7 @@ import { AgentMessage, ToolInput } from "./messages.ts"
  *   prompt      ─▶ the SDK's messages, up to a `result`; among them `permission` ◀─ allow, deny
  *   steer       ─▶ `command_lifecycle`, among those messages
  *   confirm     ─▶ confirmed
+ *   remove      ─▶ removed
  */
 
 const frame = <const Type extends string, Fields extends Schema.Struct.Fields>(type: Type, fields: Fields) =>
@@ -90,6 +91,8 @@ export const Outbound = Schema.Union(
   Verdict,
   /** Asks whether a message has reached the session's file. */
   frame("confirm", { uuid: Schema.String }),
+  /** Removes a session's files. It starts no process. */
+  frame("remove", { sessionId: Schema.String }),
 )
 export type Outbound = typeof Outbound.Type
 
@@ -118,6 +121,9 @@ export const Inbound = Schema.Union(
   Permission,
   frame("permission_withdrawn", { id: Schema.String }),
   frame("confirmed", { stored: Schema.Boolean }),
+  frame("removed", {
+    removal: Schema.Union(Schema.Literal("removed", "absent"), Schema.Struct({ kept: Schema.String })),
+  }),
 )
 export type Inbound = typeof Inbound.Type
 export const decodeInbound = decodeOrNone(Inbound)

@@ -1,4 +1,4 @@
-import { HistoryUnavailable, nextUuid, type ProviderError, type SessionOrigin } from "@heddle/core"
+import { HistoryUnavailable, nextUuid, type ProviderError, type Removal, type SessionOrigin } from "@heddle/core"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { Transport } from "../transport.ts"
@@ -31,6 +31,22 @@ export const openHistory = (
       message: `Claude Code cannot open session ${history.sessionId}: ${reply.reason}`,
     })
   })
+
+export const removeSessions = (
+  transport: Transport,
+  sessionIds: ReadonlyArray<string>,
+): Effect.Effect<ReadonlyMap<string, Removal>, ProviderError> =>
+  Effect.gen(function* () {
+    const link = yield* connect(transport)
+    const removals = new Map<string, Removal>()
+    for (const sessionId of sessionIds) {
+      yield* link.send({ type: "remove", sessionId })
+      const reply = yield* link.next
+      if (reply.type !== "removed") return yield* unexpected(reply)
+      removals.set(sessionId, reply.removal)
+    }
+    return removals
+  }).pipe(Effect.scoped)
 
 /** The position, if the history up to it is on disk and holds nothing that no run shows. */
 export const confirmed = (link: Link, position: string | null): Effect.Effect<string | null> =>

@@ -20,7 +20,7 @@ const answers = (frame: Inbound, prompt: string): boolean =>
     ? frame.command_uuid === prompt && frame.state === "started"
     : "user_message_uuids" in frame && frame.user_message_uuids?.includes(prompt) === true
 
-const TRANSPORT_REPLIES = new Set<Inbound["type"]>(["probed", "opened", "history_unavailable", "confirmed"])
+const TRANSPORT_REPLIES = new Set<Inbound["type"]>(["probed", "opened", "history_unavailable", "confirmed", "removed"])
 
 export const unexpected = (frame: Inbound): ProviderFailed =>
   new ProviderFailed({ message: `Claude Code sent "${frame.type}" out of turn. Try again.` })

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { Transport } from "../transport.ts"
 import { LOGIN_REMEDY } from "./errors.ts"
+import { removeSessions } from "./history.ts"
 import { connect, unexpected } from "./link.ts"
 import { openSession } from "./session.ts"
 
@@ -49,5 +50,6 @@ export const claudeProvider = (options: {
     },
     contextWindow: (model) => (model?.endsWith("[1m]") ? 1_000_000 : 200_000),
     probe: probe(options.transport),
+    removeSessions: (sessionIds) => removeSessions(options.transport, sessionIds),
     open: (origin, settings) => openSession(options.transport, origin, settings),
   })

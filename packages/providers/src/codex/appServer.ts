@@ -6,39 +6,49 @@ import * as FiberHandle from "effect/FiberHandle"
 import * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
 import type { Transport } from "../transport.ts"
-import { UNWANTED_NOTIFICATIONS } from "./frames.ts"
+import { optional, UNWANTED_NOTIFICATIONS } from "./frames.ts"
 import { makeRpcClient, orFailed, type RpcClient } from "./rpc.ts"
 
 /** One running `codex app-server`, as one of its users holds it. */
 export interface AppServer {
   readonly rpc: RpcClient
   readonly version: string | undefined
+  /** Its `CODEX_HOME`. */
+  readonly home: string | undefined
   readonly loggedIn: boolean
   /** Ends the process, unless someone else uses it. Tells whether it did. */
   readonly stopIfUnshared: Effect.Effect<boolean>
 }
 
+/** Codex writes it into each thread's file, as the `originator`. */
+export const CLIENT_NAME = "heddle"
+
 /** Long enough for the engine to close a session and open the one that replaces it. */
 const IDLE_GRACE = "5 seconds"
 
-const Initialized = Schema.Struct({ userAgent: Schema.String })
+const Initialized = Schema.Struct({ userAgent: Schema.String, codexHome: optional(Schema.String) })
 const Account = Schema.Struct({ account: Schema.NullishOr(Schema.Object), requiresOpenaiAuth: Schema.Boolean })
 
 const start = (transport: Transport) =>
   Effect.gen(function* () {
     const rpc = yield* Effect.flatMap(transport.connect, makeRpcClient)
-    const { userAgent } = yield* rpc.call(
+    const { userAgent, codexHome } = yield* rpc.call(
       "initialize",
       {
         // The version of this client of the protocol, so that a release does not outdate recordings.
-        clientInfo: { name: "heddle", title: "Heddle", version: "1" },
+        clientInfo: { name: CLIENT_NAME, title: "Heddle", version: "1" },
         capabilities: { experimentalApi: true, optOutNotificationMethods: UNWANTED_NOTIFICATIONS },
       },
       Initialized,
     )
     yield* rpc.notify("initialized")
     const { account, requiresOpenaiAuth } = yield* rpc.call("account/read", {}, Account)
-    return { rpc, version: /^[^/]*\/(\S+)/.exec(userAgent)?.[1], loggedIn: !requiresOpenaiAuth || Boolean(account) }
+    return {
+      rpc,
+      home: codexHome,
+      version: /^[^/]*\/(\S+)/.exec(userAgent)?.[1],
+      loggedIn: !requiresOpenaiAuth || Boolean(account),
+    }
   }).pipe(orFailed)
 
 interface Process extends Omit<AppServer, "stopIfUnshared"> {
@@ -101,7 +111,7 @@ export const shareAppServer = (
       const process = yield* running
       process.users += 1
       yield* Effect.addFinalizer(() => release(process))
-      const { rpc, version, loggedIn } = process
-      return { rpc, version, loggedIn, stopIfUnshared: stopAt(1, process) }
+      const { rpc, home, version, loggedIn } = process
+      return { rpc, home, version, loggedIn, stopIfUnshared: stopAt(1, process) }
     }).pipe(Effect.uninterruptible, exclusively)
   })

@@ -8,6 +8,7 @@ import type { Transport } from "../transport.ts"
 import { type AppServer, shareAppServer } from "./appServer.ts"
 import { NOT_LOGGED_IN } from "./errors.ts"
 import { loadThread } from "./history.ts"
+import { removeThreads } from "./remove.ts"
 import { orFailed } from "./rpc.ts"
 import { makeSession } from "./session.ts"
 
@@ -71,6 +72,9 @@ export const codexProvider = (options: {
         }),
       ),
     ),
+
+    removeSessions: (threadIds) =>
+      Effect.scoped(Effect.flatMap(appServer, (server) => removeThreads(server, threadIds))),
 
     open: (origin, settings) =>
       Effect.gen(function* () {

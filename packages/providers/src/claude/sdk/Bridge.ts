@@ -3,7 +3,7 @@ import { stat } from "node:fs/promises"
 import { PassThrough } from "node:stream"
 import type * as Sdk from "@anthropic-ai/claude-agent-sdk"
 import { decodeOrNone } from "@heddle/contracts"
-import { type ProviderError, ProviderExited, ProviderFailed, ProviderStalled } from "@heddle/core"
+import { type ProviderError, ProviderExited, ProviderFailed, ProviderStalled, type Removal } from "@heddle/core"
 import * as Option from "effect/Option"
 import { guardFrames } from "../../frameGuard.ts"
 import type { History, Inbound, Launch, Outbound, PromptFrame } from "../frames.ts"
@@ -13,6 +13,7 @@ import { Approvals } from "./Approvals.ts"
 import { binaryMissing, forkSession } from "./load.ts"
 import { connectServers } from "./mcp.ts"
 import { type ClaudeTransportOptions, configDirOf, probeOptions, sessionOptions } from "./options.ts"
+import { noteUnusedFork, removeSession } from "./remove.ts"
 import { SessionFile } from "./SessionFile.ts"
 
 const START_TIMEOUT_MS = 60_000
@@ -57,6 +58,7 @@ export class Bridge {
   #query: Sdk.Query | undefined
   #process: AgentProcess | undefined
   #file: SessionFile | undefined
+  #markUsed: (() => Promise<void>) | undefined
   #inTurn = false
   #closing: Promise<void> | undefined
 
@@ -89,7 +91,7 @@ export class Bridge {
       case "prompt":
         this.#inTurn = true
         this.#prompts.write(userMessage(frame))
-        return
+        return this.#markUsed?.()
       case "steer":
         this.#prompts.write(userMessage({ ...frame, type: "prompt", query: true }))
         return
@@ -102,6 +104,13 @@ export class Bridge {
       case "confirm": {
         const stored = await this.#file?.stores(frame.uuid).catch(() => false)
         return this.#listener.emit({ type: "confirmed", stored: stored === true })
+      }
+      case "remove": {
+        const removal = await removeSession(configDirOf(this.#options), frame.sessionId).then(
+          (found): Removal => (found ? "removed" : "absent"),
+          (error: unknown) => ({ kept: messageOf(error) }),
+        )
+        return this.#listener.emit({ type: "removed", removal })
       }
     }
   }
@@ -128,7 +137,10 @@ export class Bridge {
     const configDir = configDirOf(this.#options)
     let { sessionId } = history
     try {
-      if (history.type === "fork") sessionId = await forkSession(configDir, sessionId, history.at)
+      if (history.type === "fork") {
+        sessionId = await forkSession(configDir, sessionId, history.at)
+        this.#markUsed = await noteUnusedFork(configDir, history.sessionId, sessionId)
+      }
       this.#file = new SessionFile(configDir, sessionId, launch.cwd)
       if (history.type === "import") await this.#file.create(history.content)
       const obstacle = history.type === "resume" ? await this.#file.obstacleTo(history.at) : null

@@ -23,7 +23,7 @@ const exists = (path: string): Promise<boolean> =>
 export const projectFolder = (cwd: string): string => cwd.replace(/[^a-zA-Z0-9]/g, "-").slice(0, 200)
 
 /** Whole lines, as bytes. Newer versions of `readline` also break at U+2028, which a message may hold. */
-async function* linesFrom(path: string, start: number): AsyncGenerator<Buffer> {
+export async function* linesFrom(path: string, start: number): AsyncGenerator<Buffer> {
   const chunks: AsyncIterable<Buffer> = createReadStream(path, { start })
   const pieces: Array<Buffer> = []
   for await (let chunk of chunks) {
