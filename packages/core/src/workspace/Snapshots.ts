@@ -1,16 +1,29 @@
-import type { FileChange } from "@heddle/contracts"
+import type { FileChange, LeftAlone } from "@heddle/contracts"
 import * as Context from "effect/Context"
 import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
+import type { RunEvidence, Sighting } from "./authors/evidence.ts"
 
 /** The message names the cause and what to do. It ends up in a notice or an error that the user reads. */
 export class SnapshotError extends Data.TaggedError("SnapshotError")<{ readonly message: string }> {}
 
 export interface Capture {
-  /** The same files always give the same id. */
+  /** The same files, permissions and state of git always give the same id. */
   readonly snapshot: string
   /** Paths past the size limit. No snapshot holds them, and no restore touches them. */
   readonly oversized: ReadonlyArray<string>
+  readonly sighting?: Sighting
+}
+
+/** What a run itself did to its folder. */
+export interface RunChange {
+  /** The run's first snapshot, with what others changed while it ran. The run's step leads from here to its last. */
+  readonly before: string
+  readonly files: ReadonlyArray<FileChange>
+  /** The paths that others changed. */
+  readonly others: ReadonlyArray<string>
+  /** What else a rollback must know of: a change to the repository, or else to folders or to what is left out. */
+  readonly effects: "git" | "other" | null
 }
 
 /** Takes the paths that differ between two snapshots from the one to the other: a run undone or redone. */
@@ -19,6 +32,51 @@ export interface Step {
   readonly to: string
   /** The step repeats a run. Any other is taken to undo one, which calls for more care. */
   readonly redo?: boolean
+}
+
+/** The step of a run, on the way to a checkpoint. */
+export interface RunStep extends Step {
+  readonly runId: string
+  /** The run worked in the folder that this one is a copy of, and so on another branch. */
+  readonly copied: boolean
+}
+
+export interface RollbackOptions {
+  /** The same as the plan's. */
+  readonly steps: ReadonlyArray<RunStep>
+  /** Set if the repository is to move too. */
+  readonly reset?: {
+    /** The snapshot at the checkpoint. */
+    readonly checkpoint: string
+    /** The runs that changed the repository, oldest first, each from its start to its end. `redo` is on those that the checkpoint includes. */
+    readonly runs: ReadonlyArray<RunStep>
+  }
+}
+
+export interface PlanOptions {
+  /** Narrows the steps to these paths, and to the files that stand in their way. */
+  readonly only?: ReadonlyArray<string>
+  /** A rollback merges by lines with what others have changed, and looks at the repository. */
+  readonly rollback?: RollbackOptions
+}
+
+export interface GitHead {
+  /** Null before the first commit. */
+  readonly commit: string | null
+  /** Null while HEAD is detached. */
+  readonly branch: string | null
+}
+
+/** What a rollback's plan says beyond the files that it writes. */
+export interface RollbackFindings {
+  /** Each with the undone run that it is the work of, if there is one. */
+  readonly leftAlone: ReadonlyArray<LeftAlone & { readonly runId: string | null }>
+  /** Sentences, each with the paths that it speaks against writing. */
+  readonly conflicts: ReadonlyArray<{ readonly paths: ReadonlyArray<string>; readonly reason: string }>
+  /** Where HEAD moves, if the repository is reset. */
+  readonly reset?: { readonly from: GitHead; readonly to: GitHead }
+  /** Why the repository cannot be reset. */
+  readonly refusal?: string
 }
 
 export interface DiffStep extends Step {
@@ -35,8 +93,13 @@ export interface RestorePlan {
   readonly files: ReadonlyArray<FileChange>
   /** The paths where the restore would overwrite or remove something that the steps' runs did not write. */
   readonly conflicts: ReadonlyArray<string>
-  /** Those of the conflicts that a run added while paths that no snapshot holds went: it may have moved them there. */
+  /** Those of the conflicts that a run may have moved in from where no snapshot holds them, with those places if known. */
   readonly lastCopies?: ReadonlyArray<{ readonly paths: ReadonlyArray<string>; readonly gone: ReadonlyArray<string> }>
+  /** Those of the conflicts that changed during a run, perhaps by another hand. */
+  readonly disputed?: ReadonlyArray<string>
+  /** Paths that are no conflict, but that are only presumed to be a run's, and so are worth saving. */
+  readonly presumed?: ReadonlyArray<string>
+  readonly findings?: RollbackFindings
 }
 
 export interface FileDiff extends Pick<FileChange, "path" | "kind"> {
@@ -82,22 +145,26 @@ export class Snapshots extends Context.Tag("heddle/Snapshots")<
   {
     /** Stores the folder's files, apart from ignored ones. */
     readonly capture: (folder: string) => Effect.Effect<Capture, SnapshotError>
+    /** Tells a run's own part of what changed in its folder while it ran. */
+    readonly attribute: (folder: string, evidence: RunEvidence) => Effect.Effect<RunChange, SnapshotError>
+    /** Where HEAD was when the snapshot was taken. Null outside a repository, and for a snapshot of format 1. */
+    readonly gitState: (snapshot: string) => Effect.Effect<GitHead | null, SnapshotError>
     /** What differs between two snapshots, sorted by path. */
     readonly changes: (step: Step) => Effect.Effect<ReadonlyArray<FileChange>, SnapshotError>
     /** What the steps changed, without what changed between them. A file edited in between has a part for each side. */
     readonly diff: (steps: ReadonlyArray<DiffStep>) => Effect.Effect<SnapshotDiff, SnapshotError>
-    /**
-     * Works out what applying the steps in order would do to the folder, and changes nothing in it.
-     * `only` narrows the steps to those paths, and to the files that stand in their way.
-     */
+    /** Works out what applying the steps in order would do to the folder, and changes nothing in it. */
     readonly plan: (
       folder: string,
       steps: ReadonlyArray<Step>,
-      only?: ReadonlyArray<string>,
+      options?: PlanOptions,
     ) => Effect.Effect<RestorePlan, SnapshotError>
     /** Merges three snapshots into a new one, line by line within a file. It touches no folder. */
     readonly merge: (sides: MergeSides) => Effect.Effect<FileMerge, SnapshotError>
-    /** Writes the step's paths and no others. It can be repeated, or reversed, after stopping anywhere. */
-    readonly apply: (folder: string, step: Step) => Effect.Effect<void, SnapshotError>
+    /**
+     * Writes the step's paths and no others. It can be repeated, or reversed, after stopping anywhere. A path that
+     * holds neither end of the step has been saved by somebody meanwhile. It stays as it is, and is in the result.
+     */
+    readonly apply: (folder: string, step: Step) => Effect.Effect<ReadonlyArray<string>, SnapshotError>
   }
 >() {}

@@ -17,8 +17,10 @@ const guard =
 /** Turns a snapshot store's defects into its failures, so that a run still ends and a restore is still reverted. */
 export const guardedSnapshots: Layer.Layer<Snapshots, never, Snapshots> = Layer.effect(
   Snapshots,
-  Effect.map(Snapshots, ({ capture, changes, diff, plan, apply, merge }) => ({
+  Effect.map(Snapshots, ({ capture, attribute, gitState, changes, diff, plan, apply, merge }) => ({
     capture: guard(capture),
+    attribute: guard(attribute),
+    gitState: guard(gitState),
     changes: guard(changes),
     diff: guard(diff),
     plan: guard(plan),

@@ -8,6 +8,8 @@ import { Snapshots } from "../../src/workspace/Snapshots.ts"
 /** A folder that never changes, which spares git's processes where files do not matter. */
 export const stillFolder: Snapshots["Type"] = {
   capture: () => Effect.succeed({ snapshot: "still", oversized: [] }),
+  attribute: (_folder, { first }) => Effect.succeed({ before: first.snapshot, files: [], others: [], effects: null }),
+  gitState: () => Effect.succeed(null),
   changes: () => Effect.succeed([]),
   diff: () => Effect.dieMessage("No file has changed"),
   plan: () => Effect.dieMessage("No file has changed"),

@@ -37,7 +37,7 @@ it("gives a small edit the id that git gives the same files, and stores all of i
     expect(snapshot).toBe((await byGit()).snapshot)
     world.git(`--git-dir=${world.store} rev-list --objects ${snapshot}`)
   }
-  world.git(`--git-dir=${world.store} fsck --strict`)
+  world.git(`--git-dir=${world.store} -c fsck.hasDotgit=ignore fsck --strict`)
 })
 
 it("takes a small edit after the store was packed", async () => {

@@ -3,6 +3,7 @@ import { existsSync, lstatSync, readdirSync } from "node:fs"
 import { mkdir, rename, rm } from "node:fs/promises"
 import { dirname, join } from "node:path"
 import { all, syncFolder } from "./disk.ts"
+import type { LooseObjects } from "./objects.ts"
 import { areCurrent, beginAnew } from "./ownIndexes.ts"
 import { fromText } from "./paths.ts"
 import { type GitCall, runGit, streamGit } from "./process.ts"
@@ -69,6 +70,13 @@ export class Store {
     const id = await this.run(["write-tree"], { index, signal })
     await this.syncObjectFolders()
     return id.toString().trim()
+  }
+
+  /** Writes the objects, which are on disk when this returns. */
+  async keep(objects: LooseObjects): Promise<void> {
+    if (!objects.hasPending) return
+    await objects.flush()
+    await this.syncObjectFolders()
   }
 
   #call(args: ReadonlyArray<string>, { signal, input, index, workTree }: StoreCall): GitCall {

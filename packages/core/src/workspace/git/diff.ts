@@ -3,7 +3,7 @@ import { SnapshotError, type Step } from "../Snapshots.ts"
 import { ancestors, type BytePath, toText } from "./paths.ts"
 import { GitFailed } from "./process.ts"
 import type { Store } from "./Store.ts"
-import { EMPTY_TREE, type Entry, isMark, isObjectId, LEFT_OUT_FILE, LEFT_OUT_FOLDER, same } from "./tree.ts"
+import { DETAILS, EMPTY_TREE, type Entry, isMark, isObjectId, LEFT_OUT_FILE, LEFT_OUT_FOLDER, same } from "./tree.ts"
 
 const ELSEWHERE =
   " Another runner may have taken it. Give every runner the same --shared folder, and copy that runner's snapshots folder into it."
@@ -19,6 +19,8 @@ export const diff = async (store: Store, step: Step, signal: AbortSignal): Promi
   withoutMarks(await diffWithMarks(store, step, signal))
 
 export const withoutMarks = (changes: ReadonlyArray<Change>): Array<Change> => {
+  if (!changes.some(({ from, to }) => isMark(from) || isMark(to)))
+    return changes.filter(({ from, to }) => !same(from, to))
   const markedAs = (mark: Entry) =>
     new Set(changes.filter(({ from, to }) => same(from, mark) || same(to, mark)).map(({ path }) => path))
   const files = markedAs(LEFT_OUT_FILE)
@@ -83,7 +85,9 @@ export const diffEachWithMarks = async (
     at += lineOf(step).length
     while (text[at] === ":") {
       const [fromMode, toMode, fromId, toId] = takeRecord().slice(1).split(" ")
-      changes.push({ path: takeRecord(), from: entry(fromMode, fromId), to: entry(toMode, toId) })
+      const path = takeRecord()
+      if (!path.startsWith(`${DETAILS}/`))
+        changes.push({ path, from: entry(fromMode, fromId), to: entry(toMode, toId) })
     }
     return changes
   })

@@ -1,8 +1,7 @@
 import type { LooseObjects } from "./objects.ts"
 import { type BytePath, toBytes } from "./paths.ts"
-import { type Edits, EMPTY_TREE, type Entry } from "./tree.ts"
+import { type Edits, EMPTY_TREE, type Entry, FOLDER } from "./tree.ts"
 
-const FOLDER = 0o40000
 const ID_BYTES = 20
 
 /** The id that `git write-tree` would give for `tree` with the edits. Only the folders above an edit are read. */
@@ -25,7 +24,7 @@ export const editTree = async (objects: LooseObjects, tree: string, edits: Edits
   }
   for (const [name, nested] of inside) {
     const record = records.get(`${name}/`)
-    const id = await editTree(objects, record ? toBytes(record.slice(-ID_BYTES)).toString("hex") : EMPTY_TREE, nested)
+    const id = await editTree(objects, record ? idIn(record) : EMPTY_TREE, nested)
     if (id === EMPTY_TREE) records.delete(`${name}/`)
     else put(name, { mode: FOLDER, id })
   }
@@ -33,6 +32,28 @@ export const editTree = async (objects: LooseObjects, tree: string, edits: Edits
   const sorted = [...records.keys()].sort().map((key) => records.get(key))
   return objects.add("tree", toBytes(sorted.join("")))
 }
+
+/** What a folder of a snapshot holds, by name. It is empty if there is no such folder. */
+export const readFolder = async (
+  objects: LooseObjects,
+  tree: string,
+  folder: BytePath,
+): Promise<Map<BytePath, Entry>> => {
+  const entries = new Map<BytePath, Entry>()
+  if (tree === EMPTY_TREE) return entries
+  const records = parse(await objects.read(tree))
+  if (folder !== "") {
+    const [name, ...rest] = folder.split("/")
+    const record = records.get(`${name}/`)
+    return record === undefined ? entries : readFolder(objects, idIn(record), rest.join("/"))
+  }
+  for (const [key, record] of records) {
+    entries.set(key.replace(/\/$/, ""), { mode: Number.parseInt(record, 8), id: idIn(record) })
+  }
+  return entries
+}
+
+const idIn = (record: string): string => toBytes(record.slice(-ID_BYTES)).toString("hex")
 
 /** Each "<mode> <name>\0<id>", by the key that git sorts on: the name, with a slash after a folder's. */
 const parse = (tree: Buffer): Map<BytePath, string> => {

@@ -5,17 +5,21 @@ import * as Layer from "effect/Layer"
 import type { StoreUnreadable } from "../../store/errors.ts"
 import { SnapshotError, Snapshots } from "../Snapshots.ts"
 import { requireSharedFolder } from "../shared.ts"
-import { Capturer } from "./capture/Capturer.ts"
+import { attribute } from "./authors/attribute.ts"
+import { Capturer, sightingOf } from "./capture/Capturer.ts"
+import { readDetails } from "./details.ts"
 import { diff, toFileChange } from "./diff.ts"
 import { ABSENT, unless } from "./disk.ts"
 import { type Job, runJob } from "./job.ts"
 import { Ledger } from "./Ledger.ts"
 import { defaultLimits, type Limits } from "./limits.ts"
 import { merge } from "./merge.ts"
+import { LooseObjects } from "./objects.ts"
 import { patchOf } from "./patch.ts"
 import { toText } from "./paths.ts"
 import { apply } from "./restore/apply.ts"
-import { plan } from "./restore/plan.ts"
+import { planFiles } from "./restore/plan.ts"
+import { planRollback } from "./restore/rollback.ts"
 import { Store } from "./Store.ts"
 
 export interface GitSnapshotsOptions {
@@ -44,9 +48,19 @@ export const gitSnapshots = (options: GitSnapshotsOptions): Layer.Layer<Snapshot
     return {
       capture: (folder) =>
         inFolder("take a snapshot of", folder, async (real, { signal }) => {
-          const { snapshot, oversized } = await capturer.capture(real, signal)
+          const captured = await capturer.capture(real, signal)
+          const { snapshot, oversized } = captured
           await Promise.allSettled([ledger.captured(real, snapshot)])
-          return { snapshot, oversized: oversized.map(toText) }
+          return { snapshot, oversized: oversized.map(toText), sighting: sightingOf(captured) }
+        }),
+      attribute: (folder, evidence) =>
+        runJob(`compare the snapshots of ${folder}`, limits.timeoutMs, ({ signal }) =>
+          attribute(store, evidence, limits, signal),
+        ),
+      gitState: (snapshot) =>
+        runJob("read a snapshot", limits.timeoutMs, async () => {
+          const { git } = await readDetails(new LooseObjects(store.directory), snapshot)
+          return git === undefined ? null : { commit: git.commit, branch: git.branch }
         }),
       changes: (step) =>
         runJob("compare two snapshots", limits.timeoutMs, ({ signal }) => diff(store, step, signal)).pipe(
@@ -57,14 +71,16 @@ export const gitSnapshots = (options: GitSnapshotsOptions): Layer.Layer<Snapshot
           patchOf(store, steps, limits.maxPatchBytes, signal),
         ),
       merge: (sides) => runJob("merge the files", limits.timeoutMs, ({ signal }) => merge(store, sides, signal)),
-      plan: (folder, steps, only) =>
-        inFolder("plan the restore of", folder, (real, { signal }) =>
-          plan({ store, capturer }, real, steps, only, signal),
-        ),
+      plan: (folder, steps, options = {}) =>
+        inFolder("plan the restore of", folder, async (real, { signal }) => {
+          const files = await planFiles({ store, capturer }, real, steps, options, signal)
+          return options.rollback ? planRollback(store, files, options.rollback, signal) : files.plan
+        }),
       apply: (folder, step) =>
         inFolder("restore", folder, async (real, job) => {
-          await apply(store, real, step, job)
+          const kept = await apply(store, real, step, capturer.newest(real), job)
           await Promise.allSettled([ledger.applied(real, step)])
+          return kept.map(toText)
         }),
     }
   })

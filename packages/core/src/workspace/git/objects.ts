@@ -3,7 +3,15 @@ import { existsSync } from "node:fs"
 import { mkdir, open, readFile, rename, rm, writeFile } from "node:fs/promises"
 import { dirname, join } from "node:path"
 import { deflateSync, inflateSync } from "node:zlib"
-import { all, inBatches } from "./disk.ts"
+import { SnapshotError } from "../Snapshots.ts"
+import { ABSENT, all, inBatches, unless } from "./disk.ts"
+import { defaultLimits } from "./limits.ts"
+import { runGit } from "./process.ts"
+
+const headerOf = (type: "blob" | "tree", content: Buffer): Buffer => Buffer.from(`${type} ${content.length}\0`)
+
+export const objectId = (type: "blob" | "tree", content: Buffer): string =>
+  createHash("sha1").update(headerOf(type, content)).update(content).digest("hex")
 
 /** Git's loose objects, read and written without a process. Only for small ones: it compresses on the main thread. */
 export class LooseObjects {
@@ -15,16 +23,29 @@ export class LooseObjects {
   }
 
   async read(id: string): Promise<Buffer> {
-    const object = this.#pending.get(id) ?? inflateSync(await readFile(this.#pathOf(id)))
-    return object.subarray(object.indexOf(0) + 1)
+    const object = this.#pending.get(id) ?? (await unless(ABSENT, readFile(this.#pathOf(id)).then(inflateSync)))
+    return object === undefined ? this.#readPacked(id) : object.subarray(object.indexOf(0) + 1)
+  }
+
+  /** Heddle packs nothing, but a person may have run `git gc` in the store. */
+  async #readPacked(id: string): Promise<Buffer> {
+    const cwd = dirname(this.#directory)
+    const call = { cwd, env: { GIT_DIR: cwd }, signal: AbortSignal.timeout(defaultLimits.timeoutMs) }
+    const output = await runGit({ ...call, args: ["cat-file", "--batch"], input: Buffer.from(`${id}\n`) })
+    const start = output.indexOf("\n") + 1
+    if (start < output.length) return output.subarray(start, -1)
+    throw new SnapshotError({ message: `Part ${id} of a snapshot is missing or damaged in ${cwd}.` })
   }
 
   /** Gives the object's id. Nothing is written before `flush`. */
   add(type: "blob" | "tree", content: Buffer): string {
-    const object = Buffer.concat([Buffer.from(`${type} ${content.length}\0`), content])
-    const id = createHash("sha1").update(object).digest("hex")
-    if (!existsSync(this.#pathOf(id))) this.#pending.set(id, object)
+    const id = objectId(type, content)
+    if (!existsSync(this.#pathOf(id))) this.#pending.set(id, Buffer.concat([headerOf(type, content), content]))
     return id
+  }
+
+  get hasPending(): boolean {
+    return this.#pending.size > 0
   }
 
   /** Like git, it syncs an object before naming it, and leaves the folders to the caller. */

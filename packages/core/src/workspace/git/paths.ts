@@ -18,6 +18,12 @@ export const ancestors = (path: BytePath): Array<BytePath> => {
   return found
 }
 
+/** Empty at the top. */
+export const parentOf = (path: BytePath): BytePath => path.slice(0, Math.max(0, path.lastIndexOf("/")))
+
+export const inOrder = <A>(entries: Iterable<readonly [BytePath, A]>): Array<readonly [BytePath, A]> =>
+  [...entries].sort(([a], [b]) => (a < b ? -1 : 1))
+
 export const joinRecords = (records: ReadonlyArray<string>): Buffer =>
   toBytes(records.map((record) => `${record}\0`).join(""))
 

@@ -3,14 +3,16 @@ import type { Stats } from "node:fs"
 /** Changes whenever a file or a folder's list of names does. `undefined` means that it cannot be told. */
 export type Stamp = string | undefined
 
-export const identity = (stats: Stats | undefined): string =>
+type Times = Pick<Stats, "ino" | "size" | "mtimeMs" | "ctimeMs">
+
+export const identity = (stats: Times | undefined): string =>
   stats === undefined ? "absent" : `${stats.ino}:${stats.size}:${stats.mtimeMs}:${stats.ctimeMs}`
 
 /**
  * File times move in ticks, so a second change within a tick would look like none. Something that changed
  * just before `askedAt`, the time before the call that gave `stats`, therefore has no stamp yet.
  */
-export const stampOf = (stats: Stats | undefined, askedAt: number): Stamp => {
+export const stampOf = (stats: Times | undefined, askedAt: number): Stamp => {
   if (stats === undefined) return identity(stats)
   const tickMs = stats.ctimeMs % 1000 === 0 ? 2000 : 20
   return askedAt - Math.max(stats.ctimeMs, stats.mtimeMs) > tickMs ? identity(stats) : undefined

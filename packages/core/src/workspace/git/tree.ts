@@ -4,6 +4,8 @@ import type { BytePath } from "./paths.ts"
 export interface Entry {
   readonly mode: number
   readonly id: string
+  /** A file's whole mode, such as 0o600. Git's trees lack it, so only entries from `compare` have it. */
+  readonly permissions?: number | undefined
 }
 
 export const EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
@@ -11,6 +13,7 @@ export const EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 export const REGULAR = 0o100644
 export const EXECUTABLE = 0o100755
 export const SYMLINK = 0o120000
+export const FOLDER = 0o40000
 const GITLINK = 0o160000
 
 /**
@@ -23,7 +26,16 @@ export const LEFT_OUT_FOLDER: Entry = { mode: GITLINK, id: "2".repeat(40) }
 
 export const isMark = (entry: Entry | undefined): boolean => entry?.mode === GITLINK
 
+export const isFile = (entry: Entry | undefined): boolean => entry?.mode === REGULAR || entry?.mode === EXECUTABLE
+
+/** The folder at the top of a snapshot that holds its details. No captured file can have this name. */
+export const DETAILS: BytePath = ".git"
+
+/** Whether content and executable bit agree. Other permissions do not count. */
 export const same = (a: Entry | undefined, b: Entry | undefined): boolean => a?.mode === b?.mode && a?.id === b?.id
+
+export const identical = (a: Entry | undefined, b: Entry | undefined): boolean =>
+  same(a, b) && a?.permissions === b?.permissions
 
 /** The entries to put at paths, with `undefined` to remove one. */
 export type Edits = ReadonlyMap<BytePath, Entry | undefined>

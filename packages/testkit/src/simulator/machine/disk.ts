@@ -49,8 +49,14 @@ export const memorySnapshots = (
       faults.pass("capture")
       return { snapshot: snapshotOf(folderAt(folder)), oversized: [] }
     }),
+  attribute: (_folder, { first, last }) =>
+    Effect.sync(() => {
+      const files = changesOf(filesIn(first.snapshot), filesIn(last.snapshot))
+      return { before: first.snapshot, files, others: [], effects: null }
+    }),
+  gitState: () => Effect.succeed(null),
   changes: ({ from, to }) => Effect.sync(() => changesOf(filesIn(from), filesIn(to))),
-  plan: (folder, steps, only = PATHS) => Effect.sync(() => planOf(folderAt(folder), steps, only)),
+  plan: (folder, steps, { only = PATHS } = {}) => Effect.sync(() => planOf(folderAt(folder), steps, only)),
   apply: (folder, step) =>
     attempt(() => {
       const to = filesIn(step.to)
@@ -60,6 +66,7 @@ export const memorySnapshots = (
         folderAt(folder)[path] = to[path]
       }
       faults.pass("file")
+      return []
     }),
   diff: () => Effect.dieMessage("The simulator asks for no diff"),
   merge: () => Effect.dieMessage("The simulator's forks share their source's folder"),

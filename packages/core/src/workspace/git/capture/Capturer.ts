@@ -1,14 +1,21 @@
 import { createHash } from "node:crypto"
 import { statSync } from "node:fs"
-import { opendir, realpath, rm } from "node:fs/promises"
+import { opendir, realpath, rm, stat } from "node:fs/promises"
 import { join } from "node:path"
+import type { Sighting } from "../../authors/evidence.ts"
+import { withDetails } from "../details.ts"
+import { diskFor } from "../direct.ts"
 import { ABSENT, all, UNREADABLE, unless } from "../disk.ts"
+import { type Facts, factsOf } from "../facts.ts"
 import type { Limits } from "../limits.ts"
+import { LooseObjects } from "../objects.ts"
 import { type BytePath, fromText } from "../paths.ts"
 import { GitFailed } from "../process.ts"
+import { RepositoryReader } from "../repository/RepositoryReader.ts"
 import type { Store } from "../Store.ts"
 import { EMPTY_TREE } from "../tree.ts"
 import { Witness } from "../Witness.ts"
+import { Inventory } from "./Inventory.ts"
 import { KeptIndex } from "./KeptIndex.ts"
 import { reconcile } from "./reconcile.ts"
 import { emptySurvey, type Survey, type SurveyRequest, Walker } from "./Walker.ts"
@@ -19,17 +26,33 @@ const FOLDERS_IN_MEMORY = 32
 const ATTEMPTS = 3
 
 export interface Captured {
+  /** The real path of the folder. */
+  readonly root: BytePath
   readonly snapshot: string
   readonly oversized: ReadonlyArray<BytePath>
   readonly survey: Survey
+  readonly files: ReadonlyMap<BytePath, Facts>
+  /** When the capture began. The facts of a file that changed around then may be newer than its content. */
+  readonly at: number
+  /** When the repository's refs or index last changed. */
+  readonly gitChangedAt: number
 }
 
+export const sightingOf = ({ root, at, files, gitChangedAt, oversized, survey }: Captured): Sighting => ({
+  at,
+  files,
+  folders: survey.folders,
+  gitChangedAt,
+  whole: { root, ignored: survey.marks, oversized, repository: survey.repositories.get("") },
+})
+
 interface Memory {
+  readonly inventory: Inventory
+  readonly repositories: RepositoryReader
   readonly walker: Walker
   readonly index: KeptIndex
   readonly witness: Witness
-  /** Left out if it took ignored files, which the next capture would not. */
-  readonly captured: Captured | undefined
+  readonly captured: Captured
 }
 
 /**
@@ -51,9 +74,15 @@ export class Capturer {
 
   /** `folder` is a real path. */
   async capture(folder: string, signal: AbortSignal, insist?: SurveyRequest["insist"]): Promise<Captured> {
+    const at = Date.now()
     const unchanged = insist === undefined ? await this.#unchanged(folder) : undefined
-    if (unchanged !== undefined) return unchanged
-    if (await isEmpty(folder)) return { snapshot: EMPTY_TREE, oversized: [], survey: emptySurvey() }
+    if (unchanged !== undefined) return { ...unchanged, at }
+    if (await isEmpty(folder)) {
+      const root = fromText(folder)
+      const survey = emptySurvey()
+      survey.folders.set("", factsOf(await stat(folder)))
+      return { root, snapshot: EMPTY_TREE, oversized: [], survey, files: new Map(), at, gitChangedAt: 0 }
+    }
     await this.#store.ensure()
     for (let attempt = 1; ; attempt++) {
       try {
@@ -66,19 +95,26 @@ export class Capturer {
     }
   }
 
+  /** The folder's newest capture, if it is still remembered. */
+  newest(folder: string): Captured | undefined {
+    return this.#memories.get(folder)?.captured
+  }
+
   indexOf(folder: string): string {
     return join(this.#store.indexes, createHash("sha1").update(folder).digest("hex"))
   }
 
   async #unchanged(folder: string): Promise<Captured | undefined> {
     const memory = this.#memories.get(folder)
-    if (memory?.captured === undefined || !memory.index.isCurrent()) return undefined
+    // The next capture would not take the ignored files that this one did.
+    if (memory === undefined || memory.captured.survey.insisted.size > 0 || !memory.index.isCurrent()) return undefined
     if (!(await memory.witness.seesNoChange())) return undefined
     if (this.#memories.get(folder) === memory) this.#remember(folder, memory)
     return memory.captured
   }
 
   async #attempt(folder: string, signal: AbortSignal, insist?: SurveyRequest["insist"]): Promise<Captured> {
+    const at = Date.now()
     const limits = this.#limits
     const root = fromText(folder)
     // Put back only on success, so that nothing is remembered from an attempt that stopped half way.
@@ -86,7 +122,10 @@ export class Capturer {
     this.#memories.delete(folder)
     const walker = memory?.walker ?? new Walker(root)
     const index = memory?.index ?? new KeptIndex(this.#store, this.indexOf(folder), folder)
-    const witness = new Witness(statSync(this.#store.indexes).dev, memory?.witness)
+    const inventory = memory?.inventory ?? new Inventory(root)
+    const repositories = memory?.repositories ?? new RepositoryReader()
+    const device = statSync(this.#store.indexes).dev
+    const witness = new Witness(device, memory?.witness)
 
     const excluded = await this.#excluded(witness)
     await index.load()
@@ -94,11 +133,17 @@ export class Capturer {
     const touched = index.touched(signal)
     const surveyed = walker.survey({ excluded, insist: insist ?? (() => false), limits, witness, signal })
     const reconciled = surveyed.then((survey) => reconcile({ root, index, survey, touched, limits, witness, signal }))
-    const [survey, update] = await all([surveyed, reconciled, touched])
-    const snapshot = await index.commit(update, signal)
+    const read = surveyed.then((survey) => repositories.read(survey.repositories, { witness, signal }))
+    const [survey, update, git] = await all([surveyed, reconciled, read, touched])
+    const layout = await inventory.refresh(survey, update, diskFor(survey.folders.get(""), device), signal)
+    const tree = await index.commit(update, signal)
+    const objects = new LooseObjects(this.#store.directory)
+    const snapshot = await withDetails(objects, tree, { layout, git: git.state, nested: git.nested })
+    await this.#store.keep(objects)
 
-    const captured = { snapshot, oversized: update.oversized, survey }
-    this.#remember(folder, { walker, index, witness, captured: insist === undefined ? captured : undefined })
+    const { oversized } = update
+    const captured = { root, snapshot, oversized, survey, files: inventory.files, at, gitChangedAt: git.changedAt }
+    this.#remember(folder, { walker, index, inventory, repositories, witness, captured })
     return captured
   }
 

@@ -1,6 +1,8 @@
 import { readdir } from "node:fs/promises"
 import { join } from "node:path"
 import { ABSENT, hasCode, inBatches, UNREADABLE, unless } from "../disk.ts"
+import { type Facts, factsOf } from "../facts.ts"
+import type { Checkout } from "../ignore/repository.ts"
 import { ignores } from "../ignore/rules.ts"
 import { type Pass, type Scope, Scopes } from "../ignore/Scopes.ts"
 import { type Limits, tooManyFiles } from "../limits.ts"
@@ -13,6 +15,10 @@ export interface Survey {
   /** The files and links to capture. */
   readonly files: Set<BytePath>
   readonly marks: Map<BytePath, Entry>
+  /** The folders that were looked into. The captured one itself has the empty path. */
+  readonly folders: Map<BytePath, Facts>
+  /** The repository that the captured folder belongs to, under the empty path, and those inside it. */
+  readonly repositories: Map<BytePath, Checkout>
   /** Ignored paths that were taken only because the request insisted. */
   readonly insisted: Set<BytePath>
   /** Each `.git` and excluded folder. No snapshot so much as names them. */
@@ -45,7 +51,14 @@ interface Visit {
   readonly ignored: boolean
 }
 
-export const emptySurvey = (): Survey => ({ files: new Set(), marks: new Map(), insisted: new Set(), reserved: [] })
+export const emptySurvey = (): Survey => ({
+  files: new Set(),
+  marks: new Map(),
+  folders: new Map(),
+  repositories: new Map(),
+  insisted: new Set(),
+  reserved: [],
+})
 
 /** Lists one folder again and again. A subfolder whose names and rules are unchanged costs one `lstat`. */
 export class Walker {
@@ -87,6 +100,8 @@ export class Walker {
 
     const nested = hasGit && visit.path !== "" ? await this.#scopes.ofRepository(folder, request) : undefined
     const inherited = nested ?? visit.scope
+    survey.folders.set(visit.path, factsOf(stats))
+    if (inherited.repository && (nested || visit.path === "")) survey.repositories.set(visit.path, inherited.repository)
     const scope = hasGitignore ? await this.#scopes.withGitignore(inherited, folder, request) : inherited
     const allIgnored = visit.ignored && (nested === undefined || survey.insisted.has(visit.path))
     const matched = this.#ignored.get(folder, combine(stamp, scope.rules.digest), () => this.#match(children, scope))

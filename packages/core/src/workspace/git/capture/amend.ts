@@ -31,11 +31,8 @@ export const amend = async (
     [...reads.keys()].map(async (path) => [path, await addFile(objects, `${root}/${path}`)] as const),
   )
   if (files.some(([, entry]) => entry === undefined)) return undefined
-  // A tree is absent as a file if someone has packed the store.
-  const snapshot = await unless(ABSENT, editTree(objects, base, new Map([...edits, ...files])))
-  if (snapshot === undefined) return undefined
-  await objects.flush()
-  await store.syncObjectFolders()
+  const snapshot = await editTree(objects, base, new Map([...edits, ...files]))
+  await store.keep(objects)
   return snapshot
 }
 

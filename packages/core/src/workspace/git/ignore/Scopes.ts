@@ -3,7 +3,7 @@ import type { BytePath } from "../paths.ts"
 import { combine, Memo, type Stamp, stampOf } from "../stamp.ts"
 import type { Witness } from "../Witness.ts"
 import { parsePatterns } from "./pattern.ts"
-import { type Repository, readIfAny, readTracked, repositoryAt } from "./repository.ts"
+import { type Checkout, type Repository, readIfAny, readTracked, repositoryAt } from "./repository.ts"
 import { digestOf, type IgnoreFile, ignores, noRules, type Rules, withFile } from "./rules.ts"
 import { configFiles, readSettings, type Settings } from "./settings.ts"
 
@@ -11,6 +11,8 @@ import { configFiles, readSettings, type Settings } from "./settings.ts"
 export interface Scope {
   readonly rules: Rules
   readonly ignoreCase: boolean
+  /** The repository that the folder belongs to. */
+  readonly repository?: Checkout | undefined
   /** Whether the repository tracks a path, or something inside it. Its index is read on first need. */
   readonly tracks: (path: BytePath) => Promise<boolean>
 }
@@ -86,6 +88,7 @@ export class Scopes {
     return {
       rules: withFile(global, top, await this.#ignoreFile(`${repository.commonDir}/info/exclude`, ignoreCase, pass)),
       ignoreCase,
+      repository: { ...repository, top },
       tracks: async (path) => {
         tracked ??= stampAt(`${repository.gitDir}/index`, pass).then((stamp) =>
           this.#tracked.get(top, stamp, () => readTracked(repository, idBytes)),

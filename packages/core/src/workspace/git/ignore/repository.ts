@@ -12,6 +12,11 @@ export interface Repository {
   readonly commonDir: BytePath
 }
 
+/** A repository, and where its work tree starts. */
+export interface Checkout extends Repository {
+  readonly top: BytePath
+}
+
 const UNAVAILABLE = [...ABSENT, ...UNREADABLE]
 
 /** Nothing that is missing or broken in the user's set-up may fail a capture. */

@@ -1,70 +1,95 @@
-import { mkdir, rmdir, unlink } from "node:fs/promises"
-import { SnapshotError, type Step } from "../../Snapshots.ts"
-import { diff } from "../diff.ts"
-import { ABSENT, inBatches, inspect, syncFolder, UNREADABLE, unless } from "../disk.ts"
+import { type Stats, statSync } from "node:fs"
+import type { Step } from "../../Snapshots.ts"
+import type { Captured } from "../capture/Capturer.ts"
+import { compare, type Difference, filesIn } from "../compare.ts"
+import type { Change } from "../diff.ts"
+import { diskFor, takingTurns } from "../direct.ts"
+import { inspect } from "../disk.ts"
 import type { Job } from "../job.ts"
-import { ancestors, type BytePath, fromText, toBytes, toText } from "../paths.ts"
-import { discardDraft } from "../replaceFile.ts"
+import { ancestors, type BytePath, fromText, parentOf } from "../paths.ts"
+import { carryOutReset, reversed } from "../repository/reset.ts"
 import type { Store } from "../Store.ts"
+import { identity, stampOf } from "../stamp.ts"
 import { withContents } from "./blobs.ts"
-import { write } from "./write.ts"
+import { FileWriter } from "./FileWriter.ts"
+import { Folders } from "./Folders.ts"
+import { syncWritten } from "./sync.ts"
 
-/** Each action looks at what is on disk and assumes nothing from `step.from`, so it can start from any state. */
-export const apply = async (store: Store, folder: string, step: Step, { signal, extend }: Job): Promise<void> => {
+/** Old files stay beside the new ones for a moment. This bounds the room that they take. */
+const SETTLE_AFTER = { files: 256, bytes: 8 * 2 ** 20 }
+
+/**
+ * Takes a folder over a step. Each action looks at what is on disk, so it can start wherever an earlier attempt
+ * stopped, in either direction. It gives the paths at which it kept what somebody wrote meanwhile.
+ * `captured` is the folder's newest capture.
+ */
+export const apply = async (
+  store: Store,
+  folder: string,
+  step: Step,
+  captured: Captured | undefined,
+  job: Job,
+): Promise<ReadonlyArray<BytePath>> => {
+  if (step.from === step.to) return []
+  const difference = await compare(store, step, job.signal)
   const root = fromText(folder)
-  const changes = await diff(store, step, signal)
-  const removals = changes.flatMap(({ path, to }) => (to ? [] : path))
-  const writes = changes.flatMap(({ path, to }) => (to ? { path, ...to } : []))
-  const proceed = () => {
-    signal.throwIfAborted()
+  const disk = diskFor(await inspect(root), statSync(store.indexes).dev)
+  const isAsCaptured = (path: BytePath, stats: Stats): boolean =>
+    captured?.snapshot === step.from && stampOf(stats, captured.at) === identity(captured.files.get(path))
+  const writer = new FileWriter(root, disk, isAsCaptured)
+  await writeFiles(store, new Folders(root, disk, difference), writer, difference, job).finally(() => writer.settle())
+
+  const { from, to } = difference
+  const reset = to.reset ?? (from.reset && reversed(from.reset))
+  if (reset !== undefined) await carryOutReset(store, reset, folder, job.signal)
+  return writer.kept
+}
+
+const writeFiles = async (store: Store, folders: Folders, writer: FileWriter, difference: Difference, job: Job) => {
+  const { signal, extend } = job
+  const changes = filesIn(difference)
+  const pause = takingTurns(signal)
+  let unsettled = { files: 0, bytes: 0 }
+  const settle = async (): Promise<void> => {
+    await writer.settle()
+    unsettled = { files: 0, bytes: 0 }
     extend()
   }
-
-  for (const path of removals) {
-    proceed()
-    await remove(root, path)
+  const write = async (change: Change, content?: Buffer): Promise<void> => {
+    await pause()
+    await writer.write(change, content)
+    unsettled = { files: unsettled.files + 1, bytes: unsettled.bytes + (content?.length ?? 0) }
+    if (unsettled.files >= SETTLE_AFTER.files || unsettled.bytes >= SETTLE_AFTER.bytes) await settle()
   }
-  for await (const [{ path, mode }, content] of withContents(store, writes, signal)) {
-    proceed()
-    await makeWay(root, path)
-    await write(`${root}/${path}`, mode, content)
+
+  await folders.unlock()
+  const byFolder = new Map<BytePath, Array<Change>>()
+  for (const change of changes) {
+    const siblings = byFolder.get(parentOf(change.path))
+    if (siblings === undefined) byFolder.set(parentOf(change.path), [change])
+    else siblings.push(change)
   }
-  // Last, so that a folder whose files were all replaced stays the same folder. Innermost first.
-  for (const path of foldersOf(removals).sort().reverse()) {
-    proceed()
-    if (await isReachable(root, path)) await unless(STAYS, rmdir(toBytes(`${root}/${path}`)))
+  for (const [parent, siblings] of byFolder) {
+    if (!(await folders.exists(parent))) continue
+    await writer.tidy(folders.absolute(parent), siblings)
+    for (const change of siblings) if (change.to === undefined) await write(change)
   }
-  await inBatches(["", ...foldersOf(changes.map(({ path }) => path))], signal, async (path) => {
-    proceed()
-    if ((await inspect(`${root}/${path}`))?.isDirectory()) await syncFolder(`${root}/${path}`)
-  })
-}
+  await settle()
 
-const STAYS = [...ABSENT, ...UNREADABLE, "ENOTEMPTY", "EEXIST", "EBUSY"]
-
-const foldersOf = (paths: ReadonlyArray<BytePath>): Array<BytePath> => [...new Set(paths.flatMap(ancestors))]
-
-/** Whether only real folders lead to the path. Behind a link lies somebody else's file. */
-const isReachable = async (root: BytePath, path: BytePath): Promise<boolean> => {
-  for (const folder of ancestors(path)) if (!(await inspect(`${root}/${folder}`))?.isDirectory()) return false
-  return true
-}
-
-const remove = async (root: BytePath, path: BytePath): Promise<void> => {
-  if (!(await isReachable(root, path))) return
-  const absolute = `${root}/${path}`
-  await discardDraft(absolute)
-  if ((await inspect(absolute))?.isDirectory() === false) await unless(ABSENT, unlink(toBytes(absolute)))
-}
-
-const makeWay = async (root: BytePath, path: BytePath): Promise<void> => {
-  for (const folder of ancestors(path)) {
-    const stats = await inspect(`${root}/${folder}`)
-    if (stats === undefined) await mkdir(toBytes(`${root}/${folder}`))
-    else if (!stats.isDirectory()) {
-      throw new SnapshotError({
-        message: `Could not restore ${toText(path)}: ${toText(folder)} is no longer a folder. Move it away and try again.`,
-      })
-    }
+  const writes = changes.flatMap((change) => (change.to ? { change, id: change.to.id } : []))
+  for await (const [{ change }, content] of withContents(store, writes, signal)) {
+    await folders.makeWayTo(change.path)
+    await write(change, content)
   }
+  await settle()
+  await folders.finish()
+
+  const changedFolders = [...byFolder.keys(), ...difference.folders.map(({ path }) => path)]
+  const names = new Set(["", ...changedFolders.flatMap((path) => ancestors(`${path}/`))])
+  const absolute = (path: BytePath) => folders.absolute(path)
+  await syncWritten(
+    writes.map(({ change }) => absolute(change.path)),
+    Array.from(names, absolute),
+    signal,
+  )
 }

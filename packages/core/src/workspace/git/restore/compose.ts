@@ -1,5 +1,5 @@
 import type { Change } from "../diff.ts"
-import { ancestors, type BytePath } from "../paths.ts"
+import { ancestors, type BytePath, parentOf } from "../paths.ts"
 import { type Entry, same } from "../tree.ts"
 
 export interface Move extends Change {
@@ -16,21 +16,32 @@ export interface Outcome {
   readonly wanted: Entry | undefined
   /** Someone changed the path between two of the steps. */
   readonly interrupted: boolean
+  /** The steps' changes in order, unless one of them is a guess or another path takes this one's place. */
+  readonly moves: ReadonlyArray<Move> | undefined
 }
 
 export const compose = (steps: ReadonlyArray<ReadonlyArray<Move>>): Map<BytePath, Outcome> => {
   const outcomes = new Map<BytePath, Outcome>()
   for (const changes of steps) {
-    for (const { path, from, to, unseen = false } of changes) {
-      const before = outcomes.get(path) ?? { expected: from, mayBeMissing: unseen, wanted: from, interrupted: false }
+    for (const move of changes) {
+      const { path, from, to, unseen = false } = move
+      const before = outcomes.get(path) ?? {
+        expected: from,
+        mayBeMissing: unseen,
+        wanted: from,
+        interrupted: false,
+        moves: [],
+      }
       const follows = same(before.wanted, from) || (unseen && before.wanted === undefined)
-      outcomes.set(path, { ...before, wanted: to, interrupted: before.interrupted || !follows })
+      const moves = unseen ? undefined : before.moves?.concat(move)
+      outcomes.set(path, { ...before, wanted: to, interrupted: before.interrupted || !follows, moves })
     }
+    if (steps.length === 1) break
     // An earlier step's file where this one needs a folder, or the reverse, was replaced between them.
     const written = footprint(changes.flatMap(({ path, to }) => (to ? path : [])))
     for (const [path, outcome] of outcomes) {
       if (outcome.wanted && written.displaces(path)) {
-        outcomes.set(path, { ...outcome, wanted: undefined, interrupted: true })
+        outcomes.set(path, { ...outcome, wanted: undefined, interrupted: true, moves: undefined })
       }
     }
   }
@@ -40,7 +51,8 @@ export const compose = (steps: ReadonlyArray<ReadonlyArray<Move>>): Map<BytePath
 /** The room that some files take up. */
 export const footprint = (paths: ReadonlyArray<BytePath>) => {
   const files = new Set(paths)
-  const folders = new Set(paths.flatMap(ancestors))
+  const parents = new Set(paths.map(parentOf))
+  const folders = new Set([...parents].flatMap((parent) => ancestors(`${parent}/`)))
   /** Whether `path` lies in a folder that has to become one of the files. */
   const buries = (path: BytePath) => ancestors(path).some((folder) => files.has(folder))
   return {

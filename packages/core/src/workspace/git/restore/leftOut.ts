@@ -11,6 +11,7 @@ const inLeftOutFolder = (changes: ReadonlyArray<Change>): ((path: BytePath) => b
 
 /** A step's changes, and the files that only its second snapshot could see. Those are taken to be unchanged. */
 export const movesOf = (changes: ReadonlyArray<Change>): Array<Move> => {
+  if (!changes.some(({ from }) => isMark(from))) return withoutMarks(changes)
   const isHidden = inLeftOutFolder(changes)
   const unseen = changes.filter(
     ({ path, from, to }) => to && !isMark(to) && (same(from, LEFT_OUT_FILE) || isHidden(path)),

@@ -1,58 +1,74 @@
-import { rm } from "node:fs/promises"
-import { type RestorePlan, SnapshotError, type Step } from "../../Snapshots.ts"
-import type { Capturer } from "../capture/Capturer.ts"
-import { type Change, diffWithMarks, entriesOf, toFileChange, withoutMarks } from "../diff.ts"
-import { indexInfo } from "../indexFile.ts"
+import { type PlanOptions, type RestorePlan, SnapshotError, type Step } from "../../Snapshots.ts"
+import type { Captured, Capturer } from "../capture/Capturer.ts"
+import { compareEach, contentsOf, type Difference } from "../compare.ts"
+import { type Change, toFileChange, withoutMarks } from "../diff.ts"
+import { withPermissions } from "../layout.ts"
+import { mergeEntry, permissionsAfter } from "../mergeEntry.ts"
 import { ancestors, type BytePath, toText } from "../paths.ts"
+import { revise } from "../revise.ts"
 import type { Store } from "../Store.ts"
-import { type Edits, isMark, same } from "../tree.ts"
+import { type Entry, identical, isFile, isMark, same } from "../tree.ts"
 import { compose, footprint, type Move, type Outcome } from "./compose.ts"
-import { type Disappearance, disappearanceIn, movesOf } from "./leftOut.ts"
+import { lastCopiesAmong } from "./lastCopies.ts"
+import { movesOf } from "./leftOut.ts"
 
-export const plan = async (
+/** A step, with what differs between its snapshots. */
+export interface ComparedStep extends Difference {
+  readonly step: Step
+}
+
+/** The plan for the files, and what it was made from. */
+export interface FilePlan {
+  readonly plan: RestorePlan
+  readonly steps: ReadonlyArray<ComparedStep>
+  readonly captured: Captured
+}
+
+export const planFiles = async (
   { store, capturer }: { readonly store: Store; readonly capturer: Capturer },
   folder: string,
-  steps: ReadonlyArray<Step>,
-  only: ReadonlyArray<string> | undefined,
+  requested: ReadonlyArray<Step>,
+  { only, rollback }: PlanOptions,
   signal: AbortSignal,
-): Promise<RestorePlan> => {
-  const diffs: Array<ReadonlyArray<Move>> = []
-  const disappearances: Array<Disappearance> = []
-  for (const step of steps) {
-    const changes = await diffWithMarks(store, step, signal)
-    diffs.push(step.redo ? withoutMarks(changes) : movesOf(changes))
-    if (!step.redo) disappearances.push(disappearanceIn(changes))
-  }
-  const chosen = only === undefined ? diffs : diffs.map(narrowedTo(new Set(only)))
+): Promise<FilePlan> => {
+  const differences = await compareEach(store, requested, signal)
+  const steps = differences.flatMap((difference, at) => (requested[at] ? { ...difference, step: requested[at] } : []))
+  const narrow = only === undefined ? (moves: ReadonlyArray<Move>) => moves : narrowedTo(new Set(only))
+  const chosen = steps.map(({ step, changes }) => narrow(step.redo ? withoutMarks(changes) : movesOf(changes)))
   const utmost = compose(chosen)
   const touched = footprint([...utmost.keys()])
   const mayWrite = writtenIn(utmost)
 
   // Ignored files that are in the way are captured this once, so that `saved` can bring them back.
   const inTheWay = (path: BytePath) => touched.reaches(path) || mayWrite.buries(path)
-  const { snapshot: saved, survey } = await capturer.capture(folder, signal, inTheWay)
-  const present = await entriesOf(store, saved, signal)
+  const captured = await capturer.capture(folder, signal, inTheWay)
+  const { snapshot: saved, survey } = captured
+  const present = await contentsOf(store, saved, signal)
 
   // What was left out then and cannot be captured even now, such as a file that outgrew the limit, is left alone.
   const isLeftAlone = ({ path, unseen }: Move) =>
     unseen && [...ancestors(path), path].some((at) => isMark(present.get(at)))
-  const outcomes = compose(chosen.map((moves) => moves.filter((move) => !isLeftAlone(move))))
-  const written = writtenIn(outcomes)
+  const leavesAny = chosen.some((moves) => moves.some(isLeftAlone))
+  const outcomes = leavesAny ? compose(chosen.map((moves) => moves.filter((move) => !isLeftAlone(move)))) : utmost
+  const written = leavesAny ? writtenIn(outcomes) : mayWrite
 
-  const changes: Array<Change> = []
-  const conflicts: Array<BytePath> = []
-  for (const [path, { expected, mayBeMissing, wanted, interrupted }] of outcomes) {
+  const targets = new Map<BytePath, Entry | undefined>()
+  const conflicts = new Set<BytePath>()
+  for (const [path, { expected, mayBeMissing, wanted, interrupted, moves }] of outcomes) {
     const now = present.get(path)
-    const differs = !same(now, wanted)
-    if (differs) changes.push({ path, from: now, to: wanted })
-    const asExpected = same(now, expected) || (mayBeMissing && now === undefined)
-    if (interrupted || (differs && !asExpected)) conflicts.push(path)
+    targets.set(path, wanted)
+    if (!interrupted && (same(now, expected) || same(now, wanted) || (mayBeMissing && now === undefined))) continue
+    const merged = rollback && moves ? await mergeEntry(store, moves, now, signal) : "in_use"
+    if (typeof merged === "string") conflicts.add(path)
+    else targets.set(path, merged)
   }
-  for (const [path, now] of present) {
+  for (const path of present.keys()) {
     if (outcomes.has(path) || !written.displaces(path)) continue
-    changes.push({ path, from: now, to: undefined })
-    conflicts.push(path)
+    targets.set(path, undefined)
+    conflicts.add(path)
   }
+  const moves = steps.map(({ permissions }, at) => [...(chosen[at] ?? []), ...narrow(permissions)])
+  const changes = changesTo(targets, present, moves.flat())
 
   const unsavable = [
     ...changes.flatMap(({ path, from }) => (isMark(from) ? path : [])),
@@ -60,22 +76,59 @@ export const plan = async (
   ]
   if (unsavable.length > 0) throw cannotSave(folder, unsavable)
 
-  const changedByOthers = new Set(conflicts)
-  const lastCopies = disappearances.flatMap(({ gone, mayHold }) => {
-    const paths = changes.flatMap(({ path, from }) =>
-      from && !changedByOthers.has(path) && mayHold(path, from) ? path : [],
-    )
-    return paths.length === 0 ? [] : { paths: paths.sort(), gone }
-  })
-
-  const edits = new Map(changes.map(({ path, to }) => [path, to]))
-  return {
-    saved,
-    target: await edited(store, `${capturer.indexOf(folder)}.plan`, saved, edits, signal),
-    files: changes.sort((a, b) => (a.path < b.path ? -1 : 1)).map(toFileChange),
-    conflicts: [...new Set([...conflicts, ...lastCopies.flatMap(({ paths }) => paths)])].sort().map(toText),
-    lastCopies: lastCopies.map(({ paths, gone }) => ({ paths: paths.map(toText), gone: gone.map(toText) })),
+  const undisputed = changes.filter(({ path }) => !conflicts.has(path))
+  const undone = steps.filter(({ step }) => !step.redo)
+  const lastCopies = lastCopiesAmong(undisputed, undone)
+  const noted = (kind: "disputed" | "presumed"): ReadonlyArray<string> => {
+    const paths = new Set(undone.flatMap(({ to }) => to.notes?.[kind] ?? []))
+    return undisputed.flatMap(({ path }) => (paths.has(path) ? toText(path) : []))
   }
+  const disputed = noted("disputed")
+
+  const above = new Set(only === undefined ? [] : changes.flatMap(({ path }) => ancestors(path)))
+  const target = await revise(store, saved, {
+    files: new Map(changes.map(({ path, to }) => [path, to])),
+    folders: steps.flatMap(({ folders }) => folders.filter(({ path }) => only === undefined || above.has(path))),
+    newFolder: (path) => steps.findLast(({ to }) => to.layout?.folders.has(path))?.to.layout?.folders.get(path),
+    reserved: survey.reserved,
+  })
+  const all = [...Array.from(conflicts, toText), ...disputed, ...lastCopies.flatMap(({ paths }) => paths)]
+  const files = changes.map(toFileChange)
+  const plan = {
+    saved,
+    target,
+    files,
+    conflicts: [...new Set(all)].sort(),
+    lastCopies,
+    disputed,
+    presumed: noted("presumed"),
+  }
+  return { plan, steps, captured }
+}
+
+/** What must be written for the paths to hold their targets, with the permissions that the moves leave them. Sorted. */
+const changesTo = (
+  targets: ReadonlyMap<BytePath, Entry | undefined>,
+  present: ReadonlyMap<BytePath, Entry>,
+  moves: ReadonlyArray<Move>,
+): ReadonlyArray<Change> => {
+  const permissions = new Map<BytePath, number | undefined>()
+  for (const move of moves) {
+    const { path } = move
+    permissions.set(
+      path,
+      permissionsAfter(permissions.has(path) ? permissions.get(path) : present.get(path)?.permissions, move),
+    )
+  }
+  const changes: Array<Change> = []
+  for (const path of new Set([...targets.keys(), ...permissions.keys()])) {
+    const from = present.get(path)
+    if (!targets.has(path) && !isFile(from)) continue
+    const content = targets.has(path) ? targets.get(path) : from
+    const to = content && withPermissions(content, permissions.get(path) ?? from?.permissions)
+    if (!identical(from, to)) changes.push({ path, from, to })
+  }
+  return changes.sort((a, b) => (a.path < b.path ? -1 : 1))
 }
 
 const writtenIn = (outcomes: ReadonlyMap<BytePath, Outcome>) =>
@@ -88,19 +141,6 @@ const narrowedTo =
     const written = footprint(changes.filter(isChosen).flatMap(({ path, to }) => (to ? path : [])))
     return changes.filter((change) => isChosen(change) || written.displaces(change.path))
   }
-
-const edited = async (store: Store, index: string, base: string, edits: Edits, signal: AbortSignal) => {
-  if (edits.size === 0) return base
-  const clear = () => Promise.all([index, `${index}.lock`].map((path) => rm(path, { force: true })))
-  await clear()
-  try {
-    await store.run(["read-tree", base], { index, signal })
-    await store.run(["update-index", "-z", "--index-info"], { index, signal, input: indexInfo(edits) })
-    return await store.writeTree(index, signal)
-  } finally {
-    await clear()
-  }
-}
 
 const PATHS_SHOWN = 10
 

@@ -1,0 +1,12 @@
+import * as Schema from "effect/Schema"
+import { openLiteral } from "./fields.ts"
+
+/**
+ * Something that a rollback does not put back. `detail` is a path, with a slash after a folder's, or for a commit, a
+ * branch or a stash its name and a few words. `edited` is a file that somebody saved while the rollback was writing.
+ */
+export const LeftAlone = Schema.Struct({
+  kind: openLiteral("commit", "branch", "stash", "ignored", "repository", "too_large", "edited"),
+  detail: Schema.String,
+}).annotations({ identifier: "LeftAlone" })
+export type LeftAlone = typeof LeftAlone.Type

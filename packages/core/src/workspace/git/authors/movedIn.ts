@@ -1,0 +1,40 @@
+import { basename } from "node:path"
+import type { RunEvidence } from "../../authors/evidence.ts"
+import type { Change } from "../diff.ts"
+import { ancestors, type BytePath, toText } from "../paths.ts"
+
+/**
+ * The files among a run's changes that it may have moved in from where no snapshot reaches, such as an ignored folder.
+ * A move keeps a file's inode and birth time. One to another file system keeps only its time of modification, as some
+ * copies do, so that counts only if the run ran `mv`. `leftOut` are the ignored paths that the run changed.
+ */
+export const movedIn = (
+  changes: ReadonlyArray<Change>,
+  leftOut: ReadonlyArray<BytePath>,
+  { startedAt, first, last, moves }: RunEvidence,
+): ReadonlyArray<BytePath> => {
+  const earlier = first.sighting?.files
+  // A file that came from a captured path has changed that path, and undoing the run brings it back there.
+  const inodes = new Set(changes.map(({ path }) => earlier?.get(path)?.ino))
+  const contents = new Set(changes.map(({ from }) => from?.id))
+  const tops = leftOut.map((path) => toText(ancestors(path)[0] ?? path))
+  const movesFromLeftOut = moves.filter((command) => tops.some((top) => command.includes(top)))
+  const isOld = (time: number): boolean => time > 0 && time < startedAt - CLOCK_TICK_MS
+
+  return changes.flatMap(({ path, from, to }) => {
+    const facts = last.sighting?.files.get(path)
+    // With a second name, it is not the only copy.
+    if (to === undefined || facts === undefined || contents.has(to.id) || facts.nlink > 1) return []
+    if (isOld(facts.birthtimeMs)) {
+      // After a crash the inodes are not known, and only its modification shows that a file was written in place.
+      const wasCaptured = earlier ? inodes.has(facts.ino) : from !== undefined && !isOld(facts.mtimeMs)
+      return wasCaptured ? [] : path
+    }
+    // An editor that replaces the file, as `sed -i` does, leaves no trace of the move but the command.
+    const isNamed = from === undefined && movesFromLeftOut.some((command) => command.includes(toText(basename(path))))
+    return isNamed || (moves.length > 0 && isOld(facts.mtimeMs)) ? path : []
+  })
+}
+
+/** The clock of a file system lags behind by up to a tick of the kernel's. */
+const CLOCK_TICK_MS = 10

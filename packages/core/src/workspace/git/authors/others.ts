@@ -1,0 +1,103 @@
+import { type Author, authorOfFile, authorOfFolder, authorOfGit, type Interval } from "../../authors/author.ts"
+import type { RunEvidence } from "../../authors/evidence.ts"
+import { compareEach, type Difference, type FolderChange } from "../compare.ts"
+import type { Details } from "../details.ts"
+import type { Change } from "../diff.ts"
+import { mergeEntry } from "../mergeEntry.ts"
+import type { BytePath } from "../paths.ts"
+import { changesRepository } from "../repository/moves.ts"
+import { footprint } from "../restore/compose.ts"
+import type { Revision } from "../revise.ts"
+import type { Store } from "../Store.ts"
+import { type Entry, identical } from "../tree.ts"
+
+/** What others changed while a run ran. */
+export interface OthersPart {
+  /** Makes those changes in the run's first snapshot. */
+  readonly revision: Required<Pick<Revision, "files" | "folders" | "details">>
+  readonly disputed: ReadonlyArray<BytePath>
+  readonly presumed: ReadonlyArray<BytePath>
+  readonly gitDisputed: boolean
+}
+
+export const nobodyElse: OthersPart = {
+  revision: { files: new Map(), folders: [], details: {} },
+  disputed: [],
+  presumed: [],
+  gitDisputed: false,
+}
+
+type Signed<A> = A & { readonly author: Author }
+
+const addTo = <A>(lists: Map<BytePath, Array<A>>, path: BytePath, item: A): void => {
+  lists.set(path, [...(lists.get(path) ?? []), item])
+}
+
+const isOthers = ({ author }: { readonly author: Author }): boolean => author === "other"
+
+/** Goes from each sample to the next, and dates every change. `whole` leads from the first snapshot to the last. */
+export const othersPart = async (
+  store: Store,
+  evidence: RunEvidence,
+  whole: Difference,
+  signal: AbortSignal,
+): Promise<OthersPart> => {
+  const { periods, first, between, last, startedAt } = evidence
+  if (periods === null) return nobodyElse
+  const samples = [...between, last]
+  const steps = samples.map(({ snapshot }, at) => ({ from: (samples[at - 1] ?? first).snapshot, to: snapshot }))
+  const isOneStep = steps.filter(({ from, to }) => from !== to).length === 1
+  const differences = isOneStep ? undefined : await compareEach(store, steps, signal)
+
+  const files = new Map<BytePath, Array<Signed<Change>>>()
+  const folders = new Map<BytePath, Array<Signed<FolderChange>>>()
+  const gitAuthors = new Set<Author>()
+  for (const [at, { sighting }] of samples.entries()) {
+    if (sighting === undefined || steps[at]?.from === steps[at]?.to) continue
+    const { changes, permissions, from, to, ...difference } = differences?.[at] ?? whole
+    const interval: Interval = { since: samples[at - 1]?.sighting?.at ?? startedAt, sighting, periods }
+    for (const change of [...changes, ...permissions]) {
+      addTo(files, change.path, { ...change, author: authorOfFile(interval, change.path, change.from === undefined) })
+    }
+    for (const change of difference.folders) {
+      addTo(folders, change.path, {
+        ...change,
+        author: authorOfFolder(interval, change.path, change.from === undefined),
+      })
+    }
+    if (changesRepository(from.git, to.git)) gitAuthors.add(authorOfGit(interval))
+  }
+
+  const edits = new Map<BytePath, Entry | undefined>()
+  const disputed: Array<BytePath> = []
+  const presumed: Array<BytePath> = []
+  const runs = footprint([...files].flatMap(([path, changes]) => (changes.every(isOthers) ? [] : path)))
+  for (const [path, changes] of files) {
+    const by = (author: Author) => changes.some((change) => change.author === author)
+    if (by("presumed")) presumed.push(path)
+    if (by("disputed") || (by("other") && runs.displaces(path))) disputed.push(path)
+    else if (by("other")) {
+      // The file as it would be had the run done nothing.
+      const undoing = changes.flatMap((change) => (isOthers(change) ? [] : { path, from: change.to, to: change.from }))
+      const without = await mergeEntry(store, undoing.reverse(), changes.at(-1)?.to, signal)
+      if (typeof without === "string") disputed.push(path)
+      else if (!identical(without, changes[0]?.from)) edits.set(path, without)
+    }
+  }
+
+  const gitIsOthers = gitAuthors.size === 1 && gitAuthors.has("other")
+  const details: Details = {
+    ...(gitIsOthers && { git: whole.to.git }),
+    ...(!periods.some(({ kind }) => kind !== "margin") && { nested: whole.to.nested }),
+  }
+  return {
+    revision: {
+      files: edits,
+      folders: [...folders.values()].filter((changes) => changes.every(isOthers)).flat(),
+      details,
+    },
+    disputed,
+    presumed,
+    gitDisputed: !gitIsOthers && (gitAuthors.has("other") || gitAuthors.has("disputed")),
+  }
+}

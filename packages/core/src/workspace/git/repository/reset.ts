@@ -1,0 +1,74 @@
+import { resolve } from "node:path"
+import { SnapshotError } from "../../Snapshots.ts"
+import { type Checkout, repositoryAt } from "../ignore/repository.ts"
+import { type BytePath, fromText, joinRecords } from "../paths.ts"
+import type { Store } from "../Store.ts"
+import { type Position, sameHead, tipOf } from "./moves.ts"
+import { unpack } from "./packs.ts"
+import { BRANCH, gitOf, type IndexEdit, readRefs } from "./state.ts"
+
+export interface ResetSide extends Position {
+  /** The entries of the index that differ between the sides. */
+  readonly index: ReadonlyArray<IndexEdit>
+}
+
+/** A move of a user's repository. It is part of a restore's target, so it is reverted as the files are. */
+export interface GitReset {
+  /** The way from the restored folder to the top of its work tree. */
+  readonly top: BytePath
+  readonly from: ResetSide
+  readonly to: ResetSide
+  /** Those that may hold commits which git has pruned. */
+  readonly packs: ReadonlyArray<string>
+}
+
+export const reversed = ({ from, to, ...reset }: GitReset): GitReset => ({ ...reset, from: to, to: from })
+
+const MESSAGE = ["-m", "heddle: rollback"]
+
+const movedMeanwhile = (what: string): SnapshotError =>
+  new SnapshotError({ message: `${what} was moved by something else during the restore. Try again.` })
+
+/** It can be repeated, or reversed, after stopping anywhere. What is at neither side is somebody's work, and fails it. */
+export const carryOutReset = async (
+  store: Store,
+  reset: GitReset,
+  folder: string,
+  signal: AbortSignal,
+): Promise<void> => {
+  const { from, to } = reset
+  const top = resolve(fromText(folder), reset.top)
+  const found = await repositoryAt(top)
+  if (found === undefined) throw new SnapshotError({ message: `The repository of ${folder} has gone. Move it back.` })
+  const repository: Checkout = { ...found, top }
+  const git = gitOf(repository, signal, {
+    GIT_CONFIG_COUNT: "1",
+    GIT_CONFIG_KEY_0: "core.fsync",
+    GIT_CONFIG_VALUE_0: "all",
+  })
+  await unpack(store, git, reset.packs, signal)
+
+  const now = await readRefs(git)
+  const isOn = (side: Position) => (side.branch === null ? sameHead(now, side) : now.branch === side.branch)
+  if (!isOn(from) && !isOn(to)) throw movedMeanwhile("HEAD")
+  const starts = new Map(from.tips)
+  const updates = to.tips.flatMap(([name, commit]) => {
+    const tip = tipOf(now, name)
+    if (tip === commit) return []
+    if (tip !== starts.get(name)) throw movedMeanwhile(`The branch ${JSON.stringify(name)}`)
+    // With the old value, git refuses if the branch has moved since it was read.
+    if (tip === null) return `create ${BRANCH}${name} ${commit}\n`
+    return commit === null ? `delete ${BRANCH}${name} ${tip}\n` : `update ${BRANCH}${name} ${commit} ${tip}\n`
+  })
+
+  if (to.index.length > 0) {
+    const none = `0 ${"0".repeat((from.commit ?? to.commit ?? "").length || 40)}`
+    const removals = to.index.flatMap(([path, entry]) => (entry === null ? `${none}\t${path}` : []))
+    const entries = to.index.flatMap(([path, entry]) => (entry === null ? [] : `${entry}\t${path}`))
+    await git(["update-index", "-z", "--index-info"], joinRecords([...removals, ...entries]))
+  }
+  if (updates.length > 0) await git(["update-ref", ...MESSAGE, "--stdin"], Buffer.from(updates.join("")))
+  if (isOn(to)) return
+  if (to.branch !== null) await git(["symbolic-ref", ...MESSAGE, "HEAD", `${BRANCH}${to.branch}`])
+  else if (to.commit !== null) await git(["update-ref", ...MESSAGE, "--no-deref", "HEAD", to.commit])
+}

@@ -1,0 +1,38 @@
+import { execFile } from "node:child_process"
+import { constants } from "node:fs"
+import { open } from "node:fs/promises"
+import { promisify } from "node:util"
+import { ABSENT, inBatches, inspect, UNREADABLE, unless } from "../disk.ts"
+import { type BytePath, toBytes, toText } from "../paths.ts"
+
+/** From here on, one flush of the file system beats one for each file. */
+const MANY = 32
+
+/** Linux can flush a whole file system, which Node cannot ask for. False if there is no such program. */
+const flushFileSystems = async (folders: ReadonlyArray<BytePath>, signal: AbortSignal): Promise<boolean> => {
+  const byDevice = new Map<number, string>()
+  await inBatches(folders, signal, async (folder) => {
+    const stats = await inspect(folder)
+    if (stats?.isDirectory() && !byDevice.has(stats.dev)) byDevice.set(stats.dev, toText(folder))
+  })
+  const options = { env: { PATH: process.env.PATH }, signal }
+  return promisify(execFile)("sync", ["-f", ...byDevice.values()], options).then(
+    () => true,
+    () => false,
+  )
+}
+
+/** Makes the files' contents and the folders' names survive a power cut. The paths are absolute. */
+export const syncWritten = async (
+  files: ReadonlyArray<BytePath>,
+  folders: ReadonlyArray<BytePath>,
+  signal: AbortSignal,
+): Promise<void> => {
+  const isMany = files.length + folders.length > MANY
+  if (isMany && process.platform === "linux" && (await flushFileSystems(folders, signal))) return
+  await inBatches([...files, ...folders], signal, async (path) => {
+    const flags = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK
+    const file = await unless([...ABSENT, ...UNREADABLE], open(toBytes(path), flags))
+    if (file !== undefined) await unless(["EINVAL", "ENOTSUP"], file.sync()).finally(() => file.close())
+  })
+}
