@@ -1,6 +1,7 @@
 import * as Schema from "effect/Schema"
 import { Count, Identifier, optional } from "./fields.ts"
 import { ImportReport, SessionFormat } from "./imports.ts"
+import { LeftAlone } from "./leftAlone.ts"
 import { Answers, ApprovalDecision } from "./requests.ts"
 import { InteractionMode, ModelSelection, RuntimeMode } from "./settings.ts"
 
@@ -93,12 +94,21 @@ export const ForkThread = command("thread.fork", {
 })
 export type ForkThread = typeof ForkThread.Type
 
+const forcing = {
+  /** Overwrites every conflict, after saving it. */
+  force: optional(Schema.Boolean),
+  /** The same for these paths alone, such as those that a preview showed. Any other conflict still refuses. */
+  forcePaths: optional(Schema.Array(Schema.String)),
+}
+
 export const Rollback = command("checkpoint.rollback", {
   threadId: Identifier,
   checkpointId: Schema.String,
   scopeId: optional(Schema.String),
   restoreFiles: optional(Schema.Boolean),
-  force: optional(Schema.Boolean),
+  /** Also moves the branch, `HEAD` and the index to where they were at the checkpoint. */
+  resetGit: optional(Schema.Boolean),
+  ...forcing,
 })
 export type Rollback = typeof Rollback.Type
 
@@ -107,7 +117,7 @@ export const RestoreFiles = command("files.restore", {
   threadId: Identifier,
   savedId: Count,
   paths: optional(Schema.Array(Schema.String)),
-  force: optional(Schema.Boolean),
+  ...forcing,
 })
 export type RestoreFiles = typeof RestoreFiles.Type
 
@@ -219,6 +229,8 @@ export const Receipt = Schema.Struct({
   sequence: Schema.Int,
   runId: optional(Schema.String),
   imported: optional(ImportReport),
+  /** Of a rollback. */
+  leftAlone: optional(Schema.Array(LeftAlone)),
   /** Of a delete. It tells of the disk as it is, so a repeated command may get another list. */
   kept: optional(Schema.Array(KeptFolder)),
 }).annotations({ identifier: "Receipt" })

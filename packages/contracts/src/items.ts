@@ -1,5 +1,6 @@
 import * as Schema from "effect/Schema"
 import { Count, JsonObject, openLiteral, optional } from "./fields.ts"
+import { LeftAlone } from "./leftAlone.ts"
 
 export const Attachment = Schema.Struct({
   name: Schema.String,
@@ -79,6 +80,8 @@ const Handoff = body("handoff", {
   text: Schema.String,
   /** The fork that was merged back. The model gets `text` just before the message that began the run. */
   mergedFrom: optional(Schema.String),
+  /** What a rollback left in the folder. The model gets `text` in the same place. */
+  leftAlone: optional(Schema.Array(LeftAlone)),
 })
 const Notice = body("notice", { code: Schema.String, text: Schema.String })
 const Failure = body("error", { tag: Schema.String, text: Schema.String })

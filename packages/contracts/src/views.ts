@@ -190,6 +190,8 @@ export const ProviderCapabilities = Schema.Struct({
   steering: optional(Schema.Boolean),
   /** Gives the model the tools of the thread's `mcpServers`. */
   mcp: optional(Schema.Boolean),
+  /** Reports each tool call and hook from its start to its end, so that what changes outside them is not its work. */
+  reportsCalls: optional(Schema.Boolean),
 })
 export type ProviderCapabilities = typeof ProviderCapabilities.Type
 

@@ -157,7 +157,8 @@ export class Snapshots extends Context.Tag("heddle/Snapshots")<
     readonly plan: (
       folder: string,
       steps: ReadonlyArray<Step>,
-      options?: PlanOptions,
+      only?: PlanOptions["only"],
+      rollback?: RollbackOptions,
     ) => Effect.Effect<RestorePlan, SnapshotError>
     /** Merges three snapshots into a new one, line by line within a file. It touches no folder. */
     readonly merge: (sides: MergeSides) => Effect.Effect<FileMerge, SnapshotError>
