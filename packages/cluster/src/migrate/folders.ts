@@ -3,7 +3,7 @@ import { mkdir, readdir, realpath, rename, rm } from "node:fs/promises"
 import { join } from "node:path"
 import { attempt } from "@heddle/core/backup/errors"
 import { copyParts, seal } from "@heddle/core/backup/files"
-import { FOLDERS, LEDGERS, OBJECTS } from "@heddle/core/backup/manifest"
+import { FOLDERS, OBJECTS } from "@heddle/core/backup/manifest"
 import { relocateLog, relocateWorktrees } from "@heddle/core/backup/relocate"
 import { checkSnapshots } from "@heddle/core/backup/snapshots"
 import { protectOwnFiles } from "@heddle/core/data/protect"
@@ -13,7 +13,7 @@ import { requireSharedFolder } from "@heddle/core/workspace/shared"
 import * as Effect from "effect/Effect"
 import { MigrationFailed } from "./errors.ts"
 
-const PARTS = [...FOLDERS, OBJECTS, LEDGERS]
+const PARTS = [...FOLDERS, OBJECTS]
 const TOPS = [...FOLDERS, "snapshots"]
 
 /** Whether files have to be copied to `shared`, which is not so if it is the data folder itself. */

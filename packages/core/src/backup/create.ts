@@ -13,7 +13,7 @@ import { ABSENT, syncFolder, unless } from "../workspace/git/disk.ts"
 import { fromText } from "../workspace/git/paths.ts"
 import { attempt, BackupFailed } from "./errors.ts"
 import { copyParts, seal } from "./files.ts"
-import { DATABASE, FOLDERS, LEDGERS, OBJECTS, PARTS, writeManifest } from "./manifest.ts"
+import { DATABASE, FOLDERS, OBJECTS, PARTS, writeManifest } from "./manifest.ts"
 import { readLaterWriters, readSequences, rewindFolders } from "./rewind.ts"
 import { checkSnapshots } from "./snapshots.ts"
 
@@ -72,8 +72,7 @@ const fill = (data: string, draft: string) =>
 
     return yield* attempt("finish the backup", async (signal) => {
       // The rewind left these, and they speak of the draft's own paths.
-      for (const part of [LEDGERS, "snapshots/indexes"]) await rm(join(draft, part), { recursive: true, force: true })
-      await copyParts(data, draft, [LEDGERS], signal)
+      await rm(join(draft, "snapshots/indexes"), { recursive: true, force: true })
       await rename(databaseFile(draft), join(draft, DATABASE))
       const { digests, bytes } = await seal(draft, PARTS, signal)
       await writeManifest(draft, { format: 1, takenAt, files: Object.fromEntries(digests) })

@@ -11,7 +11,8 @@ import { attempt, type BackupFailed, BackupInvalid } from "./errors.ts"
 export const DATABASE = "backup.db"
 export const FOLDERS = ["folders", "worktrees"]
 export const OBJECTS = "snapshots/objects"
-export const LEDGERS = "snapshots/ledgers"
+/** Nothing reads or writes them now, but a backup of store format 1 has digests for them. */
+const LEDGERS = "snapshots/ledgers"
 
 /** All that a backup holds. The token and the config are not among them. */
 export const PARTS = [DATABASE, ...FOLDERS, OBJECTS, LEDGERS]

@@ -118,6 +118,8 @@ export interface MergeSides {
   readonly base: string
   readonly ours: string
   readonly theirs: string
+  /** A path that conflicts stays as `ours` has it, and the others are merged all the same. */
+  readonly oursWins?: boolean
 }
 
 export interface Unmerged {
@@ -137,6 +139,15 @@ export interface FileMerge {
   /** `ours` with their changes, or `ours` as it is if there are conflicts. */
   readonly snapshot: string
   readonly conflicts: ReadonlyArray<Unmerged>
+}
+
+/** A restore that also moves the folder's branch forward. */
+export interface FastForward {
+  /** In place of the plan's. */
+  readonly target: string
+  /** The folder at each end, for the run that records it. */
+  readonly before: string
+  readonly after: string
 }
 
 /** Snapshots of folders, kept in Heddle's data folder. The caller runs one operation on a folder at a time. */
@@ -162,6 +173,12 @@ export class Snapshots extends Context.Tag("heddle/Snapshots")<
     ) => Effect.Effect<RestorePlan, SnapshotError>
     /** Merges three snapshots into a new one, line by line within a file. It touches no folder. */
     readonly merge: (sides: MergeSides) => Effect.Effect<FileMerge, SnapshotError>
+    /** Adds to a plan that the branch and the index go from one commit to a later one. It changes nothing yet. */
+    readonly fastForward: (
+      folder: string,
+      plan: RestorePlan,
+      commits: { readonly from: string; readonly to: string },
+    ) => Effect.Effect<FastForward, SnapshotError>
     /**
      * Writes the step's paths and no others. It can be repeated, or reversed, after stopping anywhere. A path that
      * holds neither end of the step has been saved by somebody meanwhile. It stays as it is, and is in the result.

@@ -17,7 +17,7 @@ const guard =
 /** Turns a snapshot store's defects into its failures, so that a run still ends and a restore is still reverted. */
 export const guardedSnapshots: Layer.Layer<Snapshots, never, Snapshots> = Layer.effect(
   Snapshots,
-  Effect.map(Snapshots, ({ capture, attribute, gitState, changes, diff, plan, apply, merge }) => ({
+  Effect.map(Snapshots, ({ capture, attribute, gitState, changes, diff, plan, apply, merge, fastForward }) => ({
     capture: guard(capture),
     attribute: guard(attribute),
     gitState: guard(gitState),
@@ -26,5 +26,6 @@ export const guardedSnapshots: Layer.Layer<Snapshots, never, Snapshots> = Layer.
     plan: guard(plan),
     apply: guard(apply),
     merge: guard(merge),
+    fastForward: guard(fastForward),
   })),
 )

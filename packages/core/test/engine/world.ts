@@ -10,6 +10,7 @@ export const stillFolder: Snapshots["Type"] = {
   capture: () => Effect.succeed({ snapshot: "still", oversized: [] }),
   attribute: (_folder, { first }) => Effect.succeed({ before: first.snapshot, files: [], others: [], effects: null }),
   gitState: () => Effect.succeed(null),
+  fastForward: () => Effect.dieMessage("There is no repository"),
   changes: () => Effect.succeed([]),
   diff: () => Effect.dieMessage("No file has changed"),
   plan: () => Effect.dieMessage("No file has changed"),

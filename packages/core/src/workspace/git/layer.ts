@@ -11,12 +11,12 @@ import { readDetails } from "./details.ts"
 import { diff, toFileChange } from "./diff.ts"
 import { ABSENT, unless } from "./disk.ts"
 import { type Job, runJob } from "./job.ts"
-import { Ledger } from "./Ledger.ts"
 import { defaultLimits, type Limits } from "./limits.ts"
 import { merge } from "./merge.ts"
 import { LooseObjects } from "./objects.ts"
 import { patchOf } from "./patch.ts"
 import { toText } from "./paths.ts"
+import { fastForward } from "./repository/fastForward.ts"
 import { apply } from "./restore/apply.ts"
 import { planFiles } from "./restore/plan.ts"
 import { planRollback } from "./restore/rollback.ts"
@@ -40,7 +40,6 @@ export const gitSnapshots = (options: GitSnapshotsOptions): Layer.Layer<Snapshot
     const limits = { ...defaultLimits, ...options.limits }
     const store = new Store(resolve(options.directory), options)
     const capturer = new Capturer(store, options.exclude, limits)
-    const ledger = new Ledger(store)
 
     const inFolder = <A>(action: string, folder: string, work: (folder: string, job: Job) => Promise<A>) =>
       runJob(`${action} ${folder}`, limits.timeoutMs, async (job) => work(await realFolder(folder), job))
@@ -50,7 +49,6 @@ export const gitSnapshots = (options: GitSnapshotsOptions): Layer.Layer<Snapshot
         inFolder("take a snapshot of", folder, async (real, { signal }) => {
           const captured = await capturer.capture(real, signal)
           const { snapshot, oversized } = captured
-          await Promise.allSettled([ledger.captured(real, snapshot)])
           return { snapshot, oversized: oversized.map(toText), sighting: sightingOf(captured) }
         }),
       attribute: (folder, evidence) =>
@@ -76,10 +74,13 @@ export const gitSnapshots = (options: GitSnapshotsOptions): Layer.Layer<Snapshot
           const files = await planFiles({ store, capturer }, real, steps, { only, rollback }, signal)
           return rollback ? planRollback(store, files, rollback, signal) : files.plan
         }),
+      fastForward: (folder, plan, commits) =>
+        inFolder("plan to move the branch of", folder, async (real, { signal }) =>
+          fastForward(store, await capturer.capture(real, signal), plan, commits, limits, signal),
+        ),
       apply: (folder, step) =>
         inFolder("restore", folder, async (real, job) => {
           const kept = await apply(store, real, step, capturer.newest(real), job)
-          await Promise.allSettled([ledger.applied(real, step)])
           return kept.map(toText)
         }),
     }

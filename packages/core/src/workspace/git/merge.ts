@@ -27,7 +27,8 @@ export const merge = async (store: Store, sides: MergeSides, signal: AbortSignal
   for (const [path, entry] of edits) {
     if (entry !== undefined && kept.displaces(path)) reasons.set(path, "file_and_folder")
   }
-  if (reasons.size > 0) {
+  if (sides.oursWins) for (const path of reasons.keys()) edits.delete(path)
+  else if (reasons.size > 0) {
     const sorted = [...reasons].sort(([a], [b]) => (a < b ? -1 : 1))
     return { snapshot: sides.ours, conflicts: sorted.map(([path, reason]) => ({ path: toText(path), reason })) }
   }

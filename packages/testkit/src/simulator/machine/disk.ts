@@ -55,6 +55,7 @@ export const memorySnapshots = (
       return { before: first.snapshot, files, others: [], effects: null }
     }),
   gitState: () => Effect.succeed(null),
+  fastForward: () => Effect.dieMessage("The simulated disk has no repository"),
   changes: ({ from, to }) => Effect.sync(() => changesOf(filesIn(from), filesIn(to))),
   plan: (folder, steps, only = PATHS) => Effect.sync(() => planOf(folderAt(folder), steps, only)),
   apply: (folder, step) =>

@@ -156,16 +156,23 @@ const UNDER_WAY = {
   REVERT_HEAD: "revert",
 }
 
+/** A sentence, if git is in the middle of something in the work tree. */
+export const workUnderWay = async (gitDir: BytePath): Promise<string | undefined> => {
+  for (const [file, work] of Object.entries(UNDER_WAY)) {
+    if (await statIfAny(`${gitDir}/${file}`))
+      return `A ${work} is under way in the repository. Finish or abort it first.`
+  }
+  return undefined
+}
+
 /** What keeps the repository from moving at all just now. */
 const obstacleTo = async (
   { repository, now, signal }: ResetRequest,
   refs: Refs,
   index: IndexPlan,
 ): Promise<string | undefined> => {
-  for (const [file, work] of Object.entries(UNDER_WAY)) {
-    if (await statIfAny(`${repository.gitDir}/${file}`))
-      return `A ${work} is under way in the repository. Finish or abort it first.`
-  }
+  const underWay = await workUnderWay(repository.gitDir)
+  if (underWay !== undefined) return underWay
   if (refs.branch !== null && new Map(now.branches).get(refs.branch) === null) {
     return `Another worktree has ${placeOf(refs)} checked out.`
   }

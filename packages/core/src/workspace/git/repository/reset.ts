@@ -20,11 +20,11 @@ export interface GitReset {
   readonly to: ResetSide
   /** Those that may hold commits which git has pruned. */
   readonly packs: ReadonlyArray<string>
+  /** For git's log of the refs, if it is not a rollback. */
+  readonly cause?: string
 }
 
 export const reversed = ({ from, to, ...reset }: GitReset): GitReset => ({ ...reset, from: to, to: from })
-
-const MESSAGE = ["-m", "heddle: rollback"]
 
 const movedMeanwhile = (what: string): SnapshotError =>
   new SnapshotError({ message: `${what} was moved by something else during the restore. Try again.` })
@@ -36,7 +36,8 @@ export const carryOutReset = async (
   folder: string,
   signal: AbortSignal,
 ): Promise<void> => {
-  const { from, to } = reset
+  const { from, to, cause = "rollback" } = reset
+  const message = ["-m", `heddle: ${cause}`]
   const top = resolve(fromText(folder), reset.top)
   const found = await repositoryAt(top)
   if (found === undefined) throw new SnapshotError({ message: `The repository of ${folder} has gone. Move it back.` })
@@ -67,8 +68,8 @@ export const carryOutReset = async (
     const entries = to.index.flatMap(([path, entry]) => (entry === null ? [] : `${entry}\t${path}`))
     await git(["update-index", "-z", "--index-info"], joinRecords([...removals, ...entries]))
   }
-  if (updates.length > 0) await git(["update-ref", ...MESSAGE, "--stdin"], Buffer.from(updates.join("")))
+  if (updates.length > 0) await git(["update-ref", ...message, "--stdin"], Buffer.from(updates.join("")))
   if (isOn(to)) return
-  if (to.branch !== null) await git(["symbolic-ref", ...MESSAGE, "HEAD", `${BRANCH}${to.branch}`])
-  else if (to.commit !== null) await git(["update-ref", ...MESSAGE, "--no-deref", "HEAD", to.commit])
+  if (to.branch !== null) await git(["symbolic-ref", ...message, "HEAD", `${BRANCH}${to.branch}`])
+  else if (to.commit !== null) await git(["update-ref", ...message, "--no-deref", "HEAD", to.commit])
 }
