@@ -43,6 +43,22 @@ export const RunAlongside = Schema.Struct({
 })
 export type RunAlongside = typeof RunAlongside.Type
 
+/** Tells a user's folder from another at the same path, and finds it again after a move. Its values are opaque. */
+export const FolderIdentity = Schema.Struct({
+  inode: Schema.String,
+  /** Absent if no symbolic link is on the way. */
+  realPath: optional(Schema.String),
+  /** Absent unless the folder is the top of a repository that has a reflog. */
+  repository: optional(Schema.String),
+})
+export type FolderIdentity = typeof FolderIdentity.Type
+
+export const KnownFolder = Schema.Struct({ path: Schema.String, identity: FolderIdentity })
+export type KnownFolder = typeof KnownFolder.Type
+
+/** Absent for one of Heddle's own folders, and in events of format 1. */
+const folder = optional(FolderIdentity)
+
 /** A folder that began as a copy, made for an isolated fork. Shared forks of that fork inherit it. */
 export const Isolation = Schema.Struct({
   /** The fork that it was made for. */
@@ -50,6 +66,8 @@ export const Isolation = Schema.Struct({
   worktreePath: Schema.String,
   /** The folders whose earlier runs it holds the changes of. Null is a private folder. */
   copyOf: Schema.Array(NullableString),
+  /** The user's folder that the first of these copies was made from. */
+  origin: optional(KnownFolder),
   /** The files that it began with, which its first merge starts from. */
   snapshot: optional(Schema.String),
   /** The commit that its files were on, if the repository had lost it. The branch then starts at the source's HEAD. */
@@ -62,6 +80,7 @@ const Paths = Schema.Array(Schema.String)
 
 /** The intent to take the folder from the snapshot `saved` to `target`. */
 const overwrite = {
+  folder,
   saved: Schema.String,
   target: Schema.String,
   /** The paths whose contents in `saved` are kept for `files.restore`. */
@@ -123,7 +142,7 @@ export const DomainEvent = Schema.Union(
   /** The run joins the tree and becomes the head. A turn's queued message becomes its item 0. */
   event("run.started", { runId, parentRunId: NullableString }),
   /** The folder as the run found it. */
-  event("run.baselined", { runId, worktreePath: NullableString, snapshot: Snapshot, alongside: runsAlongside }),
+  event("run.baselined", { runId, worktreePath: NullableString, folder, snapshot: Snapshot, alongside: runsAlongside }),
   /** From here on, the provider thread may hold the run's prompt. */
   event("run.attached", { runId, providerThreadId: Schema.String }),
   event("run.interrupt_requested", { runId }),
@@ -144,6 +163,8 @@ export const DomainEvent = Schema.Union(
     snapshot: Snapshot,
     /** What the run changed, or null if that is not known. */
     files: Schema.NullOr(Schema.Array(FileChange)),
+    /** Only if the folder's identity changed during the run. */
+    folder,
     alongside: runsAlongside,
   }),
 

@@ -125,6 +125,12 @@ const noStatistics = `DO $$ DECLARE each record; BEGIN
   END LOOP;
 END $$`
 
+/** Like the first columns, it compares by bytes and has no statistics. */
+const addColumn = (table: string, definition: string): ReadonlyArray<string> => [
+  byBytes(`ALTER TABLE ${table} ADD COLUMN ${definition}`),
+  `ALTER TABLE ${table} ALTER ${definition.split(" ")[0]} SET STATISTICS 0`,
+]
+
 /** Migration n takes a store from format n - 1 to n. A released one never changes: add another. */
 export const migrations: ReadonlyArray<ReadonlyArray<string>> = [
   [
@@ -141,4 +147,5 @@ export const migrations: ReadonlyArray<ReadonlyArray<string>> = [
     ...runnersSchema,
     ...WORKSPACE_TABLES,
   ],
+  [...addColumn("runs", "folder text"), ...addColumn("saves", "folder text")],
 ]

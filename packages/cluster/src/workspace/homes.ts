@@ -1,6 +1,6 @@
 import { opendir } from "node:fs/promises"
 import { basename } from "node:path"
-import type { ThreadState } from "@heddle/core/domain/thread"
+import { type ThreadState, worksInOwnFolder } from "@heddle/core/domain/thread"
 import type { RunRow } from "@heddle/core/projection/tables"
 import type { Database } from "@heddle/core/store/Database"
 import { folderOf } from "@heddle/core/workspace/folders"
@@ -23,9 +23,6 @@ const lookAt = (folder: string): Effect.Effect<"absent" | "empty" | "filled"> =>
       return hasCode(error, ABSENT) ? "absent" : "filled"
     }
   })
-
-const isPrivate = ({ settings, isolation }: ThreadState): boolean =>
-  settings.worktreePath === null || settings.worktreePath === isolation?.worktreePath
 
 /**
  * A private folder that has never held anything has no home, and any runner makes it. The first home in which it
@@ -63,7 +60,7 @@ export const makeHomes = (shared: string, { read, write }: Database["Type"]): Ho
 
   const confirm = (thread: ThreadState, willFill: boolean) =>
     Effect.gen(function* () {
-      if (!isPrivate(thread)) return
+      if (!worksInOwnFolder(thread)) return
       const found = yield* survey(thread)
       for (const run of found.home === null ? found.elsewhere : []) {
         if (yield* read(mayHaveWritten(run.run_id))) return yield* notHere(thread, run.home)
@@ -87,7 +84,7 @@ export const makeHomes = (shared: string, { read, write }: Database["Type"]): Ho
 
     afterRun: (thread, run) =>
       Effect.gen(function* () {
-        if (!isPrivate(thread)) {
+        if (!worksInOwnFolder(thread)) {
           // A snapshot written under an absent mount would vanish when that came back.
           return (yield* readHomeIds(shared)).length === 0 ? yield* unmounted(shared) : "here"
         }

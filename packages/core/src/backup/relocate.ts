@@ -1,10 +1,9 @@
-import { existsSync } from "node:fs"
-import { readdir, readFile, realpath, rm, writeFile } from "node:fs/promises"
-import { basename, dirname, join, resolve } from "node:path"
+import { rm } from "node:fs/promises"
+import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import { type Query, query } from "../store/Database.ts"
-import { ABSENT, unless } from "../workspace/git/disk.ts"
-import { foldersIn, readRecord, recordFile, recordsIn } from "../workspace/worktrees/record.ts"
+import { linkedFoldersIn, reattach } from "../workspace/worktrees/links.ts"
+import { recordFile } from "../workspace/worktrees/record.ts"
 import { privatePathIn } from "./privatePath.ts"
 
 /**
@@ -34,32 +33,12 @@ export const relocateLog = (draft: string, data: string): Query<number> =>
     return moved.length
   })
 
-const firstLine = async (file: string): Promise<string | undefined> =>
-  (await unless([...ABSENT, "EISDIR"], readFile(file, "utf8")))?.trimEnd()
-
-/** Gives the reason why the worktree cannot have its registration back, or gives it back. */
-const reattach = async (root: string, repository: string, link: string): Promise<string | undefined> => {
-  const registration = join(repository, "worktrees", basename(link))
-  const owner = await firstLine(join(registration, "gitdir"))
-  const ownerRoot = owner === undefined ? "" : dirname(resolve(registration, owner))
-  if (basename(ownerRoot) !== basename(root)) return `${repository} has gone, or no longer lists it`
-  if (ownerRoot === root) return undefined
-  // Two folders on one registration would share a HEAD and an index.
-  if (existsSync(ownerRoot)) return `${ownerRoot} still has its branch`
-  await writeFile(join(root, ".git"), `gitdir: ${registration}\n`)
-  await writeFile(join(registration, "gitdir"), `${join(root, ".git")}\n`)
-  return undefined
-}
-
 /** Connects the worktrees to their repositories. One that cannot be becomes a plain folder, with a warning. */
 export const relocateWorktrees = async (data: string): Promise<ReadonlyArray<string>> => {
   const warnings = []
-  for (const name of (await unless(ABSENT, readdir(recordsIn(data)))) ?? []) {
-    const folder = join(foldersIn(data), name)
-    const worktree = await readRecord(folder)
-    const link = await firstLine(join(folder, ".git"))
-    if (worktree === undefined || link === undefined) continue
-    const reason = await reattach(await realpath(folder), worktree.repository, link)
+  for (const linked of await linkedFoldersIn(data)) {
+    const { folder, worktree } = linked
+    const reason = await reattach(linked, worktree.repository)
     if (reason === undefined) continue
     for (const file of [join(folder, ".git"), recordFile(folder)]) await rm(file)
     warnings.push(`${folder} has its files, but is no longer a worktree on ${worktree.branch}: ${reason}.`)

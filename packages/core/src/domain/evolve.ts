@@ -173,9 +173,9 @@ const apply = (thread: ThreadState, event: KnownEvent): ThreadState => {
       return transferClosed(thread, event.data.transferId)
 
     case "restore.started": {
-      const { saved, target, overwritten } = event.data
+      const { folder, saved, target, overwritten } = event.data
       const savedId = overwritten.length === 0 ? null : event.sequence
-      return { ...thread, restore: { saved, target, savedId, rescued: null } }
+      return { ...thread, restore: { saved, target, savedId, rescued: null, ...(folder && { folder }) } }
     }
     case "restore.rescued":
       return { ...thread, restore: thread.restore && { ...thread.restore, rescued: event.data.saved } }

@@ -53,13 +53,15 @@ export const redact = (event: DomainEvent, needs: Needs): DomainEvent => {
       // A turn's message is its first item. A compaction's instructions are in no view.
       return data.message !== undefined && needs.conversation(data.runId) ? event : { type, data: queued(data) }
     case "run.baselined": {
-      const files = needs.files(data.runId) ? {} : { worktreePath: null, snapshot: null }
+      const files = needs.files(data.runId) ? {} : { worktreePath: null, folder: undefined, snapshot: null }
       return { type, data: { ...data, ...files, alongside: witnessed(data.runId, data.alongside, needs) } }
     }
     case "run.ended": {
       const conversation = needs.conversation(data.runId) ? {} : { error: null, position: null }
       // Whether it changed files decides the `files_parent_id` of later runs, so that much stays.
-      const files = needs.files(data.runId) ? {} : { snapshot: null, files: data.files?.length === 0 ? [] : null }
+      const files = needs.files(data.runId)
+        ? {}
+        : { folder: undefined, snapshot: null, files: data.files?.length === 0 ? [] : null }
       const alongside = witnessed(data.runId, data.alongside, needs)
       return { type, data: { ...data, ...conversation, ...files, alongside } }
     }

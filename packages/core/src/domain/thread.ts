@@ -1,4 +1,12 @@
-import type { ForkedFrom, Head, Isolation, ModelSelection, RunKind, ThreadSettings } from "@heddle/contracts"
+import type {
+  FolderIdentity,
+  ForkedFrom,
+  Head,
+  Isolation,
+  ModelSelection,
+  RunKind,
+  ThreadSettings,
+} from "@heddle/contracts"
 import { type Spend, usdOf } from "./spend.ts"
 
 /**
@@ -84,6 +92,7 @@ export interface PendingRequest {
 }
 
 export interface OpenRestore {
+  readonly folder?: FolderIdentity
   readonly saved: string
   readonly target: string
   /** Its entry among the thread's saved files, if it has one. */
@@ -94,6 +103,14 @@ export interface OpenRestore {
 
 export const placeInQueue = (queue: ReadonlyArray<Pick<QueuedRun, "ahead">>, ahead: QueuedRun["ahead"]): number =>
   ahead === undefined ? queue.length : queue.findLastIndex((run) => run.ahead !== undefined) + 1
+
+/** Whether the thread works in the copy that was made for it, or for the thread that it shares it with. */
+export const worksInCopy = ({ isolation, settings }: ThreadState): boolean =>
+  isolation?.worktreePath === settings.worktreePath
+
+/** Whether its folder is one of Heddle's own, and not a user's. */
+export const worksInOwnFolder = (thread: ThreadState): boolean =>
+  thread.settings.worktreePath === null || worksInCopy(thread)
 
 export const isBusy = (thread: ThreadState): boolean => thread.active !== null || thread.queue.length > 0
 

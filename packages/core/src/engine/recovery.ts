@@ -16,6 +16,7 @@ import type { Checkpoints } from "../workspace/Checkpoints.ts"
 import type { Occupancy } from "../workspace/Occupancy.ts"
 import type { Snapshots } from "../workspace/Snapshots.ts"
 import { settleRestore } from "./commands/restore.ts"
+import { followMove } from "./followMove.ts"
 import { Journal } from "./Journal.ts"
 import { conclude } from "./runs/conclude.ts"
 import { cutOff } from "./runs/perform.ts"
@@ -39,6 +40,7 @@ const endRun = (threadId: string): Effect.Effect<void, StorageFailed, Services> 
       ...cutOff(crashed),
       partialText: (itemId) => partials.get(itemId),
       startNext: () => false,
+      wasCutOff: true,
     })
   })
 
@@ -60,6 +62,7 @@ const finishOpenWork = (resumeQueues: boolean, take: (step: Step) => Step): Step
   Effect.gen(function* () {
     const journal = yield* Journal
     yield* take(discardAllStaged)
+    yield* take(followMove)
     const threadIds = yield* (yield* Database).read(readThreadsWithOpenWork)
     for (const threadId of threadIds) yield* take(endRun(threadId))
     for (const threadId of threadIds) yield* take(revertRestore(threadId))

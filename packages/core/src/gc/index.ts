@@ -6,10 +6,12 @@ import { Database, inDialect } from "../store/Database.ts"
 import type { StoreOpenError } from "../store/errors.ts"
 import { keepBackupsOut } from "../store/gcLock.ts"
 import { requireStore, sqliteLayer } from "../store/sqlite.ts"
+import { readUserFolders } from "../store/userFolders.ts"
 import { runJob } from "../workspace/git/job.ts"
 import { defaultLimits } from "../workspace/git/limits.ts"
 import { Store } from "../workspace/git/Store.ts"
 import type { SnapshotError } from "../workspace/Snapshots.ts"
+import { relinkWorktrees } from "../workspace/worktrees/links.ts"
 import { sweepBlobs } from "./database.ts"
 import { type SweepOptions, type SweptFolders, sweepFolders } from "./folders.ts"
 import { readNamedSnapshots, readUsedFolders } from "./needed.ts"
@@ -35,6 +37,8 @@ const collect = (
     const { read, write } = yield* Database
     const store = new Store(join(data, "snapshots"))
 
+    // Git judges a worktree through its links, which a move breaks.
+    yield* relinkWorktrees(data, read(readUserFolders))
     const { snapshots: ofSetups, ...folders } = yield* sweepFolders(data, yield* read(readUsedFolders(data)), options)
     const named = [...(yield* read(readNamedSnapshots)), ...ofSetups]
     const snapshots = yield* runJob("free snapshots", defaultLimits.timeoutMs, (job) =>

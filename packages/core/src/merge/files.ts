@@ -1,23 +1,43 @@
-import { type HeddleError, InvalidRequest, MergeConflict, ThreadBusy, WorkspaceFailed } from "@heddle/contracts"
+import {
+  type HeddleError,
+  InvalidRequest,
+  type Isolation,
+  MergeConflict,
+  type StorageFailed,
+  ThreadBusy,
+  WorkspaceFailed,
+} from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type { ThreadState } from "../domain/thread.ts"
 import { Settings } from "../engine/Settings.ts"
-import { Database } from "../store/Database.ts"
+import { Database, type Query } from "../store/Database.ts"
+import { requireRun } from "../store/tree.ts"
 import { conflictsWithNeighbours, pathsOf } from "../workspace/conflicts.ts"
 import { prepareFolder } from "../workspace/folders.ts"
 import { listNames } from "../workspace/names.ts"
 import { type Neighbour, Occupancy } from "../workspace/Occupancy.ts"
-import { type Capture, type RestorePlan, type SnapshotError, Snapshots, type Unmerged } from "../workspace/Snapshots.ts"
+import { type Capture, type RestorePlan, SnapshotError, Snapshots, type Unmerged } from "../workspace/Snapshots.ts"
+import { type Trace, traceOf, whyDifferentFor } from "../workspace/sameFolder.ts"
 import { isolatedRootOf, withoutSetup } from "../workspace/setup.ts"
 import { lastMergedSnapshot } from "./ledger.ts"
 
 /** The fork's folder now, less what its setup did, and as the target last had it. */
 export interface ForkFiles extends Capture {
   readonly base: string
+  /** The user's folder that the files are meant for. */
+  readonly destination: Trace | undefined
 }
 
 const notMerged = ({ message }: SnapshotError): WorkspaceFailed =>
   new WorkspaceFailed({ message: `The files could not be merged, so nothing was changed. ${message}` })
+
+/** The folder that the fork was copied from. If the target has been given another path, the one it last worked in there. */
+const destinationOf = ({ origin }: Isolation, start: string, target: ThreadState): Query<Trace | undefined> =>
+  Effect.gen(function* () {
+    if (origin?.path === target.settings.worktreePath) return { ...origin, snapshots: [start] }
+    const last = target.filesAt === null ? undefined : traceOf(yield* requireRun(target.filesAt))
+    return last?.path === target.settings.worktreePath ? last : undefined
+  })
 
 export const captureFork = (
   source: ThreadState,
@@ -45,7 +65,8 @@ export const captureFork = (
     )
     const snapshot = yield* Effect.mapError(withoutSetup(root, capture.snapshot), notMerged)
     const base = (yield* (yield* Database).read(lastMergedSnapshot(source, target))) ?? start
-    return { ...capture, snapshot, base }
+    const destination = yield* (yield* Database).read(destinationOf(isolation, start, target))
+    return { ...capture, snapshot, base, destination }
   })
 
 const EXPLANATIONS: { readonly [Reason in Unmerged["reason"]]: string } = {
@@ -78,8 +99,13 @@ export const planMerge = (
   target: ThreadState,
   { folder, neighbours }: { readonly folder: string; readonly neighbours: ReadonlyArray<Neighbour> },
   fork: ForkFiles,
-): Effect.Effect<RestorePlan, MergeConflict | WorkspaceFailed, Snapshots> =>
+): Effect.Effect<RestorePlan, MergeConflict | WorkspaceFailed | StorageFailed, Database | Snapshots> =>
   Effect.gen(function* () {
+    const different = fork.destination === undefined ? null : yield* whyDifferentFor(target, folder, fork.destination)
+    if (different !== null) {
+      const message = `They are meant for another folder. ${different} Give thread "${target.id}" the right one with thread.update, or merge without files.`
+      return yield* new SnapshotError({ message })
+    }
     const snapshots = yield* Snapshots
     const { snapshot: ours } = yield* snapshots.capture(folder)
     const merged = yield* snapshots.merge({ base: fork.base, ours, theirs: fork.snapshot })

@@ -7,16 +7,16 @@ const contentFields: { readonly [Type in DomainEvent["type"]]?: ReadonlyArray<st
   "thread.updated": ["settings"],
   "thread.imported": ["report"],
   "run.queued": ["message", "compaction"],
-  "run.baselined": ["worktreePath", "alongside"],
-  "run.ended": ["error", "files", "alongside"],
+  "run.baselined": ["worktreePath", "folder", "alongside"],
+  "run.ended": ["error", "files", "folder", "alongside"],
   "item.added": ["body"],
   "item.finished": ["body"],
   "request.opened": ["ask"],
   "request.resolved": ["response"],
   "transfer.opened": ["report"],
   "transfer.consumed": ["resolution"],
-  "restore.started": ["overwritten", "alongside"],
-  "restore.rescued": ["overwritten", "alongside"],
+  "restore.started": ["folder", "overwritten", "alongside"],
+  "restore.rescued": ["folder", "overwritten", "alongside"],
 }
 
 const isEmpty = (value: unknown): boolean =>

@@ -1,6 +1,6 @@
 import type { EventOf, KnownEvent } from "@heddle/contracts"
 import type { ThreadState } from "../domain/thread.ts"
-import type { Change, OverlapRow, SaveRow } from "./tables.ts"
+import { type Change, type OverlapRow, type SaveRow, toNullableJson } from "./tables.ts"
 
 type Overlap = Omit<OverlapRow, "thread_id" | "sequence" | "position">
 
@@ -53,7 +53,7 @@ const causeOf = (event: Overwrite): SaveRow["cause"] => {
 }
 
 export const filesOverwritten = (thread: ThreadState, event: Overwrite): ReadonlyArray<Change> => {
-  const { saved, target, overwritten, alongside } = event.data
+  const { folder = null, saved, target, overwritten, alongside } = event.data
   const overlaps = insertOverlaps(
     event,
     alongside.map(({ runId, paths }) => ({
@@ -72,6 +72,7 @@ export const filesOverwritten = (thread: ThreadState, event: Overwrite): Readonl
     at: event.at,
     cause: causeOf(event),
     worktree_path: thread.settings.worktreePath,
+    folder: toNullableJson(folder),
     saved,
     target,
     paths: JSON.stringify(overwritten),

@@ -41,6 +41,7 @@ const queuedRun = (event: KnownEvent & EventOf<"run.queued">): RunRow => ({
   provider_thread_id: null,
   native_position: null,
   worktree_path: null,
+  folder: null,
   snapshot_before: null,
   snapshot_after: null,
   files: null,
@@ -95,8 +96,9 @@ const changesOf = (before: ThreadState, event: KnownEvent, after: ThreadState): 
     case "run.started":
       return runStarted(before, after, event.data.runId)
     case "run.baselined": {
-      const { runId, worktreePath, snapshot } = event.data
-      return [updateRun(runId, { worktree_path: worktreePath, snapshot_before: snapshot }), ...overlapsBegun(event)]
+      const { runId, worktreePath, folder = null, snapshot } = event.data
+      const found = { worktree_path: worktreePath, folder: toNullableJson(folder), snapshot_before: snapshot }
+      return [updateRun(runId, found), ...overlapsBegun(event)]
     }
     case "run.attached": {
       const { runId, providerThreadId } = event.data
@@ -111,7 +113,7 @@ const changesOf = (before: ThreadState, event: KnownEvent, after: ThreadState): 
       return [updateRun(runId, model === null ? { spend } : { spend, serving_model: model })]
     }
     case "run.ended": {
-      const { runId, outcome, error, position, snapshot, files } = event.data
+      const { runId, outcome, error, position, snapshot, files, folder } = event.data
       const { head } = activeRunOf(before, runId)
       const ended = updateRun(runId, {
         outcome,
@@ -122,6 +124,7 @@ const changesOf = (before: ThreadState, event: KnownEvent, after: ThreadState): 
         native_position: position,
         snapshot_after: snapshot,
         files: toNullableJson(files),
+        ...(folder && { folder: toNullableJson(folder) }),
       })
       return [ended, ...overlapsEnded(event), settle(thread_id, runId)]
     }

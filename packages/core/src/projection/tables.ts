@@ -40,6 +40,8 @@ export type RunRow = {
   readonly provider_thread_id: string | null
   readonly native_position: string | null
   readonly worktree_path: string | null
+  /** A `FolderIdentity`, if the folder was a user's. */
+  readonly folder: string | null
   readonly snapshot_before: string | null
   readonly snapshot_after: string | null
   readonly files: Json | null
@@ -126,6 +128,8 @@ export type SaveRow = {
   readonly at: string
   readonly cause: "rollback" | "restore" | "revert"
   readonly worktree_path: string | null
+  /** A `FolderIdentity`, if the folder was a user's. */
+  readonly folder: string | null
   readonly saved: string
   readonly target: string
   readonly paths: Json

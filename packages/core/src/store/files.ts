@@ -1,7 +1,7 @@
 import type { SavedFiles } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type { Save } from "../domain/commands/restoreFiles.ts"
-import { fromJson, type OverlapRow, type SaveRow } from "../projection/tables.ts"
+import { fromJson, fromNullableJson, type OverlapRow, type SaveRow } from "../projection/tables.ts"
 import { type Query, query, queryOne } from "./Database.ts"
 
 export type NamedOverlap = OverlapRow & { readonly other_thread_id: string }
@@ -19,7 +19,13 @@ export const readSave = (threadId: string, id: number): Query<Save | null> =>
   queryOne((sql) => sql<SaveRow>`SELECT * FROM saves WHERE thread_id = ${threadId} AND sequence = ${id}`).pipe(
     Effect.map(
       (row) =>
-        row && { worktreePath: row.worktree_path, saved: row.saved, target: row.target, paths: fromJson(row.paths) },
+        row && {
+          worktreePath: row.worktree_path,
+          folder: fromNullableJson(row.folder),
+          saved: row.saved,
+          target: row.target,
+          paths: fromJson(row.paths),
+        },
     ),
   )
 

@@ -98,4 +98,5 @@ export const migrations: ReadonlyArray<ReadonlyArray<string>> = [
     `CREATE TABLE search_entries (id INTEGER PRIMARY KEY, run_ordinal INTEGER NOT NULL, position INTEGER NOT NULL) STRICT`,
     ...ftsSchema,
   ],
+  [`ALTER TABLE runs ADD COLUMN folder TEXT`, `ALTER TABLE saves ADD COLUMN folder TEXT`],
 ]

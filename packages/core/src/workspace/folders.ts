@@ -1,16 +1,24 @@
-import { createHash } from "node:crypto"
 import { mkdir, stat } from "node:fs/promises"
-import { isAbsolute, join } from "node:path"
-import { FolderNotFound, InvalidRequest, StorageFailed } from "@heddle/contracts"
+import { basename, isAbsolute, join } from "node:path"
+import { FolderNotFound, InvalidRequest, type Isolation, StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import type { ThreadState } from "../domain/thread.ts"
+import { type ThreadState, worksInCopy } from "../domain/thread.ts"
 import { Settings } from "../engine/Settings.ts"
 import { secureBoundary } from "./boundary.ts"
+import { relinkWorktree } from "./worktrees/links.ts"
+import { foldersIn, privateFolder } from "./worktrees/record.ts"
 
-/** A private folder is named by a hash, since a thread id is the caller's text and must never become a path. */
+/** Where a copy is now. The log has the path at which it was made, and the data folder may have moved since. */
+export const copyFolderOf = (data: string, { threadId, worktreePath }: Isolation): string => {
+  const root = privateFolder(data, threadId)
+  const [, inside] = worktreePath.split(join("/", basename(foldersIn(data)), basename(root)), 2)
+  return inside === undefined ? worktreePath : root + inside
+}
+
 export const folderOf = (data: string, thread: ThreadState): string =>
-  thread.settings.worktreePath ??
-  join(data, "folders", createHash("sha256").update(thread.privateFolderOf).digest("hex").slice(0, 24))
+  thread.isolation !== null && worksInCopy(thread)
+    ? copyFolderOf(data, thread.isolation)
+    : (thread.settings.worktreePath ?? privateFolder(data, thread.privateFolderOf))
 
 const noFolder = (path: string): FolderNotFound =>
   new FolderNotFound({
@@ -46,5 +54,9 @@ export const prepareFolder = (thread: ThreadState): Effect.Effect<string, Folder
       catch: (cause) =>
         new StorageFailed({ message: `${folder} could not be kept out of the project around it (${cause}).` }),
     })
+    const { isolation } = thread
+    if (isolation !== null && worksInCopy(thread)) {
+      yield* relinkWorktree(privateFolder(shared, isolation.threadId), isolation.origin ? [isolation.origin.path] : [])
+    }
     return folder
   })

@@ -69,7 +69,7 @@ const fill = (isolated: IsolatedFolder, wanted: string | null, whileHeld: Locked
     return start
   })
 
-const makeCopy = (threadId: string, { sourceFolder, commit, snapshot, copyOf }: Original, whileHeld: Locked) =>
+const makeCopy = (threadId: string, { sourceFolder, commit, snapshot, copyOf, origin }: Original, whileHeld: Locked) =>
   Effect.gen(function* () {
     // A runner that was held up may have lost the command to another, and the folder then holds that fork's work.
     if (yield* exists(threadId)) return yield* madeElsewhere(threadId)
@@ -77,7 +77,14 @@ const makeCopy = (threadId: string, { sourceFolder, commit, snapshot, copyOf }: 
     const isolated = yield* createIsolatedFolder({ ...(yield* ownerOf(threadId, whileHeld)), sourceFolder, commit })
     const { folder: worktreePath, branch, base } = isolated
     const lost = commit !== undefined && commit !== base && { lostCommit: commit }
-    return { worktreePath, branch, copyOf, snapshot: yield* fill(isolated, snapshot, whileHeld), ...lost }
+    return {
+      worktreePath,
+      branch,
+      copyOf,
+      snapshot: yield* fill(isolated, snapshot, whileHeld),
+      ...lost,
+      ...(origin && { origin }),
+    }
   })
 
 /** Gives a new thread a folder of its own, as a copy of the original. Unless `record` succeeds, it is removed. */

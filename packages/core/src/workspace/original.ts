@@ -1,20 +1,22 @@
-import { type HeddleError, InvalidRequest } from "@heddle/contracts"
+import { type HeddleError, InvalidRequest, type KnownFolder } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type { Copy } from "../domain/commands/fork.ts"
 import type { Point } from "../domain/point.ts"
-import type { ThreadState } from "../domain/thread.ts"
+import { type ThreadState, worksInCopy, worksInOwnFolder } from "../domain/thread.ts"
 import { Settings } from "../engine/Settings.ts"
 import type { RunRow } from "../projection/tables.ts"
 import { Database } from "../store/Database.ts"
 import { readThread } from "../store/threads.ts"
 import { folderOf, prepareFolder } from "./folders.ts"
+import { identify } from "./identity.ts"
 import { type Moment, momentAt, momentBefore, snapshotMissing } from "./moment.ts"
 import { Occupancy } from "./Occupancy.ts"
-import { type SnapshotError, Snapshots } from "./Snapshots.ts"
+import { SnapshotError, Snapshots } from "./Snapshots.ts"
+import { knownFolderOf, whyDifferentFor } from "./sameFolder.ts"
 import { findCommit } from "./worktrees/index.ts"
 
 /** What an isolated folder is made from. */
-export interface Original extends Pick<Copy, "copyOf"> {
+export interface Original extends Pick<Copy, "copyOf" | "origin"> {
   /** Its repository gets the worktree, and its `.worktreeinclude` is read. */
   readonly sourceFolder: string
   /** Where the branch starts. Without one, at the source's HEAD. */
@@ -28,6 +30,9 @@ export type AskedFiles =
   { readonly type: "latest" | "start" | "after_run" } | { readonly type: "before_run"; readonly run: RunRow }
 
 type Finding<A> = Effect.Effect<A, HeddleError | SnapshotError, Database | Occupancy | Snapshots | Settings>
+
+const knownFolderAt = (path: string | null): Effect.Effect<KnownFolder | undefined> =>
+  path === null ? Effect.succeed(undefined) : Effect.map(identify(path), (identity) => identity && { path, identity })
 
 /** The files of a snapshot, with the commit that it was taken on. `worktreePath` is the folder that it shows. */
 const originalOf = (source: ThreadState, worktreePath: string | null, snapshot: string): Finding<Original> =>
@@ -43,13 +48,31 @@ const originalOf = (source: ThreadState, worktreePath: string | null, snapshot: 
       commit: undefined,
       snapshot,
       copyOf: place === -1 ? [worktreePath] : chain.slice(place),
+      origin: place === -1 ? yield* knownFolderAt(worktreePath) : isolation?.origin,
     }
+  })
+
+/** Where the folder that a run worked in is now. It fails if a different one has taken its place. */
+const placeOfRun = (source: ThreadState, run: RunRow, snapshot: string): Finding<string | null> =>
+  Effect.gen(function* () {
+    const known = knownFolderOf(run)
+    if (known === undefined) return run.worktree_path
+    const isGone = (yield* identify(known.path)) === undefined
+    if (worksInCopy(source) && isGone) return source.isolation?.origin?.path ?? known.path
+    const path = source.settings.worktreePath
+    if (path === null || worksInOwnFolder(source) || (yield* identify(path)) === undefined) return known.path
+
+    const trace = { ...known, snapshots: [snapshot] }
+    const reason = yield* (yield* Occupancy).visit(source.id, path, () => whyDifferentFor(source, path, trace))
+    if (reason === null) return path
+    if (path !== known.path) return known.path
+    return yield* new SnapshotError({ message: `Run "${run.id}" worked in another folder. ${reason}` })
   })
 
 const originalAt = (source: ThreadState, { run, snapshot }: Moment): Finding<Original> =>
   snapshot === null
     ? snapshotMissing(source.id, "sourcePoint", run, 'Fork at another run, or with workspace "shared".')
-    : originalOf(source, run.worktree_path, snapshot)
+    : Effect.flatMap(placeOfRun(source, run, snapshot), (place) => originalOf(source, place, snapshot))
 
 const captureNow = (threadId: string, folder: string): Finding<string> =>
   Effect.gen(function* () {

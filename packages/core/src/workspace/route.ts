@@ -1,7 +1,7 @@
-import { type FileChange, FilesNotRestorable } from "@heddle/contracts"
+import { type FileChange, FilesNotRestorable, type KnownFolder } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type { Point } from "../domain/point.ts"
-import type { ThreadState } from "../domain/thread.ts"
+import { type ThreadState, worksInCopy, worksInOwnFolder } from "../domain/thread.ts"
 import { filesOf } from "../projection/runs.ts"
 import type { RunRow } from "../projection/tables.ts"
 import type { Query } from "../store/Database.ts"
@@ -10,13 +10,16 @@ import { isImportedRun } from "../store/imports.ts"
 import { isOlderThread } from "../store/threads.ts"
 import { requireRun } from "../store/tree.ts"
 import { type Overlaps, overlapsOf } from "./overlaps.ts"
-import type { Step } from "./Snapshots.ts"
+import type { SnapshotError, Snapshots, Step } from "./Snapshots.ts"
+import { candidateAt, firstMismatch, knownFolderOf, type Trace } from "./sameFolder.ts"
 
 /** How the files get from where they are to a checkpoint: back over some runs, then forward over others. */
 export interface Route extends Overlaps {
   readonly steps: ReadonlyArray<Step>
   /** Paths that an undone run of another thread changed. That thread may still need them. */
   readonly inheritedPaths: ReadonlyArray<string>
+  /** The users' folders that the runs worked in, which `confirmFolder` compares with the thread's. */
+  readonly traces: ReadonlyArray<Trace & { readonly runId: string }>
 }
 
 interface Climb {
@@ -52,12 +55,27 @@ export const runsBetween = (
   })
 
 /** Whether the run worked elsewhere, and its changes came into the thread's folder when that was made as a copy. */
-const wasCopied = ({ isolation, settings }: ThreadState, run: RunRow): Query<boolean> =>
-  isolation?.worktreePath === settings.worktreePath && isolation.copyOf.includes(run.worktree_path)
+const wasCopied = (thread: ThreadState, run: RunRow): Query<boolean> => {
+  const { isolation } = thread
+  if (isolation === null || !worksInCopy(thread)) return Effect.succeed(false)
+  const mayHaveMoved = run.folder !== null && isolation.origin !== undefined
+  return mayHaveMoved || isolation.copyOf.includes(run.worktree_path)
     ? isOlderThread(run.thread_id, isolation.threadId)
     : Effect.succeed(false)
+}
+
+const notRestorable = (threadId: string, runId: string, problem: string, reason = ""): FilesNotRestorable =>
+  new FilesNotRestorable({
+    threadId,
+    field: "restoreFiles",
+    message: `Run "${runId}" ${problem}, so its files cannot be restored. ${reason && `${reason} `}Set restoreFiles to false to roll back the conversation alone.`,
+  })
+
+const ELSEWHERE = "worked in another folder"
 
 interface RunChange extends Overlaps {
+  readonly runId: string
+  readonly folder: KnownFolder | undefined
   readonly step: Step
   readonly inherited: ReadonlyArray<FileChange>
 }
@@ -65,12 +83,7 @@ interface RunChange extends Overlaps {
 /** Null if the folder holds nothing of the run. */
 const changeOf = (thread: ThreadState, run: RunRow): Query<RunChange | null, FilesNotRestorable> =>
   Effect.gen(function* () {
-    const refuse = (problem: string): FilesNotRestorable =>
-      new FilesNotRestorable({
-        threadId: thread.id,
-        field: "restoreFiles",
-        message: `Run "${run.id}" ${problem}, so its files cannot be restored. Set restoreFiles to false to roll back the conversation alone.`,
-      })
+    const refuse = (problem: string): FilesNotRestorable => notRestorable(thread.id, run.id, problem)
     if (run.snapshot_before === null || run.snapshot_after === null) {
       if (!(yield* isImportedRun(run))) return yield* refuse("has no snapshot")
       // A private folder is made after the import, so none of the session's edits are in it.
@@ -78,13 +91,16 @@ const changeOf = (thread: ThreadState, run: RunRow): Query<RunChange | null, Fil
       return yield* refuse("edited files before it was imported and has no snapshot")
     }
     const copied = yield* wasCopied(thread, run)
-    if (!copied && run.worktree_path !== thread.settings.worktreePath) return yield* refuse("worked in another folder")
+    const folder = knownFolderOf(run)
+    // A path decides only where no identity can: for Heddle's own folders, and for runs of format 1.
+    const isJudgedLater = folder !== undefined && !worksInOwnFolder(thread)
+    if (!copied && !isJudgedLater && run.worktree_path !== thread.settings.worktreePath) return yield* refuse(ELSEWHERE)
 
     const step = { from: run.snapshot_before, to: run.snapshot_after }
     // A copy belongs to the fork that it was made for. Whoever ran beside the original still has the original.
     const ownerId = copied ? thread.isolation?.threadId : run.thread_id
     const overlaps = overlapsOf(step, copied ? [] : yield* readOverlaps(run.id))
-    return { step, inherited: ownerId === thread.id ? [] : filesOf(run), ...overlaps }
+    return { runId: run.id, folder, step, inherited: ownerId === thread.id ? [] : filesOf(run), ...overlaps }
   })
 
 const changesOf = (thread: ThreadState, runs: ReadonlyArray<RunRow>): Query<Array<RunChange>, FilesNotRestorable> =>
@@ -98,13 +114,32 @@ export const routeTo = (thread: ThreadState, target: Point): Query<Route, FilesN
     const undone = yield* changesOf(thread, undo)
     const redone = yield* changesOf(thread, redo)
     const inherited = undone.flatMap((change) => change.inherited)
+    const steps = [
+      ...undone.map(({ step }) => ({ from: step.to, to: step.from })),
+      ...redone.map(({ step }) => ({ ...step, redo: true })),
+    ]
     return {
-      steps: [
-        ...undone.map(({ step }) => ({ from: step.to, to: step.from })),
-        ...redone.map(({ step }) => ({ ...step, redo: true })),
-      ],
+      steps,
+      traces: [...undone, ...redone].flatMap(({ runId, folder }, at) =>
+        folder && steps[at] ? { runId, ...folder, snapshots: [steps[at].from], next: steps[at - 1]?.to } : [],
+      ),
       windows: [...undone, ...redone].flatMap(({ windows }) => windows),
       restores: [...undone, ...redone].flatMap(({ restores }) => restores),
       inheritedPaths: [...new Set(inherited.map(({ path }) => path))].sort(),
     }
+  })
+
+/** Refuses a folder other than the one that the route's runs worked in, or a copy of it. The caller holds its lock. */
+export const confirmFolder = (
+  thread: ThreadState,
+  folder: string,
+  { traces }: Route,
+): Effect.Effect<void, FilesNotRestorable | SnapshotError, Snapshots> =>
+  Effect.gen(function* () {
+    const present = traces.length === 0 ? undefined : yield* candidateAt(folder)
+    // An isolated fork's folder stands for the one that it was copied from.
+    const standsFor = worksInCopy(thread) ? thread.isolation?.origin : present?.folder
+    if (present === undefined || standsFor === undefined) return
+    const mismatch = yield* firstMismatch({ ...present, folder: standsFor }, traces)
+    if (mismatch !== null) return yield* notRestorable(thread.id, mismatch.trace.runId, ELSEWHERE, mismatch.reason)
   })

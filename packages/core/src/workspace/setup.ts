@@ -1,6 +1,6 @@
 import type { StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import type { ThreadState } from "../domain/thread.ts"
+import { type ThreadState, worksInCopy } from "../domain/thread.ts"
 import { Settings } from "../engine/Settings.ts"
 import { Database } from "../store/Database.ts"
 import { readRun } from "../store/tree.ts"
@@ -26,8 +26,8 @@ const job = <A>(root: string, work: (signal: AbortSignal) => Promise<A>) =>
   runJob(`keep track of the setup of ${root}`, defaultLimits.timeoutMs, ({ signal }) => work(signal))
 
 /** The top of the isolated folder that the thread works in, or null if it works in another. */
-export const isolatedRootOf = (shared: string, { isolation, settings }: ThreadState): string | null =>
-  isolation?.worktreePath === settings.worktreePath ? privateFolder(shared, isolation.threadId) : null
+export const isolatedRootOf = (shared: string, thread: ThreadState): string | null =>
+  thread.isolation !== null && worksInCopy(thread) ? privateFolder(shared, thread.isolation.threadId) : null
 
 export const readSetup = (root: string): Effect.Effect<SetupState, SnapshotError> =>
   job(root, () => setupNote.read(root))

@@ -1,5 +1,6 @@
 import {
   type FileChange,
+  type FolderIdentity,
   type HeddleError,
   itemIdFor,
   type MergeBack,
@@ -17,6 +18,7 @@ export interface MergedFiles {
   /** The fork's folder, which the next merge starts from. */
   readonly sourceSnapshot: string
   /** The target's folder. */
+  readonly folder?: FolderIdentity
   readonly before: string
   readonly after: string
   readonly changes: ReadonlyArray<FileChange>
@@ -54,7 +56,15 @@ const mergeRun = (target: ThreadState, command: MergeBack, files: MergedFiles): 
     { type: "restore.finished", data: {} },
     { type: "run.queued", data: { runId, ordinal, kind: "merge", createdBy, creationSource } },
     { type: "run.started", data: { runId, parentRunId: target.head?.runId ?? null } },
-    { type: "run.baselined", data: { runId, worktreePath: target.settings.worktreePath, snapshot: files.before } },
+    {
+      type: "run.baselined",
+      data: {
+        runId,
+        worktreePath: target.settings.worktreePath,
+        snapshot: files.before,
+        ...(files.folder && { folder: files.folder }),
+      },
+    },
     { type: "item.added", data: { runId, itemId: itemIdFor(runId, 0), status: "completed", body } },
     {
       type: "run.ended",

@@ -1,11 +1,18 @@
-import { type HeddleError, InvalidRequest, type RestoreFiles, SavedFilesNotFound } from "@heddle/contracts"
+import {
+  type FolderIdentity,
+  type HeddleError,
+  InvalidRequest,
+  type RestoreFiles,
+  SavedFilesNotFound,
+} from "@heddle/contracts"
 import * as Either from "effect/Either"
 import { archived, busy } from "../decision.ts"
-import { isBusy, type ThreadState } from "../thread.ts"
+import { isBusy, type ThreadState, worksInOwnFolder } from "../thread.ts"
 
 /** The paths that a restore overwrote when it took a folder from the snapshot `saved` to `target`. */
 export interface Save {
   readonly worktreePath: string | null
+  readonly folder?: FolderIdentity | null
   readonly saved: string
   readonly target: string
   readonly paths: ReadonlyArray<string>
@@ -24,7 +31,9 @@ export const decideRestoreFiles = (
   if (save === null) {
     return notFound("savedId", `thread "${thread.id}" has no saved files ${savedId}. List them with files.saved.`)
   }
-  if (save.worktreePath !== thread.settings.worktreePath) {
+  // A user's folder may have moved, which the caller finds out from its identity.
+  const mayHaveMoved = Boolean(save.folder) && !worksInOwnFolder(thread)
+  if (save.worktreePath !== thread.settings.worktreePath && !mayHaveMoved) {
     const folder = save.worktreePath ?? "its private folder"
     const message = `savedId: these files belong in ${folder}, which thread "${thread.id}" has left. Move the thread back there first.`
     return Either.left(new InvalidRequest({ field: "savedId", message }))

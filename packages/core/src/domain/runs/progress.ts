@@ -1,6 +1,7 @@
 import {
   type Ask,
   type EventOf,
+  type FolderIdentity,
   type ItemBody,
   type ItemStatus,
   itemIdFor,
@@ -16,6 +17,7 @@ import { consumeMerges, handoffOf, isPendingMerge, type OwedMerge, openTransfer,
 
 export interface Attachment {
   readonly worktreePath: string | null
+  readonly folder?: FolderIdentity | undefined
   readonly snapshot: string | null
   readonly alongside?: ReadonlyArray<RunAlongside> | undefined
   /** The id of the provider thread that the run continues, or else a new one. */
@@ -58,7 +60,7 @@ const consumeTransfer = (thread: ThreadState, runId: string, transfer: Attachmen
 
 const attach = (thread: ThreadState, run: ActiveRun, attachment: Attachment): Events => {
   const { runId } = run
-  const { providerThread, worktreePath, snapshot, alongside } = attachment
+  const { providerThread, worktreePath, folder, snapshot, alongside } = attachment
   const merges = (attachment.merges ?? []).filter((merge) => isPendingMerge(thread, merge))
   const isNew = typeof providerThread !== "string"
   const providerThreadId = isNew ? `${thread.id}:provider:${thread.providerThreadCount + 1}` : providerThread
@@ -66,7 +68,10 @@ const attach = (thread: ThreadState, run: ActiveRun, attachment: Attachment): Ev
     ? [{ type: "provider_thread.opened", data: { providerThreadId, ...providerThread } }]
     : []
   return [
-    { type: "run.baselined", data: { runId, worktreePath, snapshot, ...(alongside && { alongside }) } },
+    {
+      type: "run.baselined",
+      data: { runId, worktreePath, snapshot, ...(folder && { folder }), ...(alongside && { alongside }) },
+    },
     ...opened,
     ...consumeTransfer(thread, runId, attachment.transfer),
     ...consumeMerges(runId, merges),

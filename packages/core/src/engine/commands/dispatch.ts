@@ -20,7 +20,6 @@ import { decideCreate } from "../../domain/commands/create.ts"
 import { decideInterrupt } from "../../domain/commands/interrupt.ts"
 import { aheadOf, decideMessage } from "../../domain/commands/message.ts"
 import { decideResponse } from "../../domain/commands/respond.ts"
-import { decideUpdate } from "../../domain/commands/update.ts"
 import type { Events } from "../../domain/decision.ts"
 import { selectionAfterQueue } from "../../domain/runs/queue.ts"
 import type { ThreadState } from "../../domain/thread.ts"
@@ -52,6 +51,7 @@ import { settleRestore } from "./restore.ts"
 import { restoreFiles } from "./restoreFiles.ts"
 import { rollBack } from "./rollback.ts"
 import { takesSteer } from "./steer.ts"
+import { updateThread } from "./update.ts"
 
 const withSortedKeys = (_key: string, value: unknown): unknown =>
   Predicate.isRecord(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value
@@ -68,7 +68,7 @@ interface Decided {
 const decide = (
   thread: ThreadState | null,
   command: Exclude<Command, Rollback | RestoreFiles | ForkThread | DeleteThread | MergeBack | ImportThread>,
-): Effect.Effect<Decided, HeddleError, Database | Registry | Settings> =>
+): Effect.Effect<Decided, HeddleError, Database | Occupancy | Registry | Settings | Snapshots> =>
   Effect.gen(function* () {
     const { read } = yield* Database
     if ("modelSelection" in command && command.modelSelection !== undefined) {
@@ -108,7 +108,7 @@ const decide = (
         return { events: yield* decideInterrupt(thread, { ...command, runId }) }
       }
       case "thread.update":
-        return { events: yield* decideUpdate(thread, command) }
+        return { events: yield* updateThread(thread, command) }
       case "thread.archive":
         return { events: yield* decideArchive(thread) }
       case "thread.unarchive":

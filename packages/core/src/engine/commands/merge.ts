@@ -10,6 +10,7 @@ import { Database, type Query } from "../../store/Database.ts"
 import { requireThread } from "../../store/threads.ts"
 import { writtenBy } from "../../workspace/conflicts.ts"
 import { folderOf, prepareFolder } from "../../workspace/folders.ts"
+import { identityOf } from "../../workspace/identity.ts"
 import { listNames } from "../../workspace/names.ts"
 import { Occupancy } from "../../workspace/Occupancy.ts"
 import type { RestorePlan, Snapshots } from "../../workspace/Snapshots.ts"
@@ -79,7 +80,8 @@ export const mergeBack = (
         const site = { folder, neighbours, whileHeld }
         const plan = yield* planMerge(target, site, fork)
         const whereabouts = { type: "merged", paths: writtenBy(plan) } as const
-        const outcome = yield* read(decide(source, target, command, whereabouts, mergedFiles(source.id, fork, plan)))
+        const files = { ...mergedFiles(source.id, fork, plan), ...(yield* identityOf(target)) }
+        const outcome = yield* read(decide(source, target, command, whereabouts, files))
         if (plan.files.length === 0) return yield* answer(outcome)
         yield* homes.fill(target)
         return yield* carryOut(target, site, { commandId, fingerprint, checkpointId: null, plan, keep: [], outcome })

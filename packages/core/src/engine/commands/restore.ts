@@ -4,10 +4,12 @@ import type { Events } from "../../domain/decision.ts"
 import type { ThreadState } from "../../domain/thread.ts"
 import { conflictsWithNeighbours, reasonsOf, writtenBy, writtenOf } from "../../workspace/conflicts.ts"
 import { folderOf } from "../../workspace/folders.ts"
+import { identityOf } from "../../workspace/identity.ts"
 import { listNames } from "../../workspace/names.ts"
 import { Occupancy, type Visit } from "../../workspace/Occupancy.ts"
 import { writtenUnder } from "../../workspace/overlaps.ts"
 import { type RestorePlan, SnapshotError, Snapshots } from "../../workspace/Snapshots.ts"
+import { type Trace, whyDifferent } from "../../workspace/sameFolder.ts"
 import { type Committed, Journal } from "../Journal.ts"
 import { Settings } from "../Settings.ts"
 
@@ -46,6 +48,12 @@ const intentOf = ({ neighbours }: Site, plan: RestorePlan, keep: ReadonlyArray<s
   alongside: writtenUnder(neighbours, writtenBy(plan)),
 })
 
+/** The user's folder in which the thread has a restore open. Each path there may be on either side of it. */
+export const traceOfRestore = ({ restore, settings: { worktreePath: path } }: ThreadState): Trace | undefined =>
+  restore?.folder === undefined || path === null
+    ? undefined
+    : { path, identity: restore.folder, snapshots: [restore.saved, restore.target] }
+
 /**
  * Puts an open restore's paths back as they were. What somebody has made of them since is saved, and
  * on record, before it is overwritten, so that this too can stop anywhere.
@@ -58,6 +66,10 @@ const revert = (thread: ThreadState, site: Site, mayDisturb: boolean): Restoring
     const record = (before: ThreadState, ...events: Events) =>
       Effect.map(journal.commit({ threadId: thread.id, before, events }), (committed) => committed.thread)
 
+    const trace = traceOfRestore(thread)
+    const different = trace === undefined ? null : yield* whyDifferent(site.folder, trace)
+    if (different !== null) return yield* new SnapshotError({ message: `It began in another folder. ${different}` })
+
     const back = { from: thread.restore.target, to: thread.restore.saved }
     const plan = yield* site.whileHeld(snapshots.plan(site.folder, [back]))
     const disturbed = mayDisturb ? [] : conflictsWithNeighbours(plan, site.neighbours)
@@ -67,7 +79,8 @@ const revert = (thread: ThreadState, site: Site, mayDisturb: boolean): Restoring
     let current = thread
     if (plan.conflicts.length > 0) {
       if (plan.saved !== thread.restore.rescued) {
-        current = yield* record(thread, { type: "restore.rescued", data: intentOf(site, plan, plan.conflicts) })
+        const data = { ...intentOf(site, plan, plan.conflicts), ...(yield* identityOf(thread)) }
+        current = yield* record(thread, { type: "restore.rescued", data })
         yield* Effect.logWarning(
           `Reverting a restore of thread "${thread.id}" overwrites later edits to ${listNames(plan.conflicts)}. Bring them back with files.restore, or heddle saved, as saved files ${current.sequence}.`,
         )
@@ -97,7 +110,8 @@ export const carryOut = (thread: ThreadState, site: Site, restore: Restore): Res
     const { commandId, fingerprint, checkpointId, plan, keep, outcome } = restore
     const journal = yield* Journal
     const entry = { threadId: thread.id, commandId }
-    const events: Events = [{ type: "restore.started", data: { checkpointId, ...intentOf(site, plan, keep) } }]
+    const data = { checkpointId, ...intentOf(site, plan, keep), ...(yield* identityOf(thread)) }
+    const events: Events = [{ type: "restore.started", data }]
     const intended = (yield* journal.commit({ ...entry, before: thread, events })).thread
     return yield* (yield* Snapshots).apply(site.folder, { from: plan.saved, to: plan.target }).pipe(
       Effect.mapError(notRestored),

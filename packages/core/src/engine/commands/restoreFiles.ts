@@ -1,6 +1,6 @@
-import { type HeddleError, RestoreConflict, type RestoreFiles } from "@heddle/contracts"
+import { type HeddleError, InvalidRequest, RestoreConflict, type RestoreFiles } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import { decideRestoreFiles } from "../../domain/commands/restoreFiles.ts"
+import { decideRestoreFiles, type Save } from "../../domain/commands/restoreFiles.ts"
 import type { ThreadState } from "../../domain/thread.ts"
 import { Database } from "../../store/Database.ts"
 import { readSave } from "../../store/files.ts"
@@ -8,9 +8,19 @@ import { pathsOf, presentConflicts, reasonsOf, writtenBy } from "../../workspace
 import { prepareFolder } from "../../workspace/folders.ts"
 import { Occupancy } from "../../workspace/Occupancy.ts"
 import { Snapshots } from "../../workspace/Snapshots.ts"
+import { whyDifferentFor } from "../../workspace/sameFolder.ts"
 import { type Committed, Journal } from "../Journal.ts"
 import type { Settings } from "../Settings.ts"
 import { carryOut, notRestored } from "./restore.ts"
+
+const confirmFolder = (thread: ThreadState, folder: string, { worktreePath, folder: identity, target }: Save) =>
+  Effect.gen(function* () {
+    if (!identity || worktreePath === null) return
+    const reason = yield* whyDifferentFor(thread, folder, { path: worktreePath, identity, snapshots: [target] })
+    if (reason === null) return
+    const message = `savedId: these files belong in another folder. ${reason} Move the thread back there first.`
+    return yield* new InvalidRequest({ field: "savedId", message })
+  }).pipe(Effect.catchTag("SnapshotError", notRestored))
 
 /** Writes saved files back. No checkpoint leads to what they replace, so all of that is kept in turn. */
 export const restoreFiles = (
@@ -21,11 +31,13 @@ export const restoreFiles = (
   Effect.gen(function* () {
     const { threadId, commandId } = command
     const stored = yield* (yield* Database).read(readSave(threadId, command.savedId))
-    const { saved, target, paths } = yield* decideRestoreFiles(thread, command, stored)
+    const save = yield* decideRestoreFiles(thread, command, stored)
+    const { saved, target, paths } = save
     const folder = yield* prepareFolder(thread)
 
     return yield* (yield* Occupancy).visit(threadId, folder, ({ neighbours, whileHeld }) =>
       Effect.gen(function* () {
+        yield* confirmFolder(thread, folder, save)
         const snapshots = yield* Snapshots
         const plan = yield* Effect.mapError(snapshots.plan(folder, [{ from: target, to: saved }], paths), notRestored)
         const conflicts = presentConflicts(plan, neighbours)

@@ -8,7 +8,7 @@ import { requireThread } from "../../store/threads.ts"
 import { pastConflicts, pathsOf, presentConflicts, reasonsOf } from "../../workspace/conflicts.ts"
 import { prepareFolder } from "../../workspace/folders.ts"
 import { Occupancy } from "../../workspace/Occupancy.ts"
-import { type Route, routeTo } from "../../workspace/route.ts"
+import { confirmFolder, type Route, routeTo } from "../../workspace/route.ts"
 import { Snapshots } from "../../workspace/Snapshots.ts"
 import { type Committed, Journal } from "../Journal.ts"
 import type { Settings } from "../Settings.ts"
@@ -18,11 +18,12 @@ import { carryOut, notRestored, type Site } from "./restore.ts"
 type Services = Database | Journal | Occupancy | Snapshots | Settings
 
 /** The rollback and its preview both judge by this. */
-const assess = ({ folder, neighbours }: Site, route: Route) =>
+const assess = (thread: ThreadState, { folder, neighbours }: Site, route: Route) =>
   Effect.gen(function* () {
+    yield* confirmFolder(thread, folder, route)
     const plan = yield* (yield* Snapshots).plan(folder, route.steps)
     return { plan, conflicts: [...(yield* pastConflicts(plan, route)), ...presentConflicts(plan, neighbours)] }
-  }).pipe(Effect.mapError(notRestored))
+  }).pipe(Effect.catchTag("SnapshotError", notRestored))
 
 /** Moves the conversation and the files, or neither. */
 export const rollBack = (
@@ -46,7 +47,7 @@ export const rollBack = (
     return yield* (yield* Occupancy).visit(threadId, folder, (visit) =>
       Effect.gen(function* () {
         const site = { ...visit, folder }
-        const { plan, conflicts } = yield* assess(site, route)
+        const { plan, conflicts } = yield* assess(thread, site, route)
         const paths = pathsOf(conflicts)
         if (paths.length > 0 && command.force !== true) {
           const message = `${reasonsOf(conflicts)} Nothing was rolled back. Set force to overwrite, or restoreFiles to false to keep the files.`
@@ -78,7 +79,7 @@ export const previewRollback = ({
 
     const folder = yield* prepareFolder(thread)
     const { plan, conflicts } = yield* (yield* Occupancy).visit(threadId, folder, (visit) =>
-      assess({ ...visit, folder }, route),
+      assess(thread, { ...visit, folder }, route),
     )
     return { files: plan.files, conflicts: pathsOf(conflicts) }
   })

@@ -93,11 +93,13 @@ export class Sessions extends Effect.Service<Sessions>()("heddle/Sessions", {
         provider: Provider,
         origin: SessionOrigin,
         settings: SessionSettings,
+        folderInode: string | undefined,
       ): Effect.Effect<ProviderSession, ProviderError | HistoryUnavailable> =>
         Effect.gen(function* () {
           idle.delete(threadId)
           yield* FiberMap.remove(timers, threadId)
-          const purpose = JSON.stringify(settings)
+          // A program stays in the folder that it started in, even once the path leads to another.
+          const purpose = JSON.stringify([settings, folderInode])
           const current = held.get(threadId)
           const session = current?.provider === provider && current.purpose === purpose ? current.session : null
           if (origin.way === "resume" && session?.nativeId === origin.cursor.nativeId && (yield* session.alive))

@@ -16,6 +16,7 @@ import { rootMessage } from "../../store/errors.ts"
 import { readQueuedRun } from "../../store/log.ts"
 import { Checkpoints } from "../../workspace/Checkpoints.ts"
 import { prepareFolder } from "../../workspace/folders.ts"
+import { identityOf } from "../../workspace/identity.ts"
 import type { SetupServices } from "../../workspace/setup.ts"
 import { needsSummaryTurn, requireAttachments, requireCompaction } from "../capabilities.ts"
 import type { Feed } from "../Feed.ts"
@@ -93,9 +94,13 @@ const attach = (thread: ThreadState, run: ActiveRun, signals: Signals, channel: 
     const purpose = { prompt: prompt && afterMerges(merges.map(handoffOf), prompt), summarises }
     const parentRunId = yield* read(skipMergeRuns(run.parentRunId))
 
+    const identity = (yield* identityOf(thread)).folder
     const takeBaseline = yield* (yield* Checkpoints).before(thread.id, run.runId, folder)
     const opening = Effect.all(
-      [openSession(thread, { ...run, parentRunId }, provider, folder, purpose), takeBaseline],
+      [
+        openSession(thread, { ...run, parentRunId }, provider, { path: folder, inode: identity?.inode }, purpose),
+        takeBaseline,
+      ],
       { concurrency: 2 },
     )
     const opened = yield* Effect.raceFirst(Effect.disconnect(opening), signals.interrupted)
@@ -116,6 +121,7 @@ const attach = (thread: ThreadState, run: ActiveRun, signals: Signals, channel: 
       decideProgress(current, run.runId, {
         type: "attach",
         worktreePath: thread.settings.worktreePath,
+        folder: identity,
         snapshot: baseline.snapshot,
         alongside: baseline.alongside,
         providerThread,

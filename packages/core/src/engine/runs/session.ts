@@ -74,7 +74,7 @@ export const openSession = (
   thread: ThreadState,
   run: ActiveRun,
   provider: Provider,
-  folder: string,
+  folder: { readonly path: string; readonly inode: string | undefined },
   { prompt, summarises }: Purpose,
 ): Effect.Effect<OpenedSession, ProviderError | StorageFailed | McpServerNotFound, Database | Sessions | Settings> =>
   Effect.gen(function* () {
@@ -82,7 +82,7 @@ export const openSession = (
     const sessions = yield* Sessions
     const { instanceId, driver, capabilities } = provider
     const mcpServers = yield* usableMcpServers(thread.settings.mcpServers)
-    const settings = { ...sessionSettings(thread, folder), ...(mcpServers.length > 0 && { mcpServers }) }
+    const settings = { ...sessionSettings(thread, folder.path), ...(mcpServers.length > 0 && { mcpServers }) }
     const promptSize = prompt === null ? 0 : sizeOf([{ role: "user", ...prompt }])
     const budgets = budgetsFor(provider.contextWindow?.(settings.model), promptSize)
     const parent = run.parentRunId === null ? null : yield* read(requireRun(run.parentRunId))
@@ -91,7 +91,7 @@ export const openSession = (
     // A summary is written in a copy where there can be one, which leaves the native thread fit to go back to.
     const origins = summarises ? route.origins.toReversed() : route.origins
     const open = (origin: SessionOrigin) =>
-      sessions.open(thread.id, provider, origin, summarises ? summarySettings(settings) : settings)
+      sessions.open(thread.id, provider, origin, summarises ? summarySettings(settings) : settings, folder.inode)
     // Another thread may begin a run in the native thread while it is copied as it stands.
     const confirmTip = Effect.gen(function* () {
       const now = parent === null ? null : yield* read(findAnchor(parent, instanceId))

@@ -1,0 +1,43 @@
+import { readdir } from "node:fs/promises"
+import type { HeddleError, UpdateThread } from "@heddle/contracts"
+import * as Effect from "effect/Effect"
+import { decideUpdate } from "../../domain/commands/update.ts"
+import type { Events } from "../../domain/decision.ts"
+import type { ThreadState } from "../../domain/thread.ts"
+import { copyFolderOf } from "../../workspace/folders.ts"
+import { Occupancy } from "../../workspace/Occupancy.ts"
+import type { Snapshots } from "../../workspace/Snapshots.ts"
+import { whyDifferent } from "../../workspace/sameFolder.ts"
+import { relinkWorktrees } from "../../workspace/worktrees/links.ts"
+import { Settings } from "../Settings.ts"
+import { traceOfRestore } from "./restore.ts"
+
+/** Whether the thread's half-restored folder is the one at the path. An empty one is a fresh start. */
+const isHalfRestored = (thread: ThreadState, path: string): Effect.Effect<boolean, never, Occupancy | Snapshots> => {
+  const trace = traceOfRestore(thread)
+  if (trace === undefined) return Effect.succeed(false)
+  return Effect.gen(function* () {
+    const reason = yield* (yield* Occupancy).visit(thread.id, path, () => whyDifferent(path, trace))
+    return reason === null && (yield* Effect.tryPromise(() => readdir(path))).length > 0
+  }).pipe(Effect.orElseSucceed(() => false))
+}
+
+/** A new `worktreePath` may be the same folder after a move, and then all that was tied to it goes along. */
+export const updateThread = (
+  thread: ThreadState,
+  command: UpdateThread,
+): Effect.Effect<Events, HeddleError, Occupancy | Settings | Snapshots> =>
+  Effect.gen(function* () {
+    const { worktreePath } = command
+    if (worktreePath === undefined) return yield* decideUpdate(thread, command)
+    const { shared } = yield* Settings
+    // The log knows the thread's own copy by the path at which it was made.
+    if (thread.isolation !== null && worktreePath === copyFolderOf(shared, thread.isolation)) {
+      return yield* decideUpdate(thread, { ...command, worktreePath: thread.isolation.worktreePath })
+    }
+    const events = yield* decideUpdate(thread, command)
+    yield* relinkWorktrees(shared, Effect.succeed([worktreePath]))
+    return (yield* isHalfRestored(thread, worktreePath))
+      ? events.filter(({ type }) => type !== "restore.abandoned")
+      : events
+  })
