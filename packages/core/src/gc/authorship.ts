@@ -1,5 +1,6 @@
 import { join } from "node:path"
-import { type Change, diffWithMarks, withoutMarks } from "../workspace/git/diff.ts"
+import { compare, type Difference } from "../workspace/git/compare.ts"
+import { type Change, withoutMarks } from "../workspace/git/diff.ts"
 import type { Job } from "../workspace/git/job.ts"
 import { type BytePath, toText } from "../workspace/git/paths.ts"
 import type { Store } from "../workspace/git/Store.ts"
@@ -37,12 +38,19 @@ export interface Overwritten {
 }
 
 /** A snapshot that this store lacks vouches for nothing, and has nothing for it to lose. */
-const changesOf = (store: Store, step: Step, { signal, extend }: Job): Promise<ReadonlyArray<Change>> => {
+const differenceOf = (
+  store: Store,
+  step: Step,
+  { signal, extend }: Job,
+): Promise<Pick<Difference, "changes" | "from">> => {
   extend()
-  return diffWithMarks(store, step, signal).catch((error: unknown) =>
-    error instanceof SnapshotError ? [] : Promise.reject(error),
+  return compare(store, step, signal).catch((error: unknown) =>
+    error instanceof SnapshotError ? { changes: [], from: {} } : Promise.reject(error),
   )
 }
+
+const changesOf = async (store: Store, step: Step, job: Job): Promise<ReadonlyArray<Change>> =>
+  (await differenceOf(store, step, job)).changes
 
 const among = (changes: ReadonlyArray<Change>, paths: ReadonlyArray<string>): ReadonlyArray<Change> => {
   const wanted = new Set(paths)
@@ -86,16 +94,18 @@ export const traceAuthorship = async (store: Store, root: string, history: Folde
   }
 
   for (const run of history.runs) {
-    const all = await changesOf(store, run, job)
+    const { changes: all, from: start } = await differenceOf(store, run, job)
+    const { disputed = [], presumed = [], movedIn = [] } = start.notes ?? {}
+    const doubtful = new Set([...disputed, ...presumed, ...movedIn])
     const changes = among(withoutMarks(all), run.paths)
     // A new file may then be an ignored one that the run has moved.
     const tookIgnored = all.some(({ from, to }) => isMark(from) && !isMark(to))
     for (const { path, from, to } of run.isPrivate ? changes : []) {
       const isOfNothing = from === undefined ? !tookIgnored : await isNobodys(path, from.id)
-      if (isOfNothing && to !== undefined) ofRuns.add(versionOf(path, to.id))
+      if (isOfNothing && to !== undefined && !doubtful.has(path)) ofRuns.add(versionOf(path, to.id))
       if (!isOfNothing && from !== undefined && run.isOwn) keep(run.label, path, from.id)
     }
-    for (const version of versionsIn(changes)) writtenByRuns.add(version)
+    for (const version of versionsIn(changes.filter(({ path }) => !doubtful.has(path)))) writtenByRuns.add(version)
   }
 
   for (const save of history.saves) {

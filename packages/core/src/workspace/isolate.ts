@@ -76,7 +76,7 @@ const makeCopy = (threadId: string, { sourceFolder, commit, snapshot, copyOf, or
     yield* whileHeld((yield* Settings).homes.made(threadId))
     const isolated = yield* createIsolatedFolder({ ...(yield* ownerOf(threadId, whileHeld)), sourceFolder, commit })
     const { folder: worktreePath, branch, base } = isolated
-    const lost = commit !== undefined && commit !== base && { lostCommit: commit }
+    const lost = typeof commit === "string" && base !== null && commit !== base && { lostCommit: commit }
     return {
       worktreePath,
       branch,

@@ -19,8 +19,8 @@ import { findCommit } from "./worktrees/index.ts"
 export interface Original extends Pick<Copy, "copyOf" | "origin"> {
   /** Its repository gets the worktree, and its `.worktreeinclude` is read. */
   readonly sourceFolder: string
-  /** Where the branch starts. Without one, at the source's HEAD. */
-  readonly commit: string | undefined
+  /** Where the branch starts. If that is not known, at the source's HEAD. Null is before the first commit. */
+  readonly commit: string | null | undefined
   /** The files to copy, or null for those of the commit. */
   readonly snapshot: string | null
 }
@@ -34,6 +34,9 @@ type Finding<A> = Effect.Effect<A, HeddleError | SnapshotError, Database | Occup
 const knownFolderAt = (path: string | null): Effect.Effect<KnownFolder | undefined> =>
   path === null ? Effect.succeed(undefined) : Effect.map(identify(path), (identity) => identity && { path, identity })
 
+const commitOf = (snapshot: string): Finding<Original["commit"]> =>
+  Effect.flatMap(Snapshots, ({ gitState }) => Effect.map(gitState(snapshot), (head) => head?.commit))
+
 /** The files of a snapshot, with the commit that it was taken on. `worktreePath` is the folder that it shows. */
 const originalOf = (source: ThreadState, worktreePath: string | null, snapshot: string): Finding<Original> =>
   Effect.gen(function* () {
@@ -45,7 +48,7 @@ const originalOf = (source: ThreadState, worktreePath: string | null, snapshot: 
     const nearest = place !== -1 && chain[0] === settings.worktreePath ? settings.worktreePath : worktreePath
     return {
       sourceFolder: folderOf((yield* Settings).shared, { ...source, settings: { ...settings, worktreePath: nearest } }),
-      commit: undefined,
+      commit: yield* commitOf(snapshot),
       snapshot,
       copyOf: place === -1 ? [worktreePath] : chain.slice(place),
       origin: place === -1 ? yield* knownFolderAt(worktreePath) : isolation?.origin,
@@ -124,7 +127,10 @@ export const originalOfFork = (source: ThreadState, point: Point, files: AskedFi
 export const originalOfFolder = (threadId: string, folder: string, baseRef: string | undefined): Finding<Original> =>
   Effect.gen(function* () {
     const original = { sourceFolder: folder, copyOf: [] }
-    if (baseRef === undefined) return { ...original, commit: undefined, snapshot: yield* captureNow(threadId, folder) }
+    if (baseRef === undefined) {
+      const snapshot = yield* captureNow(threadId, folder)
+      return { ...original, commit: yield* commitOf(snapshot), snapshot }
+    }
     const commit = yield* findCommit((yield* Settings).shared, folder, baseRef)
     if (commit !== undefined) return { ...original, commit, snapshot: null }
     const message = `baseRef: "${baseRef}" names no commit of a repository at ${folder}. Give a branch, tag or commit that it has.`

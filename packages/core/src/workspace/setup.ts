@@ -8,7 +8,7 @@ import { folderOf } from "./folders.ts"
 import { runJob } from "./git/job.ts"
 import { defaultLimits } from "./git/limits.ts"
 import { Occupancy } from "./Occupancy.ts"
-import { type SnapshotError, Snapshots, type Step } from "./Snapshots.ts"
+import { type SnapshotError, Snapshots } from "./Snapshots.ts"
 import { type SetupState, setupNote } from "./worktrees/notes.ts"
 import { noteProvided, type Stamps, stampFiles } from "./worktrees/provided.ts"
 import { privateFolder } from "./worktrees/record.ts"
@@ -42,10 +42,8 @@ const captureIfPossible = (folder: string): Effect.Effect<string | null, never, 
 export const noteStep = (root: string, folder: string, from: string | null, state: SetupState) =>
   Effect.gen(function* () {
     const to = from === null ? null : yield* captureIfPossible(folder)
-    const step: ReadonlyArray<Step> = from === null || to === null ? [] : [{ from, to }]
-    const { changes } = yield* Snapshots
-    const changed = yield* Effect.filter(step, (one) => Effect.map(changes(one), ({ length }) => length > 0))
-    yield* job(root, () => setupNote.write(root, { ...state, steps: [...state.steps, ...changed] }))
+    const step = from === null || to === null || from === to ? [] : [{ from, to }]
+    yield* job(root, () => setupNote.write(root, { ...state, steps: [...state.steps, ...step] }))
   })
 
 const withState = <A>(
@@ -103,6 +101,6 @@ export const withoutSetup = (root: string, snapshot: string): Effect.Effect<stri
   Effect.gen(function* () {
     const { merge } = yield* Snapshots
     return yield* Effect.reduceRight((yield* readSetup(root)).steps, snapshot, ({ from, to }, ours) =>
-      Effect.map(merge({ base: to, ours, theirs: from }), (merged) => merged.snapshot),
+      Effect.map(merge({ base: to, ours, theirs: from, oursWins: true }), (merged) => merged.snapshot),
     )
   })

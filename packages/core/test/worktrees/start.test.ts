@@ -39,6 +39,67 @@ describe("an isolated fork at latest_stable", () => {
   )
 })
 
+describe("an isolated fork at a named run", () => {
+  const at = (ordinal: number) => ({ sourcePoint: { type: "run", runId: `main:run:${ordinal}` } }) as const
+
+  it.scoped("starts from that run's commit, and merges into a parent that has gone on", () =>
+    Effect.gen(function* () {
+      const { main, isolate, edit, merge } = yield* startProject()
+      yield* edit(main, { "a.txt": "1\n" }, "commit -am agent")
+      yield* edit(main, { "b.txt": "2\n" })
+      main.write({ "mine.txt": "mine" })
+      main.git("add mine.txt", "commit -m mine")
+
+      const fork = yield* isolate("fork", at(2))
+      expect([fork.git("log -1 --format=%s"), fork.git("status --short")]).toEqual(["agent", "?? b.txt"])
+      const early = yield* isolate("early", { sourcePoint: { type: "before_run", runId: "main:run:1" } })
+      expect([early.git("log --format=%s"), early.git("status --short")]).toEqual(["all", ""])
+
+      yield* edit(fork, { "c.txt": "3\n" })
+      yield* merge("fork")
+      expect(main.git("status --short")).toBe("?? b.txt\n?? c.txt")
+    }),
+  )
+
+  it.scoped("starts at the present HEAD, and says so, if the repository has lost that commit", () =>
+    Effect.gen(function* () {
+      const { heddle, main, isolate, edit } = yield* startProject()
+      yield* edit(main, { "b.txt": "1\n" })
+      const lostCommit = main.git("rev-parse HEAD")
+      main.git("commit --amend -m reworded", "reflog expire --expire=now --all", "gc --prune=now")
+
+      const fork = yield* isolate("fork", at(1))
+      expect([fork.git("log --format=%s"), fork.git("status --short")]).toEqual(["reworded", "?? b.txt"])
+      const { events } = yield* heddle.api["events.read"]({ threadId: "fork", limit: 1 })
+      expect(events[0]?.data).toMatchObject({ isolation: { lostCommit } })
+    }),
+  )
+
+  it.scoped("is a plain folder if the repository had no commit then", () =>
+    Effect.gen(function* () {
+      const { main, isolate, edit } = yield* startProject()
+      main.git("checkout --orphan fresh")
+      yield* edit(main, { "b.txt": "1\n" })
+      main.git("commit -m first")
+
+      const fork = yield* isolate("fork", at(1))
+      expect([(yield* fork.get).thread.branch, fork.read("b.txt")]).toEqual([null, "1\n"])
+    }),
+  )
+
+  it.scoped("is a worktree also when the run's own folder has gone with its thread", () =>
+    Effect.gen(function* () {
+      const { heddle, isolate, edit } = yield* startProject()
+      yield* edit(yield* isolate("middle"), { "a.txt": "1\n" }, "commit -am middle")
+      yield* isolate("last", { sourceThreadId: "middle" })
+      yield* heddle.dispatch({ type: "thread.delete", threadId: "middle" })
+
+      const sourcePoint = { type: "run", runId: "middle:run:1" } as const
+      expect((yield* isolate("fork", { sourceThreadId: "last", sourcePoint })).git("log -1 --format=%s")).toBe("middle")
+    }),
+  )
+})
+
 describe("a fork before a run", () => {
   const before = (ordinal: number) => ({ sourcePoint: { type: "before_run", runId: `main:run:${ordinal}` } }) as const
 

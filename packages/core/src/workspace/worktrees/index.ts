@@ -84,11 +84,11 @@ export const findCommit = (
   })
 
 /**
- * A worktree at the commit, or at the source's HEAD if none is given or it has gone. Outside of a repository it is an
- * empty folder. It replaces whatever the thread's folder held.
+ * A worktree at the commit, or at the source's HEAD if none is given or it has gone. Outside of a repository, or
+ * for a null commit, it is an empty folder. It replaces whatever the thread's folder held.
  */
 export const createIsolatedFolder = (
-  request: Owner & { readonly sourceFolder: string; readonly commit?: string | undefined },
+  request: Owner & { readonly sourceFolder: string; readonly commit?: string | null | undefined },
 ): Effect.Effect<IsolatedFolder, SnapshotError> => {
   const { data, threadId, sourceFolder, commit, locks = ALONE } = request
   const root = privateFolder(resolve(data), threadId)
@@ -97,7 +97,8 @@ export const createIsolatedFolder = (
     yield* clear(root, locks)
     yield* job(() => mkdir(root, { recursive: true, mode: 0o700 }))
     const found = yield* job((signal) => findSource(data, sourceFolder, signal))
-    if (found === undefined) return { root, folder: root, branch: null, base: null, sourceTop: sourceFolder }
+    if (found === undefined || commit === null)
+      return { root, folder: root, branch: null, base: null, sourceTop: sourceFolder }
     const source = yield* job((signal) => atCommit(found, commit, signal))
     const branch = yield* inRepository(
       source.repository,
