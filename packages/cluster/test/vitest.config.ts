@@ -8,7 +8,9 @@ const aboutSqlite = [
   // They break SQLite's file or its library. Those in ./postgres do the like to a server.
   "engine/full-disk",
   "store/damage",
+  "store/lost",
   "store/open",
+  "store/protect",
   // It counts on the order in which a read and a command take turns at one connection.
   "engine/long-reads",
 ]
