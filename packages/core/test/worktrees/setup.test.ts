@@ -58,6 +58,10 @@ describe("a setup", () => {
       expect(checkpoints.at(-1)?.files.map(({ path }) => path)).toEqual(["lock", "stub.txt"])
       expect((yield* heddle.api["thread.diff"]({ threadId: "fork" })).patch).not.toMatch(/made|[+]setup|a\.txt/)
 
+      yield* edit(yield* isolate("other"), { "other.txt": "1" })
+      const across = yield* heddle.api["thread.diff"]({ threadId: "fork", from: "other:checkpoint:1" })
+      expect(across.files.map(({ path }) => path)).toEqual(["hand.txt", "lock", "other.txt", "stub.txt"])
+
       yield* merge("fork")
       expect(main.git("status --short")).toBe(" M lock\n?? hand.txt\n?? stub.txt")
       expect([main.read("lock"), main.read("stub.txt")]).toEqual([lock("old", "agent"), "agent"])

@@ -9,8 +9,11 @@ import { readThread, requireThread } from "../../store/threads.ts"
 import { requireRun } from "../../store/tree.ts"
 import { momentAt, snapshotMissing } from "../../workspace/moment.ts"
 import { runsBetween } from "../../workspace/route.ts"
-import { type DiffStep, Snapshots } from "../../workspace/Snapshots.ts"
+import { type DiffStep, type SnapshotError, Snapshots } from "../../workspace/Snapshots.ts"
+import { withoutSetup } from "../../workspace/setup.ts"
+import { privateFolder } from "../../workspace/worktrees/record.ts"
 import { checkpointPoint, forkPoint, pointAt } from "../commands/points.ts"
+import { Settings } from "../Settings.ts"
 
 const REMEDY = "Choose checkpoints that leave that run out."
 
@@ -27,39 +30,62 @@ const stepOf = (thread: ThreadState, run: RunRow): Effect.Effect<DiffStep, Heddl
     ? snapshotMissing(thread.id, "to", run, REMEDY)
     : Effect.succeed({ from: run.snapshot_before, to: run.snapshot_after, paths: filesOf(run).map(({ path }) => path) })
 
-const snapshotAt = (thread: ThreadState, point: Point, field: string): Query<string, HeddleError> =>
-  Effect.flatMap(momentAt(thread, point), (moment) => {
-    if (moment === null) return Effect.dieMessage("A point that follows a change of files has no run")
-    return moment.snapshot === null
-      ? snapshotMissing(thread.id, field, moment.run, REMEDY)
-      : Effect.succeed(moment.snapshot)
+/** A whole folder at one moment. `copyFor` is the thread that it was made for, if it is an isolated one. */
+interface Side {
+  readonly snapshot: string
+  readonly copyFor: string | null
+}
+
+type Route = ReadonlyArray<DiffStep> | { readonly from: Side; readonly to: Side }
+
+const sideAt = (thread: ThreadState, point: Point, field: string): Query<Side, HeddleError> =>
+  Effect.gen(function* () {
+    const moment = yield* momentAt(thread, point)
+    if (moment === null) return yield* Effect.dieMessage("A point that follows a change of files has no run")
+    const { run, snapshot } = moment
+    if (snapshot === null) return yield* snapshotMissing(thread.id, field, run, REMEDY)
+    const isolation = (yield* readThread(run.thread_id))?.isolation
+    return { snapshot, copyFor: isolation?.worktreePath === run.worktree_path ? isolation.threadId : null }
+  })
+
+/** What a setup did is in no run's step, but it is in a whole folder. */
+const stepsOf = (route: Route): Effect.Effect<ReadonlyArray<DiffStep>, SnapshotError, Settings | Snapshots> =>
+  Effect.gen(function* () {
+    if (!("from" in route)) return route
+    const { shared } = yield* Settings
+    const filesOn = ({ snapshot, copyFor }: Side) =>
+      copyFor === null ? Effect.succeed(snapshot) : withoutSetup(privateFolder(shared, copyFor), snapshot)
+    return [{ from: yield* filesOn(route.from), to: yield* filesOn(route.to) }]
   })
 
 /** Along one path, the runs in between. Across a branch, one step from the one folder to the other. */
-const stepsBetween = (thread: ThreadState, from: Point, to: Point): Query<ReadonlyArray<DiffStep>, HeddleError> =>
+const routeBetween = (thread: ThreadState, from: Point, to: Point): Query<Route, HeddleError> =>
   Effect.gen(function* () {
     const { undo, redo } = yield* runsBetween(from?.head.filesAt ?? null, to?.head.filesAt ?? null)
     if (undo.length > 0 && redo.length > 0) {
-      return [{ from: yield* snapshotAt(thread, from, "from"), to: yield* snapshotAt(thread, to, "to") }]
+      return { from: yield* sideAt(thread, from, "from"), to: yield* sideAt(thread, to, "to") }
     }
     const steps = yield* Effect.forEach([...undo, ...redo], (run) => stepOf(thread, run))
     return undo.length === 0 ? steps : steps.map((step) => ({ ...step, from: step.to, to: step.from }))
   })
 
-const stepsFor = ({ threadId, from, to }: Input<"thread.diff">): Query<ReadonlyArray<DiffStep>, HeddleError> =>
+const routeFor = ({ threadId, from, to }: Input<"thread.diff">): Query<Route, HeddleError> =>
   Effect.gen(function* () {
     const thread = yield* requireThread(threadId)
     const end = yield* to === undefined ? forkPoint(thread) : familyPoint(thread, to, "to")
-    if (from !== undefined) return yield* stepsBetween(thread, yield* familyPoint(thread, from, "from"), end)
-    if (to === undefined) return yield* stepsBetween(thread, yield* pointAt(thread.base?.runId ?? null), end)
+    if (from !== undefined) return yield* routeBetween(thread, yield* familyPoint(thread, from, "from"), end)
+    if (to === undefined) return yield* routeBetween(thread, yield* pointAt(thread.base?.runId ?? null), end)
 
     // A thread's start is no run of its own, and a run that changed nothing may have no snapshot.
     if (end === null || parseCheckpointId(to)?.ordinal === 0 || end.head.filesAt !== end.head.runId) return []
     return [yield* stepOf(thread, yield* requireRun(end.head.runId))]
   })
 
-export const getDiff = (input: Input<"thread.diff">): Effect.Effect<ThreadDiff, HeddleError, Database | Snapshots> =>
-  Effect.flatMap(Database, ({ read }) => read(stepsFor(input))).pipe(
+export const getDiff = (
+  input: Input<"thread.diff">,
+): Effect.Effect<ThreadDiff, HeddleError, Database | Settings | Snapshots> =>
+  Effect.flatMap(Database, ({ read }) => read(routeFor(input))).pipe(
+    Effect.flatMap(stepsOf),
     Effect.flatMap((steps) =>
       steps.length === 0
         ? Effect.succeed({ files: [], patch: "" })
