@@ -1,11 +1,9 @@
-import { readFile } from "node:fs/promises"
+import { readFile, rename, writeFile } from "node:fs/promises"
 import { join } from "node:path"
 import { KnownFolder } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { foldersAbove } from "../workspace/boundary.ts"
-import { fromText } from "../workspace/git/paths.ts"
-import { replaceFile } from "../workspace/git/replaceFile.ts"
 import { identify } from "../workspace/identity.ts"
 
 /** Where a data folder is: itself, and then each folder above it. */
@@ -29,8 +27,8 @@ export const readLocations = (data: string): Effect.Effect<ReadonlyArray<Locatio
 
 /** A full disk must not fail a start, and the next start writes it again. */
 export const writeLocations = (data: string, locations: ReadonlyArray<Location>): Effect.Effect<void> =>
-  Effect.ignore(
-    Effect.tryPromise(() =>
-      replaceFile(fromText(fileIn(data)), Buffer.from(JSON.stringify(locations)), { mode: 0o600 }),
-    ),
-  )
+  Effect.tryPromise(async () => {
+    const draft = join(data, ".heddle-location.tmp")
+    await writeFile(draft, JSON.stringify(locations), { mode: 0o600, flush: true })
+    await rename(draft, fileIn(data))
+  }).pipe(Effect.ignore)

@@ -9,7 +9,7 @@ import { syncFolder } from "../workspace/git/disk.ts"
 import { fromText } from "../workspace/git/paths.ts"
 import type { Connection } from "./connection.ts"
 import { rootMessage } from "./errors.ts"
-import { type Loss, watchFiles } from "./watch.ts"
+import { type Loss, type Watch, watchFiles } from "./watch.ts"
 
 /** Not the data folder, which something may still be deleting. */
 const placesToSave = (): ReadonlyArray<string> => [
@@ -40,7 +40,7 @@ const WHAT_HAPPENED: Readonly<Record<Loss, string>> = {
   overwritten: "was overwritten",
 }
 
-export interface StoreGuard {
+export interface StoreGuard extends Pick<Watch, "untilTouched"> {
   /** Each fails for good once the store's files are no longer those that are open. The first to fail saves them. */
   readonly beforeWrite: Effect.Effect<void, StorageFailed>
   readonly afterWrite: Effect.Effect<void, StorageFailed>
@@ -103,5 +103,5 @@ export const guardStore = (
     })
     const beforeWrite = guard(watch.beforeWrite)
     yield* Effect.addFinalizer(() => Effect.zipRight(Effect.ignore(beforeWrite), Effect.ignore(spareCopy)))
-    return { beforeWrite, afterWrite: guard(watch.afterWrite) }
+    return { beforeWrite, afterWrite: guard(watch.afterWrite), untilTouched: watch.untilTouched }
   })

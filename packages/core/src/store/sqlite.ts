@@ -94,26 +94,23 @@ const emptyWal = ({ sql, run, execute }: Connection) =>
 const isNotSqlError = <E>(error: E): error is Exclude<E, SqlError> => !(error instanceof SqlError)
 
 /** For a connection that acknowledges nothing. */
-const unguarded: StoreGuard = { beforeWrite: Effect.void, afterWrite: Effect.void }
-
-/** A store that is lost while Heddle is idle is saved too, before a kill could take it. */
-const IDLE_CHECK_MS = 1_000
-
-/** On a real timer, since the disk does not follow the Effect clock. It keeps no process alive. */
-const everyRealInterval = (ms: number, work: Effect.Effect<void, unknown>) =>
-  Effect.async<void>((resume) => {
-    const timer = setTimeout(() => resume(Effect.void), ms).unref()
-    return Effect.sync(() => clearTimeout(timer))
-  }).pipe(Effect.zipRight(Effect.ignore(work)), Effect.forever, Effect.interruptible, Effect.forkScoped)
+const unguarded: StoreGuard = { beforeWrite: Effect.void, afterWrite: Effect.void, untilTouched: Effect.never }
 
 const transactions = (
   session: Connection,
   filename: string,
-  guard = unguarded,
+  guard: StoreGuard,
 ): Effect.Effect<Database["Type"], never, Scope.Scope> =>
   Effect.gen(function* () {
     const connection = yield* Effect.makeSemaphore(1)
-    if (guard !== unguarded) yield* everyRealInterval(IDLE_CHECK_MS, connection.withPermits(1)(guard.beforeWrite))
+    // A store that is lost while Heddle is idle is saved too, before a kill could take it.
+    yield* guard.untilTouched.pipe(
+      Effect.zipRight(connection.withPermits(1)(guard.beforeWrite)),
+      Effect.forever,
+      Effect.ignore,
+      Effect.interruptible,
+      Effect.forkScoped,
+    )
     const { execute } = session
     /** A write could spread damage, and take away what might still be saved. So none follows once some is seen. */
     let damage: StorageFailed | null = null
@@ -164,7 +161,7 @@ export const sqliteLayer = (data: string): Layer.Layer<Database, StoreOpenError>
       yield* refuseIfElsewhere(data)
       const format = yield* formatOf(filename)
       const session = yield* connect(filename, false)
-      const { write } = yield* transactions(session, filename)
+      const { write } = yield* transactions(session, filename, unguarded)
 
       // A typical reply fills half of a 4 KB page, and wastes the rest.
       const pragmas = ["page_size = 8192", "journal_mode = WAL", "synchronous = FULL", "fullfsync = ON"]
@@ -199,6 +196,6 @@ export const readOnlySqliteLayer = (data: string): Layer.Layer<Database, StoreOp
           message: `${filename} has an older format. Start Heddle once to migrate it.`,
         })
       }
-      return yield* Effect.flatMap(connect(filename, true), (session) => transactions(session, filename))
+      return yield* Effect.flatMap(connect(filename, true), (session) => transactions(session, filename, unguarded))
     }),
   )

@@ -11,6 +11,8 @@ import type { Connection } from "./connection.ts"
 /** `unlinked` also stands for a file that was moved, or that another was renamed over. */
 export type Loss = "unlinked" | "overwritten"
 
+const IDLE_CHECK_MS = 1_000
+
 const statOf = (file: string): BigIntStats | undefined => {
   try {
     return statSync(file, { bigint: true })
@@ -36,6 +38,8 @@ export interface Watch {
   /** Whether the store's files are still those that are open. Neither may run inside a transaction. */
   readonly beforeWrite: Effect.Effect<Loss | null, SqlError>
   readonly afterWrite: Effect.Effect<Loss | null, SqlError>
+  /** Waits until the files call for a check. */
+  readonly untilTouched: Effect.Effect<void>
   /** Whether the write-ahead log's name still leads to the one that is open. */
   readonly ownsWal: () => boolean
 }
@@ -78,6 +82,16 @@ export const watchFiles = ({ sql, run }: Connection, filename: string): Effect.E
     return {
       beforeWrite: check(false),
       afterWrite: check(true),
+      // On a real timer, since the disk does not follow the Effect clock. It keeps no process alive.
+      untilTouched: Effect.async<void>((resume) => {
+        const timer = setInterval(() => {
+          const files = filesOf(filename)
+          if (areOpen(files) && isUnwritten(files.database, known.database)) return
+          clearInterval(timer)
+          resume(Effect.void)
+        }, IDLE_CHECK_MS).unref()
+        return Effect.sync(() => clearInterval(timer))
+      }),
       ownsWal: () => isSameFile(statOf(`${filename}-wal`), known.wal),
     }
   })

@@ -28,7 +28,8 @@ export const makeWorld = (root: string, slice: number, count: (what: string) => 
 
   const note = (event: KnownEvent): void => {
     count(`event: ${event.type}`)
-    digest.update(JSON.stringify(event).replaceAll(root, ""))
+    // The place of the folders on this disk, and their inodes, differ from one run of a seed to the next.
+    digest.update(JSON.stringify(event, (key, value) => (key === "inode" ? undefined : value)).replaceAll(root, ""))
     if (event.type === "run.ended" && event.data.error?._tag === "ProviderStalled") count("provider: stalls")
     if ("overwritten" in event.data && event.data.overwritten.length > 0) {
       stage.saves.set(event.threadId, [...(stage.saves.get(event.threadId) ?? []), event.sequence])

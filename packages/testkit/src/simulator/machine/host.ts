@@ -1,4 +1,16 @@
-import { mkdirSync, readFileSync, realpathSync, rmSync, statfsSync, statSync, writeFileSync } from "node:fs"
+import {
+  appendFileSync,
+  chmodSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  statfsSync,
+  statSync,
+  writeFileSync,
+} from "node:fs"
 import files from "node:fs/promises"
 import { syncBuiltinESMExports } from "node:module"
 import { setImmediate as afterPromises } from "node:timers/promises"
@@ -16,9 +28,13 @@ export const host = {
   takeOver: (): void => {
     Object.assign(globalThis, { setImmediate: (callback: () => void) => immediates.push(callback) })
     Object.assign(files, {
+      appendFile: atOnce(appendFileSync),
+      chmod: atOnce(chmodSync),
       mkdir: atOnce(mkdirSync),
+      readdir: atOnce(readdirSync),
       readFile: atOnce(readFileSync),
       realpath: atOnce(realpathSync.native),
+      rename: atOnce(renameSync),
       rm: atOnce(rmSync),
       stat: atOnce(statSync),
       statfs: atOnce(statfsSync),
