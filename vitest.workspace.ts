@@ -13,8 +13,9 @@ const mocking = {
   "orchestrator-mocked": "apps/orchestrator/test/server/full-disk.test.ts",
 }
 
-const short = { setupFiles: ["test/setup.ts"], ...limitedTo(SHORT_TEST_MS) }
+const short = { setupFiles: ["test/setup.ts", "test/no-agents.ts"], ...limitedTo(SHORT_TEST_MS) }
 const long = { ...short, ...limitedTo(LONG_TEST_MS) }
+const withAgents = { ...long, setupFiles: ["test/setup.ts"] }
 
 /** The tests of one workspace that start no agent program. */
 const project = (folder: string, common = short): TestProjectInlineConfiguration => ({
@@ -41,7 +42,7 @@ export default [
   { ...project("apps/web"), resolve: { alias: explorerImports } },
   ...Object.entries(mocking).map(([name, file]) => ({ test: { ...short, name, include: [file] } })),
   { test: { ...long, name: "repository", include: ["test/{docs,repository}/*.test.ts"], exclude: [samples] } },
-  { test: { ...long, name: "samples", include: [samples] } },
+  { test: { ...withAgents, name: "samples", include: [samples] } },
   { test: { ...long, name: "compatibility", include: ["test/compatibility/*.test.ts"] } },
-  { test: { ...long, name: "live", include: [`{apps,packages}/*/test/${live}`] } },
+  { test: { ...withAgents, name: "live", include: [`{apps,packages}/*/test/${live}`] } },
 ] satisfies TestProjectInlineConfiguration[]

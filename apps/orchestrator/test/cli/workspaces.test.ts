@@ -132,7 +132,9 @@ it.scopedLive("still shows, draws and names the runs that a fork inherited from 
 )
 
 it("frees a deleted fork's folder at once, and one that holds a person's file only when told to", async () => {
-  const { ok } = installation()
+  const { ok, data } = installation()
+  mkdirSync(data)
+  writeFileSync(join(data, "config.json"), '{"providers": {}}')
   const source = scratchFolder()
   writeFileSync(join(source, "a.txt"), "a")
   await ok("new", "--id", "t", "--provider", "echo", "--folder", source)

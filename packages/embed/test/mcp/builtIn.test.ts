@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest"
 import { McpServerNotFound, NotSupported } from "../../src/index.ts"
 import { modelAt, opened } from "../opened.ts"
-import { calling, commandLines, REVERSED, SECRET, withServers } from "./world.ts"
+import { calling, REVERSED, SECRET, stillRunning, withServers } from "./world.ts"
 
 const setUp = async (settings = {}) => {
   const { model, direct } = await modelAt(calling())
@@ -85,9 +85,9 @@ describe("MCP in the built-in agent", () => {
     const seen = JSON.parse((await use("whoami")).output)
     expect(seen).toMatchObject({ token: "[secret]", reversed: REVERSED, inherited: [] })
     const pids = [seen.pid, (await use("child")).output]
-    expect(commandLines(...pids)).toHaveLength(2)
+    expect(stillRunning(...pids)).toHaveLength(2)
     await heddle.close()
-    expect(commandLines(...pids)).toEqual([])
+    expect(stillRunning(...pids)).toEqual([])
     expect(filesHolding(SECRET)).toEqual([])
   })
 

@@ -3,7 +3,7 @@ import { claudeAgent, codexAgent, opencodeAgent, scriptedModel } from "@heddle/t
 import { describe, expect, it, onTestFinished } from "vitest"
 import { inTest, modelAt } from "../opened.ts"
 import { scratchFolder } from "../scratch.ts"
-import { calling, commandLines, REVERSED, SECRET, withServers } from "./world.ts"
+import { calling, REVERSED, SECRET, stillRunning, withServers } from "./world.ts"
 
 const agents = [codexAgent, claudeAgent, opencodeAgent]
 
@@ -37,11 +37,11 @@ it("gives one thread the same tools on every driver, and keeps the secret out of
       })
       if (name.includes("table")) pids.push(JSON.parse(item.output).pid)
     }
-    expect(commandLines(...pids), "only this session's server runs").toHaveLength(1)
+    expect(stillRunning(...pids), "only this session's server runs").toHaveLength(1)
   }
 
   await heddle.close()
-  expect(commandLines(...pids)).toEqual([])
+  expect(stillRunning(...pids)).toEqual([])
   expect(children.flatMap(({ spawnargs }) => spawnargs).join(" ")).not.toContain(SECRET)
   expect(filesHolding(REVERSED)).not.toEqual([])
   expect(filesHolding(SECRET)).toEqual([])

@@ -1,9 +1,9 @@
-import { spawnSync } from "node:child_process"
 import { once } from "node:events"
 import { readdirSync, readFileSync } from "node:fs"
 import { createServer } from "node:http"
 import { join } from "node:path"
 import { fileURLToPath } from "node:url"
+import { processTable } from "@heddle/core/process/processTable"
 import { directedByPrompt, type Script } from "@heddle/testkit"
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js"
 import { onTestFinished, vi } from "vitest"
@@ -73,8 +73,8 @@ export const withServers = async (providers) => {
   }
 }
 
-/** The command lines of the given processes that are still running. */
-export const commandLines = (...pids: ReadonlyArray<number | string>): ReadonlyArray<string> =>
-  spawnSync("ps", ["-ww", "-o", "stat=,args=", "-p", pids.join(",")], { encoding: "utf8" })
-    .stdout.split("\n")
-    .filter((line) => line !== "" && !line.startsWith("Z"))
+/** Those of the given processes that are still running. */
+export const stillRunning = (...pids: ReadonlyArray<number | string>): ReadonlyArray<number> =>
+  processTable("since this process")
+    .map(({ pid }) => pid)
+    .filter((pid) => pids.map(Number).includes(pid))
