@@ -7,7 +7,7 @@ import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { syncFolder } from "../workspace/git/disk.ts"
 import { fromText } from "../workspace/git/paths.ts"
-import type { Connection } from "./connection.ts"
+import { type Connection, connect } from "./connection.ts"
 import { rootMessage } from "./errors.ts"
 import { type Loss, type Watch, watchFiles } from "./watch.ts"
 
@@ -35,6 +35,21 @@ const saveIn = ({ sql, run }: Connection, place: string, name: string) =>
     return file
   })
 
+/** Whether the file and the write-ahead log still make a sound store, as they do if only its time was changed. */
+const fitsWal = (filename: string): Effect.Effect<boolean> =>
+  connect(filename, true).pipe(
+    Effect.flatMap(({ sql, run }) => run(sql<{ integrity_check: string }>`PRAGMA integrity_check`)),
+    Effect.match({ onSuccess: ([first]) => first?.integrity_check === "ok", onFailure: () => false }),
+    Effect.scoped,
+  )
+
+const giveNewInode = async (filename: string): Promise<void> => {
+  const draft = join(dirname(filename), ".heddle-copy.tmp")
+  await copyFile(filename, draft)
+  await syncFile(draft)
+  await rename(draft, filename)
+}
+
 const WHAT_HAPPENED: Readonly<Record<Loss, string>> = {
   unlinked: "or its write-ahead log was deleted, moved or replaced",
   overwritten: "was overwritten",
@@ -53,17 +68,21 @@ export const guardStore = (
 ): Effect.Effect<StoreGuard, SqlError, Scope.Scope> =>
   Effect.gen(function* () {
     const watch = yield* watchFiles(connection, filename)
-    let lost: { readonly loss: Loss; readonly failure: StorageFailed } | null = null
+    let lost: StorageFailed | null = null
+    let beforeClose = Effect.void
 
     /** SQLite would apply the log to whichever database it next finds under the name, and so damage that one. */
-    const disarmWal = (loss: Loss): Effect.Effect<unknown, unknown> => {
-      if (loss === "unlinked") return connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-      if (!watch.ownsWal()) return Effect.void
-      return Effect.tryPromise(async () => {
-        await rename(`${filename}-wal`, `${filename}-wal.lost`)
-        await rm(`${filename}-shm`, { force: true })
+    const disarmWal = (loss: Loss): Effect.Effect<unknown, unknown> =>
+      Effect.gen(function* () {
+        if (loss === "unlinked") yield* connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        if (loss === "unlinked" || !watch.ownsWal() || (yield* fitsWal(filename))) return
+        yield* Effect.tryPromise(async () => {
+          await rename(`${filename}-wal`, `${filename}-wal.lost`)
+          await rm(`${filename}-shm`, { force: true })
+        })
+        // Closing writes the log into the database, unless that has another inode by then.
+        beforeClose = Effect.ignore(Effect.tryPromise(() => giveNewInode(filename)))
       })
-    }
 
     const rescue = (loss: Loss): Effect.Effect<never, StorageFailed> =>
       Effect.gen(function* () {
@@ -76,9 +95,9 @@ export const guardStore = (
         })
         yield* Effect.ignore(disarmWal(loss))
         const message = `${filename} ${WHAT_HAPPENED[loss]} while Heddle had it open, so nothing more is stored. ${outcome}`
-        lost = { loss, failure: new StorageFailed({ message }) }
+        lost = new StorageFailed({ message })
         yield* Effect.logError(message)
-        return yield* lost.failure
+        return yield* lost
       })
 
     const guard = (check: typeof watch.beforeWrite): Effect.Effect<void, StorageFailed> =>
@@ -90,18 +109,15 @@ export const guardStore = (
               Effect.flatMap((loss) => (loss === null ? Effect.void : rescue(loss))),
               Effect.uninterruptible,
             )
-          : lost.failure,
+          : lost,
       )
 
-    // Closing writes the log into the database, unless that has another inode by then.
-    const spareCopy = Effect.tryPromise(async () => {
-      if (lost?.loss !== "overwritten") return
-      const draft = join(dirname(filename), ".heddle-copy.tmp")
-      await copyFile(filename, draft)
-      await syncFile(draft)
-      await rename(draft, filename)
-    })
     const beforeWrite = guard(watch.beforeWrite)
-    yield* Effect.addFinalizer(() => Effect.zipRight(Effect.ignore(beforeWrite), Effect.ignore(spareCopy)))
+    yield* Effect.addFinalizer(() =>
+      Effect.zipRight(
+        Effect.ignore(beforeWrite),
+        Effect.suspend(() => beforeClose),
+      ),
+    )
     return { beforeWrite, afterWrite: guard(watch.afterWrite), untilTouched: watch.untilTouched }
   })

@@ -1,4 +1,4 @@
-import { copyFileSync, cpSync, existsSync, readdirSync, renameSync, rmSync, statSync } from "node:fs"
+import { copyFileSync, cpSync, existsSync, readdirSync, renameSync, rmSync, statSync, utimesSync } from "node:fs"
 import { dirname, join } from "node:path"
 import { describe, expect, it, vi } from "@effect/vitest"
 import { scratchFolder } from "@heddle/testkit"
@@ -43,6 +43,7 @@ describe("a store that is open", () => {
       harm: (data, copy) => renameSync(databaseFile(copy), databaseFile(data)),
       left: [1],
     },
+    { how: "only its time is changed", harm: (data) => utimesSync(databaseFile(data), 1, 1), left: [1, 2] },
     {
       how: "a copy is written into it",
       harm: (data, copy) => copyFileSync(databaseFile(copy), databaseFile(data)),
@@ -54,7 +55,12 @@ describe("a store that is open", () => {
       Effect.gen(function* () {
         const { data, copy, savedFolders, opened } = yield* setUp
         const [first, second] = yield* Effect.gen(function* () {
-          yield* store(2)
+          // The file gets pages that the copy lacks, and the log others that refer to them.
+          yield* store(2, "x".repeat(100_000))
+          yield* (yield* Database).dropOldVersions
+          yield* Effect.flatMap(Database, ({ write }) =>
+            write(query((sql) => sql`UPDATE contents SET body = 'y' WHERE id = 1`)),
+          )
           harm(data, copy)
           return [yield* Effect.flip(store(3)), yield* Effect.flip(store(4))] as const
         }).pipe(Effect.provide(opened))
