@@ -7,6 +7,7 @@ import * as Effect from "effect/Effect"
 import { inject } from "vitest"
 import { objectionTo } from "../../src/postgres/format.ts"
 import { postgresLayer } from "../../src/postgres/layer.ts"
+import { migrations } from "../../src/postgres/migrations.ts"
 import { creating, freshDatabase, openStore, refusalOf, sql } from "./world.ts"
 
 const changed = (url: string, parts: Partial<URL>): string => Object.assign(new URL(url), parts).href
@@ -116,6 +117,6 @@ it.scoped("gives a client of the same database", () =>
   Effect.gen(function* () {
     const layer = postgresLayer({ url: yield* freshDatabase, role: "runner" })
     const formats = Effect.flatMap(SqlClient, (sql) => sql`SELECT format::int FROM heddle_store`)
-    expect(yield* Effect.provide(formats, layer)).toEqual([{ format: 1 }])
+    expect(yield* Effect.provide(formats, layer)).toEqual([{ format: migrations.length }])
   }),
 )
