@@ -40,6 +40,7 @@ export const agentProvider = (given: AgentOptions): Provider => {
       mcp: true,
       readsLog: true,
       steering: true,
+      reportsCalls: true,
     },
 
     probe: Effect.map(api.missing, (missing) => ({

@@ -3,6 +3,7 @@ import { CompactionStrategy } from "./commands.ts"
 import { Count, JsonObject, optional, Timestamp } from "./fields.ts"
 import { ImportReport } from "./imports.ts"
 import { Attachment, FileChange, InputIntent, ItemBody, ItemStatus } from "./items.ts"
+import { LeftAlone } from "./leftAlone.ts"
 import { Ask, Reply } from "./requests.ts"
 import { ModelSelection, ThreadSettings } from "./settings.ts"
 import { TokenUsage } from "./usage.ts"
@@ -163,6 +164,10 @@ export const DomainEvent = Schema.Union(
     snapshot: Snapshot,
     /** What the run changed, or null if that is not known. */
     files: Schema.NullOr(Schema.Array(FileChange)),
+    /** Set if its own change starts from `before`: the snapshot that it `found`, with what others changed meanwhile. */
+    snapshots: optional(Schema.Struct({ found: Schema.String, before: Schema.String })),
+    /** It changed more than files: the repository, or else folders or what no snapshot holds. */
+    effects: optional(Schema.Literal("git", "other")),
     /** Only if the folder's identity changed during the run. */
     folder,
     alongside: runsAlongside,
@@ -214,6 +219,15 @@ export const DomainEvent = Schema.Union(
   event("restore.finished", {}),
   /** The folder now holds the changes of the runs up to this one. It also closes an open restore. */
   event("files.moved", { to: NullableString }),
+  /** The last event of a rollback that has left something alone, or that follows one which did. */
+  event("rollback.noted", {
+    /** As in its receipt. */
+    leftAlone: Schema.Array(LeftAlone),
+    /** All that rollbacks have left of the runs that are now off the path, each with the turn whose model was told. */
+    standing: Schema.Array(Schema.Struct({ ...LeftAlone.fields, runId, toldInRunId: NullableString })),
+    /** The runs whose commits `resetGit` has taken back, and that an undo brings forward again. */
+    takenBack: Schema.Array(runId),
+  }),
   event("head.moved", { from: NullableString, to: Schema.NullOr(Head), checkpointId: Schema.String }),
 )
 export type DomainEvent = typeof DomainEvent.Type

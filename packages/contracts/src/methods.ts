@@ -9,10 +9,11 @@ import { RecordedEvent } from "./events.ts"
 import { Count, Day, Identifier, Instant, optional } from "./fields.ts"
 import { ShellFrame, ThreadFrame } from "./frames.ts"
 import { FoundSession } from "./imports.ts"
-import { FileChange, VisibleItem } from "./items.ts"
+import { VisibleItem } from "./items.ts"
 import { ThreadOutline } from "./outline.ts"
 import { CostReport, SetupCheck, ThreadContext, ThreadDiff } from "./reports.ts"
 import { AgentRequest } from "./requests.ts"
+import { RollbackPreview } from "./rollback.ts"
 import { SearchHit, SearchQuery } from "./search.ts"
 import { AtifDocument, ConversationSnapshot, LEAST_TOOL_CHARACTERS } from "./snapshot.ts"
 import { ProviderInfo, Run, SavedFiles, ShellRow, ThreadProjection } from "./views.ts"
@@ -102,8 +103,13 @@ export const HeddleRpcs = RpcGroup.make(
     error,
   }),
   Rpc.make("checkpoint.preview", {
-    payload: { threadId, checkpointId: Schema.String },
-    success: Schema.Struct({ files: Schema.Array(FileChange), conflicts: Schema.Array(Schema.String) }),
+    payload: {
+      threadId,
+      checkpointId: Schema.String,
+      restoreFiles: optional(Schema.Boolean),
+      resetGit: optional(Schema.Boolean),
+    },
+    success: RollbackPreview,
     error,
   }),
   Rpc.make("thread.diff", {

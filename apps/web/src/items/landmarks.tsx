@@ -20,12 +20,17 @@ export const ForkMarker = ({ item }: Props<"fork">): ReactNode => (
   </p>
 )
 
+const handoffTitle = ({ mergedFrom, leftAlone }: Props<"handoff">["item"]): string => {
+  if (leftAlone !== undefined) return "A rollback left something alone"
+  return mergedFrom ? "A fork was merged back" : "History handed over"
+}
+
 export const Handoff = ({ item }: Props<"handoff">): ReactNode => (
   <div className="items-landmark">
     <Fold
       item={item}
       icon={item.mergedFrom ? GitMerge : ArrowRightLeft}
-      title={item.mergedFrom ? "A fork was merged back" : "History handed over"}
+      title={handoffTitle(item)}
       detail="what the model was told"
     >
       {item.mergedFrom && <a href={conversationOf(item.mergedFrom)}>Open the fork</a>}

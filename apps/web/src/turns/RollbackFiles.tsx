@@ -1,3 +1,4 @@
+import type { LeftAlone } from "heddle/contracts"
 import { FileDiff, TriangleAlert } from "lucide-react"
 import { type ReactNode, useState } from "react"
 import { Badge, type Tone } from "../controls/Badge.tsx"
@@ -27,6 +28,7 @@ const Conflicts = ({ rollback, paths }: { readonly rollback: Rollback; readonly 
         </li>
       ))}
     </ul>
+    <p>{rollback.preview.value?.reason}</p>
     <label className="turns-check">
       <input type="checkbox" checked={rollback.force} onChange={(event) => rollback.setForce(event.target.checked)} />
       Overwrite anyway. Heddle saves a copy first.
@@ -34,12 +36,34 @@ const Conflicts = ({ rollback, paths }: { readonly rollback: Rollback; readonly 
   </div>
 )
 
+const LeftAloneList = ({ left }: { readonly left: ReadonlyArray<LeftAlone> }): ReactNode => (
+  <div className="turns-files">
+    <header>These stay as they are</header>
+    <ul aria-label="Left alone">
+      {left.slice(0, MOST_LISTED).map(({ kind, detail }) => (
+        <li key={`${kind} ${detail}`}>
+          <code>{detail}</code> <Badge tone="neutral">{kind.replace("_", " ")}</Badge>
+        </li>
+      ))}
+    </ul>
+  </div>
+)
+
+/** It stays while it is ticked, since the commits are then no longer among what is left alone. */
+const ResetGit = ({ rollback: { resetGit, setResetGit, preview } }: { readonly rollback: Rollback }): ReactNode =>
+  (resetGit || preview.value?.leftAlone.some(({ kind }) => kind === "commit" || kind === "branch")) && (
+    <label className="turns-check">
+      <input type="checkbox" checked={resetGit} onChange={(event) => setResetGit(event.target.checked)} />
+      Move the git branch back too
+    </label>
+  )
+
 const Preview = ({ rollback }: { readonly rollback: Rollback }): ReactNode => {
   const [showsDiff, setShowsDiff] = useState(false)
   const { value, error, retry } = rollback.preview
   if (error !== null) return <Failure error={error} onRetry={retry} />
   if (value === null) return <p className="muted">Looking at the files…</p>
-  const { files, conflicts } = value
+  const { files, conflicts, leftAlone } = value
   return (
     <>
       {files.length === 0 ? (
@@ -70,6 +94,7 @@ const Preview = ({ rollback }: { readonly rollback: Rollback }): ReactNode => {
       {showsDiff && files.length > 0 && (
         <RollbackDiff thread={rollback.thread} to={rollback.checkpointId} files={files} />
       )}
+      {leftAlone.length > 0 && <LeftAloneList left={leftAlone} />}
       {conflicts.length > 0 && <Conflicts rollback={rollback} paths={conflicts} />}
     </>
   )
@@ -82,6 +107,7 @@ export const RollbackFiles = ({ rollback }: { readonly rollback: Rollback }): Re
   ) : (
     <>
       {rollback.restoreFiles && <Preview rollback={rollback} />}
+      {rollback.restoreFiles && <ResetGit rollback={rollback} />}
       <label className="turns-check">
         <input
           type="checkbox"

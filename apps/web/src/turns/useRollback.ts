@@ -13,6 +13,8 @@ export interface Rollback {
   readonly preview: Queried<Preview>
   readonly restoreFiles: boolean
   readonly setRestoreFiles: (restoreFiles: boolean) => void
+  readonly resetGit: boolean
+  readonly setResetGit: (resetGit: boolean) => void
   readonly force: boolean
   readonly setForce: (force: boolean) => void
   /** The thread is idle, and the user has seen what will happen to the files. */
@@ -24,16 +26,17 @@ export interface Rollback {
 export const useRollback = (thread: ShellRow, checkpointId: string): Rollback => {
   const heddle = useHeddle()
   const { id: threadId, headRunId, status } = thread
+  const [resetGit, setResetGit] = useState(false)
+  const of = `${checkpointId} ${headRunId} ${status} ${resetGit}`
   const load = useCallback(
     async (signal: AbortSignal) => ({
-      ...(await heddle.checkpoint.preview({ threadId, checkpointId }, { signal })),
-      of: `${checkpointId} ${headRunId} ${status}`,
+      ...(await heddle.checkpoint.preview({ threadId, checkpointId, ...(resetGit && { resetGit }) }, { signal })),
+      of,
     }),
-    [heddle, threadId, checkpointId, headRunId, status],
+    [heddle, threadId, checkpointId, resetGit, of],
   )
   const queried = useQuery(load)
-  const value =
-    queried.error === null && queried.value?.of === `${checkpointId} ${headRunId} ${status}` ? queried.value : null
+  const value = queried.error === null && queried.value?.of === of ? queried.value : null
   const [restoreFiles, setRestoreFiles] = useState(true)
   // Consent is to the conflicts of one preview, and lapses with it.
   const [forced, setForced] = useState<Preview | null>(null)
@@ -42,7 +45,8 @@ export const useRollback = (thread: ShellRow, checkpointId: string): Rollback =>
   const carryOut = async (): Promise<void> => {
     const command = { type: "checkpoint.rollback", commandId: newId(), threadId, checkpointId } as const
     try {
-      await send(heddle, { ...command, restoreFiles, force: restoreFiles && force })
+      const files = { ...(force && { forcePaths: value.conflicts }), ...(resetGit && { resetGit }) }
+      await send(heddle, { ...command, restoreFiles, ...(restoreFiles && files) })
     } catch (failure) {
       if (!(failure instanceof RollbackConflict)) throw failure
       queried.retry()
@@ -57,6 +61,8 @@ export const useRollback = (thread: ShellRow, checkpointId: string): Rollback =>
     preview: { ...queried, value },
     restoreFiles,
     setRestoreFiles,
+    resetGit,
+    setResetGit,
     force,
     setForce: (wanted) => setForced(wanted ? value : null),
     ready: status === "idle" && (!restoreFiles || filesAreSettled),

@@ -147,5 +147,10 @@ export const migrations: ReadonlyArray<ReadonlyArray<string>> = [
     ...runnersSchema,
     ...WORKSPACE_TABLES,
   ],
-  [...addColumn("runs", "folder text"), ...addColumn("saves", "folder text")],
+  [
+    ...addColumn("runs", "snapshot_found text"),
+    ...addColumn("runs", "effects text"),
+    ...addColumn("runs", "folder text"),
+    ...addColumn("saves", "folder text"),
+  ],
 ]

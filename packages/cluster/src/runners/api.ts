@@ -56,6 +56,6 @@ export const clusterApi = (engine: LocalEngine, ask: Ask): HeddleApi => {
     "thread.subscribe": (input) => followThread(ask, input),
     "thread.context": ({ threadId }) => ask(threadId, (owner) => owner.context()),
     "thread.diff": ({ threadId, ...range }) => ask(threadId, (owner) => owner.diff(range)),
-    "checkpoint.preview": ({ threadId, checkpointId }) => ask(threadId, (owner) => owner.preview({ checkpointId })),
+    "checkpoint.preview": ({ threadId, ...request }) => ask(threadId, (owner) => owner.preview(request)),
   }
 }

@@ -3,9 +3,9 @@ import * as Entity from "@effect/cluster/Entity"
 import * as Rpc from "@effect/rpc/Rpc"
 import {
   Command,
-  FileChange,
   HeddleError,
   Receipt,
+  RollbackPreview,
   ShellRow,
   ThreadContext,
   ThreadDiff,
@@ -52,8 +52,12 @@ export const ThreadEntity = Entity.make("Thread", [
   Rpc.make("context", { success: ThreadContext, error }),
   Rpc.make("diff", { payload: { from: name, to: name }, success: ThreadDiff, error }),
   Rpc.make("preview", {
-    payload: { checkpointId: Schema.String },
-    success: Schema.Struct({ files: Schema.Array(FileChange), conflicts: Schema.Array(Schema.String) }),
+    payload: {
+      checkpointId: Schema.String,
+      restoreFiles: Schema.optional(Schema.Boolean),
+      resetGit: Schema.optional(Schema.Boolean),
+    },
+    success: RollbackPreview,
     error,
   }),
 ]).annotateRpcs(ClusterSchema.ClientTracingEnabled, false)

@@ -73,9 +73,9 @@ const runStarted = (thread: ThreadState, { runId, parentRunId }: EventOf<"run.st
   }
 }
 
-const runEnded = (thread: ThreadState, { runId, files }: EventOf<"run.ended">["data"]): ThreadState => {
+const runEnded = (thread: ThreadState, { runId, files, effects }: EventOf<"run.ended">["data"]): ThreadState => {
   const { head } = activeRunOf(thread, runId)
-  const filesAt = files?.length === 0 ? thread.filesAt : runId
+  const filesAt = files?.length === 0 && effects === undefined ? thread.filesAt : runId
   return { ...thread, active: null, filesAt, head: { ...head, filesAt } }
 }
 
@@ -92,8 +92,10 @@ const itemAdded = (
   const { run, head } = activeRunOf(thread, runId)
   const openItems = status === "running" ? [...run.openItems, { itemId, position: head.rowCount }] : run.openItems
   const compactions = head.compactions + (body.type === "compaction" ? 1 : 0)
+  const note = body.type === "handoff" && body.leftAlone !== undefined ? thread.rollbackNote : undefined
   return {
     ...thread,
+    ...(note && { rollbackNote: { ...note, toldInRunId: runId } }),
     head: { ...head, rowCount: head.rowCount + 1, compactions },
     active: { ...run, itemCount: run.itemCount + 1, openItems },
   }
@@ -185,6 +187,12 @@ const apply = (thread: ThreadState, event: KnownEvent): ThreadState => {
       return { ...thread, restore: null }
     case "files.moved":
       return { ...thread, restore: null, filesAt: event.data.to }
+    case "rollback.noted": {
+      const { rollbackNote: _, ...rest } = thread
+      const { standing, takenBack } = event.data
+      const isEmpty = standing.length + takenBack.length === 0
+      return isEmpty ? rest : { ...rest, rollbackNote: { sequence: event.sequence, toldInRunId: null } }
+    }
     case "head.moved":
       return { ...thread, head: event.data.to }
   }

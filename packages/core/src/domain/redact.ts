@@ -61,7 +61,7 @@ export const redact = (event: DomainEvent, needs: Needs): DomainEvent => {
       // Whether it changed files decides the `files_parent_id` of later runs, so that much stays.
       const files = needs.files(data.runId)
         ? {}
-        : { folder: undefined, snapshot: null, files: data.files?.length === 0 ? [] : null }
+        : { folder: undefined, snapshots: undefined, snapshot: null, files: data.files?.length === 0 ? [] : null }
       const alongside = witnessed(data.runId, data.alongside, needs)
       return { type, data: { ...data, ...conversation, ...files, alongside } }
     }
@@ -85,6 +85,8 @@ export const redact = (event: DomainEvent, needs: Needs): DomainEvent => {
 
     case "restore.started":
       return { type, data: { checkpointId: data.checkpointId, ...overwrite(data, needs) } }
+    case "rollback.noted":
+      return { type, data: { leftAlone: [], standing: [], takenBack: [] } }
     case "restore.rescued":
       return { type, data: overwrite(data, needs) }
 

@@ -40,6 +40,8 @@ export interface ThreadState {
   /** The newest run whose changes the folder holds. Runs that changed no file do not count. */
   readonly filesAt: string | null
   readonly restore: OpenRestore | null
+  /** The newest `rollback.noted` event, while something in it stands, and the turn that has since told the model. */
+  readonly rollbackNote?: { readonly sequence: number; readonly toldInRunId: string | null }
   readonly active: ActiveRun | null
   readonly queue: ReadonlyArray<QueuedRun>
   readonly pendingTransferId: string | null

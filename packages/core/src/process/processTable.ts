@@ -12,7 +12,7 @@ export interface ProcessEntry {
 }
 
 /** Empty for a process that has ended meanwhile, or is another user's. */
-const readProc = (pid: string, file: string): string => {
+export const readProc = (pid: string, file: string): string => {
   try {
     return readFileSync(`/proc/${pid}/${file}`, "latin1")
   } catch {

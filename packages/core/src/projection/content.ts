@@ -15,6 +15,7 @@ const contentFields: { readonly [Type in DomainEvent["type"]]?: ReadonlyArray<st
   "request.resolved": ["response"],
   "transfer.opened": ["report"],
   "transfer.consumed": ["resolution"],
+  "rollback.noted": ["leftAlone", "standing"],
   "restore.started": ["folder", "overwritten", "alongside"],
   "restore.rescued": ["folder", "overwritten", "alongside"],
 }

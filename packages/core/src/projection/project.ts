@@ -42,9 +42,11 @@ const queuedRun = (event: KnownEvent & EventOf<"run.queued">): RunRow => ({
   native_position: null,
   worktree_path: null,
   folder: null,
+  snapshot_found: null,
   snapshot_before: null,
   snapshot_after: null,
   files: null,
+  effects: null,
   serving_model: null,
   spend: null,
   steered_into: null,
@@ -113,7 +115,7 @@ const changesOf = (before: ThreadState, event: KnownEvent, after: ThreadState): 
       return [updateRun(runId, model === null ? { spend } : { spend, serving_model: model })]
     }
     case "run.ended": {
-      const { runId, outcome, error, position, snapshot, files, folder } = event.data
+      const { runId, outcome, error, position, snapshot, files, folder, snapshots, effects } = event.data
       const { head } = activeRunOf(before, runId)
       const ended = updateRun(runId, {
         outcome,
@@ -125,6 +127,8 @@ const changesOf = (before: ThreadState, event: KnownEvent, after: ThreadState): 
         snapshot_after: snapshot,
         files: toNullableJson(files),
         ...(folder && { folder: toNullableJson(folder) }),
+        ...(snapshots && { snapshot_found: snapshots.found, snapshot_before: snapshots.before }),
+        ...(effects && { effects }),
       })
       return [ended, ...overlapsEnded(event), settle(thread_id, runId)]
     }
@@ -205,6 +209,7 @@ const changesOf = (before: ThreadState, event: KnownEvent, after: ThreadState): 
     case "thread.imported":
     case "run.imported":
     case "run.interrupt_requested":
+    case "rollback.noted":
     case "head.moved":
       return []
   }

@@ -36,7 +36,7 @@ export const pointOf = (run: RunRow): NonNullable<Point> => ({
     depth: run.depth,
     rowCount: run.row_count,
     compactions: run.compactions,
-    filesAt: run.files === "[]" ? run.files_parent_id : run.id,
+    filesAt: run.files === "[]" && run.effects === null ? run.files_parent_id : run.id,
   },
   tokenUsage: spendOf(run)?.usage ?? null,
 })

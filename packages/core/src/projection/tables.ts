@@ -42,9 +42,13 @@ export type RunRow = {
   readonly worktree_path: string | null
   /** A `FolderIdentity`, if the folder was a user's. */
   readonly folder: string | null
+  /** The folder as the run found it, if that is not `snapshot_before`. */
+  readonly snapshot_found: string | null
+  /** The run's own change leads from this to `snapshot_after`. It includes what others changed while the run ran. */
   readonly snapshot_before: string | null
   readonly snapshot_after: string | null
   readonly files: Json | null
+  readonly effects: "git" | "other" | null
   readonly serving_model: string | null
   readonly spend: Json | null
   readonly outcome: RunOutcome | null

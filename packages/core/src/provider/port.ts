@@ -214,6 +214,8 @@ export interface RunChannel {
   readonly activity: (activity: RunActivity) => Effect.Effect<void>
   /** Shows that the agent is working, when there is nothing else to report. */
   readonly heartbeat: Effect.Effect<void>
+  /** A hook of the user's starts or ends. It is no item, but what it writes is the run's. */
+  readonly hook: (key: string, isRunning: boolean) => Effect.Effect<void>
   /**
    * Waits for the user. It gives the decision `cancel` when the run is to be interrupted, and
    * `interrupted` completes too. Interrupting the effect withdraws the request.

@@ -98,5 +98,10 @@ export const migrations: ReadonlyArray<ReadonlyArray<string>> = [
     `CREATE TABLE search_entries (id INTEGER PRIMARY KEY, run_ordinal INTEGER NOT NULL, position INTEGER NOT NULL) STRICT`,
     ...ftsSchema,
   ],
-  [`ALTER TABLE runs ADD COLUMN folder TEXT`, `ALTER TABLE saves ADD COLUMN folder TEXT`],
+  [
+    `ALTER TABLE runs ADD COLUMN snapshot_found TEXT`,
+    `ALTER TABLE runs ADD COLUMN effects TEXT`,
+    `ALTER TABLE runs ADD COLUMN folder TEXT`,
+    `ALTER TABLE saves ADD COLUMN folder TEXT`,
+  ],
 ]

@@ -1,13 +1,19 @@
 import type { FileChange, ItemBody, RunAlongside, StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
 import type { ThreadState } from "../domain/thread.ts"
 import { makeKeyedLock } from "../engine/keyedLock.ts"
 import { Settings } from "../engine/Settings.ts"
+import { LeftRunning } from "../process/leftRunning.ts"
 import type { RunRow } from "../projection/tables.ts"
+import { rootMessage } from "../store/errors.ts"
+import type { RunEvidence } from "./authors/evidence.ts"
+import { RunWatch } from "./authors/RunWatch.ts"
+import { WatchFile } from "./authors/WatchFile.ts"
 import { folderOf } from "./folders.ts"
 import { listNames } from "./names.ts"
 import { Occupancy, type Visit } from "./Occupancy.ts"
-import { Snapshots } from "./Snapshots.ts"
+import { type Capture, type RunChange, SnapshotError, Snapshots } from "./Snapshots.ts"
 
 /** The folder at one end of a run. A failure to capture it never fails the run: a note says so instead. */
 export interface Captured {
@@ -19,6 +25,9 @@ export interface Captured {
 
 export interface RunFiles extends Captured {
   readonly files: ReadonlyArray<FileChange> | null
+  /** Left out if the run's change starts from its first snapshot. */
+  readonly snapshots?: { readonly found: string; readonly before: string }
+  readonly effects?: NonNullable<RunChange["effects"]>
 }
 
 const untouched: RunFiles = { snapshot: null, files: [], notes: [] }
@@ -38,6 +47,11 @@ const oversizedNotes = (paths: ReadonlyArray<string>): ReadonlyArray<ItemBody> =
           text: `Too large to capture, so a rollback leaves them alone: ${listNames(paths)}.`,
         },
       ]
+
+const othersNotes = (paths: ReadonlyArray<string>): ReadonlyArray<ItemBody> => {
+  const text = `Something other than this run changed ${listNames(paths)} while it ran. A rollback keeps those changes.`
+  return paths.length === 0 ? [] : [{ type: "notice", code: "files_changed_by_others", text }]
+}
 
 /** Captures a folder around a run, and with it the folders of the runs that it meets there. */
 export class Checkpoints extends Effect.Service<Checkpoints>()("heddle/Checkpoints", {
@@ -72,23 +86,86 @@ export class Checkpoints extends Effect.Service<Checkpoints>()("heddle/Checkpoin
         return { ...own, alongside }
       })
 
-    const changesSince = (folder: string, before: string | null): Effect.Effect<RunFiles> =>
+    /** The watch of each thread's active run, and the commands that its runs have left running. */
+    const watches = new Map<string, { readonly runId: string; readonly watch: RunWatch }>()
+    const leftRunning = new Map<string, LeftRunning>()
+
+    const watchOf = ({ thread_id, id }: RunRow): RunWatch | undefined => {
+      const current = watches.get(thread_id)
+      return current?.runId === id ? current.watch : undefined
+    }
+
+    const evidenceOf = (run: RunRow, before: string, last: Capture): Effect.Effect<RunEvidence, SnapshotError> => {
+      const watch = watchOf(run)
+      if (watch !== undefined) return Effect.sync(() => watch.evidence(before, last))
+      const unwatched = {
+        startedAt: Date.parse(run.started_at ?? run.queued_at),
+        between: [],
+        periods: null,
+        moves: [],
+      }
+      return Effect.try({
+        try: () => ({
+          ...(new WatchFile(shared, run.id).recover(Date.now()) ?? unwatched),
+          first: { snapshot: before },
+          last,
+        }),
+        catch: (cause) =>
+          new SnapshotError({ message: `The record of its calls cannot be read: ${rootMessage(cause)}.` }),
+      })
+    }
+
+    const changesOf = (run: RunRow, folder: string): Effect.Effect<RunFiles> =>
       Effect.gen(function* () {
-        if (before === null) return { snapshot: null, files: null, notes: [] }
-        const { snapshot, oversized } = yield* snapshots.capture(folder)
-        const files = yield* snapshots.changes({ from: before, to: snapshot })
-        return { snapshot, files, notes: oversizedNotes(oversized) }
+        if (run.snapshot_before === null) return { snapshot: null, files: null, notes: [] }
+        const last = yield* snapshots.capture(folder)
+        const evidence = yield* evidenceOf(run, run.snapshot_before, last)
+        const { before, files, others, effects } = yield* snapshots.attribute(folder, evidence)
+        return {
+          snapshot: last.snapshot,
+          files,
+          notes: [...oversizedNotes(last.oversized), ...othersNotes(others)],
+          ...(before !== run.snapshot_before && { snapshots: { found: run.snapshot_before, before } }),
+          ...(effects !== null && { effects }),
+        }
       }).pipe(Effect.catchAll(skipped))
 
-    const baseline = (threadId: string, runId: string, folder: string): Effect.Effect<Captured, StorageFailed> =>
+    const baseline = (
+      threadId: string,
+      runId: string,
+      folder: string,
+      reportsCalls: boolean,
+    ): Effect.Effect<Captured, StorageFailed> =>
       occupancy.visit(threadId, folder, (visit) =>
         snapshots.capture(folder).pipe(
-          Effect.map(({ snapshot }): Captured => ({ snapshot, notes: [] })),
+          Effect.map((first): Captured => {
+            // A capture that is abandoned half way would make the run's last one read every file again.
+            const sample = occupancy.visit(threadId, folder, () => Effect.uninterruptible(snapshots.capture(folder)))
+            const capture = Effect.orElseSucceed(sample, () => null)
+            const current = watches.get(threadId)
+            if (current?.runId === runId) current.watch.begin({ path: visit.place.path, first, capture, reportsCalls })
+            return { snapshot: first.snapshot, notes: [] }
+          }),
           Effect.catchAll(skipped),
           Effect.flatMap((own) => withNeighbours(visit, own)),
           Effect.tap(({ snapshot }) => visit.enter({ runId, captured: snapshot !== null })),
         ),
       )
+
+    const forget = (threadId: string): void => {
+      watches.delete(threadId)
+      // Those of threads that never run again would otherwise be remembered for good.
+      for (const [id, commands] of leftRunning) if (!watches.has(id) && commands.haveEnded()) leftRunning.delete(id)
+    }
+
+    /** The thread's next run may have begun already. */
+    const leave = (run: RunRow, watch: RunWatch | undefined): Effect.Effect<void> =>
+      Effect.suspend(() => {
+        if (watch === undefined) new WatchFile(shared, run.id).remove()
+        else watch.close()
+        if (watchOf(run) !== undefined) forget(run.thread_id)
+        return occupancy.leave(run.id)
+      })
 
     /** What lies at the folder's path is captured, for the run or a neighbour, only if the run worked in it. */
     const filesLeftBy = (thread: ThreadState, run: RunRow, visit: Visit): Effect.Effect<RunFiles, StorageFailed> =>
@@ -96,22 +173,37 @@ export class Checkpoints extends Effect.Service<Checkpoints>()("heddle/Checkpoin
         Effect.flatMap((whereabouts) =>
           whereabouts === "untouched"
             ? Effect.succeed({ ...untouched, snapshot: run.snapshot_before })
-            : Effect.flatMap(changesSince(folderOf(shared, thread), run.snapshot_before), (own) =>
-                withNeighbours(visit, own),
-              ),
+            : Effect.flatMap(changesOf(run, folderOf(shared, thread)), (own) => withNeighbours(visit, own)),
         ),
         Effect.catchTag("FolderNotFound", skipped),
       )
 
     return {
+      /** Watches a run that this process carries out, until the scope closes. `after` takes what it has learned. */
+      watch: (threadId: string, runId: string): Effect.Effect<RunWatch, never, Scope.Scope> =>
+        Effect.acquireRelease(
+          Effect.sync(() => {
+            const commands = leftRunning.get(threadId) ?? new LeftRunning()
+            leftRunning.set(threadId, commands)
+            const watch = new RunWatch(new WatchFile(shared, runId), commands)
+            watches.set(threadId, { runId, watch })
+            return watch
+          }),
+          (watch) => Effect.sync(() => watch.stop()),
+        ),
+
+      /** The thread's run is another process's to end. */
+      forget,
+
       /** Gives the effect that takes the run's first snapshot, which may be abandoned. `after` must follow. */
       before: (
         threadId: string,
         runId: string,
         folder: string,
+        reportsCalls: boolean,
       ): Effect.Effect<Effect.Effect<Captured, StorageFailed>> =>
         // A lock that was lost, as in a restart of the database, need not fail the run.
-        Effect.as(occupancy.expect(runId), Effect.retry(baseline(threadId, runId, folder), { times: 1 })),
+        Effect.as(occupancy.expect(runId), Effect.retry(baseline(threadId, runId, folder, reportsCalls), { times: 1 })),
 
       /**
        * Takes the run's last snapshot, for `record` to store. Until that succeeds the run is still at work,
@@ -121,16 +213,18 @@ export class Checkpoints extends Effect.Service<Checkpoints>()("heddle/Checkpoin
         thread: ThreadState,
         run: RunRow,
         record: (files: RunFiles) => Effect.Effect<A, E, R>,
-      ): Effect.Effect<A, E | StorageFailed, R> =>
+      ): Effect.Effect<A, E | StorageFailed, R> => {
+        const left = leave(run, watchOf(run))
         // Once its end is stored, a command may hold the thread's lock and be waiting for the folder's.
-        run.provider_thread_id === null || run.ended_at !== null
-          ? Effect.zipRight(occupancy.leave(run.id), record(untouched))
+        return run.provider_thread_id === null || run.ended_at !== null
+          ? Effect.zipRight(left, record(untouched))
           : occupancy.visit(thread.id, folderOf(shared, thread), (visit) =>
               filesLeftBy(thread, run, visit).pipe(
                 Effect.flatMap((files) => visit.whileHeld(record(files))),
-                Effect.zipLeft(occupancy.leave(run.id)),
+                Effect.zipLeft(left),
               ),
-            ),
+            )
+      },
     }
   }),
 }) {}

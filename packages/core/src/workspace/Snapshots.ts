@@ -1,4 +1,4 @@
-import type { FileChange, LeftAlone } from "@heddle/contracts"
+import type { FileChange, GitHead, LeftAlone } from "@heddle/contracts"
 import * as Context from "effect/Context"
 import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
@@ -46,8 +46,8 @@ export interface RollbackOptions {
   readonly steps: ReadonlyArray<RunStep>
   /** Set if the repository is to move too. */
   readonly reset?: {
-    /** The snapshot at the checkpoint. */
-    readonly checkpoint: string
+    /** The snapshot at the checkpoint, if it has one. */
+    readonly checkpoint: string | null
     /** The runs that changed the repository, oldest first, each from its start to its end. `redo` is on those that the checkpoint includes. */
     readonly runs: ReadonlyArray<RunStep>
   }
@@ -60,21 +60,14 @@ export interface PlanOptions {
   readonly rollback?: RollbackOptions
 }
 
-export interface GitHead {
-  /** Null before the first commit. */
-  readonly commit: string | null
-  /** Null while HEAD is detached. */
-  readonly branch: string | null
-}
-
 /** What a rollback's plan says beyond the files that it writes. */
 export interface RollbackFindings {
   /** Each with the undone run that it is the work of, if there is one. */
   readonly leftAlone: ReadonlyArray<LeftAlone & { readonly runId: string | null }>
   /** Sentences, each with the paths that it speaks against writing. */
   readonly conflicts: ReadonlyArray<{ readonly paths: ReadonlyArray<string>; readonly reason: string }>
-  /** Where HEAD moves, if the repository is reset. */
-  readonly reset?: { readonly from: GitHead; readonly to: GitHead }
+  /** Where HEAD moves if the repository is reset, and the runs that it goes back over. */
+  readonly reset?: { readonly from: GitHead; readonly to: GitHead; readonly takenBack: ReadonlyArray<string> }
   /** Why the repository cannot be reset. */
   readonly refusal?: string
 }
@@ -168,8 +161,7 @@ export class Snapshots extends Context.Tag("heddle/Snapshots")<
     readonly plan: (
       folder: string,
       steps: ReadonlyArray<Step>,
-      only?: PlanOptions["only"],
-      rollback?: RollbackOptions,
+      options?: PlanOptions,
     ) => Effect.Effect<RestorePlan, SnapshotError>
     /** Merges three snapshots into a new one, line by line within a file. It touches no folder. */
     readonly merge: (sides: MergeSides) => Effect.Effect<FileMerge, SnapshotError>

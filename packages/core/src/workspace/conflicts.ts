@@ -1,3 +1,4 @@
+import type { Rollback } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { listNames } from "./names.ts"
 import type { Neighbour } from "./Occupancy.ts"
@@ -50,19 +51,40 @@ export const conflictsWithNeighbours = (
   )
 }
 
-const conflictsOfPlan = ({ conflicts, lastCopies = [] }: RestorePlan): ReadonlyArray<Conflict> => {
-  const copies = new Set(pathsOf(lastCopies))
-  const gone = listNames(sorted(lastCopies.flatMap(({ gone }) => gone)))
+const conflictsOfPlan = ({
+  conflicts,
+  lastCopies = [],
+  disputed = [],
+  findings,
+}: RestorePlan): ReadonlyArray<Conflict> => {
+  const explained = new Set([...pathsOf(lastCopies), ...disputed])
+  const gone = sorted(lastCopies.flatMap(({ gone }) => gone))
   return [
+    ...(findings?.conflicts ?? []),
     ...conflict(
-      conflicts.filter((path) => !copies.has(path)),
+      conflicts.filter((path) => !explained.has(path)),
       (paths) => `Something else has changed ${paths}.`,
     ),
+    ...conflict(disputed, (paths) => `${paths} changed during a run, and somebody else may have had a part in that.`),
     ...conflict(
-      [...copies],
-      (paths) => `${paths} may hold the only copy of ${gone}, which a run moved or removed and no snapshot holds.`,
+      pathsOf(lastCopies.filter(({ gone }) => gone.length > 0)),
+      (paths) =>
+        `${paths} may hold the only copy of ${listNames(gone)}, which a run moved or removed and no snapshot holds.`,
+    ),
+    ...conflict(
+      pathsOf(lastCopies.filter(({ gone }) => gone.length === 0)),
+      (paths) => `${paths} may be the only copy of a file that a run moved in from where no snapshot reaches.`,
     ),
   ]
+}
+
+/** The paths of the conflicts that a command does not force. */
+export const unforced = (
+  conflicts: ReadonlyArray<Conflict>,
+  { force, forcePaths = [] }: Pick<Rollback, "force" | "forcePaths">,
+): ReadonlyArray<string> => {
+  const forced = new Set(forcePaths)
+  return force ? [] : pathsOf(conflicts).filter((path) => !forced.has(path))
 }
 
 /** What speaks against any restore, in the folder as it is now. */

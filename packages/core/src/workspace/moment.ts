@@ -14,6 +14,8 @@ export interface Moment {
   readonly snapshot: string | null
 }
 
+const snapshotFoundBy = (run: RunRow): string | null => run.snapshot_found ?? run.snapshot_before
+
 const reachedFolder = (run: RunRow): boolean => run.provider_thread_id !== null || run.kind === "merge"
 
 const firstAttachedRun = (thread: ThreadState): Query<RunRow | null> =>
@@ -30,7 +32,7 @@ const beforeAnyRun = (thread: ThreadState): Query<Moment | null> =>
   Effect.gen(function* () {
     let run = yield* firstAttachedRun(thread)
     while (run !== null && run.files_parent_id !== null) run = yield* requireRun(run.files_parent_id)
-    return run && { run, snapshot: run.snapshot_before }
+    return run && { run, snapshot: snapshotFoundBy(run) }
   })
 
 /** The nearest run that left the files as this one found them. A rollback may have kept those of another branch. */
@@ -58,7 +60,7 @@ export const momentAt = (thread: ThreadState, point: Point): Query<Moment | null
 /** The files as a run found them. It is read again, since it may have taken its first snapshot meanwhile. */
 export const momentBefore = (thread: ThreadState, { id }: RunRow): Query<Moment | null> =>
   Effect.flatMap(requireRun(id), (run) =>
-    reachedFolder(run) ? Effect.succeed({ run, snapshot: run.snapshot_before }) : momentAfter(thread, run),
+    reachedFolder(run) ? Effect.succeed({ run, snapshot: snapshotFoundBy(run) }) : momentAfter(thread, run),
   )
 
 export const snapshotMissing = (threadId: string, field: string, run: RunRow, remedy: string): SnapshotMissing =>

@@ -10,12 +10,12 @@ import { isImportedRun } from "../store/imports.ts"
 import { isOlderThread } from "../store/threads.ts"
 import { requireRun } from "../store/tree.ts"
 import { type Overlaps, overlapsOf } from "./overlaps.ts"
-import type { SnapshotError, Snapshots, Step } from "./Snapshots.ts"
+import type { RunStep, SnapshotError, Snapshots } from "./Snapshots.ts"
 import { candidateAt, firstMismatch, knownFolderOf, type Trace } from "./sameFolder.ts"
 
 /** How the files get from where they are to a checkpoint: back over some runs, then forward over others. */
 export interface Route extends Overlaps {
-  readonly steps: ReadonlyArray<Step>
+  readonly steps: ReadonlyArray<RunStep>
   /** Paths that an undone run of another thread changed. That thread may still need them. */
   readonly inheritedPaths: ReadonlyArray<string>
   /** The users' folders that the runs worked in, which `confirmFolder` compares with the thread's. */
@@ -76,12 +76,12 @@ const ELSEWHERE = "worked in another folder"
 interface RunChange extends Overlaps {
   readonly runId: string
   readonly folder: KnownFolder | undefined
-  readonly step: Step
+  readonly step: RunStep
   readonly inherited: ReadonlyArray<FileChange>
 }
 
 /** Null if the folder holds nothing of the run. */
-const changeOf = (thread: ThreadState, run: RunRow): Query<RunChange | null, FilesNotRestorable> =>
+export const changeOf = (thread: ThreadState, run: RunRow): Query<RunChange | null, FilesNotRestorable> =>
   Effect.gen(function* () {
     const refuse = (problem: string): FilesNotRestorable => notRestorable(thread.id, run.id, problem)
     if (run.snapshot_before === null || run.snapshot_after === null) {
@@ -96,7 +96,7 @@ const changeOf = (thread: ThreadState, run: RunRow): Query<RunChange | null, Fil
     const isJudgedLater = folder !== undefined && !worksInOwnFolder(thread)
     if (!copied && !isJudgedLater && run.worktree_path !== thread.settings.worktreePath) return yield* refuse(ELSEWHERE)
 
-    const step = { from: run.snapshot_before, to: run.snapshot_after }
+    const step = { from: run.snapshot_before, to: run.snapshot_after, runId: run.id, copied }
     // A copy belongs to the fork that it was made for. Whoever ran beside the original still has the original.
     const ownerId = copied ? thread.isolation?.threadId : run.thread_id
     const overlaps = overlapsOf(step, copied ? [] : yield* readOverlaps(run.id))
@@ -108,6 +108,8 @@ const changesOf = (thread: ThreadState, runs: ReadonlyArray<RunRow>): Query<Arra
     Effect.map((changes) => changes.filter((change) => change !== null)),
   )
 
+export const NO_ROUTE: Route = { steps: [], traces: [], windows: [], restores: [], inheritedPaths: [] }
+
 export const routeTo = (thread: ThreadState, target: Point): Query<Route, FilesNotRestorable> =>
   Effect.gen(function* () {
     const { undo, redo } = yield* runsBetween(thread.filesAt, target?.head.filesAt ?? null)
@@ -115,7 +117,7 @@ export const routeTo = (thread: ThreadState, target: Point): Query<Route, FilesN
     const redone = yield* changesOf(thread, redo)
     const inherited = undone.flatMap((change) => change.inherited)
     const steps = [
-      ...undone.map(({ step }) => ({ from: step.to, to: step.from })),
+      ...undone.map(({ step }) => ({ ...step, from: step.to, to: step.from })),
       ...redone.map(({ step }) => ({ ...step, redo: true })),
     ]
     return {

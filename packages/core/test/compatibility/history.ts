@@ -105,6 +105,10 @@ export const liveThroughEverything = Effect.gen(function* () {
   const { saved } = yield* heddle.api["files.saved"]({ threadId: "files" })
   yield* dispatch({ type: "files.restore", threadId: "files", savedId: saved.at(-1).id, force: true })
 
+  const left = yield* create("left")
+  yield* edit(left, { ".gitignore": "*.log\n", "build.log": "ignored\n" })
+  yield* Effect.zipRight(left.rollback({ toRun: 0 }), left.send("What is left?", onEcho))
+
   const moved = yield* create("moved")
   yield* edit(moved, { "notes.txt": "left behind\n" })
   yield* failRollback(moved)

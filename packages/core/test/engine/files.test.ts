@@ -56,6 +56,8 @@ describe("a rollback's files", () => {
           { path: "b", kind: "deleted" },
         ],
         conflicts: ["a"],
+        reason: 'Something else has changed "a".',
+        leftAlone: [],
       })
       expect(yield* heddle.refuses(thread.rollback({ toRun: 0 }), "RollbackConflict", "force")).toMatchObject({
         paths: ["a"],

@@ -4,7 +4,7 @@ import { checkpointIdFor } from "@heddle/contracts"
 import { scratchFolder, type TestThread, testThread } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import { gitSnapshots } from "../../src/workspace/git/layer.ts"
+import { type GitSnapshotsOptions, gitSnapshots } from "../../src/workspace/git/layer.ts"
 import { Snapshots } from "../../src/workspace/Snapshots.ts"
 import { startWorld, type World } from "./world.ts"
 
@@ -28,16 +28,22 @@ export const readFiles = (folder: string): Files =>
   )
 
 /** The engine on real snapshots. `tamper` is called at each start of the engine, and may replace their operations. */
-export const startWithFiles = (tamper: (real: Snapshots["Type"]) => Partial<Snapshots["Type"]> = () => ({})) =>
+export const startWithFiles = (
+  tamper: (real: Snapshots["Type"]) => Partial<Snapshots["Type"]> = () => ({}),
+  {
+    limits,
+    ...options
+  }: Pick<Parameters<typeof startWorld>[0], "capabilities"> & Pick<GitSnapshotsOptions, "limits"> = {},
+) =>
   Effect.gen(function* () {
     const snapshots = Layer.provide(
       Layer.effect(
         Snapshots,
         Effect.map(Snapshots, (real) => ({ ...real, ...tamper(real) })),
       ),
-      gitSnapshots({ directory: yield* scratchFolder, exclude: [] }),
+      gitSnapshots({ directory: yield* scratchFolder, exclude: [], limits }),
     )
-    const heddle = yield* startWorld({ snapshots })
+    const heddle = yield* startWorld({ snapshots, ...options })
     return {
       heddle,
       thread: yield* heddle.thread(),

@@ -38,16 +38,13 @@ const start = Effect.gen(function* () {
     return {
       plan: (...args) => Effect.zipRight(pass("before its plan"), real.plan(...args)),
       apply: (folder, step) => {
-        const firstFile = Effect.flatMap(real.plan(folder, [step], ["a"]), ({ saved, target }) =>
+        const firstFile = Effect.flatMap(real.plan(folder, [step], { only: ["a"] }), ({ saved, target }) =>
           real.apply(folder, { from: saved, to: target }),
         )
-        return Effect.asVoid(
-          Effect.all([
-            pass("before its first write"),
-            pass("between two writes", firstFile),
-            real.apply(folder, step),
-            pass("after its last write"),
-          ]),
+        return pass("before its first write").pipe(
+          Effect.zipRight(pass("between two writes", firstFile)),
+          Effect.zipRight(real.apply(folder, step)),
+          Effect.zipLeft(pass("after its last write")),
         )
       },
     }

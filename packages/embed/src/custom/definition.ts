@@ -13,6 +13,8 @@ interface Described {
   readonly images?: boolean
   /** Whether its turns call `steers`. Without this, a steer interrupts the turn and starts the next. */
   readonly steering?: boolean
+  /** Whether it changes files only inside the tool calls that it reports. Then a rollback keeps what changed outside them. */
+  readonly reportsCalls?: boolean
   /** The model's window in tokens, 200,000 by default. History from the log takes at most half of it. */
   readonly contextWindow?: number
   /** Throws if a run could not work now, such as for want of a key. `providers.list` shows the message. */

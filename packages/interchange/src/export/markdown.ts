@@ -54,6 +54,7 @@ const blocksOf = (item: Item): ReadonlyArray<string> => {
     case "fork":
       return [`## Forked from ${inline(item.sourceThreadId)}`]
     case "handoff":
+      if (item.leftAlone) return ["### Left alone by a rollback", fenced(item.text, "text")]
       return [item.mergedFrom ? `### Merged from ${inline(item.mergedFrom)}` : "### Handoff", fenced(item.text, "text")]
     case "notice":
       return [`**Notice:** ${inline(item.text)}`]

@@ -41,6 +41,7 @@ export const acpProvider = (options: {
         compactionInstructions: false,
         images: true,
         mcp: true,
+        reportsCalls: true,
       },
       // It opens no session, which would stay in the agent's own list for good.
       probe: startAgent(options.transport).pipe(

@@ -2,8 +2,9 @@ import { nextUuid, type ProviderError, type RunChannel, type SessionSettings } f
 import * as Effect from "effect/Effect"
 import * as FiberMap from "effect/FiberMap"
 import { deliver } from "../report.ts"
-import type { Permission, PromptFrame } from "./frames.ts"
+import type { Inbound, Permission, PromptFrame } from "./frames.ts"
 import type { Link } from "./link.ts"
+import type { HookMessage } from "./messages.ts"
 import { type Ending, usageOf } from "./outcome.ts"
 import { askFor, standingVerdict, verdictFor } from "./permissions.ts"
 import { steerTurn } from "./steering.ts"
@@ -34,13 +35,19 @@ export const exchange = (
         if (verdict !== null) yield* link.send(verdict)
       })
 
+    const next: Effect.Effect<Exclude<Inbound, HookMessage>, ProviderError> = Effect.flatMap(link.next, (frame) =>
+      "hook_id" in frame
+        ? Effect.zipRight(run.hook(frame.hook_id, frame.subtype === "hook_started"), next)
+        : Effect.succeed(frame),
+    )
+
     yield* link.send({ type: "prompt", uuid: yield* nextUuid, ...message })
-    let frame = yield* link.next
+    let frame = yield* next
     // An interrupt that reached Claude Code before it took up the prompt would be lost.
     if (message.query) yield* Effect.forkScoped(stopWhenAsked)
     const steering = yield* steerTurn(link, run)
 
-    for (; frame.type !== "result"; frame = yield* link.next) {
+    for (; frame.type !== "result"; frame = yield* next) {
       switch (frame.type) {
         case "stream_event":
         case "assistant":

@@ -47,6 +47,8 @@ export const connect = (transport: Transport): Effect.Effect<Link, ProviderError
         if (frame.type === "result") [prompt, answering] = [null, false]
         return inbox.offer(frame)
       }
+      // Some hooks run before Claude Code takes the prompt up.
+      if (prompt !== null && "hook_id" in frame) return inbox.offer(frame)
       strayed ||= frame.type === "assistant"
       return frame.type === "permission"
         ? send({ type: "deny", id: frame.id, message: "No run is active, so nobody can approve this." })

@@ -148,7 +148,14 @@ const SystemMessage = Schema.Union(
 )
 export type SystemMessage = typeof SystemMessage.Type
 
+const HookMessage = typed("system", {
+  subtype: Schema.Literal("hook_started", "hook_response"),
+  hook_id: Schema.String,
+})
+export type HookMessage = typeof HookMessage.Type
+
 export const AgentMessage = Schema.Union(
+  HookMessage,
   typed("command_lifecycle", { command_uuid: Schema.String, state: Schema.Literal("started", "cancelled") }),
   StreamEvent,
   AssistantMessage,

@@ -46,6 +46,7 @@ export const claudeProvider = (options: {
       compactionInstructions: true,
       images: true,
       steering: true,
+      reportsCalls: true,
       mcp: true,
     },
     contextWindow: (model) => (model?.endsWith("[1m]") ? 1_000_000 : 200_000),

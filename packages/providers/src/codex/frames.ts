@@ -143,6 +143,8 @@ const Notification = Schema.Union(
   notification("model/rerouted", { turnId, toModel: Schema.String }),
   notification("error", { turnId, error: TurnError, willRetry: Schema.Boolean }),
   notification("serverRequest/resolved", { requestId: RequestId }),
+  notification("hook/started", { run: Schema.Struct({ id: Schema.String }) }),
+  notification("hook/completed", { run: Schema.Struct({ id: Schema.String }) }),
   notification("thread/closed", {}),
   notification(UNREPORTED_CALL, { turnId, call: UnreportedCall }),
 )

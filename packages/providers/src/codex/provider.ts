@@ -54,6 +54,7 @@ export const codexProvider = (options: {
       images: true,
       mcp: true,
       steering: true,
+      reportsCalls: true,
     },
 
     probe: appServer.pipe(

@@ -91,6 +91,10 @@ export const followRun = (
         Effect.gen(function* () {
           if ("id" in message) return yield* FiberMap.run(asks, message.id, Effect.interruptible(answer(message)))
           if (message.method === "serverRequest/resolved") return yield* FiberMap.remove(asks, message.params.requestId)
+          if (message.method === "hook/started" || message.method === "hook/completed") {
+            const key = `${message.params.threadId}/${message.params.run.id}`
+            return yield* channel.hook(key, message.method === "hook/started")
+          }
           const own = message.params.threadId === threadId
           // A command that an earlier turn left running goes on reporting under that turn's id.
           if (own && "turnId" in message.params && message.params.turnId !== turnId) return

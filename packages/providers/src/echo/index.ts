@@ -60,6 +60,7 @@ export const echoProvider: Provider = {
     readsLog: false,
     compactionInstructions: false,
     images: true,
+    reportsCalls: true,
   },
   probe: Effect.succeed({ available: true, models: [{ id: "echo" }] }),
   open: openSession,

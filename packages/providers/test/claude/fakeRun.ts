@@ -34,6 +34,7 @@ export const fakeRun = ({ reply = { decision: "accept" }, stopAfter = Effect.nev
     activity: (activity) => keep(seen.activity, activity),
     deltaNow: (key, text) => Effect.runSync(channel.delta(key, text)),
     heartbeat: Effect.void,
+    hook: () => Effect.void,
     ask: (ask) =>
       keep(seen.asks, ask).pipe(
         Effect.tap(stopIf(() => "decision" in reply && reply.decision === "cancel")),

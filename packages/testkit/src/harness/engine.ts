@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { existsSync, readdirSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import type { HeddleApi } from "@heddle/contracts"
 import { type EngineOptions, engineLayer, Heddle, type Provider } from "@heddle/core"
@@ -35,6 +35,19 @@ const freezeDatabase = (data: string): Effect.Effect<void> => {
   })
 }
 
+/** The same for the watches of the active runs, whose times say when the engine was last alive. */
+const freezeWatches = (shared: string): Effect.Effect<void> => {
+  const folder = join(shared, "snapshots", "runs")
+  const files = existsSync(folder) ? readdirSync(folder).map((name) => join(folder, name)) : []
+  const frozen = files.map((file) => ({ file, bytes: readFileSync(file), at: statSync(file).mtimeMs / 1000 }))
+  return Effect.sync(() => {
+    for (const { file, bytes, at } of frozen) {
+      writeFileSync(file, bytes)
+      utimesSync(file, at, at)
+    }
+  })
+}
+
 export const restartableEngine = (
   options: Omit<EngineOptions, "providers">,
   makeProviders: Effect.Effect<Providers, never, Scope.Scope>,
@@ -58,6 +71,9 @@ export const restartableEngine = (
     return {
       current: () => life.api,
       restart: Effect.suspend(() => Effect.zipRight(life.stop, startAgain)),
-      crash: Effect.suspend(() => Effect.all([life.kill, life.stop, freeze(), startAgain], { discard: true })),
+      crash: Effect.suspend(() => {
+        const thaw = [freeze(), freezeWatches(options.shared ?? options.data)]
+        return Effect.all([life.kill, life.stop, ...thaw, startAgain], { discard: true })
+      }),
     }
   })

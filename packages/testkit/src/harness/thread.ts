@@ -46,7 +46,10 @@ export interface TestThread {
     readonly id?: string
   }) => Call<TestThread>
   readonly rollback: (
-    options: { readonly toRun: number; readonly of?: TestThread } & Pick<Rollback, "restoreFiles" | "force">,
+    options: { readonly toRun: number; readonly of?: TestThread } & Pick<
+      Rollback,
+      "restoreFiles" | "resetGit" | "force" | "forcePaths"
+    >,
   ) => Call<Receipt>
 }
 

@@ -1,4 +1,5 @@
-import { checkpointIdFor, type Output, type SavedFiles } from "@heddle/contracts"
+import * as Options from "@effect/cli/Options"
+import { checkpointIdFor } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { connect } from "../connection/Backend.ts"
 import { dispatch } from "../connection/dispatch.ts"
@@ -8,29 +9,12 @@ import { pointLabel, threadLabel } from "../names/labels.ts"
 import { findThreadAndPoint, headOf } from "../names/points.ts"
 import { readThread } from "../names/threads.ts"
 import { describeChange } from "../render/items.ts"
-import type { Look } from "../render/look.ts"
-import { counted, indent, oneLine } from "../render/text.ts"
+import { renderLeftAlone, renderOverwritten, renderPreview, renderReset } from "../render/rollback.ts"
+import { indent } from "../render/text.ts"
 import { command } from "../syntax/command.ts"
-import { flag, optionalArgument } from "../syntax/parameters.ts"
+import { flag, optionalArgument, valued } from "../syntax/parameters.ts"
 import { print, printJson } from "../terminal/Terminal.ts"
 import { common, suggestion, thread } from "./shared.ts"
-
-type Preview = Output<"checkpoint.preview">
-
-const UNTOUCHED: Preview = { files: [], conflicts: [] }
-
-const renderPreview = ({ files, conflicts }: Preview, move: string, look: Look) => [
-  `Would move ${move} and change ${files.length === 0 ? "no file." : `${counted(files.length, "file")}:`}`,
-  ...indent(files.map(describeChange)),
-  ...(conflicts.length === 0 ? [] : [look.yellow("It needs --force, to overwrite:")]),
-  ...indent(conflicts.map(oneLine)),
-]
-
-const renderOverwritten = ({ paths }: SavedFiles, bringBack: string, look: Look) => [
-  look.yellow("--force overwrote:"),
-  ...indent(paths.map(oneLine)),
-  `To bring ${paths.length === 1 ? "it" : "them"} back: ${bringBack}`,
-]
 
 export const rollback = command(
   {
@@ -42,7 +26,9 @@ export const rollback = command(
     thread,
     run: optionalArgument("RUN", "The last run to keep: N, THREAD:N, or 0 for the thread's start"),
     keepFiles: flag("keep-files", "Move only the conversation"),
+    resetGit: flag("reset-git", "Also move the branch, HEAD and the index back, unless the commits were pushed"),
     force: flag("force", "Overwrite files that may be another's work, after saving them"),
+    forcePaths: Options.repeated(valued("force-path", "PATH", "The same for this path alone. Can be repeated")),
     preview: flag("preview", "Show what would change, and change nothing"),
     ...common,
   },
@@ -56,29 +42,41 @@ export const rollback = command(
           message: `RUN is missing. \`${suggestion(input, "tree", name)}\` shows the runs.`,
         })
       }
-      const target = { threadId: before.id, checkpointId: checkpointIdFor(point.threadId, point.ordinal) }
+      const request = {
+        threadId: before.id,
+        checkpointId: checkpointIdFor(point.threadId, point.ordinal),
+        restoreFiles: !input.keepFiles,
+        resetGit: input.resetGit || undefined,
+      }
       const from = pointLabel(headOf(before))
-      const preview = input.keepFiles ? UNTOUCHED : yield* api["checkpoint.preview"](target)
+      const flags = [...(input.keepFiles ? ["--keep-files"] : []), ...(input.resetGit ? ["--reset-git"] : [])]
+      const again = (...more: ReadonlyArray<string>) =>
+        suggestion(input, "rollback", name, pointLabel(point), ...flags, ...more)
+      const hints = { resetGit: input.resetGit ? null : again("--reset-git") }
+      const preview = yield* api["checkpoint.preview"](request)
       if (input.preview) {
         const move = `${name} from ${from} to ${pointLabel(point)}`
-        return yield* input.json ? printJson(preview) : print((look) => renderPreview(preview, move, look))
+        const forced = again(...preview.conflicts.flatMap((path) => ["--force-path", path]))
+        return yield* input.json
+          ? printJson(preview)
+          : print((look) => renderPreview(preview, move, { ...hints, forced }, look))
       }
 
-      const receipt = yield* dispatch(api, {
-        type: "checkpoint.rollback",
-        ...target,
-        restoreFiles: !input.keepFiles,
-        force: input.force,
-      })
+      const { force, forcePaths } = input
+      const receipt = yield* dispatch(api, { type: "checkpoint.rollback", ...request, force, forcePaths })
       const after = yield* readThread(api, before.id)
       const to = pointLabel(headOf(after))
-      const saved = input.force ? yield* savedBy(api, before, receipt) : null
-      if (input.json) return yield* printJson({ thread: after, from, to, files: preview.files, saved })
+      const saved = yield* savedBy(api, before, receipt)
+      const { files, git } = preview
+      const { leftAlone = [] } = receipt
+      if (input.json) return yield* printJson({ thread: after, from, to, files, saved, leftAlone, git })
 
-      const undo = suggestion(input, "rollback", name, from, ...(input.keepFiles ? ["--keep-files"] : []))
+      const undo = suggestion(input, "rollback", name, from, ...flags)
       yield* print((look) => [
         from === to ? `${name} is already at ${to}.` : `Moved ${name} from ${from} to ${to}.`,
-        ...indent(preview.files.map(describeChange)),
+        ...indent(files.map(describeChange)),
+        ...renderReset("Moved", git),
+        ...renderLeftAlone("Left alone:", leftAlone, hints, look),
         ...(from === to ? [] : [look.dim(`To undo: ${undo}`)]),
         ...(saved === null ? [] : renderOverwritten(saved, suggestion(input, "saved", name, String(saved.id)), look)),
       ])

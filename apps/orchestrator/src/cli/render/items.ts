@@ -103,6 +103,10 @@ export const renderItem = (item: Item, look: Look, full: boolean): ReadonlyArray
     case "fork":
       return [look.dim(`── ${threadLabel(item.targetThreadId)} forks from ${threadLabel(item.sourceThreadId)} here ──`)]
     case "handoff":
+      if (item.leftAlone !== undefined) {
+        const heading = look.dim("── with this message, the model is told what a rollback left alone ──")
+        return [heading, ...(full ? indent(safeLines(item.text)) : [])]
+      }
       if (item.mergedFrom === undefined) return warning(item.text, look)
       return [
         look.dim(`── ${threadLabel(item.mergedFrom)} is merged in with this message ──`),

@@ -31,6 +31,7 @@ import { readReceipt } from "../../store/log.ts"
 import { readRequest, readThread, threadNotFound } from "../../store/threads.ts"
 import { readRun } from "../../store/tree.ts"
 import { checkWorktreePath } from "../../workspace/folders.ts"
+import { withLeftAlone } from "../../workspace/leftAlone.ts"
 import type { Occupancy } from "../../workspace/Occupancy.ts"
 import type { Snapshots } from "../../workspace/Snapshots.ts"
 import { requireAttachments, requireCompaction } from "../capabilities.ts"
@@ -196,6 +197,7 @@ export const dispatch = (command: Command): Effect.Effect<Receipt, HeddleError, 
       if (command.type === "thread.delete" && stored !== null) {
         return yield* withFoldersReleased(earlier.receipt, stored, command)
       }
+      if (command.type === "checkpoint.rollback") return yield* read(withLeftAlone(earlier.receipt, commandId))
       return command.type === "thread.import" ? yield* read(withReport(earlier.receipt)) : earlier.receipt
     }
     if (earlier !== null) {
@@ -207,7 +209,11 @@ export const dispatch = (command: Command): Effect.Effect<Receipt, HeddleError, 
       return yield* read(withReport(yield* behindFence(threadId)(importThread(stored, command, fingerprint))))
     return yield* carryOut(stored, command, fingerprint).pipe(
       Effect.map(({ receipt }) => receipt),
-      Effect.catchTag("StorageFailed", unlessStored(threadId, commandId, fingerprint)),
+      Effect.catchTag("StorageFailed", (failure) =>
+        Effect.flatMap(unlessStored(threadId, commandId, fingerprint)(failure), (receipt) =>
+          command.type === "checkpoint.rollback" ? read(withLeftAlone(receipt, commandId)) : Effect.succeed(receipt),
+        ),
+      ),
     )
   })
   return Effect.flatMap(Journal, (journal) => journal.lock(threadId)(apply))

@@ -27,6 +27,8 @@ export interface Restore {
   readonly keep: ReadonlyArray<string>
   /** They close the restore, and answer the command. */
   readonly outcome: Events
+  /** Gives the events that follow those, from the paths that somebody saved while the restore was writing. */
+  readonly afterwards?: (kept: ReadonlyArray<string>) => Events
 }
 
 type Restoring<A> = Effect.Effect<A, RestoreFailed | StorageFailed, Journal | Snapshots>
@@ -107,7 +109,7 @@ export const settleRestore = (
 /** Writes the plan and commits the outcome, or does neither. It takes two commits: the intent, then the outcome. */
 export const carryOut = (thread: ThreadState, site: Site, restore: Restore): Restoring<Committed> =>
   Effect.gen(function* () {
-    const { commandId, fingerprint, checkpointId, plan, keep, outcome } = restore
+    const { commandId, fingerprint, checkpointId, plan, keep, outcome, afterwards = () => [] } = restore
     const journal = yield* Journal
     const entry = { threadId: thread.id, commandId }
     const data = { checkpointId, ...intentOf(site, plan, keep), ...(yield* identityOf(thread)) }
@@ -116,7 +118,14 @@ export const carryOut = (thread: ThreadState, site: Site, restore: Restore): Res
     return yield* (yield* Snapshots).apply(site.folder, { from: plan.saved, to: plan.target }).pipe(
       Effect.mapError(notRestored),
       site.whileHeld,
-      Effect.zipRight(journal.commit({ ...entry, before: intended, events: outcome, fingerprint })),
+      Effect.tap((kept) =>
+        kept.length === 0
+          ? Effect.void
+          : Effect.logWarning(`${listNames(kept)} changed during a restore, and stayed as saved.`),
+      ),
+      Effect.flatMap((kept) =>
+        journal.commit({ ...entry, before: intended, events: [...outcome, ...afterwards(kept)], fingerprint }),
+      ),
       // The intent already names the neighbours that it was forced on.
       Effect.tapError(() => revert(intended, site, true)),
     )

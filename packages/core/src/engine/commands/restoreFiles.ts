@@ -4,7 +4,7 @@ import { decideRestoreFiles, type Save } from "../../domain/commands/restoreFile
 import type { ThreadState } from "../../domain/thread.ts"
 import { Database } from "../../store/Database.ts"
 import { readSave } from "../../store/files.ts"
-import { pathsOf, presentConflicts, reasonsOf, writtenBy } from "../../workspace/conflicts.ts"
+import { presentConflicts, reasonsOf, unforced, writtenBy } from "../../workspace/conflicts.ts"
 import { prepareFolder } from "../../workspace/folders.ts"
 import { Occupancy } from "../../workspace/Occupancy.ts"
 import { Snapshots } from "../../workspace/Snapshots.ts"
@@ -39,11 +39,15 @@ export const restoreFiles = (
       Effect.gen(function* () {
         yield* confirmFolder(thread, folder, save)
         const snapshots = yield* Snapshots
-        const plan = yield* Effect.mapError(snapshots.plan(folder, [{ from: target, to: saved }], paths), notRestored)
+        const plan = yield* Effect.mapError(
+          snapshots.plan(folder, [{ from: target, to: saved }], { only: paths }),
+          notRestored,
+        )
         const conflicts = presentConflicts(plan, neighbours)
-        if (conflicts.length > 0 && command.force !== true) {
+        const refused = unforced(conflicts, command)
+        if (refused.length > 0) {
           const message = `${reasonsOf(conflicts)} Nothing was restored. Use force to overwrite.`
-          return yield* new RestoreConflict({ threadId, field: "force", message, paths: pathsOf(conflicts) })
+          return yield* new RestoreConflict({ threadId, field: "force", message, paths: refused })
         }
         if (plan.files.length === 0) {
           return yield* (yield* Journal).commit({ threadId, before: thread, events: [], commandId, fingerprint })

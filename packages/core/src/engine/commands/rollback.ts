@@ -1,15 +1,18 @@
-import { type HeddleError, type Input, type Output, type Rollback, RollbackConflict } from "@heddle/contracts"
+import { type HeddleError, type Input, type Rollback, RollbackConflict, type RollbackPreview } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { decideRollback } from "../../domain/commands/rollback.ts"
+import type { Point } from "../../domain/point.ts"
 import type { ThreadState } from "../../domain/thread.ts"
 import { mergesOwedAt } from "../../merge/ledger.ts"
-import { Database } from "../../store/Database.ts"
+import { Database, type Query } from "../../store/Database.ts"
 import { requireThread } from "../../store/threads.ts"
-import { pastConflicts, pathsOf, presentConflicts, reasonsOf } from "../../workspace/conflicts.ts"
+import { pastConflicts, pathsOf, presentConflicts, reasonsOf, unforced } from "../../workspace/conflicts.ts"
 import { prepareFolder } from "../../workspace/folders.ts"
+import { type GitRoute, gitRouteTo } from "../../workspace/gitRoute.ts"
+import { leftAloneBy, noteAfter, noted, plainly, type RollbackNote, readNote } from "../../workspace/leftAlone.ts"
 import { Occupancy } from "../../workspace/Occupancy.ts"
-import { confirmFolder, type Route, routeTo } from "../../workspace/route.ts"
-import { Snapshots } from "../../workspace/Snapshots.ts"
+import { confirmFolder, NO_ROUTE, type Route, routeTo } from "../../workspace/route.ts"
+import { type RestorePlan, Snapshots } from "../../workspace/Snapshots.ts"
 import { type Committed, Journal } from "../Journal.ts"
 import type { Settings } from "../Settings.ts"
 import { checkpointPoint } from "./points.ts"
@@ -17,12 +20,59 @@ import { carryOut, notRestored, type Site } from "./restore.ts"
 
 type Services = Database | Journal | Occupancy | Snapshots | Settings
 
-/** The rollback and its preview both judge by this. */
-const assess = (thread: ThreadState, { folder, neighbours }: Site, route: Route) =>
+/** What a rollback has to do in the thread's folder, as far as the log tells. */
+interface Way {
+  readonly route: Route
+  readonly git: GitRoute | null
+  readonly note: RollbackNote
+}
+
+const wayTo = (
+  thread: ThreadState,
+  target: Point,
+  { restoreFiles = true, resetGit }: Pick<Rollback, "restoreFiles" | "resetGit">,
+): Query<Way, HeddleError> =>
   Effect.gen(function* () {
-    yield* confirmFolder(thread, folder, route)
-    const plan = yield* (yield* Snapshots).plan(folder, route.steps)
-    return { plan, conflicts: [...(yield* pastConflicts(plan, route)), ...presentConflicts(plan, neighbours)] }
+    const route = restoreFiles ? yield* routeTo(thread, target) : NO_ROUTE
+    const note = yield* readNote(thread)
+    return { route, note, git: yield* gitRouteTo(thread, target, route, note.takenBack, resetGit) }
+  })
+
+const needsFolder = ({ route, git }: Way): boolean => route.steps.length > 0 || git !== null
+
+/** Another thread's commits are no more to be taken back than a person's. */
+const refusalOf = ({ findings }: RestorePlan, { windows }: GitRoute, [neighbour]: Site["neighbours"]) =>
+  Effect.gen(function* () {
+    if (findings?.reset === undefined) return findings?.refusal
+    if (neighbour !== undefined) return `A run of thread "${neighbour.threadId}" is active in the same folder.`
+    const { gitState } = yield* Snapshots
+    for (const { from, to, threadId } of findings.reset.takenBack.flatMap((runId) => windows.get(runId) ?? [])) {
+      const [before, after] = [yield* gitState(from), yield* gitState(to)]
+      if (before?.commit !== after?.commit) return `HEAD moved during a run of thread "${threadId}" in the same folder.`
+    }
+    return undefined
+  })
+
+const planFor = (thread: ThreadState, { folder, neighbours }: Site, { route: { steps }, git }: Way) =>
+  Effect.gen(function* () {
+    const snapshots = yield* Snapshots
+    const filesAlone = snapshots.plan(folder, steps, { rollback: { steps } })
+    if (git === null) return yield* filesAlone
+    const plan = yield* snapshots.plan(folder, steps, { rollback: { steps, reset: git } })
+    const refusal = yield* refusalOf(plan, git, neighbours)
+    if (refusal === undefined) return plan
+    // Nobody asked for this reset, and `leftAlone` then says where the branch has stayed.
+    if (git.implied) return yield* filesAlone
+    const message = `resetGit: the repository cannot be reset. ${refusal} Nothing was rolled back. Roll back without resetGit to leave the repository as it is.`
+    return yield* new RollbackConflict({ threadId: thread.id, field: "resetGit", message, paths: [] })
+  })
+
+/** The rollback and its preview both judge by this. */
+const assess = (thread: ThreadState, site: Site, way: Way) =>
+  Effect.gen(function* () {
+    yield* confirmFolder(thread, site.folder, way.route)
+    const plan = yield* planFor(thread, site, way)
+    return { plan, conflicts: [...(yield* pastConflicts(plan, way.route)), ...presentConflicts(plan, site.neighbours)] }
   }).pipe(Effect.catchTag("SnapshotError", notRestored))
 
 /** Moves the conversation and the files, or neither. */
@@ -34,52 +84,72 @@ export const rollBack = (
   Effect.gen(function* () {
     const { threadId, commandId, checkpointId } = command
     const { read } = yield* Database
+    const journal = yield* Journal
     const target = yield* read(checkpointPoint(thread, checkpointId, "checkpointId"))
     const merges = yield* read(mergesOwedAt(threadId, target?.head.runId ?? null))
-    const events = yield* decideRollback(thread, command, target, merges)
-    const answer = (yield* Journal).commit({ threadId, before: thread, events, commandId, fingerprint })
-    if (!events.some((event) => event.type === "files.moved")) return yield* answer
-
-    const route = yield* read(routeTo(thread, target))
-    if (route.steps.length === 0) return yield* answer
+    const outcome = yield* decideRollback(thread, command, target, merges)
+    const way = yield* read(wayTo(thread, target, command))
+    const answer = (note: RollbackNote) =>
+      journal.commit({
+        threadId,
+        before: thread,
+        events: [...outcome, ...noted(thread, note, [])],
+        commandId,
+        fingerprint,
+      })
+    if (!needsFolder(way)) return yield* answer(yield* read(noteAfter(way.note, target, undefined)))
 
     const folder = yield* prepareFolder(thread)
     return yield* (yield* Occupancy).visit(threadId, folder, (visit) =>
       Effect.gen(function* () {
         const site = { ...visit, folder }
-        const { plan, conflicts } = yield* assess(thread, site, route)
-        const paths = pathsOf(conflicts)
-        if (paths.length > 0 && command.force !== true) {
+        const { plan, conflicts } = yield* assess(thread, site, way)
+        const paths = unforced(conflicts, command)
+        if (paths.length > 0) {
           const message = `${reasonsOf(conflicts)} Nothing was rolled back. Set force to overwrite, or restoreFiles to false to keep the files.`
           return yield* new RollbackConflict({ threadId, field: "force", message, paths })
         }
-        if (plan.files.length === 0) return yield* answer
+        const note = yield* read(noteAfter(way.note, target, plan.findings))
+        if (plan.saved === plan.target) return yield* answer(note)
+        const closes = outcome.some(({ type }) => type === "files.moved")
         return yield* carryOut(thread, site, {
           commandId,
           fingerprint,
           checkpointId,
           plan,
-          keep: paths,
-          outcome: events,
+          keep: pathsOf([...conflicts, { paths: plan.presumed ?? [] }]),
+          outcome: closes ? outcome : [{ type: "restore.finished", data: {} }, ...outcome],
+          afterwards: (kept) => noted(thread, note, kept),
         })
       }),
     )
-  })
+  }).pipe(
+    Effect.map((committed) => ({
+      ...committed,
+      receipt: { ...committed.receipt, leftAlone: leftAloneBy(committed.events) },
+    })),
+  )
 
-export const previewRollback = ({
-  threadId,
-  checkpointId,
-}: Input<"checkpoint.preview">): Effect.Effect<Output<"checkpoint.preview">, HeddleError, Services> =>
+export const previewRollback = (
+  input: Input<"checkpoint.preview">,
+): Effect.Effect<RollbackPreview, HeddleError, Services> =>
   Effect.gen(function* () {
     const { read } = yield* Database
-    const thread = yield* read(requireThread(threadId))
-    const target = yield* read(checkpointPoint(thread, checkpointId, "checkpointId"))
-    const route = yield* read(routeTo(thread, target))
-    if (route.steps.length === 0) return { files: [], conflicts: [] }
+    const thread = yield* read(requireThread(input.threadId))
+    const target = yield* read(checkpointPoint(thread, input.checkpointId, "checkpointId"))
+    const way = yield* read(wayTo(thread, target, input))
+    if (!needsFolder(way)) return { files: [], conflicts: [], leftAlone: [] }
 
     const folder = yield* prepareFolder(thread)
-    const { plan, conflicts } = yield* (yield* Occupancy).visit(threadId, folder, (visit) =>
-      assess(thread, { ...visit, folder }, route),
+    const { plan, conflicts } = yield* (yield* Occupancy).visit(thread.id, folder, (visit) =>
+      assess(thread, { ...visit, folder }, way),
     )
-    return { files: plan.files, conflicts: pathsOf(conflicts) }
+    const { leftAlone = [], reset } = plan.findings ?? {}
+    return {
+      files: plan.files,
+      conflicts: pathsOf(conflicts),
+      ...(conflicts.length > 0 && { reason: reasonsOf(conflicts) }),
+      leftAlone: leftAlone.map(plainly),
+      ...(reset && { git: { from: reset.from, to: reset.to } }),
+    }
   })

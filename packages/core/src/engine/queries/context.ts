@@ -12,6 +12,7 @@ import type { ThreadState } from "../../domain/thread.ts"
 import { assistantText } from "../../history/messages.ts"
 import { readBack } from "../../history/path.ts"
 import { historyOf } from "../../history/reader.ts"
+import { reportOf } from "../../merge/delivery.ts"
 import type { History, SessionSettings } from "../../provider/port.ts"
 import { contextPart } from "../../provider/tokens.ts"
 import { Database } from "../../store/Database.ts"
@@ -24,7 +25,7 @@ import { Settings } from "../Settings.ts"
 
 const partsOf = (item: Item, position: number): ReadonlyArray<ContextPart> => {
   if (item.type === "user_message") return [contextPart("user", position, item.text)]
-  if (item.type === "handoff" && item.mergedFrom !== undefined) return [contextPart("user", position, item.text)]
+  if (item.type === "handoff") return reportOf(item).map((text) => contextPart("user", position, text))
   if (item.type === "compaction")
     return item.status === "completed" ? [contextPart("summary", position, item.summary ?? "")] : []
   const text = assistantText(item)

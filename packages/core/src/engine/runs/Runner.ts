@@ -7,7 +7,7 @@ import * as FiberSet from "effect/FiberSet"
 import * as Schedule from "effect/Schedule"
 import { waitingSteers } from "../../domain/runs/steer.ts"
 import type { ActiveRun, ThreadState } from "../../domain/thread.ts"
-import type { Checkpoints } from "../../workspace/Checkpoints.ts"
+import { Checkpoints } from "../../workspace/Checkpoints.ts"
 import type { SetupServices } from "../../workspace/setup.ts"
 import { Feed } from "../Feed.ts"
 import type { Journal } from "../Journal.ts"
@@ -45,6 +45,7 @@ export class Runner extends Effect.Service<Runner>()("heddle/Runner", {
   scoped: Effect.gen(function* () {
     const feed = yield* Feed
     const sessions = yield* Sessions
+    const checkpoints = yield* Checkpoints
     const fibers = yield* FiberSet.make()
     const fork = yield* FiberSet.runtime(fibers)<Services>()
     const active = new Map<string, { readonly underway: Underway; readonly fiber: Fiber.Fiber<void> }>()
@@ -157,6 +158,7 @@ export class Runner extends Effect.Service<Runner>()("heddle/Runner", {
         current.underway.leaving = true
         yield* Effect.all([Fiber.interrupt(current.fiber), sessions.close(threadId)], { concurrency: 2 })
         feed.forget(current.underway.thread)
+        checkpoints.forget(threadId)
         if (active.get(threadId) === current) active.delete(threadId)
         yield* abandon(threadId)
       })

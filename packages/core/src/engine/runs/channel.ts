@@ -14,6 +14,7 @@ import type { ProviderItem, RunChannel } from "../../provider/port.ts"
 import type { Blob } from "../../store/blobs.ts"
 import { Database } from "../../store/Database.ts"
 import type { PartialText } from "../../store/partials.ts"
+import type { RunWatch } from "../../workspace/authors/RunWatch.ts"
 import { Feed } from "../Feed.ts"
 import { Journal } from "../Journal.ts"
 import type { Registry } from "../Registry.ts"
@@ -51,6 +52,7 @@ export const openChannel = (
   threadId: string,
   runId: string,
   signals: Signals,
+  watch: RunWatch,
 ): Effect.Effect<OpenChannel, never, Database | Journal | Feed | Registry | Settings | Scope.Scope> =>
   Effect.gen(function* () {
     const journal = yield* Journal
@@ -83,6 +85,15 @@ export const openChannel = (
         lastSign = clock.unsafeCurrentTimeMillis()
         return closed ? Effect.void : Effect.asVoid(work())
       }).pipe(orBreak)
+
+    /** Shut while a request waits for its capture, so that the reports after it stay after it. */
+    const inOrder = Effect.unsafeMakeLatch(true)
+
+    const storing = (work: () => Effect.Effect<unknown>): Effect.Effect<void> =>
+      whileOpen(() => {
+        const from = Date.now()
+        return Effect.map(inOrder.whenOpen(Effect.suspend(work)), () => watch.busy(from))
+      })
 
     /** The same for a report that stores nothing. It needs no fiber, since there is one of these for every token. */
     const now = (work: () => void): void => {
@@ -124,6 +135,7 @@ export const openChannel = (
       Effect.gen(function* () {
         if (seenKeys.has(key)) return
         seenKeys.add(key)
+        watch.started(key, item)
         yield* add(key, "running", stored(item))
       })
 
@@ -152,6 +164,7 @@ export const openChannel = (
       const open = openItems.get(key)
       if (open === undefined && seenKeys.has(key)) return Effect.void
       seenKeys.add(key)
+      watch.finished(key, item, open !== undefined)
       const { body, blobs } = stored(item, outputLimit)
       if (open === undefined) return add(key, status, { body, blobs })
       openItems.delete(key)
@@ -167,14 +180,25 @@ export const openChannel = (
       Effect.acquireUseRelease(
         Effect.suspend(() => {
           openAsks += 1
-          return closed ? Effect.succeed(undefined) : record({ type: "ask", ask: conceal(question) })
+          if (closed) return Effect.succeed(undefined)
+          inOrder.unsafeClose()
+          return watch
+            .asking(1)
+            .pipe(
+              Effect.zipRight(Effect.suspend(() => record({ type: "ask", ask: conceal(question) }))),
+              Effect.ensuring(inOrder.open),
+            )
         }).pipe(Effect.map((opened) => (opened?.type === "request.opened" ? opened.data.requestId : null))),
         (requestId): Effect.Effect<Reply> =>
           requestId === null ? Effect.succeed({ decision: "cancel" }) : signals.reply(requestId),
         (requestId, exit) =>
           whileOpen(() => {
             openAsks -= 1
-            return requestId === null || exit._tag === "Success" ? Effect.void : record({ type: "withdraw", requestId })
+            const isAnswered = exit._tag === "Success"
+            return Effect.zipRight(
+              watch.asking(-1, isAnswered && !signals.isInterrupted()),
+              requestId === null || isAnswered ? Effect.void : record({ type: "withdraw", requestId }),
+            )
           }),
       )
 
@@ -216,19 +240,20 @@ export const openChannel = (
     )
 
     const channel: RunChannel = {
-      start: (key, item) => whileOpen(() => start(key, item)),
+      start: (key, item) => storing(() => start(key, item)),
       delta: (key, text) => atOnce(() => delta(key, text)),
       deltaNow: (key, text) => now(() => delta(key, text)),
-      finish: (key, item, status = "completed", outputLimit) => whileOpen(() => finish(key, item, status, outputLimit)),
+      finish: (key, item, status = "completed", outputLimit) => storing(() => finish(key, item, status, outputLimit)),
       usage: ({ model, usage, cost }) => {
         const costPicoUsd = cost === undefined ? null : String(cost.picoUsd)
-        return whileOpen(() =>
+        return storing(() =>
           record({ type: "usage", report: { model, usage, costPicoUsd, estimated: cost?.estimated ?? false } }),
         )
       },
       activity: (activity) =>
         atOnce(() => feed.publishStatus(threadId, { type: "status", runId, ...conceal(activity) })),
       heartbeat: atOnce(() => {}),
+      hook: (key, isRunning) => atOnce(() => watch.hook(key, isRunning)),
       ask,
       history: historyOf((yield* Database).read, journal.current(threadId)),
       budget: Effect.map(journal.current(threadId), budgetOf),

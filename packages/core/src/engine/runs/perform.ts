@@ -14,9 +14,11 @@ import type { Provider, ProviderSession, RunChannel, RunResult } from "../../pro
 import { Database } from "../../store/Database.ts"
 import { rootMessage } from "../../store/errors.ts"
 import { readQueuedRun } from "../../store/log.ts"
+import type { RunWatch } from "../../workspace/authors/RunWatch.ts"
 import { Checkpoints } from "../../workspace/Checkpoints.ts"
 import { prepareFolder } from "../../workspace/folders.ts"
 import { identityOf } from "../../workspace/identity.ts"
+import { leftAloneToTell } from "../../workspace/leftAlone.ts"
 import type { SetupServices } from "../../workspace/setup.ts"
 import { needsSummaryTurn, requireAttachments, requireCompaction } from "../capabilities.ts"
 import type { Feed } from "../Feed.ts"
@@ -71,7 +73,7 @@ const instructionsIgnored = (provider: Provider): ItemBody => ({
 })
 
 /** Gets a session ready and puts that on record. Until then the provider has been told nothing. */
-const attach = (thread: ThreadState, run: ActiveRun, signals: Signals, channel: RunChannel) =>
+const attach = (thread: ThreadState, run: ActiveRun, signals: Signals, channel: RunChannel, watch: RunWatch) =>
   Effect.gen(function* () {
     const { read } = yield* Database
     const provider = yield* (yield* Registry).hold(thread.settings.modelSelection.instanceId)
@@ -91,11 +93,13 @@ const attach = (thread: ThreadState, run: ActiveRun, signals: Signals, channel: 
 
     const window = provider.contextWindow?.(thread.settings.modelSelection.model ?? null)
     const merges = yield* read(mergesFor(thread, run, budgetsFor(window, 0).merges))
-    const purpose = { prompt: prompt && afterMerges(merges.map(handoffOf), prompt), summarises }
+    const leftAlone = prompt === null ? [] : yield* leftAloneToTell(read, thread)
+    const purpose = { prompt: prompt && afterMerges([...merges.map(handoffOf), ...leftAlone], prompt), summarises }
     const parentRunId = yield* read(skipMergeRuns(run.parentRunId))
 
     const identity = (yield* identityOf(thread)).folder
-    const takeBaseline = yield* (yield* Checkpoints).before(thread.id, run.runId, folder)
+    const { reportsCalls = false } = provider.capabilities
+    const takeBaseline = yield* (yield* Checkpoints).before(thread.id, run.runId, folder, reportsCalls)
     const opening = Effect.all(
       [
         openSession(thread, { ...run, parentRunId }, provider, { path: folder, inode: identity?.inode }, purpose),
@@ -127,7 +131,7 @@ const attach = (thread: ThreadState, run: ActiveRun, signals: Signals, channel: 
         providerThread,
         transfer,
         merges,
-        notes: [...notes, ...baseline.notes, ...ignored],
+        notes: [...leftAlone, ...notes, ...baseline.notes, ...ignored],
       }),
     )
     // Another runner has ended the run.
@@ -135,6 +139,7 @@ const attach = (thread: ThreadState, run: ActiveRun, signals: Signals, channel: 
     const added = events.flatMap((event) => (event.type === "item.added" ? event.data.body : []))
     const compact = () =>
       summarises ? summarise(session.turn, instructions, channel) : session.compact(instructions, channel, strategy)
+    yield* watch.prompted
     return (): ReturnType<ProviderSession["turn"]> =>
       Effect.zipRight(
         missed.length === 0 ? Effect.void : session.seed(missed),
@@ -160,9 +165,10 @@ export const perform = (
   Effect.gen(function* () {
     const { deadlines } = yield* Settings
     const { span } = yield* Monitor
-    const { channel, broken, intact } = yield* openChannel(thread.id, run.runId, signals)
+    const watch = yield* (yield* Checkpoints).watch(thread.id, run.runId)
+    const { channel, broken, intact } = yield* openChannel(thread.id, run.runId, signals, watch)
     const work = Effect.gen(function* () {
-      const operate = yield* span("run.open")(attach(thread, run, signals, channel))
+      const operate = yield* span("run.open")(attach(thread, run, signals, channel, watch))
       return operate === null ? cutOff() : performedOf(yield* span("run.provider")(Effect.disconnect(operate())))
     })
     const overdue = signals.interrupted.pipe(

@@ -69,10 +69,10 @@ export const gitSnapshots = (options: GitSnapshotsOptions): Layer.Layer<Snapshot
           patchOf(store, steps, limits.maxPatchBytes, signal),
         ),
       merge: (sides) => runJob("merge the files", limits.timeoutMs, ({ signal }) => merge(store, sides, signal)),
-      plan: (folder, steps, only, rollback) =>
+      plan: (folder, steps, options = {}) =>
         inFolder("plan the restore of", folder, async (real, { signal }) => {
-          const files = await planFiles({ store, capturer }, real, steps, { only, rollback }, signal)
-          return rollback ? planRollback(store, files, rollback, signal) : files.plan
+          const files = await planFiles({ store, capturer }, real, steps, options, signal)
+          return options.rollback ? planRollback(store, files, options.rollback, signal) : files.plan
         }),
       fastForward: (folder, plan, commits) =>
         inFolder("plan to move the branch of", folder, async (real, { signal }) =>

@@ -118,6 +118,7 @@ export const sessionOptions = async (options: ClaudeTransportOptions, launch: La
   permissionMode: launch.permissionMode,
   disallowedTools: WITHHELD_TOOLS,
   includePartialMessages: true,
+  includeHookEvents: true,
   forwardSubagentText: true,
   extraArgs: { "thinking-display": "summarized" },
   settings: {

@@ -57,7 +57,7 @@ export const memorySnapshots = (
   gitState: () => Effect.succeed(null),
   fastForward: () => Effect.dieMessage("The simulated disk has no repository"),
   changes: ({ from, to }) => Effect.sync(() => changesOf(filesIn(from), filesIn(to))),
-  plan: (folder, steps, only = PATHS) => Effect.sync(() => planOf(folderAt(folder), steps, only)),
+  plan: (folder, steps, { only = PATHS } = {}) => Effect.sync(() => planOf(folderAt(folder), steps, only)),
   apply: (folder, step) =>
     attempt(() => {
       const to = filesIn(step.to)

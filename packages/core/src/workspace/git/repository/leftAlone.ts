@@ -1,5 +1,4 @@
-import type { LeftAlone } from "@heddle/contracts"
-import type { GitHead } from "../../Snapshots.ts"
+import type { GitHead, LeftAlone } from "@heddle/contracts"
 import type { Git } from "../../worktrees/userGit.ts"
 import { changedBranches, tipOf } from "./moves.ts"
 import { commitsOf, type GitRun } from "./planReset.ts"

@@ -1,4 +1,4 @@
-import type { GitHead } from "../../Snapshots.ts"
+import type { GitHead } from "@heddle/contracts"
 import type { GitState, Refs } from "./state.ts"
 
 /** HEAD, and the commits of some branches. Null is a branch that does not exist. */

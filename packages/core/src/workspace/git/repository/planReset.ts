@@ -34,7 +34,9 @@ export interface ResetRequest {
   readonly signal: AbortSignal
 }
 
-export type PlannedReset = { readonly refusal: string } | { readonly refs: Refs; readonly reset: GitReset | undefined }
+export type PlannedReset =
+  | { readonly refusal: string }
+  | { readonly refs: Refs; readonly reset: GitReset | undefined; readonly takenBack: ReadonlyArray<string> }
 
 /** The commits that a run added to the repository's branches or its HEAD, newest first. */
 export const commitsOf = (
@@ -94,7 +96,7 @@ export const planReset = async (request: ResetRequest): Promise<PlannedReset> =>
   })
   const packs = taken.flatMap(({ pack }) => pack ?? [])
   const reset = { top: relative(root, repository.top), from: side(now, index.from), to: side(refs, index.to), packs }
-  return { refs, reset: moves ? reset : undefined }
+  return { refs, reset: moves ? reset : undefined, takenBack: back.taken.map(({ runId }) => runId) }
 }
 
 /** What speaks against taking the runs' commits away, or bringing them back. */

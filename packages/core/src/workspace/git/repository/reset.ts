@@ -1,7 +1,8 @@
 import { resolve } from "node:path"
 import { SnapshotError } from "../../Snapshots.ts"
+import type { Git } from "../../worktrees/userGit.ts"
 import { type Checkout, repositoryAt } from "../ignore/repository.ts"
-import { type BytePath, fromText, joinRecords } from "../paths.ts"
+import { type BytePath, fromText, joinRecords, splitRecords } from "../paths.ts"
 import type { Store } from "../Store.ts"
 import { type Position, sameHead, tipOf } from "./moves.ts"
 import { unpack } from "./packs.ts"
@@ -28,6 +29,25 @@ export const reversed = ({ from, to, ...reset }: GitReset): GitReset => ({ ...re
 
 const movedMeanwhile = (what: string): SnapshotError =>
   new SnapshotError({ message: `${what} was moved by something else during the restore. Try again.` })
+
+/** An index that is there already is not written, so that a reset which could not take its lock can be reverted. */
+const moveIndex = async (git: Git, wanted: ReadonlyArray<IndexEdit>): Promise<void> => {
+  if (wanted.length === 0) return
+  // Each is "<mode> <id> <stage>\t<path>".
+  const records = splitRecords(await git(["ls-files", "--stage", "-z"]))
+  const present = new Map(
+    records.map((record) => [record.slice(record.indexOf("\t") + 1), record.slice(0, record.indexOf("\t") - 2)]),
+  )
+  const removals = wanted.flatMap(([path, entry]) => {
+    const id = entry === null ? present.get(path)?.split(" ")[1] : undefined
+    return id === undefined ? [] : `0 ${id}\t${path}`
+  })
+  const entries = wanted.flatMap(([path, entry]) =>
+    entry === null || entry === present.get(path) ? [] : `${entry}\t${path}`,
+  )
+  if (removals.length + entries.length === 0) return
+  await git(["update-index", "-z", "--index-info"], joinRecords([...removals, ...entries]))
+}
 
 /** It can be repeated, or reversed, after stopping anywhere. What is at neither side is somebody's work, and fails it. */
 export const carryOutReset = async (
@@ -62,12 +82,7 @@ export const carryOutReset = async (
     return commit === null ? `delete ${BRANCH}${name} ${tip}\n` : `update ${BRANCH}${name} ${commit} ${tip}\n`
   })
 
-  if (to.index.length > 0) {
-    const none = `0 ${"0".repeat((from.commit ?? to.commit ?? "").length || 40)}`
-    const removals = to.index.flatMap(([path, entry]) => (entry === null ? `${none}\t${path}` : []))
-    const entries = to.index.flatMap(([path, entry]) => (entry === null ? [] : `${entry}\t${path}`))
-    await git(["update-index", "-z", "--index-info"], joinRecords([...removals, ...entries]))
-  }
+  await moveIndex(git, to.index)
   if (updates.length > 0) await git(["update-ref", ...message, "--stdin"], Buffer.from(updates.join("")))
   if (isOn(to)) return
   if (to.branch !== null) await git(["symbolic-ref", ...message, "HEAD", `${BRANCH}${to.branch}`])

@@ -1,4 +1,4 @@
-import type { GitHead } from "../../Snapshots.ts"
+import type { GitHead } from "@heddle/contracts"
 import { ask, type Git, gitIn } from "../../worktrees/userGit.ts"
 import type { Checkout } from "../ignore/repository.ts"
 import { type BytePath, splitRecords, toText } from "../paths.ts"

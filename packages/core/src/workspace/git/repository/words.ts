@@ -1,4 +1,4 @@
-import type { GitHead } from "../../Snapshots.ts"
+import type { GitHead } from "@heddle/contracts"
 import type { Git } from "../../worktrees/userGit.ts"
 import { linesOf } from "./state.ts"
 

@@ -17,6 +17,7 @@ import { type GitState, gitOf, type Refs } from "../repository/state.ts"
 import { short } from "../repository/words.ts"
 import { revise } from "../revise.ts"
 import type { Store } from "../Store.ts"
+import { EMPTY_TREE } from "../tree.ts"
 import type { ComparedStep, FilePlan } from "./plan.ts"
 
 type Passed = ComparedStep & { readonly run: RunStep }
@@ -53,7 +54,7 @@ export const planRollback = async (
     return { ...plan, findings: { leftAlone: leftOut, conflicts: [] } }
   }
   if (options.reset === undefined) return withFindings(gitOf(repository, signal), now)
-  const { git: checkpoint } = await readDetails(objects, options.reset.checkpoint)
+  const { git: checkpoint = passed.at(-1)?.to.git } = await readDetails(objects, options.reset.checkpoint ?? EMPTY_TREE)
   if (checkpoint === undefined) {
     return refused("The checkpoint does not say where HEAD was. It is older than the repository, or than this release.")
   }
@@ -82,14 +83,14 @@ export const planRollback = async (
       signal,
     })
     if ("refusal" in planned) return refused(planned.refusal)
-    const { refs, reset } = planned
+    const { refs, reset, takenBack } = planned
     const result = await withFindings(git, refs)
     if (reset === undefined) return result
     const head = ({ commit, branch }: Refs) => ({ commit, branch })
     return {
       ...result,
       target: await revise(store, plan.target, { details: { reset } }),
-      findings: { ...result.findings, reset: { from: head(now), to: head(refs) } },
+      findings: { ...result.findings, reset: { from: head(now), to: head(refs), takenBack } },
     }
   })
 }

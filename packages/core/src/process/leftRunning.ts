@@ -1,0 +1,75 @@
+import { readlinkSync } from "node:fs"
+import { uptime } from "node:os"
+import { trackFamily } from "./family.ts"
+import { identityOf } from "./ownership.ts"
+import { type ProcessEntry, processTable, readProc, thisProcess } from "./processTable.ts"
+
+const LINUX = process.platform === "linux"
+
+/** Linux counts in hundredths of a second since the boot, and `ps` in whole seconds. */
+const startedSince = ({ startedAt }: ProcessEntry, time: number): boolean =>
+  LINUX ? Date.now() - uptime() * 1000 + Number(startedAt) * 10 >= time - 20 : Date.parse(startedAt) >= time - 1000
+
+/** Only Linux tells a process's working folder. */
+const worksIn = (pid: number, folder: string): boolean => {
+  try {
+    return !LINUX || `${readlinkSync(`/proc/${pid}/cwd`)}/`.startsWith(folder)
+  } catch {
+    return false
+  }
+}
+
+/** It changes when the process writes, or one of its children ends. Elsewhere than on Linux, it always does. */
+const workOf = (pid: number): string => {
+  if (!LINUX) return `${performance.now()}`
+  const stat = readProc(`${pid}`, "stat")
+  const [state, , , , , , , , childFaults] = stat.slice(stat.lastIndexOf(")") + 2).split(" ")
+  return state === "Z" || stat === "" ? "ended" : `${childFaults} ${/syscw: \d+/.exec(readProc(`${pid}`, "io"))}`
+}
+
+const isAlive = (pid: number): boolean => {
+  try {
+    return process.kill(pid, 0)
+  } catch {
+    return false
+  }
+}
+
+/** The commands that a thread's tool calls have left running in its folder, such as a build or a dev server. */
+export class LeftRunning {
+  #commands = new Map<number, { readonly startedAt: string; readonly work: string }>()
+
+  get count(): number {
+    return this.#commands.size
+  }
+
+  /**
+   * Adds those of Heddle's programs that have started in the folder, a real path with a slash after it, since the time.
+   * An agent program is no command, and is known by being Heddle's own child.
+   */
+  search(folder: string, since: number): void {
+    const table = processTable("since this process")
+    const mark = `=${identityOf(thisProcess())}`
+    const family = new Set(
+      trackFamily(
+        () => table,
+        ({ environment }) => environment.includes(mark),
+      )(),
+    )
+    const found = table.filter((entry) => {
+      if (this.#commands.get(entry.pid)?.startedAt === entry.startedAt) return true
+      const isCommand = family.has(entry.pid) && entry.pid !== process.pid && entry.parent !== process.pid
+      return isCommand && startedSince(entry, since) && worksIn(entry.pid, folder)
+    })
+    this.#commands = new Map(found.map(({ pid, startedAt }) => [pid, { startedAt, work: workOf(pid) }]))
+  }
+
+  haveEnded(): boolean {
+    return [...this.#commands.keys()].every((pid) => !isAlive(pid))
+  }
+
+  /** Whether any of them may have written a file since the last search. One that only sleeps or listens has not. */
+  haveWorked(): boolean {
+    return [...this.#commands].some(([pid, { work }]) => workOf(pid) !== work)
+  }
+}

@@ -1,0 +1,108 @@
+import type { Period } from "./evidence.ts"
+
+/** An agent program may begin a call before its report has reached Heddle. */
+const LEAD_MS = 500
+/** For what a call's last process writes as it ends. */
+export const TRAIL_MS = 30
+/** Reports that follow one another this closely may have been waiting for each other. */
+const BACKLOG_GAP_MS = 20
+
+export type OpenPeriod = Omit<Period, "to">
+
+/** Turns what a provider reports into the periods in which its run may have written files. */
+export class Timeline {
+  readonly periods: Array<Period> = []
+  open: OpenPeriod | null = null
+  /** A call whose subagent has reported is left out, since the subagent's own calls do its work. */
+  readonly #calls = new Set<string>()
+  readonly #hooks = new Set<string>()
+  #asks = 0
+  /** No call began before this: the run's start, or the moment at which a request was last opened or answered. */
+  #floor: number
+  #quietSince: number
+  #backlog = { from: 0, to: 0 }
+
+  constructor(startedAt: number) {
+    this.#floor = startedAt
+    this.#quietSince = startedAt
+  }
+
+  get isAsking(): boolean {
+    return this.#asks > 0
+  }
+
+  /** Heddle was busy in this time, so a report that comes right after it may be as old as that. */
+  busy(from: number, to: number): void {
+    const continues = from <= this.#backlog.to + BACKLOG_GAP_MS
+    this.#backlog = { from: continues ? Math.min(this.#backlog.from, from) : from, to }
+  }
+
+  add(period: Period): void {
+    const last = this.periods.at(-1)
+    if (last?.kind !== period.kind || last.to < period.from) this.periods.push(period)
+    else this.periods[this.periods.length - 1] = { ...last, from: Math.min(last.from, period.from), to: period.to }
+  }
+
+  started(key: string, now: number): void {
+    this.#calls.add(key)
+    this.#follow(now)
+  }
+
+  nested(parentKey: string, now: number): void {
+    if (this.#calls.delete(parentKey)) this.#follow(now)
+  }
+
+  /** A call whose start was never reported may have begun at any time since the one before it. */
+  ended(key: string, wasStarted: boolean, now: number): void {
+    this.#calls.delete(key)
+    if (!wasStarted && this.open === null)
+      this.add({ kind: "call", from: Math.max(this.#floor, this.#quietSince), to: now })
+    this.#follow(now)
+  }
+
+  hook(key: string, isRunning: boolean, now: number): void {
+    if (!isRunning) {
+      this.ended(key, this.#hooks.delete(key), now)
+      return
+    }
+    this.#hooks.add(key)
+    this.#follow(now)
+  }
+
+  /** `sampledAt` is the start of a capture that the request waited for, which makes the boundary exact. */
+  asking(change: 1 | -1, sampledAt: number): void {
+    this.#asks += change
+    this.#floor = sampledAt + 1
+    this.#enter(this.#state(), sampledAt)
+    // The trail of a call that is over must not reach into the wait.
+    const last = this.periods.at(-1)
+    if (last?.kind === "margin" && last.to > sampledAt)
+      this.periods[this.periods.length - 1] = { ...last, to: sampledAt }
+  }
+
+  /** Ends the period that is open, as far as any capture up to now can tell. */
+  upTo(now: number): ReadonlyArray<Period> {
+    return this.open === null ? this.periods : [...this.periods, { ...this.open, to: now }]
+  }
+
+  /** A call that waits for its approval is open too, so it is only the others that may be running. */
+  #state(): OpenPeriod["kind"] | null {
+    if (this.#hooks.size > 0 || (this.#calls.size > 0 && this.#asks === 0)) return "call"
+    return this.#calls.size > this.#asks ? "doubt" : null
+  }
+
+  #follow(now: number): void {
+    const state = this.#state()
+    const wasCall = this.open?.kind === "call"
+    this.#enter(state, now)
+    if (wasCall && state !== "call") this.add({ kind: "margin", from: now, to: now + TRAIL_MS })
+  }
+
+  #enter(kind: OpenPeriod["kind"] | null, now: number): void {
+    if ((this.open?.kind ?? null) === kind) return
+    if (this.open !== null) this.add({ ...this.open, to: now })
+    const reportedAt = now <= this.#backlog.to + BACKLOG_GAP_MS ? Math.min(now, this.#backlog.from) : now
+    this.open = kind && { kind, from: Math.max(this.#floor, reportedAt - LEAD_MS) }
+    this.#quietSince = now
+  }
+}

@@ -1,0 +1,113 @@
+/**
+ * What rollbacks have left alone. The model has lost the turns that made it, so it is told with the next message, and
+ * again if that turn is rolled back too. An entry lapses when its own run is back on the path.
+ */
+import type { EventOf, ItemBody, LeftAlone, Receipt, StorageFailed } from "@heddle/contracts"
+import * as Effect from "effect/Effect"
+import type { Events } from "../domain/decision.ts"
+import type { Point } from "../domain/point.ts"
+import type { ThreadState } from "../domain/thread.ts"
+import type { Query, Transaction } from "../store/Database.ts"
+import { readEvents } from "../store/log.ts"
+import { isOnPath, requireRun } from "../store/tree.ts"
+import type { RollbackFindings } from "./Snapshots.ts"
+
+export type RollbackNote = EventOf<"rollback.noted">["data"]
+
+const NO_NOTE: RollbackNote = { leftAlone: [], standing: [], takenBack: [] }
+
+/** The newest are kept. */
+const MOST_STANDING = 100
+
+const noteAt = (threadId: string, sequence: number): Query<RollbackNote> =>
+  Effect.map(readEvents(threadId, sequence - 1, 1), ([event]) =>
+    event?.type === "rollback.noted" ? event.data : NO_NOTE,
+  )
+
+/** The thread's note, brought up to date with the turn that has told it. */
+export const readNote = ({ id, rollbackNote }: ThreadState): Query<RollbackNote> =>
+  rollbackNote === undefined
+    ? Effect.succeed(NO_NOTE)
+    : Effect.map(noteAt(id, rollbackNote.sequence), (note) => ({
+        ...note,
+        standing: note.standing.map((entry) => ({
+          ...entry,
+          toldInRunId: entry.toldInRunId ?? rollbackNote.toldInRunId,
+        })),
+      }))
+
+export const isIncluded = (runId: string, target: Point): Query<boolean> =>
+  Effect.flatMap(requireRun(runId), ({ depth }) => isOnPath({ runId, depth }, target?.head.runId ?? null))
+
+export const plainly = ({ kind, detail }: LeftAlone): LeftAlone => ({ kind, detail })
+
+const keyOf = ({ kind, detail }: LeftAlone): string => `${kind} ${detail}`
+
+/** The note after a rollback to the target, without the paths at which the restore kept somebody's version. */
+export const noteAfter = (
+  earlier: RollbackNote,
+  target: Point,
+  findings: RollbackFindings | undefined,
+): Query<RollbackNote> =>
+  Effect.gen(function* () {
+    const { leftAlone = [], reset } = findings ?? {}
+    const isOffPath = (runId: string) => Effect.map(isIncluded(runId, target), (included) => !included)
+    const standing = new Map<string, RollbackNote["standing"][number]>()
+    for (const entry of earlier.standing) {
+      const isTakenBack = reset?.takenBack.includes(entry.runId) && (entry.kind === "commit" || entry.kind === "branch")
+      if (isTakenBack || !(yield* isOffPath(entry.runId))) continue
+      const isForgotten = entry.toldInRunId !== null && (yield* isOffPath(entry.toldInRunId))
+      standing.set(keyOf(entry), isForgotten ? { ...entry, toldInRunId: null } : entry)
+    }
+    for (const { runId, ...entry } of leftAlone) {
+      if (runId !== null) standing.set(keyOf(entry), { ...entry, runId, toldInRunId: null })
+    }
+    const stillBack = reset === undefined ? earlier.takenBack : yield* Effect.filter(earlier.takenBack, isOffPath)
+    return {
+      leftAlone: leftAlone.map(plainly),
+      standing: [...standing.values()].slice(-MOST_STANDING),
+      takenBack: [...new Set([...stillBack, ...(reset?.takenBack ?? [])])],
+    }
+  })
+
+/** The event for a note, if it says anything or there is one to replace. `kept` is what the restore gave. */
+export const noted = (thread: ThreadState, note: RollbackNote, kept: ReadonlyArray<string>): Events => {
+  const data = { ...note, leftAlone: [...note.leftAlone, ...kept.map((detail) => ({ kind: "edited", detail }))] }
+  const isEmpty = Object.values(data).every((list) => list.length === 0)
+  return isEmpty && thread.rollbackNote === undefined ? [] : [{ type: "rollback.noted", data }]
+}
+
+export const leftAloneBy = (events: Events): ReadonlyArray<LeftAlone> =>
+  events.flatMap((event) => (event.type === "rollback.noted" ? event.data.leftAlone : []))
+
+/** A stored receipt has only a sequence, which is that of its rollback's note if it has one. */
+export const withLeftAlone = (receipt: Receipt, commandId: string): Query<Receipt> =>
+  Effect.map(readEvents(receipt.threadId, receipt.sequence - 1, 1), (events) => ({
+    ...receipt,
+    leftAlone: leftAloneBy(events.filter((event) => event.commandId === commandId)),
+  }))
+
+const LABELS: Readonly<Record<string, string>> = {
+  commit: "git commit",
+  branch: "git branch",
+  stash: "git stash",
+  repository: "changes to the repository",
+  ignored: "changes to the ignored path",
+  too_large: "changes to the large file",
+}
+
+const HEADING =
+  "[Heddle] Some turns of this conversation were rolled back, and you no longer see them. Their edits to files were undone, but this of their work is still in effect:"
+
+/** The item that goes with the thread's next message, if its model has something to be told. */
+export const leftAloneToTell = (
+  read: Transaction,
+  thread: ThreadState,
+): Effect.Effect<ReadonlyArray<ItemBody>, StorageFailed> =>
+  thread.rollbackNote?.toldInRunId !== null
+    ? Effect.succeed([])
+    : Effect.map(read(readNote(thread)), ({ standing }) => {
+        const leftAlone = standing.filter(({ toldInRunId }) => toldInRunId === null).map(plainly)
+        const lines = leftAlone.map(({ kind, detail }) => `- ${LABELS[kind] ?? kind}: ${JSON.stringify(detail)}`)
+        return leftAlone.length === 0 ? [] : [{ type: "handoff", text: [HEADING, ...lines].join("\n"), leftAlone }]
+      })

@@ -1,0 +1,219 @@
+import { spawn } from "node:child_process"
+import { once } from "node:events"
+import { readdirSync } from "node:fs"
+import { join } from "node:path"
+import { describe, expect, it } from "@effect/vitest"
+import type { PuppetTurn } from "@heddle/testkit"
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import { onTestFinished } from "vitest"
+import { asOwned } from "../../src/process/ownership.ts"
+import { linesOf } from "../engine/world.ts"
+import { aMomentLater, numbered, shellCall, startProject } from "./project.ts"
+
+const original = { code: numbered(), notes: "mine\n", old: "old\n" }
+
+type Project = Effect.Effect.Success<ReturnType<typeof startProject>>
+
+/** The turn asks for leave to run the command. `meanwhile` is the person's doing while it waits. */
+const approved = ({ heddle, thread, sh }: Project, turn: PuppetTurn, command: string, meanwhile: string) =>
+  Effect.gen(function* () {
+    yield* turn.channel.start("asked", shellCall(command))
+    const asking = yield* Effect.fork(turn.channel.ask({ kind: "command", command }))
+    yield* heddle.steps({ type: "await_run_status", threadId: thread.id, ordinal: 1, status: "waiting" })
+    sh(meanwhile)
+    const { requests } = yield* heddle.api["requests.list"]({ threadId: thread.id })
+    yield* heddle.dispatch({
+      type: "request.respond",
+      threadId: thread.id,
+      requestId: requests[0].id,
+      decision: "accept",
+    })
+    yield* Fiber.join(asking)
+    sh(command)
+    yield* turn.channel.finish("asked", { ...shellCall(command), output: "" })
+  })
+
+describe("what a person changes during a run is not the run's", () => {
+  it.scoped("while it waits for approval, even in a file that the run changes before and after", () =>
+    Effect.gen(function* () {
+      const project = yield* startProject(original)
+      const { thread, heddle, begin, end, call, files } = project
+      const turn = yield* begin
+      yield* call(turn, "sed -i 1s/.*/first/ code")
+      const byHand = "sed -i 100s/.*/person/ code; echo more >> notes; rm old; mkdir empty; echo new > new"
+      yield* approved(project, turn, "sed -i 50s/.*/second/ code", byHand)
+      const ended = yield* end(turn)
+
+      expect(ended.checkpoints.at(-1)?.files).toEqual([{ path: "code", kind: "modified" }])
+      expect(linesOf(ended)).toContain("notice: files_changed_by_others")
+      expect((yield* heddle.api["thread.diff"]({ threadId: thread.id })).patch).not.toContain("person")
+      const all = files()
+      yield* thread.rollback({ toRun: 0 })
+      expect(files()).toEqual({ code: numbered({ 100: "person" }), notes: "mine\nmore\n", new: "new\n" })
+      expect(readdirSync(heddle.folder)).toContain("empty")
+      yield* thread.rollback({ toRun: 1 })
+      expect(files()).toEqual(all)
+    }),
+  )
+
+  it.scoped("while the model thinks, before its first call and after its last", () =>
+    Effect.gen(function* () {
+      const { thread, begin, end, call, sh, files, nextSample } = yield* startProject(original)
+      const turn = yield* begin
+      sh("sed -i 100s/.*/early/ code; rm old")
+      yield* nextSample
+      yield* call(turn, "sed -i 1s/.*/agent/ code; echo agent > made")
+      yield* nextSample
+      sh("sed -i 50s/.*/late/ code; echo more >> notes")
+      yield* end(turn)
+
+      yield* thread.rollback({ toRun: 0 })
+      expect(files()).toEqual({ code: numbered({ 50: "late", 100: "early" }), notes: "mine\nmore\n" })
+    }),
+  )
+
+  it.scoped("in a turn without any call, commits included", () =>
+    Effect.gen(function* () {
+      const { thread, begin, end, sh } = yield* startProject(original)
+      const turn = yield* begin
+      sh("echo more >> notes; git commit -qam mine")
+      const { checkpoints } = yield* end(turn)
+
+      expect(checkpoints.at(-1)?.files).toEqual([])
+      expect((yield* thread.rollback({ toRun: 0, resetGit: true })).leftAlone).toEqual([])
+      expect(sh("git log -1 --format=%s; git status --porcelain")).toBe("mine")
+    }),
+  )
+
+  it.scoped("while Heddle is down", () =>
+    Effect.gen(function* () {
+      const { thread, begin, call, sh, files, nextSample, crash, heddle } = yield* startProject(original)
+      yield* call(yield* begin, "sed -i 1s/.*/agent/ code; rm old")
+      yield* nextSample
+      yield* crash(() => sh("sed -i 100s/.*/person/ code; echo new > new"))
+
+      yield* thread.rollback({ toRun: 0 })
+      expect(files()).toEqual({ ...original, code: numbered({ 100: "person" }), new: "new\n" })
+      expect(readdirSync(join(heddle.data, "snapshots/runs"))).toEqual([])
+    }),
+  )
+})
+
+describe("it is a conflict", () => {
+  it.scoped("where both changed the same line", () =>
+    Effect.gen(function* () {
+      const project = yield* startProject(original)
+      const turn = yield* project.begin
+      yield* project.call(turn, "sed -i 1s/.*/agent/ code; echo agent > made")
+      yield* approved(project, turn, "true", "sed -i 1s/.*/person/ code")
+      yield* project.end(turn)
+
+      expect(yield* project.conflicts(0, ["code"])).toContain("changed during a run")
+    }),
+  )
+
+  it.scoped("where another call may have been running during the wait", () =>
+    Effect.gen(function* () {
+      const project = yield* startProject(original)
+      const turn = yield* project.begin
+      yield* turn.channel.start("beside", shellCall("make"))
+      yield* approved(project, turn, "true", "echo somebody >> notes")
+      yield* project.end(turn)
+
+      yield* project.conflicts(0, ["notes"])
+    }),
+  )
+
+  it.scoped("where a call was under way at a crash, and the change came well after it", () =>
+    Effect.gen(function* () {
+      const { begin, sh, crash, conflicts } = yield* startProject(original)
+      yield* (yield* begin).channel.start("cut off", shellCall("make"))
+      sh("echo agent > made")
+      const longAfter = Date.now() + 1000
+      yield* crash(() => {
+        // The engine starts as soon as this returns, so there is no event to wait for.
+        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, Math.max(0, longAfter - Date.now()))
+        sh("echo somebody >> notes")
+      })
+
+      yield* conflicts(0, ["notes"])
+    }),
+  )
+})
+
+describe("it is the run's", () => {
+  it.scoped.each([
+    ["a hook", (turn: PuppetTurn, isRunning: boolean) => turn.channel.hook("format", isRunning)],
+    [
+      "a call that is reported only once it has ended",
+      (turn: PuppetTurn, isRunning: boolean) => (isRunning ? Effect.void : turn.channel.finish("late", shellCall("x"))),
+    ],
+    [
+      "a subagent's call",
+      (turn: PuppetTurn, isRunning: boolean) =>
+        isRunning
+          ? Effect.zipRight(
+              turn.channel.finish("task", shellCall("x")),
+              turn.channel.start("inner", { ...shellCall("y"), parentKey: "task" }),
+            )
+          : turn.channel.finish("inner", { ...shellCall("y"), parentKey: "task" }),
+    ],
+  ] as const)("if %s wrote it", ([, mark]) =>
+    Effect.gen(function* () {
+      const { thread, begin, end, sh, files } = yield* startProject(original)
+      const turn = yield* begin
+      yield* Effect.zipRight(mark(turn, true), aMomentLater)
+      sh("echo formatted > code; rm old; echo new > new")
+      yield* Effect.zipRight(mark(turn, false), end(turn))
+
+      yield* thread.rollback({ toRun: 0 })
+      expect(files()).toEqual(original)
+    }),
+  )
+
+  /** A call leaves a command running, which writes once it is told to. It is no child of this process, as an agent's is not. */
+  const leaveRunning = (turn: PuppetTurn) =>
+    Effect.gen(function* () {
+      yield* turn.channel.start("server", shellCall("serve &"))
+      const script = "(echo ready; read go <&3; echo late > late; echo written; read end <&3) & wait"
+      const options = { ...asOwned({ PATH: process.env.PATH }), cwd: turn.settings.cwd }
+      const child = spawn("sh", ["-c", script], { ...options, stdio: ["ignore", "pipe", "ignore", "pipe"] })
+      onTestFinished(() => void process.kill(-child.pid, "SIGKILL"))
+      const line = Effect.promise(() => once(child.stdout, "data"))
+      yield* line
+      yield* turn.channel.finish("server", shellCall("serve &"))
+      return Effect.zipRight(
+        Effect.sync(() => child.stdio[3].write("\n")),
+        line,
+      )
+    })
+
+  it.scoped("if a command that an earlier turn left running wrote it, and a copy is saved in case it did not", () =>
+    Effect.gen(function* () {
+      const { thread, heddle, begin, end, files } = yield* startProject(original)
+      const first = yield* begin
+      const write = yield* leaveRunning(first)
+      yield* end(first)
+      const second = yield* begin
+      yield* Effect.zipRight(write, end(second))
+
+      yield* thread.rollback({ toRun: 1 })
+      expect(files()).toEqual(original)
+      expect((yield* heddle.api["files.saved"]({ threadId: thread.id })).saved).toMatchObject([{ paths: ["late"] }])
+    }),
+  )
+
+  it.scoped.runIf(process.platform === "linux")("but not because of one that only waits", () =>
+    Effect.gen(function* () {
+      const { thread, begin, end, sh, files, nextSample } = yield* startProject(original)
+      const turn = yield* begin
+      yield* Effect.zipRight(leaveRunning(turn), nextSample)
+      sh("echo more >> notes")
+      yield* end(turn)
+
+      yield* thread.rollback({ toRun: 0 })
+      expect(files().notes).toBe("mine\nmore\n")
+    }),
+  )
+})
