@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, rmSync } from "node:fs"
 import { join } from "node:path"
-import { expect, it } from "vitest"
+import { expect, it, onTestFinished, vi } from "vitest"
 import { git, repositoryWith, write } from "./host.ts"
 import { opened } from "./opened.ts"
 import { scratchFolder } from "./scratch.ts"
@@ -31,6 +31,7 @@ it.each([".git", ".git/HEAD", ".git/refs"])(
     rmSync(join(data, "folders", part), { recursive: true })
     await make("b.txt")
     expect(readFileSync(join(host, "kept.txt"), "utf8")).toBe("edited")
+    expect(git(host, "status", "--short")).toBe(" M kept.txt\n")
   },
 )
 
@@ -41,4 +42,15 @@ it("rolls back a private folder's file that the host would ignore", async () => 
   const { runs } = await settled("t")
   await dispatch({ type: "checkpoint.rollback", threadId: "t", checkpointId: runs[0].checkpointId })
   expect([kept, undone].map((file) => existsSync(file))).toEqual([true, false])
+})
+
+it("keeps a setup's git from the host, whose GIT_DIR Heddle has inherited", async () => {
+  const { host, create, dispatch, send } = await inHost()
+  vi.stubEnv("GIT_DIR", join(host, ".git"))
+  vi.stubEnv("GIT_WORK_TREE", host)
+  onTestFinished(() => void vi.unstubAllEnvs())
+  await create("source", "echo", { worktreePath: scratchFolder(), setup: "git reset --hard" })
+  await dispatch({ type: "thread.fork", sourceThreadId: "source", targetThreadId: "copy", workspace: "isolated" })
+  expect((await send("copy", "hello")).runs.at(-1).error.message).toContain("not a git repository")
+  expect(readFileSync(join(host, "kept.txt"), "utf8")).toBe("edited")
 })

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { OWN_VARIABLES } from "./ownVariables.ts"
+import { OWN_VARIABLES, REPOSITORY_VARIABLE } from "./ownVariables.ts"
 import { ProcessTree } from "./ProcessTree.ts"
 
 /** How long output may still arrive from a process that could not be ended. */
@@ -15,7 +15,9 @@ export const runShellCommand = (
   onOutput: (text: string) => void,
 ): Effect.Effect<number | null> =>
   Effect.async<number | null>((resume) => {
-    const inherited = Object.entries(process.env).filter(([name]) => !OWN_VARIABLES.includes(name))
+    const inherited = Object.entries(process.env).filter(
+      ([name]) => !OWN_VARIABLES.includes(name) && !REPOSITORY_VARIABLE.test(name),
+    )
     const env = { ...Object.fromEntries(inherited), PWD: folder }
     const tree = new ProcessTree(command, [], { cwd: folder, env, shell: true })
     const { child } = tree
