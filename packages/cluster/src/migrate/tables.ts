@@ -43,6 +43,7 @@ export const TABLES: ReadonlyArray<Table> = [
   { name: "receipts", key: ["thread_id", "command_id"], others: ["fingerprint", "sequence", "run_id"] },
   { name: "partials", key: ["thread_id", "item_id", "start"], others: ["text"], large: "text" },
   { name: "restored_streams", key: ["thread_id"], others: ["sequence"] },
+  { name: "spent_sessions", key: ["instance_id", "native_id"], others: ["driver", "thread_id", "at"] },
   { name: "epoch", key: ["id"], others: [] },
 ]
 

@@ -152,5 +152,10 @@ export const migrations: ReadonlyArray<ReadonlyArray<string>> = [
     ...addColumn("runs", "effects text"),
     ...addColumn("runs", "folder text"),
     ...addColumn("saves", "folder text"),
+    byBytes(`CREATE TABLE spent_sessions (
+      instance_id text NOT NULL, native_id text NOT NULL, driver text NOT NULL, thread_id text NOT NULL, at bigint NOT NULL,
+      PRIMARY KEY (instance_id, native_id)
+    )`),
+    `CREATE INDEX imported_sessions ON provider_threads (native_id) WHERE imported = 1`,
   ],
 ]

@@ -49,6 +49,7 @@ import { type ProviderSource, Registry } from "./Registry.ts"
 import { recover } from "./recovery.ts"
 import { Runner } from "./runs/Runner.ts"
 import { Sessions } from "./runs/Sessions.ts"
+import { SessionRemover } from "./SessionRemover.ts"
 import { type Deadlines, defaultDeadlines, type McpDefinition, Settings } from "./Settings.ts"
 import { localShellFeed, ShellFeed } from "./ShellFeed.ts"
 import { localEngine, type Sharing } from "./sharing.ts"
@@ -84,7 +85,8 @@ export interface EngineOptions {
   readonly snapshots?: Layer.Layer<Snapshots>
 }
 
-type Services = Database | Journal | Feed | ShellFeed | Registry | Settings | Occupancy | Sessions | Snapshots
+type Services =
+  Database | Journal | Feed | ShellFeed | Registry | Settings | Occupancy | Sessions | SessionRemover | Snapshots
 
 /** Shutting down takes every permit, and so waits for the commands that hold one. */
 const COMMAND_PERMITS = 2 ** 30
@@ -106,6 +108,7 @@ const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: Engine
       Settings,
       Occupancy,
       Sessions,
+      SessionRemover,
       Snapshots,
     )(yield* Effect.context<Services>()).pipe(Context.add(Fence, yield* Fence))
     const commands = yield* Effect.makeSemaphore(COMMAND_PERMITS)
@@ -193,7 +196,7 @@ export const engineLayer = (options: EngineOptions): Layer.Layer<Heddle | Regist
       ? sqliteLayer(data)
       : Layer.provide(options.store, Layer.scopedDiscard(lockDataFolder(data)))
   return Layer.scoped(Heddle, makeEngine(options)).pipe(
-    Layer.provide(Runner.Default),
+    Layer.provide([Runner.Default, SessionRemover.Default(options.sharing?.owns)]),
     Layer.provideMerge(Registry.Default(options.providers)),
     Layer.provide([Journal.Default, Sessions.Default, Checkpoints.Default]),
     Layer.provide(options.shellFeed ?? localShellFeed),

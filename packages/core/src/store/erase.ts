@@ -10,6 +10,7 @@ import { type Query, query } from "./Database.ts"
 import { readEvents, replaceEvent } from "./log.ts"
 import { unindexThread } from "./messages.ts"
 import { readNeeds } from "./needs.ts"
+import { noteSpentSessions } from "./spentSessions.ts"
 import { readThread } from "./threads.ts"
 
 const EVENTS_PER_PAGE = 1000
@@ -76,10 +77,13 @@ const deletedWitnessesOf = ({ id }: ThreadState): Query<ReadonlyArray<string>> =
   ).pipe(Effect.map((rows) => rows.map((row) => row.id)))
 
 /** Erases a thread that has just been deleted, and what earlier deletes had kept only for its sake. */
-export const eraseThread = (threadId: string): Query<void> =>
+export const eraseThread = ({ threadId, at }: KnownEvent): Query<void> =>
   Effect.gen(function* () {
     const line = yield* deletedLine(threadId)
-    for (const thread of line) yield* scrub(thread)
+    for (const thread of line) {
+      yield* scrub(thread)
+      yield* noteSpentSessions(thread.id, { thread_id: threadId, at: Date.parse(at) })
+    }
     for (const witnessId of new Set((yield* Effect.forEach(line, deletedWitnessesOf)).flat())) {
       const witness = yield* readThread(witnessId)
       if (witness !== null) yield* scrub(witness)

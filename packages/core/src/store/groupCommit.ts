@@ -53,7 +53,7 @@ const store = (writes: ReadonlyArray<Write>): Query<void, StorageFailed> =>
     yield* writeBlobs(writes.flatMap((write) => write.blobs ?? []))
     yield* appendPartials(writes.flatMap((write) => write.partials ?? []))
     for (const event of events) if (event.type === "run.ended") yield* clearPartials(event.threadId)
-    for (const event of events) if (event.type === "thread.deleted") yield* eraseThread(event.threadId)
+    for (const event of events) if (event.type === "thread.deleted") yield* eraseThread(event)
   })
 
 /** Gives a function that stores a write durably. Concurrent writes share one transaction, and one sync. */

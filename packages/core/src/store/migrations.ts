@@ -103,5 +103,11 @@ export const migrations: ReadonlyArray<ReadonlyArray<string>> = [
     `ALTER TABLE runs ADD COLUMN effects TEXT`,
     `ALTER TABLE runs ADD COLUMN folder TEXT`,
     `ALTER TABLE saves ADD COLUMN folder TEXT`,
+    // The native sessions of deleted threads that are still to be removed. It is no projection.
+    `CREATE TABLE spent_sessions (
+      instance_id TEXT NOT NULL, native_id TEXT NOT NULL, driver TEXT NOT NULL, thread_id TEXT NOT NULL, at INTEGER NOT NULL,
+      PRIMARY KEY (instance_id, native_id)
+    ) STRICT, WITHOUT ROWID`,
+    `CREATE INDEX imported_sessions ON provider_threads (native_id) WHERE imported = 1`,
   ],
 ]

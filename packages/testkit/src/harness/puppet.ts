@@ -47,6 +47,7 @@ export interface Quirks {
   onProbe: Effect.Effect<void>
   onOpen: Effect.Effect<void, ProviderError>
   onClose: Effect.Effect<void>
+  onRemove: (nativeIds: ReadonlyArray<string>) => Effect.Effect<void, ProviderError>
   alive: boolean
   contextWindow: number | null
 }
@@ -62,6 +63,7 @@ export const makePuppet = (capabilities: Partial<ProviderCapabilities> = {}): Ef
       onProbe: Effect.void,
       onOpen: Effect.void,
       onClose: Effect.void,
+      onRemove: () => Effect.void,
       alive: true,
       contextWindow: null,
     }
@@ -82,6 +84,8 @@ export const makePuppet = (capabilities: Partial<ProviderCapabilities> = {}): Ef
       },
       contextWindow: () => quirks.contextWindow,
       probe: Effect.suspend(() => Effect.as(quirks.onProbe, { available: true, models: [] })),
+      removeSessions: (nativeIds) =>
+        Effect.as(quirks.onRemove(nativeIds), new Map(nativeIds.map((id) => [id, "removed"]))),
       open: (origin, settings) =>
         Effect.gen(function* () {
           if (refuse.has(origin.way)) return yield* new HistoryUnavailable({ message: `Cannot ${origin.way}.` })

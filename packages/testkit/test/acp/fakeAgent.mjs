@@ -1,6 +1,6 @@
 // An ACP agent with no model. It answers with the prompts that its session holds, which it keeps in a folder.
 import { randomUUID } from "node:crypto"
-import { readFileSync, writeFileSync } from "node:fs"
+import { readFileSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { createInterface } from "node:readline"
 
@@ -69,6 +69,7 @@ const methods = {
   "session/new": () => open(randomUUID(), []),
   "session/load": ({ sessionId }) => open(sessionId, read(sessionId)),
   "session/fork": ({ sessionId }) => open(randomUUID(), read(sessionId)),
+  "session/delete": ({ sessionId }) => rmSync(join(folder, sessionId)) ?? {},
   "session/prompt": ({ sessionId, prompt }) => {
     const text = prompt.map(({ text }) => text).join("\n")
     if (text in tricks) return tricks[text](sessionId)

@@ -1,4 +1,6 @@
+import { readdirSync } from "node:fs"
 import { expect, it } from "@effect/vitest"
+import { scratchFolder } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import { FORKS, fakeProvider, LOADS, lastRunOf, withFake } from "./fake.ts"
 
@@ -89,5 +91,18 @@ it.scopedLive("shows a compaction that the agent made by itself", () =>
     const heddle = yield* withFake({ offers: LOADS })
     const { items } = yield* lastRunOf(yield* heddle.thread(["!overflow"]))
     expect(items[0]).toMatchObject({ type: "compaction", trigger: "auto", summary: "the gist" })
+  }),
+)
+
+it.scopedLive.each([
+  { does: "removes", offers: { sessionCapabilities: { delete: {} } }, left: 0 },
+  { does: "leaves", offers: {}, left: 1 },
+])("$does a deleted thread's session where the agent offers $offers", ({ offers, left }) =>
+  Effect.gen(function* () {
+    const folder = yield* scratchFolder
+    const heddle = yield* withFake({ offers, folder })
+    const { id } = yield* heddle.thread(["alpha"])
+    yield* heddle.dispatch({ type: "thread.delete", threadId: id })
+    expect(readdirSync(folder)).toHaveLength(left)
   }),
 )

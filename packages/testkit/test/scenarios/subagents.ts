@@ -8,7 +8,7 @@ import { both, codex, itemsOf, type TestScenario } from "./shared.ts"
 const call = (name: string, input: object) => ({ blocks: [{ type: "tool_call", name, input }] }) as const
 
 /** `!delegate PROMPT` starts a subagent and waits for it. `!abandon PROMPT` holds the last reply, and does not wait. */
-const script: Script = (request) => {
+export const delegating: Script = (request) => {
   const { messages, prompts } = request.history
   const [, verb, prompt] = /^!(delegate|abandon) (.*)/.exec(prompts.at(-1) ?? "") ?? []
   const last = messages.at(-1)
@@ -30,7 +30,7 @@ export const subagents: ReadonlyArray<TestScenario> = [
     name: "subagent",
     title: "a subagent's work nests under its call, asks the user, is paid for once, and stays out of the context",
     agents: both,
-    script,
+    script: delegating,
     run: (heddle) =>
       Effect.gen(function* () {
         const thread = yield* heddle.thread()
@@ -74,7 +74,7 @@ export const subagents: ReadonlyArray<TestScenario> = [
     name: "subagent-interrupted",
     title: "an interrupt ends a subagent with its run, and the next run is clean",
     agents: both,
-    script,
+    script: delegating,
     run: (heddle) =>
       Effect.gen(function* () {
         const thread = yield* heddle.thread()
@@ -93,7 +93,7 @@ export const subagents: ReadonlyArray<TestScenario> = [
     name: "subagent-abandoned",
     title: "a subagent that is still at work when its turn ends is stopped, and adds nothing to the next run",
     agents: codex,
-    script,
+    script: delegating,
     run: (heddle) =>
       Effect.gen(function* () {
         const thread = yield* heddle.thread()

@@ -7,22 +7,27 @@ import { Database } from "../../store/Database.ts"
 import type { Occupancy } from "../../workspace/Occupancy.ts"
 import { type Committed, Journal } from "../Journal.ts"
 import { Sessions } from "../runs/Sessions.ts"
+import { SessionRemover } from "../SessionRemover.ts"
 import type { Settings } from "../Settings.ts"
 
-/** The last step of a delete. A repeated command takes it too, in case a kill came before it. */
-export const withFoldersReleased = (
+/** The last steps of a delete, outside the store. A repeated command takes them too, in case a kill came before them. */
+export const finishDelete = (
   receipt: Receipt,
   thread: ThreadState,
   { discard = false }: DeleteThread,
-): Effect.Effect<Receipt, never, Database | Occupancy | Settings> =>
-  Effect.map(releaseFolders(thread, discard), (kept) => (kept.length === 0 ? receipt : { ...receipt, kept }))
+): Effect.Effect<Receipt, never, Database | Occupancy | SessionRemover | Settings> =>
+  Effect.gen(function* () {
+    yield* (yield* SessionRemover).afterDelete
+    const kept = yield* releaseFolders(thread, discard)
+    return kept.length === 0 ? receipt : { ...receipt, kept }
+  })
 
 /** The commit of the tombstone erases the content. Snapshots wait for `heddle gc`. */
 export const deleteThread = (
   thread: ThreadState,
   command: DeleteThread,
   fingerprint: string,
-): Effect.Effect<Committed, HeddleError, Database | Journal | Occupancy | Sessions | Settings> =>
+): Effect.Effect<Committed, HeddleError, Database | Journal | Occupancy | Sessions | SessionRemover | Settings> =>
   Effect.gen(function* () {
     const { threadId, commandId } = command
     const journal = yield* Journal
@@ -35,5 +40,5 @@ export const deleteThread = (
       )
     }
     yield* (yield* Sessions).close(threadId)
-    return { ...committed, receipt: yield* withFoldersReleased(committed.receipt, thread, command) }
+    return { ...committed, receipt: yield* finishDelete(committed.receipt, thread, command) }
   }).pipe(Effect.uninterruptible)

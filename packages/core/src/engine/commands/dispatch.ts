@@ -41,10 +41,11 @@ import { requireMcp, requireMcpServers } from "../mcp.ts"
 import { requireProvider } from "../providers.ts"
 import type { Registry } from "../Registry.ts"
 import type { Sessions } from "../runs/Sessions.ts"
+import type { SessionRemover } from "../SessionRemover.ts"
 import type { Settings } from "../Settings.ts"
 import { acceptAttachments } from "./attachments.ts"
 import { createIsolated } from "./createIsolated.ts"
-import { deleteThread, withFoldersReleased } from "./delete.ts"
+import { deleteThread, finishDelete } from "./delete.ts"
 import { forkThread } from "./fork.ts"
 import { mergeBack } from "./merge.ts"
 import { requireQueueRoom } from "./queueRoom.ts"
@@ -137,7 +138,7 @@ const settledFor = (command: Command, thread: ThreadState) =>
         Effect.flatMap(Journal, ({ current }) => current(thread.id)),
       )
 
-type Services = Database | Feed | Journal | Occupancy | Sessions | Snapshots | Registry | Settings
+type Services = Database | Feed | Journal | Occupancy | Sessions | SessionRemover | Snapshots | Registry | Settings
 
 const carryOut = (
   stored: ThreadState | null,
@@ -195,7 +196,7 @@ export const dispatch = (command: Command): Effect.Effect<Receipt, HeddleError, 
     const [earlier, stored] = yield* read(Effect.all([readReceipt(threadId, commandId), readThread(threadId)]))
     if (earlier?.fingerprint === fingerprint) {
       if (command.type === "thread.delete" && stored !== null) {
-        return yield* withFoldersReleased(earlier.receipt, stored, command)
+        return yield* finishDelete(earlier.receipt, stored, command)
       }
       if (command.type === "checkpoint.rollback") return yield* read(withLeftAlone(earlier.receipt, commandId))
       return command.type === "thread.import" ? yield* read(withReport(earlier.receipt)) : earlier.receipt
