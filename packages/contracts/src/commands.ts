@@ -126,6 +126,8 @@ export const MergeBack = command("thread.merge_back", {
   sourceThreadId: Identifier,
   targetThreadId: Identifier,
   files: optional(Schema.Boolean),
+  /** Merges the files, and also moves the parent's branch forward to the fork's commits. */
+  keepCommits: optional(Schema.Boolean),
 })
 export type MergeBack = typeof MergeBack.Type
 

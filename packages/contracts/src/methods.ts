@@ -11,7 +11,7 @@ import { ShellFrame, ThreadFrame } from "./frames.ts"
 import { FoundSession } from "./imports.ts"
 import { VisibleItem } from "./items.ts"
 import { ThreadOutline } from "./outline.ts"
-import { CostReport, SetupCheck, ThreadContext, ThreadDiff } from "./reports.ts"
+import { CostReport, MergePreview, SetupCheck, ThreadContext, ThreadDiff } from "./reports.ts"
 import { AgentRequest } from "./requests.ts"
 import { RollbackPreview } from "./rollback.ts"
 import { SearchHit, SearchQuery } from "./search.ts"
@@ -112,6 +112,7 @@ export const HeddleRpcs = RpcGroup.make(
     success: RollbackPreview,
     error,
   }),
+  Rpc.make("merge.preview", { payload: { sourceThreadId: Identifier }, success: MergePreview, error }),
   Rpc.make("thread.diff", {
     payload: { threadId, from: optional(Schema.String), to: optional(Schema.String) },
     success: ThreadDiff,

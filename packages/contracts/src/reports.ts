@@ -73,6 +73,20 @@ export const ThreadDiff = Schema.Struct({ files: Schema.Array(FileDiff), patch: 
 })
 export type ThreadDiff = typeof ThreadDiff.Type
 
+export const ForkCommit = Schema.Struct({ id: Schema.String, subject: Schema.String })
+export type ForkCommit = typeof ForkCommit.Type
+
+/** What a merge with files would write into the parent's folder. With a conflict, that is nothing. */
+export const MergePreview = Schema.Struct({
+  ...ThreadDiff.fields,
+  conflicts: Schema.Array(Schema.Struct({ path: Schema.String, reason: Schema.String })),
+  /** The fork's commits that the parent lacks, newest first. `keepCommits` moves its branch forward to them. */
+  commits: Schema.Array(ForkCommit),
+  /** Why `keepCommits` would be refused. */
+  commitsRefused: Schema.NullOr(Schema.String),
+}).annotations({ identifier: "MergePreview" })
+export type MergePreview = typeof MergePreview.Type
+
 /** A finding of `heddle doctor`. A `warning` takes a feature away. An `error` stops commands from working. */
 export const SetupCheck = Schema.Struct({
   name: Schema.String,

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process"
 import { readFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, it } from "@effect/vitest"
@@ -25,6 +26,29 @@ it.scopedLive("merges a fork's context, then its files, and says how to undo tha
       err: expect.stringContaining('lines of "notes.txt"'),
     })
     expect(yield* run("merge t")).toMatchObject({ code: 2, err: expect.stringContaining("t is not a fork") })
+  }),
+)
+
+it.scopedLive("previews a merge, names the fork's commits, and keeps them when told to", () =>
+  Effect.gen(function* () {
+    const { api, run, folder } = yield* prepare
+    const git = (cwd: string, line: string) =>
+      `${execFileSync("git", `-c user.name=Test -c user.email=test@example.invalid ${line}`.split(" "), { cwd, stdio: "pipe" })}`
+    yield* run("send t one")
+    for (const line of ["init", "add -A", "commit -m start"]) git(folder, line)
+    for (const line of ["fork t --id f --isolated", "send f two"]) yield* run(line)
+    git((yield* api["thread.get"]({ threadId: "f" })).thread.worktreePath, "commit -am work")
+
+    const offer = /1 commit that its parent lacks:\n {2}\w{7} work\nTo keep them: heddle merge f --keep-commits\n/
+    const { out } = yield* run("merge f --preview")
+    expect(out).toMatch(/-one.*\+two.*Would write:\n {2}edit notes\.txt/s)
+    expect([out, git(folder, "status --short")]).toEqual([expect.stringMatching(offer), ""])
+    expect((yield* run("merge f --files")).out).toMatch(offer)
+
+    const undo = /To undo: heddle (.*)/.exec((yield* run("merge f --keep-commits")).out)?.[1] ?? ""
+    expect(git(folder, "log --format=%s") + git(folder, "status --short")).toBe("work\nstart\n")
+    yield* run(undo)
+    expect(git(folder, "log --format=%s")).toBe("start\n")
   }),
 )
 

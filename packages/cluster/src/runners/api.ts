@@ -56,6 +56,7 @@ export const clusterApi = (engine: LocalEngine, ask: Ask): HeddleApi => {
     "thread.subscribe": (input) => followThread(ask, input),
     "thread.context": ({ threadId }) => ask(threadId, (owner) => owner.context()),
     "thread.diff": ({ threadId, ...range }) => ask(threadId, (owner) => owner.diff(range)),
+    "merge.preview": ({ sourceThreadId }) => ask(sourceThreadId, (owner) => owner.previewMerge()),
     "checkpoint.preview": ({ threadId, ...request }) => ask(threadId, (owner) => owner.preview(request)),
   }
 }

@@ -35,6 +35,7 @@ export const threadEntityLayer = (host: Host, shards: Shards) =>
         liveText: ({ payload }) => use(() => Effect.succeed(payload.itemIds.map((id) => liveText(id) ?? null))),
         context: () => use(() => api["thread.context"]({ threadId })),
         diff: ({ payload }) => use(() => api["thread.diff"]({ threadId, ...payload })),
+        previewMerge: () => use(() => api["merge.preview"]({ sourceThreadId: threadId })),
         preview: ({ payload }) => use(() => api["checkpoint.preview"]({ threadId, ...payload })),
       })
     }),

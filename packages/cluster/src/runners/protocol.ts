@@ -4,6 +4,7 @@ import * as Rpc from "@effect/rpc/Rpc"
 import {
   Command,
   HeddleError,
+  MergePreview,
   Receipt,
   RollbackPreview,
   ShellRow,
@@ -51,6 +52,7 @@ export const ThreadEntity = Entity.make("Thread", [
   }),
   Rpc.make("context", { success: ThreadContext, error }),
   Rpc.make("diff", { payload: { from: name, to: name }, success: ThreadDiff, error }),
+  Rpc.make("previewMerge", { success: MergePreview, error }),
   Rpc.make("preview", {
     payload: {
       checkpointId: Schema.String,

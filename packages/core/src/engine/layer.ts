@@ -26,6 +26,7 @@ import { Snapshots } from "../workspace/Snapshots.ts"
 import { foldersIn } from "../workspace/worktrees/record.ts"
 import { withinLimits } from "./admission.ts"
 import { dispatch } from "./commands/dispatch.ts"
+import { previewMerge } from "./commands/merge.ts"
 import { previewRollback } from "./commands/rollback.ts"
 import { Feed } from "./Feed.ts"
 import { Heddle } from "./Heddle.ts"
@@ -155,6 +156,7 @@ const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: Engine
       "events.read": (input) => call(getEvents(input)),
       "requests.list": (input) => call(read(getRequests(input))),
       "checkpoint.preview": (input) => call(previewRollback(input)),
+      "merge.preview": (input) => call(previewMerge(input)),
       "thread.diff": (input) => call(getDiff(input)),
       "files.saved": (input) => call(read(getSavedFiles(input))),
       "blob.read": (input) => call(read(getBlob(input))),

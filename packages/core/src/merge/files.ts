@@ -28,7 +28,7 @@ export interface ForkFiles extends Capture {
   readonly destination: Trace | undefined
 }
 
-const notMerged = ({ message }: SnapshotError): WorkspaceFailed =>
+export const notMerged = ({ message }: SnapshotError): WorkspaceFailed =>
   new WorkspaceFailed({ message: `The files could not be merged, so nothing was changed. ${message}` })
 
 /** The folder that the fork was copied from. If the target has been given another path, the one it last worked in there. */

@@ -47,8 +47,14 @@ const withOutput = (item: Item, text: string, output: ReadonlyArray<string>, loo
 
 export const isSetup = (item: Item): boolean => item.type === "notice" && item.code === "setup"
 
-/** What a command wrote, without its colours. */
-export const outputLines = (output: string): ReadonlyArray<string> => safeLines(stripVTControlCharacters(output))
+/** What a command wrote, without its colours. Of a line that it redrew, as a progress bar does, the last state. */
+export const outputLines = (output: string): ReadonlyArray<string> =>
+  safeLines(
+    stripVTControlCharacters(output)
+      .split("\n")
+      .map((line) => line.split("\r").findLast(Boolean) ?? "")
+      .join("\n"),
+  )
 
 /** The text is the command, and then its output. */
 const setup = (item: ItemOf<"notice">, look: Look, full: boolean) => {

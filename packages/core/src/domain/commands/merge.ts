@@ -2,6 +2,7 @@ import {
   type FileChange,
   type FolderIdentity,
   type HeddleError,
+  InvalidRequest,
   itemIdFor,
   type MergeBack,
   NotAFork,
@@ -22,6 +23,8 @@ export interface MergedFiles {
   readonly before: string
   readonly after: string
   readonly changes: ReadonlyArray<FileChange>
+  /** The target's branch moves to the fork's commits. */
+  readonly movesBranch: boolean
   readonly notice: string
 }
 
@@ -33,21 +36,36 @@ export interface Offer {
   readonly files: MergedFiles | null
 }
 
+/** As much of the command as a decision needs. A preview has no more. */
+export type MergeRequest = Pick<MergeBack, "files" | "keepCommits" | "createdBy" | "creationSource">
+
+export const takesFiles = ({ files, keepCommits }: MergeRequest): boolean => files === true || keepCommits === true
+
+export const notAFork = ({ id, forkedFrom }: ThreadState, ofWhat: string): NotAFork => {
+  const remedy =
+    forkedFrom === null ? "Give a fork as the source." : `Merge it into its parent, "${forkedFrom.threadId}".`
+  const message = `sourceThreadId: thread "${id}" is not a fork of ${ofWhat}. ${remedy}`
+  return new NotAFork({ threadId: id, field: "sourceThreadId", message })
+}
+
 /** What rules a merge out, whatever the fork has to give. A busy target can take context, but not files. */
-export const obstacleToMerge = (source: ThreadState, target: ThreadState, command: MergeBack): HeddleError | null => {
-  const parentId = source.forkedFrom?.threadId
-  if (parentId !== target.id) {
-    const remedy = parentId === undefined ? "Give a fork as the source." : `Merge it into its parent, "${parentId}".`
-    const message = `sourceThreadId: thread "${source.id}" is not a fork of "${target.id}". ${remedy}`
-    return new NotAFork({ threadId: source.id, field: "sourceThreadId", message })
+export const obstacleToMerge = (
+  source: ThreadState,
+  target: ThreadState,
+  command: MergeRequest,
+): HeddleError | null => {
+  if (command.keepCommits === true && command.files === false) {
+    const message = "keepCommits: commits come only with their files. Leave files out, or set it to true."
+    return new InvalidRequest({ field: "keepCommits", message })
   }
+  if (source.forkedFrom?.threadId !== target.id) return notAFork(source, `"${target.id}"`)
   if (target.archived) return archived(target, "targetThreadId")
   if (isBusy(source)) return busy(source, "sourceThreadId")
-  return command.files === true && isBusy(target) ? busy(target, "targetThreadId") : null
+  return takesFiles(command) && isBusy(target) ? busy(target, "targetThreadId") : null
 }
 
 /** A whole run in one commit, so that the changes have a checkpoint. No provider takes part, and it has no cursor. */
-const mergeRun = (target: ThreadState, command: MergeBack, files: MergedFiles): Events => {
+const mergeRun = (target: ThreadState, command: MergeRequest, files: MergedFiles): Events => {
   const { createdBy, creationSource } = command
   const ordinal = target.runCount + 1
   const runId = runIdFor(target.id, ordinal)
@@ -68,19 +86,32 @@ const mergeRun = (target: ThreadState, command: MergeBack, files: MergedFiles): 
     { type: "item.added", data: { runId, itemId: itemIdFor(runId, 0), status: "completed", body } },
     {
       type: "run.ended",
-      data: { runId, outcome: "completed", error: null, position: null, snapshot: files.after, files: files.changes },
+      data: {
+        runId,
+        outcome: "completed",
+        error: null,
+        position: null,
+        snapshot: files.after,
+        files: files.changes,
+        ...(files.movesBranch && { effects: "git" }),
+      },
     },
   ]
 }
 
 /** A fork has one pending merge at most: a second takes the place of the first, and holds all that it did. */
-export const decideMerge = (source: ThreadState, target: ThreadState, command: MergeBack, offer: Offer): Decision => {
+export const decideMerge = (
+  source: ThreadState,
+  target: ThreadState,
+  command: MergeRequest,
+  offer: Offer,
+): Decision => {
   const obstacle = obstacleToMerge(source, target, command)
   if (obstacle !== null) return reject(obstacle)
 
   const { tip, files } = offer
   const pending = target.pendingMerges.filter(({ sourceThreadId }) => sourceThreadId === source.id)
-  const changesFiles = files !== null && files.changes.length > 0
+  const changesFiles = files !== null && (files.changes.length > 0 || files.movesBranch)
   const isNew = pending[0] === undefined ? offer.hasNews : pending[0].sourceRunId !== tip?.head.runId
   if (tip === null || !(isNew || changesFiles)) {
     const message = `sourceThreadId: fork "${source.id}" has nothing new for "${target.id}". Send the fork a message first.`

@@ -1,40 +1,36 @@
-import type { HeddleError, MergeBack } from "@heddle/contracts"
+import type { HeddleError, Input, MergeBack, MergePreview } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import { decideMerge, type MergedFiles, obstacleToMerge } from "../../domain/commands/merge.ts"
+import {
+  decideMerge,
+  type MergedFiles,
+  type MergeRequest,
+  notAFork,
+  obstacleToMerge,
+  takesFiles,
+} from "../../domain/commands/merge.ts"
 import { busy, type Events } from "../../domain/decision.ts"
 import type { ThreadState } from "../../domain/thread.ts"
-import { captureFork, type ForkFiles, planMerge } from "../../merge/files.ts"
+import { captureFork, notMerged } from "../../merge/files.ts"
 import { givenBy, lastMergedSnapshot } from "../../merge/ledger.ts"
+import { commitsOf, type Merge, planWrites } from "../../merge/plan.ts"
 import { readNews, renderReport, type Whereabouts } from "../../merge/report.ts"
 import { Database, type Query } from "../../store/Database.ts"
 import { requireThread } from "../../store/threads.ts"
-import { writtenBy } from "../../workspace/conflicts.ts"
 import { folderOf, prepareFolder } from "../../workspace/folders.ts"
-import { identityOf } from "../../workspace/identity.ts"
-import { listNames } from "../../workspace/names.ts"
 import { Occupancy } from "../../workspace/Occupancy.ts"
-import type { RestorePlan, Snapshots } from "../../workspace/Snapshots.ts"
+import { Snapshots } from "../../workspace/Snapshots.ts"
 import { type Committed, Journal } from "../Journal.ts"
 import { Settings } from "../Settings.ts"
 import { pointAt } from "./points.ts"
-import { carryOut } from "./restore.ts"
+import { carryOut, type Site } from "./restore.ts"
 
-const mergedFiles = (sourceId: string, fork: ForkFiles, plan: RestorePlan): MergedFiles => {
-  const leftBehind = fork.oversized.length === 0 ? "" : ` Too large to merge: ${listNames(fork.oversized)}.`
-  return {
-    sourceSnapshot: fork.snapshot,
-    before: plan.saved,
-    after: plan.target,
-    changes: plan.files,
-    notice: `Merged from fork "${sourceId}": ${listNames(writtenBy(plan))}.${leftBehind}`,
-  }
-}
+type Services = Database | Occupancy | Snapshots | Settings
 
 /** The fork's lock is not held, so this reads it in one transaction, and checks that it is still as it was `seen`. */
 const decide = (
   seen: ThreadState,
   target: ThreadState,
-  command: MergeBack,
+  command: MergeRequest,
   whereabouts: Whereabouts,
   files: MergedFiles | null,
 ): Query<Events, HeddleError> =>
@@ -48,12 +44,29 @@ const decide = (
     return yield* decideMerge(source, target, command, { tip, report, hasNews: news.length > 0, files })
   })
 
+const withFiles = ({ source, target }: Merge, command: MergeRequest, files: MergedFiles) =>
+  decide(source, target, command, { type: "merged", paths: files.changes.map(({ path }) => path) }, files)
+
+/** Captures the fork, and then works under the lock of the target's folder. */
+const atTarget = <A, R>(
+  source: ThreadState,
+  target: ThreadState,
+  work: (merge: Merge, site: Site) => Effect.Effect<A, HeddleError, R>,
+): Effect.Effect<A, HeddleError, Services | R> =>
+  Effect.gen(function* () {
+    const fork = yield* captureFork(source, target)
+    const folder = yield* prepareFolder(target)
+    return yield* (yield* Occupancy).visit(target.id, folder, (visit) =>
+      work({ source, target, fork }, { ...visit, folder }),
+    )
+  })
+
 /** Writes to the target alone. With files, it moves the folder and opens the transfer, or does neither. */
 export const mergeBack = (
   target: ThreadState,
   command: MergeBack,
   fingerprint: string,
-): Effect.Effect<Committed, HeddleError, Database | Journal | Occupancy | Snapshots | Settings> =>
+): Effect.Effect<Committed, HeddleError, Services | Journal> =>
   Effect.gen(function* () {
     const { commandId } = command
     const { read } = yield* Database
@@ -68,23 +81,57 @@ export const mergeBack = (
     const withoutFiles = (whereabouts: Whereabouts) =>
       Effect.flatMap(read(decide(source, target, command, whereabouts, null)), answer)
     if (folderOf(shared, source) === folderOf(shared, target)) return yield* withoutFiles({ type: "shared" })
-    if (command.files !== true) {
+    if (!takesFiles(command)) {
       const earlier = yield* read(lastMergedSnapshot(source, target))
       return yield* withoutFiles({ type: earlier === null ? "apart" : "merged_earlier" })
     }
 
-    const fork = yield* captureFork(source, target)
-    const folder = yield* prepareFolder(target)
-    return yield* (yield* Occupancy).visit(target.id, folder, ({ neighbours, whileHeld }) =>
+    return yield* atTarget(source, target, (merge, site) =>
       Effect.gen(function* () {
-        const site = { folder, neighbours, whileHeld }
-        const plan = yield* planMerge(target, site, fork)
-        const whereabouts = { type: "merged", paths: writtenBy(plan) } as const
-        const files = { ...mergedFiles(source.id, fork, plan), ...(yield* identityOf(target)) }
-        const outcome = yield* read(decide(source, target, command, whereabouts, files))
-        if (plan.files.length === 0) return yield* answer(outcome)
+        const { plan, files } = yield* planWrites(merge, site, command.keepCommits === true)
+        const outcome = yield* read(withFiles(merge, command, files))
+        if (plan.files.length === 0 && !files.movesBranch) return yield* answer(outcome)
         yield* homes.fill(target)
         return yield* carryOut(target, site, { commandId, fingerprint, checkpointId: null, plan, keep: [], outcome })
       }),
+    )
+  })
+
+const NOTHING = { files: [], patch: "", conflicts: [] }
+
+const PREVIEWED: MergeRequest = { files: true }
+
+const previewFiles = (merge: Merge, site: Site) =>
+  Effect.gen(function* () {
+    const { plan, files } = yield* planWrites(merge, site, false)
+    if (plan.files.length === 0) return NOTHING
+    yield* (yield* Database).read(withFiles(merge, PREVIEWED, files))
+    const { patch, files: counted } = yield* (yield* Snapshots).diff([{ from: plan.saved, to: plan.target }])
+    // A patch has no place for a change of permissions alone.
+    const counts = new Map(counted.map((file) => [file.path, file]))
+    const listed = plan.files.map((file) => counts.get(file.path) ?? { ...file, additions: 0, deletions: 0 })
+    return { files: listed, patch, conflicts: [] }
+  }).pipe(Effect.catchTag("MergeConflict", ({ conflicts }) => Effect.succeed({ ...NOTHING, conflicts })))
+
+/** It fails as the merge would, except that conflicts, and a fork with nothing new, are answers. */
+export const previewMerge = ({
+  sourceThreadId,
+}: Input<"merge.preview">): Effect.Effect<MergePreview, HeddleError, Services> =>
+  Effect.gen(function* () {
+    const { read } = yield* Database
+    const { shared } = yield* Settings
+    const source = yield* read(requireThread(sourceThreadId, "sourceThreadId"))
+    if (source.forkedFrom === null) return yield* notAFork(source, "any thread")
+    const target = yield* read(requireThread(source.forkedFrom.threadId, "sourceThreadId"))
+    const obstacle = obstacleToMerge(source, target, PREVIEWED)
+    if (obstacle !== null) return yield* obstacle
+    if (folderOf(shared, source) === folderOf(shared, target)) return { ...NOTHING, commits: [], commitsRefused: null }
+
+    return yield* atTarget(source, target, (merge, site) =>
+      Effect.gen(function* () {
+        const written = yield* previewFiles(merge, site)
+        const { commits, move } = yield* commitsOf(source, site)
+        return { ...written, commits, commitsRefused: move !== null && "refusal" in move ? move.refusal : null }
+      }).pipe(Effect.catchTag("SnapshotError", notMerged)),
     )
   })

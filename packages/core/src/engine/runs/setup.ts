@@ -70,7 +70,7 @@ const runAsItem = (command: string, folder: string, timeoutMs: number, channel: 
     if (ending === 0 || ending === "interrupted") return ending === 0 ? "done" : ending
     const shown = text.trim() === "" ? "" : `\n${endOf(text.trimEnd(), CHARACTERS_IN_ERROR)}`
     return new SetupFailed({
-      message: `The setup ${describe(ending, timeoutMs)}. The next message runs it again. To change or clear it, use thread.update.${shown}`,
+      message: `The setup ${describe(ending, timeoutMs)}. The next message runs it again, unless you change or clear the thread's setup.${shown}`,
     })
   })
 
