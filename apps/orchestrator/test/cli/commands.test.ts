@@ -73,7 +73,7 @@ it.scopedLive("prints the command that brings back what a forced rollback overwr
     writeFileSync(notes, "mine")
 
     const forced = yield* run("rollback t 1 --force")
-    expect((yield* run("saved t")).out).toMatch(/^\d+ {2}overwritten by a forced rollback .*\n {2}notes.txt\n$/)
+    expect((yield* run("saved t")).out).toMatch(/^\d+ {2}overwritten by a rollback .*\n {2}notes.txt\n$/)
     const restored = yield* follow(forced.out, "To bring it back")
     expect(readFileSync(notes, "utf8")).toBe("mine")
     expect((yield* follow(forced.out, "To bring it back")).out).toContain("already")

@@ -5,34 +5,15 @@ import { join } from "node:path"
 import { describe, expect, it } from "@effect/vitest"
 import type { PuppetTurn } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
-import * as Fiber from "effect/Fiber"
 import { onTestFinished } from "vitest"
 import { asOwned } from "../../src/process/ownership.ts"
 import { linesOf } from "../engine/world.ts"
-import { aMomentLater, numbered, shellCall, startProject } from "./project.ts"
+import { aMomentLater, numbered, type Project, shellCall, startProject } from "./project.ts"
 
 const original = { code: numbered(), notes: "mine\n", old: "old\n" }
 
-type Project = Effect.Effect.Success<ReturnType<typeof startProject>>
-
-/** The turn asks for leave to run the command. `meanwhile` is the person's doing while it waits. */
-const approved = ({ heddle, thread, sh }: Project, turn: PuppetTurn, command: string, meanwhile: string) =>
-  Effect.gen(function* () {
-    yield* turn.channel.start("asked", shellCall(command))
-    const asking = yield* Effect.fork(turn.channel.ask({ kind: "command", command }))
-    yield* heddle.steps({ type: "await_run_status", threadId: thread.id, ordinal: 1, status: "waiting" })
-    sh(meanwhile)
-    const { requests } = yield* heddle.api["requests.list"]({ threadId: thread.id })
-    yield* heddle.dispatch({
-      type: "request.respond",
-      threadId: thread.id,
-      requestId: requests[0].id,
-      decision: "accept",
-    })
-    yield* Fiber.join(asking)
-    sh(command)
-    yield* turn.channel.finish("asked", { ...shellCall(command), output: "" })
-  })
+const approved = (project: Project, turn: PuppetTurn, command: string, byHand: string) =>
+  project.call(turn, command, () => project.sh(byHand))
 
 describe("what a person changes during a run is not the run's", () => {
   it.scoped("while it waits for approval, even in a file that the run changes before and after", () =>

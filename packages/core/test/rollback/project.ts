@@ -1,13 +1,13 @@
 import { execFileSync } from "node:child_process"
 import { expect } from "@effect/vitest"
 import { checkpointIdFor, type Rollback } from "@heddle/contracts"
-import type { PuppetTurn, TestThread } from "@heddle/testkit"
+import { awaitProjection, type PuppetTurn, type TestThread } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
 import type { Limits } from "../../src/workspace/git/limits.ts"
 import type { Snapshots } from "../../src/workspace/Snapshots.ts"
-import { type Files, startWithFiles } from "../engine/folder.ts"
+import { type Files, readFiles, startWithFiles } from "../engine/folder.ts"
 import { untilSettled } from "../snapshots/world.ts"
-import { filesIn } from "../workspaces/edits.ts"
 
 const IDENTITY = { NAME: "Test", EMAIL: "test@example.invalid" }
 const ENV = {
@@ -22,6 +22,11 @@ const ENV = {
 
 export const shellIn = (cwd: string, script: string): string =>
   execFileSync("sh", ["-ec", script], { cwd, env: ENV, encoding: "utf8", stdio: "pipe" }).trimEnd()
+
+export const only = (files: Files, keep: (path: string) => boolean): Files =>
+  Object.fromEntries(Object.entries(files).filter(([path]) => keep(path)))
+
+export const filesIn = (folder: string): Files => only(readFiles(folder), (path) => !/^\.git(\/|$)/.test(path))
 
 export const numbered = (changed: Readonly<Record<number, string>> = {}): string =>
   Array.from({ length: 100 }, (_, at) => `${changed[at + 1] ?? at + 1}\n`).join("")
@@ -59,12 +64,25 @@ export const startProject = (initial: Files, { plain = false, limits, tamper }: 
     yield* aMomentLater
 
     let calls = 0
-    const call = (turn: PuppetTurn, command: string) =>
+    const approval = ({ channel, settings: { threadId } }: PuppetTurn, meanwhile: () => unknown) =>
       Effect.gen(function* () {
-        const key = `call ${++calls}`
-        yield* turn.channel.start(key, shellCall(command))
-        shellIn(turn.settings.cwd, command)
-        yield* turn.channel.finish(key, { ...shellCall(command), output: "" })
+        const asking = yield* Effect.fork(channel.ask({ kind: "command", command: "work" }))
+        const isPending = ({ status }: { readonly status: string }) => status === "pending"
+        const { requests } = yield* awaitProjection(heddle.api, threadId, ({ requests }) => requests.some(isPending))
+        meanwhile()
+        const requestId = requests.find(isPending).id
+        yield* heddle.dispatch({ type: "request.respond", threadId, requestId, decision: "accept" })
+        yield* Fiber.join(asking)
+      })
+    /** The agent runs a command. With `whileAsking`, it asks for leave first, and that happens while it waits. */
+    const call = (turn: PuppetTurn, command: string | (() => unknown), whileAsking?: () => unknown) =>
+      Effect.gen(function* () {
+        const [key, item] = [`call ${++calls}`, shellCall(typeof command === "string" ? command : "work")]
+        yield* turn.channel.start(key, item)
+        if (whileAsking !== undefined) yield* approval(turn, whileAsking)
+        if (typeof command === "string") shellIn(turn.settings.cwd, command)
+        else command()
+        yield* turn.channel.finish(key, { ...item, output: "" })
       })
     const preview = (toRun: number, options: Pick<Rollback, "resetGit"> = {}) =>
       heddle.api["checkpoint.preview"]({
@@ -113,3 +131,5 @@ export const startProject = (initial: Files, { plain = false, limits, tamper }: 
         }),
     }
   })
+
+export type Project = Effect.Effect.Success<ReturnType<typeof startProject>>

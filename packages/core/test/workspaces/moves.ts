@@ -1,16 +1,35 @@
+import { renameSync } from "node:fs"
+import { join } from "node:path"
 import { isDeepStrictEqual } from "node:util"
 import { expect } from "@effect/vitest"
 import { checkpointIdFor, type Rollback } from "@heddle/contracts"
 import { testThread } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
-import { type Files, startWithFiles } from "../engine/folder.ts"
-import { commitAll, displaced, filesIn, IGNORED_PATHS, isIgnored, only, PATHS, put } from "./edits.ts"
+import * as Fiber from "effect/Fiber"
+import { SnapshotError } from "../../src/workspace/Snapshots.ts"
+import type { Files } from "../engine/folder.ts"
+import { aMomentLater, only, shellIn, startProject } from "../rollback/project.ts"
+import {
+  displaced,
+  filesIn,
+  gitStateIn,
+  IGNORED_PATHS,
+  isIgnored,
+  LINES,
+  makeRoom,
+  modesIn,
+  PATHS,
+  put,
+  START,
+  toggleMode,
+} from "./edits.ts"
 
 interface Point {
   readonly id: string
   readonly parent: Point | null
   /** The folder when the run ended. Null for the start. */
   readonly files: Files | null
+  readonly modes?: ReturnType<typeof modesIn>
 }
 
 interface Player {
@@ -27,7 +46,16 @@ interface Player {
 
 export type Move =
   | "agentEdits"
+  | "agentMovesIn"
+  | "agentWaits"
+  | "agentCommits"
+  | "agentSwitches"
   | "personEdits"
+  | "personCommits"
+  | "personSwitches"
+  | "killRun"
+  | "killRollback"
+  | "resetBack"
   | "rollBack"
   | "forceBack"
   | "rollBackConversation"
@@ -56,30 +84,70 @@ const playerAt = (id: string, folder: string, head: Point): Player => ({
  * 2. Undoing a run or a plain rollback at once puts back every path that it wrote.
  * 3. A refused rollback moves neither the files nor the conversation.
  * 4. A move changes no folder but its own thread's.
+ * 5. A person's commit stays on a branch, and only `resetGit` or its undo moves one.
+ * 6. Undoing a run at once needs no force, and brings modes and folders back, unless it moved a file in, switched
+ *    branches, or changed a path that a person changed during it.
  */
 export const startGame = (choose: (bound: number) => number, options: { readonly repository: boolean }) =>
   Effect.gen(function* () {
-    const { heddle, thread, write } = yield* startWithFiles()
-    write({ ".gitignore": "*.log\n", "a.txt": "person a", "src/x.ts": "person x" })
-    if (options.repository) commitAll(heddle.folder)
+    /** Runs in place of the next restore, and is given the first half of it. */
+    let cutOff: ((half: Effect.Effect<unknown, SnapshotError>) => Effect.Effect<unknown, SnapshotError>) | undefined
+    const project = yield* startProject(START, {
+      plain: !options.repository,
+      tamper: (real) => {
+        let isDead = false
+        const dead = new SnapshotError({ message: "It was killed." })
+        return {
+          plan: (...args) => (isDead ? dead : real.plan(...args)),
+          apply: (folder, step) => {
+            if (cutOff === undefined) return real.apply(folder, step)
+            const half = Effect.flatMap(real.plan(folder, [step], { only: ["a.txt", "b.txt", "lines"] }), (plan) =>
+              real.apply(folder, { from: plan.saved, to: plan.target }),
+            )
+            const killed = cutOff(choose(2) === 0 ? half : real.apply(folder, step))
+            ;[cutOff, isDead] = [undefined, true]
+            return Effect.zipRight(killed, dead)
+          },
+        }
+      },
+    })
+    const { heddle, thread } = project
+    if (options.repository) project.sh("git branch side")
 
     const start: Point = { id: checkpointIdFor(thread.id, 0), parent: null, files: null }
     const players = [playerAt(thread.id, heddle.folder, start)]
     const replacedByAgent = new Set<Files[string] | undefined>()
     const story: Array<string> = []
-    const seen = new Set<"refused" | "moved files" | "brought back" | "undone">()
+    const seen = new Set<string>()
+    const personsCommits: Array<string> = []
+    let hasReset = false
     const pick = <A>(values: ReadonlyArray<A>): A => values[choose(values.length)] ?? expect.unreachable()
 
-    const edit = (author: "person" | "agent", folder: string, paths: ReadonlyArray<string>) => {
-      for (let count = 1 + choose(2); count > 0; count--) {
-        const path = pick(paths)
-        const content = choose(5) === 0 ? null : `${author} ${story.length}\r\n`
-        story.push(`  ${author} ${content === null ? "removes" : "writes"} ${path}`)
-        put(folder, path, content)
-      }
-    }
+    /** Gives the top-level names that it touched. */
+    const edit = (author: "person" | "agent", folder: string, paths: ReadonlyArray<string>): ReadonlyArray<string> =>
+      Array.from({ length: 1 + choose(2) }, () => {
+        const [path, way] = [pick(paths), choose(6)]
+        story.push(`  ${author} ${["removes", "changes the mode of"][way] ?? "writes"} ${path}`)
+        if (way === 1) toggleMode(folder, path)
+        else put(folder, path, way === 0 ? null : `${author} ${story.length}\r\n`, way % 2 === 0)
+        return path.split("/")[0]
+      })
+    const personEdits = (folder: string) =>
+      edit("person", folder, [...PATHS, ...LINES, ...IGNORED_PATHS, `note-${story.length}.md`])
+    /** No snapshot holds an ignored file, so an agent that removes one with its folder has destroyed it. */
+    const agentsPaths = (folder: string) =>
+      PATHS.filter((path) => path !== "src" || !("src/trace.log" in filesIn(folder)))
+    const agentEditsIn = (folder: string) => edit("agent", folder, [...agentsPaths(folder), ...LINES])
 
-    const moveHead = (player: Player, to: Point, how: Pick<Rollback, "force" | "restoreFiles">) =>
+    const git = (author: string, folder: string, script: string): void => {
+      story.push(`  ${author}: ${script}`)
+      if (options.repository) shellIn(folder, script)
+    }
+    const commit = () => `git add -A; git commit -qm "${story.length}" --allow-empty`
+    // Git refuses a branch that another worktree has, and so does an isolated fork's.
+    const anySwitch = () => `git switch -qf ${pick(["main", "side", `-c side-${story.length}`])} || true`
+
+    const moveHead = (player: Player, to: Point, how: Pick<Rollback, "force" | "restoreFiles" | "resetGit">) =>
       Effect.gen(function* () {
         story.push(`  to ${to.id} ${JSON.stringify(how)}`)
         yield* heddle.dispatch({ type: "checkpoint.rollback", threadId: player.id, checkpointId: to.id, ...how })
@@ -108,12 +176,14 @@ export const startGame = (choose: (bound: number) => number, options: { readonly
       })
 
     /** Tells whether it was accepted. */
-    const rollBack = (player: Player, to: Point, force: boolean) =>
+    const rollBack = (player: Player, to: Point, force: boolean, resetGit?: true) =>
       Effect.gen(function* () {
         const from = player.head
         const projection = testThread(heddle, player.id).get
         const [before, conversation] = [filesIn(player.folder), yield* projection]
-        const refusal = yield* moveHead(player, to, { force }).pipe(
+        const repository = gitStateIn(player.folder)
+        hasReset ||= resetGit === true
+        const refusal = yield* moveHead(player, to, { force, resetGit }).pipe(
           Effect.as(null),
           Effect.catchTags({ RollbackConflict: Effect.succeed, FilesNotRestorable: Effect.succeed }),
         )
@@ -121,10 +191,14 @@ export const startGame = (choose: (bound: number) => number, options: { readonly
         if (refusal !== null) {
           story.push(`  refused: ${refusal.message}`)
           seen.add("refused")
-          expect([after, yield* projection]).toEqual([before, conversation])
+          expect([after, yield* projection, gitStateIn(player.folder)]).toEqual([before, conversation, repository])
           return false
         }
         player.left.push(from)
+        if (!hasReset) expect(gitStateIn(player.folder)).toBe(repository)
+        else if (gitStateIn(player.folder) !== repository) seen.add("reset")
+        if (personsCommits.length > 0)
+          expect(project.sh(`git rev-list ${personsCommits.join(" ")} --not --branches`)).toBe("")
         if (!isDeepStrictEqual(after, before)) seen.add("moved files")
         // Only force removes an ignored file, where a file must take the place of its folder.
         const isSpared = (path: string) => isIgnored(path) && !(force && path.startsWith("src/") && "src" in after)
@@ -142,37 +216,108 @@ export const startGame = (choose: (bound: number) => number, options: { readonly
       })
 
     /** The undo also redoes changes that someone had already put back, so it may rightly be refused, or write more. */
-    const rollBackAndPerhapsUndo = (player: Player, to: Point) =>
+    const rollBackAndPerhapsUndo = (player: Player, to: Point, resetGit?: true) =>
       Effect.gen(function* () {
         const { head: from, inStep, folder } = player
         const before = filesIn(folder)
-        if (!(yield* rollBack(player, to, false)) || !inStep || choose(2) === 0) return
+        if (!(yield* rollBack(player, to, false, resetGit)) || !inStep || choose(2) === 0) return
         const between = filesIn(folder)
-        if (!(yield* rollBack(player, from, false))) return
+        if (options.repository && resetGit)
+          shellIn(folder, "git reflog expire --expire=now --all; git gc -q --prune=now")
+        if (!(yield* rollBack(player, from, false, resetGit))) return
         const written = (path: string) => between[path] !== before[path]
         expect(only(filesIn(folder), written)).toEqual(only(before, written))
         seen.add("undone")
       })
 
-    const agentEdits = (player: Player) =>
+    interface Turn {
+      /** The agent's one call. It gives the top-level names that it touched, or null if undoing it may need force. */
+      readonly work: (folder: string) => ReadonlyArray<string> | null
+      readonly waits?: boolean
+      readonly killed?: "in its call" | "after its call"
+    }
+
+    const agentTurn = (player: Player, { work, waits, killed }: Turn) =>
       Effect.gen(function* () {
-        const { head: parent, inStep } = player
-        const before = filesIn(player.folder)
+        const { head: parent, inStep, folder } = player
         const own = testThread(heddle, player.id)
         const turn = yield* heddle.begin(own, "edit")
-        expect(turn.settings.cwd).toBe(player.folder)
-        // No snapshot holds an ignored file, so an agent that removes one with its folder has destroyed it.
-        edit("agent", player.folder, "src/trace.log" in before ? PATHS.filter((path) => path !== "src") : PATHS)
-        yield* Effect.zipRight(turn.complete, own.idle)
+        expect(turn.settings.cwd).toBe(folder)
+        const byHand: Array<string> = []
+        const byAgent: { names?: ReadonlyArray<string> | null; before?: Files; after?: Files; modes?: object } = {}
+        const doWork = () => {
+          Object.assign(byAgent, { before: filesIn(folder), modes: modesIn(folder) })
+          Object.assign(byAgent, { names: work(folder), after: filesIn(folder) })
+        }
+        const meanwhile = () => void byHand.push(...personEdits(folder))
 
-        const files = filesIn(player.folder)
-        for (const path of displaced(before, files)) replacedByAgent.add(before[path])
+        if (killed === "in its call") {
+          yield* turn.channel.start("cut off", { type: "tool_call", name: "shell", input: "work", output: null })
+          doWork()
+          yield* heddle.crash
+        } else {
+          yield* project.call(turn, doWork, waits ? meanwhile : undefined)
+          yield* killed ? Effect.zipRight(project.nextSample, project.crash(meanwhile)) : turn.complete
+        }
+        yield* own.idle
+
+        for (const path of displaced(byAgent.before, byAgent.after)) replacedByAgent.add(byAgent.before[path])
+        // What a switch brings in is in a commit.
+        for (const path of displaced(byAgent.after, byAgent.before)) replacedByAgent.add(byAgent.after[path])
+        const files = filesIn(folder)
         player.runs += 1
-        player.head = { id: checkpointIdFor(player.id, player.runs), parent, files }
+        player.head = { id: checkpointIdFor(player.id, player.runs), parent, files, modes: modesIn(folder) }
         player.points.push(player.head)
-        if (!inStep || choose(5) > 0) return
+        if (!inStep || choose(byHand.length > 0 ? 2 : 4) > 0) return
+        const { names } = byAgent
+        if (names === null || names.some((name) => byHand.includes(name))) return yield* rollBack(player, parent, false)
+
         yield* moveHead(player, parent, {})
-        expect(filesIn(player.folder)).toEqual(before)
+        const isPersons = (path: string) => byHand.includes(path.split("/")[0])
+        expect(filesIn(folder)).toEqual({
+          ...only(byAgent.before, (path) => !isPersons(path)),
+          ...only(files, isPersons),
+        })
+        if (killed !== "after its call") expect(modesIn(folder)).toEqual(byAgent.modes)
+        if (byHand.length > 0) seen.add("kept beside a run")
+      })
+
+    const moveIn = (folder: string): null => {
+      const from = pick(IGNORED_PATHS)
+      const to = pick(agentsPaths(folder).filter((path) => path !== "src"))
+      if (!(from in filesIn(folder))) return null
+      story.push(`  agent moves ${from} to ${to}`)
+      makeRoom(folder, to)
+      renameSync(join(folder, from), join(folder, to))
+      if (choose(2) === 0) put(folder, from, `agent ${story.length}`, false)
+      seen.add("moved in")
+      return null
+    }
+
+    const killRollback = (player: Player) =>
+      Effect.gen(function* () {
+        const { folder } = player
+        const [reached, frozen] = [yield* Effect.makeLatch(), yield* Effect.makeLatch()]
+        const before = [filesIn(folder), modesIn(folder), gitStateIn(folder)]
+        const [from, to] = [player.head, elsewhere(player)]
+        cutOff = (half) => Effect.all([half, reached.open, frozen.await])
+        const attempt = yield* Effect.fork(
+          Effect.either(moveHead(player, to, { force: true, resetGit: choose(2) === 0 })),
+        )
+        const wasReached = yield* Effect.raceFirst(
+          Effect.as(reached.await, true),
+          Effect.as(Fiber.await(attempt), false),
+        )
+        cutOff = undefined
+        if (!wasReached) {
+          hasReset = true
+          if (player.head !== from) player.left.push(from)
+          return expect(filesIn(folder)).toEqual(before[0])
+        }
+        const crash = yield* Effect.fork(heddle.crash)
+        yield* Effect.all([Effect.yieldNow(), frozen.open, Fiber.join(crash), Fiber.await(attempt)])
+        expect([filesIn(folder), modesIn(folder), gitStateIn(folder)]).toEqual(before)
+        seen.add("reverted")
       })
 
     const fork = (source: Player, workspace: "shared" | "isolated") =>
@@ -187,7 +332,7 @@ export const startGame = (choose: (bound: number) => number, options: { readonly
         expect(filesIn(source.folder)).toEqual(before)
         expect(folder === source.folder).toBe(workspace === "shared")
         if (workspace === "isolated" && at.files !== null) {
-          expect(filesIn(folder)).toEqual(only(at.files, (path) => !isIgnored(path)))
+          expect([filesIn(folder), modesIn(folder)]).toEqual([only(at.files, (path) => !isIgnored(path)), at.modes])
         }
         players.push({ ...playerAt(id, folder, at), inStep: workspace === "isolated" })
       })
@@ -203,9 +348,30 @@ export const startGame = (choose: (bound: number) => number, options: { readonly
       })
 
     const moves: Record<Move, (player: Player) => Effect.Effect<unknown, unknown>> = {
-      agentEdits,
-      personEdits: ({ folder }) =>
-        Effect.sync(() => edit("person", folder, [...PATHS, ...IGNORED_PATHS, `note-${story.length}.md`])),
+      agentEdits: (player) => agentTurn(player, { work: agentEditsIn }),
+      agentMovesIn: (player) => Effect.zipRight(aMomentLater, agentTurn(player, { work: moveIn })),
+      agentWaits: (player) => agentTurn(player, { work: agentEditsIn, waits: true }),
+      agentCommits: (player) =>
+        agentTurn(player, {
+          work: (folder) => {
+            const names = choose(2) === 0 ? agentEditsIn(folder) : []
+            git("agent", folder, commit())
+            return names
+          },
+        }),
+      agentSwitches: (player) => agentTurn(player, { work: (folder) => git("agent", folder, anySwitch()) ?? null }),
+      personEdits: ({ folder }) => Effect.sync(() => personEdits(folder)),
+      personCommits: ({ folder }) =>
+        Effect.sync(() => {
+          git("person", folder, commit())
+          if (options.repository) personsCommits.push(shellIn(folder, "git rev-parse HEAD"))
+        }),
+      personSwitches: ({ folder }) => Effect.sync(() => git("person", folder, anySwitch())),
+      killRun: (player) =>
+        agentTurn(player, { work: agentEditsIn, killed: pick(["in its call", "after its call"] as const) }),
+      killRollback,
+      resetBack: (player) =>
+        rollBackAndPerhapsUndo(player, pick([player.head.parent ?? player.head, elsewhere(player)]), true),
       rollBack: (player) => rollBackAndPerhapsUndo(player, elsewhere(player)),
       forceBack: (player) => rollBack(player, elsewhere(player), true),
       rollBackConversation: (player) => {

@@ -6,11 +6,20 @@ import { type Move, startGame } from "./moves.ts"
 
 /** `HEDDLE_SEEDS=200` searches further. A failure names its seed, which `-t "seed 7$"` runs alone. */
 const SEEDS = Number(process.env.HEDDLE_SEEDS ?? 3)
-const HANDS = 3
+const HANDS = 2
 
 const WEIGHTS: ReadonlyArray<readonly [Move, number]> = [
-  ["agentEdits", 6],
+  ["agentEdits", 3],
+  ["agentMovesIn", 2],
+  ["agentWaits", 2],
+  ["agentCommits", 2],
+  ["agentSwitches", 1],
   ["personEdits", 5],
+  ["personCommits", 1],
+  ["personSwitches", 1],
+  ["killRun", 1],
+  ["killRollback", 1],
+  ["resetBack", 2],
   ["rollBack", 3],
   ["forceBack", 3],
   ["rollBackConversation", 1],
@@ -20,12 +29,14 @@ const WEIGHTS: ReadonlyArray<readonly [Move, number]> = [
   ["restart", 1],
 ]
 
+const seenInAny = new Set<string>()
+
 it.scoped.each(Array.from({ length: SEEDS }, (_, index) => index + 1))(
-  "no byte that a person wrote is lost to rollbacks, undos, forks and restarts: seed %i",
+  "no byte that a person wrote is lost to rollbacks, undos, forks and kills: seed %i",
   (seed) =>
     Effect.gen(function* () {
       const choose = seededChoices(`seed ${seed}`)
-      const { play, story, seen } = yield* startGame(choose, { repository: seed % 2 === 0 })
+      const { play, story, seen } = yield* startGame(choose, { repository: seed % 4 !== 1 })
       const explain = (cause: Cause.Cause<unknown>) =>
         Effect.dieMessage(`Seed ${seed} failed after:\n${story.join("\n")}\n\n${Cause.pretty(cause)}`)
 
@@ -36,7 +47,21 @@ it.scoped.each(Array.from({ length: SEEDS }, (_, index) => index + 1))(
           for (const move of hand.splice(choose(hand.length), 1)) yield* Effect.catchAllCause(play(move), explain)
         }
       }
-      // An engine that refused every rollback would lose nothing either.
-      if (seed === 1) expect([...seen].sort()).toEqual(["brought back", "moved files", "refused", "undone"])
+      for (const event of seen) seenInAny.add(event)
     }),
 )
+
+// An engine that refused every rollback would lose nothing either.
+it("and the seeds came upon each outcome", () => {
+  const outcomes = [
+    "brought back",
+    "kept beside a run",
+    "moved files",
+    "moved in",
+    "refused",
+    "reset",
+    "reverted",
+    "undone",
+  ]
+  expect([...seenInAny].sort()).toEqual(outcomes)
+})

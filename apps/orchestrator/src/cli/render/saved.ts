@@ -3,7 +3,7 @@ import type { Look } from "./look.ts"
 import { indent, oneLine } from "./text.ts"
 
 const CAUSES: Readonly<Record<string, string>> = {
-  rollback: "overwritten by a forced rollback",
+  rollback: "overwritten by a rollback",
   restore: "overwritten by a restore",
   revert: "edited while a restore was cut off",
 }

@@ -71,11 +71,10 @@ export const othersPart = async (
   const edits = new Map<BytePath, Entry | undefined>()
   const disputed: Array<BytePath> = []
   const presumed: Array<BytePath> = []
-  const runs = footprint([...files].flatMap(([path, changes]) => (changes.every(isOthers) ? [] : path)))
   for (const [path, changes] of files) {
     const by = (author: Author) => changes.some((change) => change.author === author)
     if (by("presumed")) presumed.push(path)
-    if (by("disputed") || (by("other") && runs.displaces(path))) disputed.push(path)
+    if (by("disputed")) disputed.push(path)
     else if (by("other")) {
       // The file as it would be had the run done nothing.
       const undoing = changes.flatMap((change) => (isOthers(change) ? [] : { path, from: change.to, to: change.from }))
@@ -83,6 +82,16 @@ export const othersPart = async (
       if (typeof without === "string") disputed.push(path)
       else if (!identical(without, changes[0]?.from)) edits.set(path, without)
     }
+  }
+
+  // One may have made a file where the other had a folder, and no snapshot holds both.
+  const held = footprint(
+    [...files].flatMap(([path, [first]]) => ((edits.has(path) ? edits.get(path) : first?.from) ? path : [])),
+  )
+  for (const [path, entry] of edits) {
+    if (entry === undefined || !held.displaces(path)) continue
+    edits.delete(path)
+    disputed.push(path)
   }
 
   const gitIsOthers = gitAuthors.size === 1 && gitAuthors.has("other")

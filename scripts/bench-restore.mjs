@@ -1,0 +1,128 @@
+// Compares the CPU time of a rollback with `git checkout`, and of an isolated fork with `git worktree add`.
+// It counts every child process too, so it needs Linux. Arguments: [restored files] [forked files] [rounds]
+import assert from "node:assert/strict"
+import { execFileSync } from "node:child_process"
+import { randomBytes, randomUUID } from "node:crypto"
+import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs"
+import { cpus, tmpdir } from "node:os"
+import { join } from "node:path"
+import { setTimeout as sleep } from "node:timers/promises"
+import { open } from "../dist/lib/index.js"
+
+const TARGET = 2
+const FILES_PER_FOLDER = 50
+const [restored = 3000, forked = 10_000, rounds = 7] = process.argv.slice(2).map(Number)
+
+const home = realpathSync(mkdtempSync(join(tmpdir(), "heddle-bench-")))
+process.env.HOME = home
+process.env.XDG_CONFIG_HOME = ""
+
+const git = (cwd, command) => {
+  const config = ["user.name=Bench", "user.email=bench@example.invalid", "gc.auto=0"].flatMap((pair) => ["-c", pair])
+  return `${execFileSync("git", [...config, ...command.split(" ")], { cwd, env: { PATH: process.env.PATH, HOME: home } })}`.trim()
+}
+
+/** Files of 1 to 8 KB that compress about as source code does. */
+const writeAll = (folder, count) => {
+  for (let file = 0; file < count; file++) {
+    const parent = join(folder, `d${Math.floor(file / FILES_PER_FOLDER)}`)
+    const lines = Array.from(
+      { length: 20 + (file % 140) },
+      () => `export const ${randomBytes(4).toString("hex")} = require("./module").value\n`,
+    )
+    mkdirSync(parent, { recursive: true })
+    writeFileSync(join(parent, `f${file}.js`), lines.join(""))
+  }
+}
+
+const makeRepository = (name, count) => {
+  const folder = join(home, name)
+  writeAll(folder, count)
+  for (const command of ["init -q -b main", "add -A", "commit -qm one"]) git(folder, command)
+  return folder
+}
+
+/** In milliseconds, of this process and of those that it has waited for. */
+const cpuTime = () => {
+  const { user, system } = process.cpuUsage()
+  const [childUser, childSystem] = readFileSync("/proc/self/stat", "latin1").split(") ")[1].split(" ").slice(13, 15)
+  return (user + system) / 1000 + (Number(childUser) + Number(childSystem)) * 10
+}
+
+/** Nothing is left for the disk from before, and no file is so new that git must read it again. */
+const timed = async (work) => {
+  execFileSync("sync")
+  await sleep(1100)
+  const [cpu, wall] = [cpuTime(), performance.now()]
+  await work()
+  return { cpu: cpuTime() - cpu, wall: performance.now() - wall }
+}
+
+const median = (times, measure) => times.map((time) => time[measure]).sort((a, b) => a - b)[times.length >> 1]
+
+const compare = async (title, ways, between = () => {}) => {
+  const times = { heddle: [], git: [] }
+  for (let round = 0; round < rounds; round++) {
+    for (const way of round % 2 === 0 ? ["git", "heddle"] : ["heddle", "git"])
+      times[way].push(await timed(() => ways[way](round)))
+    await between(round)
+  }
+  const figures = (way) =>
+    `${median(times[way], "cpu").toFixed(0)} ms of CPU in ${median(times[way], "wall").toFixed(0)} ms`
+  const ratio = median(times.heddle, "cpu") / median(times.git, "cpu")
+  console.log(`${title}: Heddle ${figures("heddle")}, git ${figures("git")}, ratio ${ratio.toFixed(2)}`)
+  if (ratio <= TARGET) return
+  console.error(`That is over the target of ${TARGET}.`)
+  process.exitCode = 1
+}
+
+const agent = {
+  reply: async ({ messages, settings }) => {
+    if (messages.at(-1).text === "rewrite") writeAll(settings.cwd, restored)
+    return "Done."
+  },
+}
+const heddle = await open({ data: join(home, "data"), providers: { agent } })
+const dispatch = (command) => heddle.dispatch({ commandId: randomUUID(), ...command })
+const send = async (threadId, text) => {
+  await dispatch({ type: "message.dispatch", threadId, text })
+  await heddle.thread.wait({ threadId })
+}
+const create = (threadId, worktreePath) =>
+  dispatch({ type: "thread.create", threadId, worktreePath, modelSelection: { instanceId: "agent" } })
+
+try {
+  console.log(`${git(home, "--version")}, ${cpus().length} x ${cpus()[0]?.model}`)
+
+  const [ours, theirs] = [makeRepository("ours", restored), makeRepository("theirs", restored)]
+  writeAll(theirs, restored)
+  for (const command of ["switch -qc two", "commit -qam two", "gc -q"]) git(theirs, command)
+  await create("restore", ours)
+  await send("restore", "rewrite")
+  const back = () =>
+    dispatch({ type: "checkpoint.rollback", threadId: "restore", checkpointId: "restore:checkpoint:0" })
+  await compare(
+    `Rollback of ${restored} files`,
+    { heddle: back, git: () => git(theirs, "checkout -q main") },
+    async () => {
+      assert.equal(git(ours, "status --porcelain"), "")
+      git(theirs, "checkout -q two")
+      await send("restore", "rewrite")
+    },
+  )
+
+  const large = makeRepository("large", forked)
+  git(large, "gc -q")
+  await create("source", large)
+  await send("source", "look")
+  const fork = (round) =>
+    dispatch({ type: "thread.fork", sourceThreadId: "source", targetThreadId: `fork-${round}`, workspace: "isolated" })
+  const add = (round) => git(large, `worktree add -q -b plain-${round} ../plain-${round}`)
+  await compare(`Isolated fork of ${forked} files`, { heddle: fork, git: add }, async (round) => {
+    const { thread } = await heddle.thread.get({ threadId: `fork-${round}` })
+    assert.equal(git(thread.worktreePath, "status --porcelain"), "")
+  })
+} finally {
+  await heddle.close()
+  rmSync(home, { recursive: true, force: true })
+}
