@@ -17,8 +17,8 @@ const start = async (agent) => {
     readdirSync(home, { recursive: true, withFileTypes: true }).flatMap((entry) =>
       entry.isFile() ? join(entry.parentPath, entry.name) : [],
     )
-  const engine = async () => {
-    const heddle = await opened({ providers: { agent: config } })
+  const engine = async (options = {}) => {
+    const heddle = await opened({ providers: { agent: config }, ...options })
     return {
       ...heddle,
       say: async (threadId: string, text: string) => {
@@ -92,6 +92,20 @@ describe.each([codexAgent, claudeAgent])("$name", (agent) => {
     await remove("t")
     expect(holding("ZEBRA")).toContain(path)
     await remove("copy")
+    expect(holding("ZEBRA")).toEqual([])
+  })
+
+  it("removes at the next start, before any list of imports, what the delete could not", async () => {
+    const { engine, holding } = await start(agent)
+    const { create, say, remove, heddle, data } = await engine()
+    await create("t", "agent")
+    await say("t", "hello ZEBRA")
+    await heddle.providers.remove("agent")
+    await remove("t")
+    await heddle.close()
+    expect(holding("ZEBRA")).not.toEqual([])
+
+    expect(await (await engine({ data })).listed()).toEqual([])
     expect(holding("ZEBRA")).toEqual([])
   })
 

@@ -97,15 +97,17 @@ export class SessionRemover extends Effect.Service<SessionRemover>()("heddle/Ses
         owns === undefined ? untried : Effect.forever(Effect.zipRight(untried, Effect.sleep(POLL_MS))),
       )
 
+      const waitFor = (sweeping: Effect.Effect<void>): Effect.Effect<void> =>
+        Effect.forkIn(sweeping, scope).pipe(
+          Effect.flatMap((fiber) => Effect.timeoutOption(Effect.interruptible(fiber.await), WAIT)),
+          Effect.asVoid,
+        )
+
       return {
         /** Returns once the spent sessions are gone, or after a while. */
-        afterDelete: Effect.forkIn(
-          sweep((last) => last === "absent"),
-          scope,
-        ).pipe(
-          Effect.flatMap((sweeping) => Effect.timeoutOption(Effect.interruptible(sweeping.await), WAIT)),
-          Effect.asVoid,
-        ),
+        afterDelete: waitFor(sweep((last) => last === "absent")),
+        /** The same, without a second try at any. */
+        settled: waitFor(untried),
       }
     }),
 }) {}

@@ -1,5 +1,6 @@
 import { type FoundSession, type HeddleError, NotSupported, type Output } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
+import { SessionRemover } from "../engine/SessionRemover.ts"
 import { Settings } from "../engine/Settings.ts"
 import { Database } from "../store/Database.ts"
 import { readOwnSessions, readSessionImports, type SessionImport } from "../store/imports.ts"
@@ -25,18 +26,22 @@ const standingOf = (
 }
 
 /** Newest first. Of several copies of one session, only the newest is listed. */
-export const listSessions: Effect.Effect<Output<"import.list">, HeddleError, Database | Settings> = Effect.gen(
-  function* () {
-    const files = yield* (yield* requireImporter).discover
-    const [imports, own] = yield* (yield* Database).read(Effect.all([readSessionImports, readOwnSessions]))
-    const sessions = new Map<string, FoundSession>()
-    for (const file of files.toSorted((a, b) => Date.parse(b.modifiedAt) - Date.parse(a.modifiedAt))) {
-      const { path, format, nativeId, title, cwd, model, startedAt, modifiedAt, bytes } = file
-      const key = sessionKeyOf(file, path)
-      if (sessions.has(key)) continue
-      const standing = standingOf(file, imports.get(key), nativeId === null ? undefined : own.get(nativeId))
-      sessions.set(key, { path, format, nativeId, title, cwd, model, startedAt, modifiedAt, bytes, ...standing })
-    }
-    return { sessions: [...sessions.values()] }
-  },
-)
+export const listSessions: Effect.Effect<
+  Output<"import.list">,
+  HeddleError,
+  Database | SessionRemover | Settings
+> = Effect.gen(function* () {
+  // After a kill, a deleted thread's sessions may still be on their way out.
+  yield* (yield* SessionRemover).settled
+  const files = yield* (yield* requireImporter).discover
+  const [imports, own] = yield* (yield* Database).read(Effect.all([readSessionImports, readOwnSessions]))
+  const sessions = new Map<string, FoundSession>()
+  for (const file of files.toSorted((a, b) => Date.parse(b.modifiedAt) - Date.parse(a.modifiedAt))) {
+    const { path, format, nativeId, title, cwd, model, startedAt, modifiedAt, bytes } = file
+    const key = sessionKeyOf(file, path)
+    if (sessions.has(key)) continue
+    const standing = standingOf(file, imports.get(key), nativeId === null ? undefined : own.get(nativeId))
+    sessions.set(key, { path, format, nativeId, title, cwd, model, startedAt, modifiedAt, bytes, ...standing })
+  }
+  return { sessions: [...sessions.values()] }
+})
