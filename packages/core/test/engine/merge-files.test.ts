@@ -130,6 +130,24 @@ describe("a merge of files", () => {
     }),
   )
 
+  it.scoped("names a file that somebody saved while it was writing, and does not count that as merged", () =>
+    Effect.gen(function* () {
+      let meanwhile = () => {}
+      const { thread, fork, merge, edit, write, files } = yield* start({ a: lines("12345") }, (real) => ({
+        apply: (folder, step) => Effect.zipRight(Effect.sync(meanwhile), real.apply(folder, step)),
+      }))
+      yield* edit(fork, { a: lines("1234F"), b: "1" })
+      meanwhile = () => write({ a: lines("P2345") })
+      yield* merge
+      expect(files()).toEqual({ a: lines("P2345"), b: "1" })
+      expect((yield* thread.get).turnItems.at(-1)).toMatchObject({ text: expect.stringContaining('Not "a"') })
+
+      meanwhile = () => {}
+      yield* merge
+      expect(files()).toEqual({ a: lines("P234F"), b: "1" })
+    }),
+  )
+
   it.scoped("is reverted at the next start if it was cut off after writing", () =>
     Effect.gen(function* () {
       const disk = { writesLeft: Number.POSITIVE_INFINITY }
@@ -138,7 +156,7 @@ describe("a merge of files", () => {
         apply: (folder, step) =>
           Effect.suspend(() => {
             if (disk.writesLeft-- <= 0) return broken
-            return Effect.zipRight(real.apply(folder, step), disk.writesLeft === 0 ? broken : Effect.void)
+            return Effect.zipLeft(real.apply(folder, step), disk.writesLeft === 0 ? broken : Effect.void)
           }),
       }))
       yield* edit(fork, { a: "1", b: "1" })

@@ -1,9 +1,11 @@
 import { existsSync, readdirSync } from "node:fs"
 import { join } from "node:path"
+import { describe, expect, it } from "@effect/vitest"
 import type { TestThread } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
-import { describe, expect, it } from "vitest"
+import { aMomentLater, shellCall, shellIn } from "../rollback/project.ts"
 import { read, write } from "../snapshots/world.ts"
+import { startProject } from "../worktrees/project.ts"
 import { type Moves, makeGcWorld } from "./world.ts"
 
 const MINE = "a person wrote this\n"
@@ -159,6 +161,26 @@ describe("what a person wrote outlasts a delete and gc, until it is discarded:",
     await expect(world.gc({ discard: [folder] })).rejects.toThrow("is not a folder that a deleted thread has left")
   })
 })
+
+it.scoped("keeps what a person wrote while a run waited, and what the run moved out of an ignored folder", () =>
+  Effect.gen(function* () {
+    const { heddle, isolate } = yield* startProject({}, { capabilities: { reportsCalls: true } })
+    const fork = yield* isolate("fork")
+    fork.write({ "node_modules/patched": MINE })
+    yield* aMomentLater
+    const { channel, complete } = yield* heddle.begin(fork, "work")
+    yield* channel.start("call", shellCall("work"))
+    const asking = yield* Effect.fork(channel.ask({ kind: "command", command: "work" }))
+    yield* heddle.steps({ type: "await_run_status", threadId: "fork", ordinal: 1, status: "waiting" })
+    fork.write({ mine: MINE })
+    yield* Effect.zipRight(fork.respond("accept"), asking.await)
+    shellIn(fork.folder, "echo agent > b.txt; mv node_modules/patched moved")
+    yield* Effect.all([channel.finish("call", shellCall("work")), complete, fork.idle])
+
+    const { kept } = yield* heddle.dispatch({ type: "thread.delete", threadId: "fork" })
+    expect(kept?.[0]?.reason).toContain('a person may have made: "mine", "moved".')
+  }),
+)
 
 it("keeps the snapshots by which a merge leaves a setup's files out", async () => {
   const world = makeProject()

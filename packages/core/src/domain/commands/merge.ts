@@ -99,6 +99,17 @@ const mergeRun = (target: ThreadState, command: MergeRequest, files: MergedFiles
   ]
 }
 
+/** For a merge that could not write every path. The next one starts from the same base, and so offers them again. */
+export const asIncomplete = (events: Events, note: string): Events =>
+  events.map((event) => {
+    const { type, data } = event
+    if (type === "item.added" && data.body.type === "notice") {
+      return { type, data: { ...data, body: { ...data.body, text: `${data.body.text} ${note}` } } }
+    }
+    if (type !== "transfer.opened" || data.merge === undefined) return event
+    return { type, data: { ...data, merge: { ...data.merge, sourceSnapshot: null } } }
+  })
+
 /** A fork has one pending merge at most: a second takes the place of the first, and holds all that it did. */
 export const decideMerge = (
   source: ThreadState,

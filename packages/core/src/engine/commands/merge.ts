@@ -1,6 +1,7 @@
 import type { HeddleError, Input, MergeBack, MergePreview } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import {
+  asIncomplete,
   decideMerge,
   type MergedFiles,
   type MergeRequest,
@@ -17,6 +18,7 @@ import { readNews, renderReport, type Whereabouts } from "../../merge/report.ts"
 import { Database, type Query } from "../../store/Database.ts"
 import { requireThread } from "../../store/threads.ts"
 import { folderOf, prepareFolder } from "../../workspace/folders.ts"
+import { listNames } from "../../workspace/names.ts"
 import { Occupancy } from "../../workspace/Occupancy.ts"
 import { Snapshots } from "../../workspace/Snapshots.ts"
 import { type Committed, Journal } from "../Journal.ts"
@@ -92,7 +94,12 @@ export const mergeBack = (
         const outcome = yield* read(withFiles(merge, command, files))
         if (plan.files.length === 0 && !files.movesBranch) return yield* answer(outcome)
         yield* homes.fill(target)
-        return yield* carryOut(target, site, { commandId, fingerprint, checkpointId: null, plan, keep: [], outcome })
+        const afterwards = (kept: ReadonlyArray<string>) =>
+          kept.length === 0
+            ? outcome
+            : asIncomplete(outcome, `Not ${listNames(kept)}, which somebody saved meanwhile. Merge again for that.`)
+        const restore = { commandId, fingerprint, checkpointId: null, plan, keep: [], outcome: [], afterwards }
+        return yield* carryOut(target, site, restore)
       }),
     )
   })
