@@ -104,7 +104,9 @@ it("takes every method and command through a runner that does not have the threa
     return (await cluster.ownerOf(targetThreadId)) !== owner && targetThreadId
   })
   await cluster.through(owner, forkId).send("!write b.txt forked")
-  expect((await owner.call("merge.preview", { sourceThreadId: forkId })).files).toMatchObject([{ path: "b.txt" }])
+  for (const runner of [owner, other]) {
+    expect((await runner.call("merge.preview", { sourceThreadId: forkId })).files).toMatchObject([{ path: "b.txt" }])
+  }
   await dispatch({ type: "thread.merge_back", sourceThreadId: forkId, targetThreadId: threadId, files: true })
   expect(readFileSync(join(row.worktreePath, "b.txt"), "utf8")).toBe("forked\n")
 

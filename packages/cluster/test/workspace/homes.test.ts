@@ -199,7 +199,16 @@ it.scopedLive("what needs another runner's snapshots or folders is refused with 
       ["RestoreFailed", b.thread("own").rollback({ toRun: 0, force: true })],
       ["RestoreFailed", b.api["checkpoint.preview"]({ threadId: "own", checkpointId: checkpointIdFor("own", 0) })],
       ["WorkspaceFailed", b.api["thread.diff"]({ threadId: "own" })],
-      ["WorkspaceFailed", b.isolate("own", "second")],
+      [
+        "WorkspaceFailed",
+        b.dispatch({
+          type: "thread.fork",
+          sourceThreadId: "own",
+          targetThreadId: "second",
+          workspace: "isolated",
+          sourcePoint: { type: "run", runId: "own:run:1" },
+        }),
+      ],
       [
         "FolderNotFound",
         b.dispatch({ type: "thread.merge_back", sourceThreadId: "fork", targetThreadId: "own", files: true }),

@@ -34,8 +34,11 @@ type Finding<A> = Effect.Effect<A, HeddleError | SnapshotError, Database | Occup
 const knownFolderAt = (path: string | null): Effect.Effect<KnownFolder | undefined> =>
   path === null ? Effect.succeed(undefined) : Effect.map(identify(path), (identity) => identity && { path, identity })
 
+/** A snapshot that cannot be read fails the copy a step later, with the better advice. */
 const commitOf = (snapshot: string): Finding<Original["commit"]> =>
-  Effect.flatMap(Snapshots, ({ gitState }) => Effect.map(gitState(snapshot), (head) => head?.commit))
+  Effect.flatMap(Snapshots, ({ gitState }) =>
+    Effect.match(gitState(snapshot), { onSuccess: (head) => head?.commit, onFailure: () => undefined }),
+  )
 
 /** The files of a snapshot, with the commit that it was taken on. `worktreePath` is the folder that it shows. */
 const originalOf = (source: ThreadState, worktreePath: string | null, snapshot: string): Finding<Original> =>
