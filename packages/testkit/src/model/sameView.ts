@@ -1,7 +1,16 @@
 import { deepStrictEqual, ok } from "node:assert"
 import type { VisibleItem } from "@heddle/contracts"
-import { promptsOf } from "../harness/thread.ts"
 import type { ModelRequest } from "./script.ts"
+
+/** A merge's report, and what a rollback left alone, go before the message that begins their run. */
+const promptsIn = (view: ReadonlyArray<VisibleItem>): ReadonlyArray<string> => {
+  const prompts: Array<Array<string>> = []
+  for (const { item } of view) {
+    if (item.type === "user_message") prompts.push([item.text])
+    if (item.type === "handoff" && (item.mergedFrom ?? item.leftAlone)) prompts.at(-1)?.splice(-1, 0, item.text)
+  }
+  return prompts.map((parts) => parts.join("\n\n"))
+}
 
 /**
  * Throws unless the model's last request held the history that the thread shows: exactly its prompts,
@@ -10,8 +19,7 @@ import type { ModelRequest } from "./script.ts"
 export const assertSameView = (requests: ReadonlyArray<ModelRequest>, view: ReadonlyArray<VisibleItem>): void => {
   const history = requests.findLast(({ kind }) => kind === "turn")?.history
   ok(history !== undefined, "The model has had no turn")
-  const prompts = promptsOf(view)
-  deepStrictEqual(history.prompts, prompts)
+  deepStrictEqual(history.prompts, promptsIn(view))
 
   const items = view.map(({ item }) => item).filter((item) => !("parentItemId" in item))
   const compactedAt = items.findLastIndex((item) => item.type === "compaction" && item.status === "completed")
