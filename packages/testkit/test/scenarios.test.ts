@@ -1,4 +1,5 @@
 import { mkdirSync, readdirSync, readFileSync } from "node:fs"
+import { join } from "node:path"
 import { expect, it } from "@effect/vitest"
 import { removeFolder, runReplay, scratchFolder } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
@@ -8,9 +9,14 @@ for (const { scenario, agent, title, file } of cases) {
   it.scopedLive(title, () =>
     Effect.gen(function* () {
       const root = yield* scratchFolder
+      const workspace = join(root, "workspace")
+      mkdirSync(workspace)
       const replay = Effect.suspend(() => {
-        removeFolder(root)
-        mkdirSync(root)
+        // The log says which folder a run worked in, so both replays get the very same one.
+        for (const folder of [root, workspace]) {
+          const paths = readdirSync(folder).map((name) => join(folder, name))
+          for (const path of paths) if (path !== workspace) removeFolder(path)
+        }
         return runReplay(scenario, agent, readFileSync(file, "utf8"), root)
       })
       const log = yield* replay
