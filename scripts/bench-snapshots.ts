@@ -57,7 +57,10 @@ try {
   for (const command of ["init -q", "add -A", "commit -qm all", "gc -q"]) git(command)
   git("read-tree HEAD", keptIndex)
   let previous = await ways.git()
-  assert.equal(await ways.heddle(), previous)
+  /** A snapshot is git's tree with one more folder, for modes and the state of the repository. */
+  const inStore = { GIT_DIR: store, GIT_ALTERNATE_OBJECT_DIRECTORIES: join(repository, ".git/objects") }
+  const differences = (from: string, to: string) => git(`diff-tree -r --name-only ${from} ${to} -- :!.git`, inStore)
+  assert.equal(differences(await ways.heddle(), previous), "")
 
   const times = { git: [] as number[], heddle: [] as number[] }
   for (let round = 0; round < rounds; round++) {
@@ -69,10 +72,12 @@ try {
       trees[way] = await ways[way]()
       times[way].push(performance.now() - start)
     }
-    assert.equal(trees.heddle, trees.git)
-    const inStore = { GIT_DIR: store }
-    assert.equal(git(`diff-tree -r --name-only ${previous} ${trees.heddle}`, inStore), path)
-    assert.equal(git(`cat-file blob ${trees.heddle}:${path}`, inStore), git(`cat-file blob ${trees.git}:${path}`))
+    assert.equal(differences(trees.heddle, trees.git), "")
+    assert.equal(differences(previous, trees.heddle), path)
+    assert.equal(
+      git(`cat-file blob ${trees.heddle}:${path}`, { GIT_DIR: store }),
+      git(`cat-file blob ${trees.git}:${path}`),
+    )
     previous = trees.git
   }
 

@@ -62,6 +62,12 @@ export class Witness {
     else await Promise.allSettled(Array.from(files.keys(), (path) => this.inspect(`${root}/${path}`)))
   }
 
+  /** Whether so many more paths are few enough to note. If not, the capture is witnessed no further. */
+  hasRoomFor(count: number): boolean {
+    if (this.#seen.size + count > MOST_NEAR + MOST_FAR) this.#complete = false
+    return this.#complete
+  }
+
   async seesNoChange(): Promise<boolean> {
     if (!this.#complete) return false
     const far = [...this.#seen.values()].filter(({ near }) => !near)

@@ -1,7 +1,8 @@
 import { mkdir, rm } from "node:fs/promises"
 import { join } from "node:path"
 import { inspect } from "../git/disk.ts"
-import { fromText, joinRecords, splitRecords } from "../git/paths.ts"
+import { ancestors, fromText, joinRecords, parentOf, splitRecords } from "../git/paths.ts"
+import { syncWritten } from "../git/restore/sync.ts"
 import { unusedBranch } from "./branch.ts"
 import { writeRecord } from "./record.ts"
 import type { Source } from "./source.ts"
@@ -26,6 +27,13 @@ export const checkOut = async (root: string, subfolder: string, signal: AbortSig
   const entries = splitRecords(await git(["ls-files", "-z", "--stage", "-t"]))
   const present = entries.flatMap((entry) => (entry.startsWith("H ") ? entry.slice(2) : []))
   await git(["update-index", "-z", "--index-info"], joinRecords(present))
+
+  // Git does not sync what it checks out, and after a power cut the thread would have a folder of empty files.
+  const paths = present.map((entry) => entry.slice(entry.indexOf("\t") + 1))
+  const folders = new Set([...new Set(paths.map(parentOf))].flatMap((parent) => ancestors(`${parent}/`)))
+  const top = fromText(root)
+  const absolute = (path: string) => `${top}/${path}`
+  await syncWritten(paths.map(absolute), ["..", "", ...folders].map(absolute), signal)
 
   // The commit may lack the subfolder, or have a link there, which would lead the agent out of its worktree.
   let folder = root

@@ -132,10 +132,13 @@ export class Capturer {
     await witness.expectFiles(root, index.sizes)
     const touched = index.touched(signal)
     const surveyed = walker.survey({ excluded, insist: insist ?? (() => false), limits, witness, signal })
-    const reconciled = surveyed.then((survey) => reconcile({ root, index, survey, touched, limits, witness, signal }))
+    const diskOf = ({ folders }: Survey) => diskFor(folders.get(""), device)
+    const reconciled = surveyed.then((survey) =>
+      reconcile({ root, index, survey, touched, limits, witness, disk: diskOf(survey), signal }),
+    )
     const read = surveyed.then((survey) => repositories.read(survey.repositories, { witness, signal }))
     const [survey, update, git] = await all([surveyed, reconciled, read, touched])
-    const layout = await inventory.refresh(survey, update, diskFor(survey.folders.get(""), device), signal)
+    const layout = await inventory.refresh(survey, update, { at, disk: diskOf(survey), signal })
     const tree = await index.commit(update, signal)
     const objects = new LooseObjects(this.#store.directory)
     const snapshot = await withDetails(objects, tree, { layout, git: git.state, nested: git.nested })

@@ -1,14 +1,22 @@
 import { constants } from "node:fs"
 import { type Disk, takingTurns } from "../direct.ts"
+import { hasCode, UNREADABLE } from "../disk.ts"
 import { type Facts, factsOf } from "../facts.ts"
 import { type Layout, PERMISSION_BITS, usualPermissions } from "../layout.ts"
 import type { BytePath } from "../paths.ts"
 import { identity } from "../stamp.ts"
-import type { Update } from "./KeptIndex.ts"
+import type { Reconciled } from "./reconcile.ts"
 import type { Survey } from "./Walker.ts"
 
 /** Git compares a file's times in whole seconds, so it misses a `chmod` that follows the last change this soon. */
 const UNSETTLED_MS = 2000
+
+interface Pass {
+  /** When the capture began. */
+  readonly at: number
+  readonly disk: Disk
+  readonly signal: AbortSignal
+}
 
 /** The facts of a folder's captured files. After the first capture it looks only at those that may have changed. */
 export class Inventory {
@@ -22,10 +30,10 @@ export class Inventory {
     this.#root = root
   }
 
-  async refresh(survey: Survey, { reads, edits }: Update, disk: Disk, signal: AbortSignal): Promise<Layout> {
-    const settledBefore = Date.now() - UNSETTLED_MS
+  async refresh(survey: Survey, { facts, edits }: Reconciled, { at, disk, signal }: Pass): Promise<Layout> {
+    const settledBefore = at - UNSETTLED_MS
     const known = this.files
-    const stale = new Set([...reads.keys(), ...this.#unsettled, ...edits.keys()])
+    const stale = new Set([...facts.keys(), ...this.#unsettled, ...edits.keys()])
     for (const path of survey.files) if (!known.has(path)) stale.add(path)
 
     const news = new Map<BytePath, Facts | undefined>()
@@ -33,10 +41,10 @@ export class Inventory {
     const pause = takingTurns(signal)
     for (const path of stale) {
       await pause()
-      const stats = survey.files.has(path) ? await disk.inspect(`${this.#root}/${path}`) : undefined
+      const stats = facts.get(path) ?? (survey.files.has(path) ? await this.#inspect(disk, path) : undefined)
       if (stats !== undefined && stats.ctimeMs > settledBefore) unsettled.push(path)
       const old = known.get(path)
-      if (identity(stats) !== identity(old) || stats?.mode !== old?.mode) news.set(path, stats && factsOf(stats))
+      if (identity(stats) !== identity(old) || stats?.mode !== old?.mode) news.set(path, stats)
     }
     if (known.size + news.size > survey.files.size) {
       for (const path of known.keys()) if (!survey.files.has(path)) news.set(path, undefined)
@@ -51,6 +59,16 @@ export class Inventory {
       this.#layout = layoutOf(folders, this.files)
     }
     return this.#layout
+  }
+
+  async #inspect(disk: Disk, path: BytePath): Promise<Facts | undefined> {
+    try {
+      const stats = await disk.inspect(`${this.#root}/${path}`)
+      return stats && factsOf(stats)
+    } catch (error) {
+      if (hasCode(error, UNREADABLE)) return undefined
+      throw error
+    }
   }
 }
 

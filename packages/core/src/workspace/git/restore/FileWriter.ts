@@ -37,7 +37,7 @@ export class FileWriter {
   readonly #disk: Disk
   readonly #isAsCaptured: (path: BytePath, stats: Stats) => boolean
   readonly #umask = process.umask()
-  #setAside: Array<SetAside> = []
+  readonly #setAside: Array<SetAside> = []
 
   /** `isAsCaptured` spares reading a file whose facts show it to be what the changes start from. */
   constructor(root: BytePath, disk: Disk, isAsCaptured: (path: BytePath, stats: Stats) => boolean) {
@@ -100,10 +100,11 @@ export class FileWriter {
   }
 
   /** Removes the files that were set aside, or puts back those that were written to after all. */
-  async settle(): Promise<void> {
-    const settling = this.#setAside
-    this.#setAside = []
-    for (const setAside of settling) {
+  async settle(pause: () => unknown = () => {}): Promise<void> {
+    while (this.#setAside.length > 0) {
+      await pause()
+      const setAside = this.#setAside.pop()
+      if (setAside === undefined) return
       const { change, aside, found } = setAside
       const now = await this.#disk.inspect(aside)
       if (now === undefined) continue

@@ -51,7 +51,7 @@ const writeFiles = async (store: Store, folders: Folders, writer: FileWriter, di
   const pause = takingTurns(signal)
   let unsettled = { files: 0, bytes: 0 }
   const settle = async (): Promise<void> => {
-    await writer.settle()
+    await writer.settle(pause)
     unsettled = { files: 0, bytes: 0 }
     extend()
   }
