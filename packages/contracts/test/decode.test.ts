@@ -57,7 +57,7 @@ describe("decodeInput", () => {
       "dispatch",
       { ...fork, sourcePoint: { type: "latest" } },
       "sourcePoint.type",
-      'Invalid "sourcePoint.type": expected one of "latest_stable", "run", "checkpoint", got "latest". Did you mean "latest_stable"?',
+      'Invalid "sourcePoint.type": expected one of "latest_stable", "run", "before_run", "checkpoint", got "latest". Did you mean "latest_stable"?',
     ],
     [
       "dispatch",
