@@ -3,13 +3,14 @@ import { join } from "node:path"
 import { expect, it } from "@effect/vitest"
 import { removeFolder, runReplay, scratchFolder } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
+import { workspaceIn } from "../src/harness/harness.ts"
 import { cases, transcripts } from "./scenarios/index.ts"
 
 for (const { scenario, agent, title, file } of cases) {
   it.scopedLive(title, () =>
     Effect.gen(function* () {
       const root = yield* scratchFolder
-      const workspace = join(root, "workspace")
+      const workspace = workspaceIn(root)
       mkdirSync(workspace)
       const replay = Effect.suspend(() => {
         // The log says which folder a run worked in, so both replays get the very same one.

@@ -10,7 +10,7 @@ it.scoped("nothing that people or agents wrote is in an event or a receipt, and 
     const heddle = yield* livedIn
     const rows = yield* rowsIn(storeOf(heddle), ["events", "streams", "receipts"])
     const written =
-      "answer branch error focus folder input name output path prompt question reply rules running second title"
+      "answer branch error focus folder input left name output path prompt question reply rules running second title"
 
     expect(privateTexts(JSON.stringify(rows))).toEqual([])
     expect(privateTexts(yield* heddle.log)).toEqual(written.split(" ").map((word) => `private ${word}`))

@@ -8,10 +8,18 @@ import { onEcho, reply, startWorld, stillFolder } from "../engine/world.ts"
 
 /** An engine with rows in every table. Whatever a person or an agent wrote in it starts with "private". */
 export const livedIn = Effect.gen(function* () {
-  const changes = () => Effect.succeed([{ path: "private path", kind: "added" }])
+  const changed = [{ path: "private path", kind: "added" }]
+  const attribute = () => Effect.succeed({ before: "still", files: changed, others: [], effects: null })
   const files = [{ path: "private folder/private path", kind: "deleted" }]
-  const plan = () => Effect.succeed({ saved: "still", target: "still", files, conflicts: [] })
-  const snapshots = Layer.succeed(Snapshots, { ...stillFolder, changes, plan, apply: () => Effect.void })
+  const findings = { leftAlone: [{ kind: "ignored", detail: "private left", runId: "source:run:1" }], conflicts: [] }
+  const plan = () => Effect.succeed({ saved: "still", target: "restored", files, conflicts: [], findings })
+  const snapshots = Layer.succeed(Snapshots, {
+    ...stillFolder,
+    changes: () => Effect.succeed(changed),
+    attribute,
+    plan,
+    apply: () => Effect.succeed([]),
+  })
   const heddle = yield* startWorld({ snapshots })
   const worktreePath = join(heddle.folder, "private folder")
   mkdirSync(worktreePath)

@@ -135,8 +135,9 @@ export const openChannel = (
       Effect.gen(function* () {
         if (seenKeys.has(key)) return
         seenKeys.add(key)
-        watch.started(key, item)
-        yield* add(key, "running", stored(item))
+        const { body, blobs } = stored(item)
+        watch.started(key, { ...body, parentKey: item.parentKey })
+        yield* add(key, "running", { body, blobs })
       })
 
     const delta = (key: string, reported: string): void => {
@@ -164,8 +165,8 @@ export const openChannel = (
       const open = openItems.get(key)
       if (open === undefined && seenKeys.has(key)) return Effect.void
       seenKeys.add(key)
-      watch.finished(key, item, open !== undefined)
       const { body, blobs } = stored(item, outputLimit)
+      watch.finished(key, { ...body, parentKey: item.parentKey }, open !== undefined)
       if (open === undefined) return add(key, status, { body, blobs })
       openItems.delete(key)
       streams.delete(key)

@@ -21,7 +21,7 @@ export interface WatchedFolder {
   readonly reportsCalls: boolean
 }
 
-type Reported = ItemBody & { readonly parentKey?: string }
+type Reported = ItemBody & { readonly parentKey?: string | undefined }
 
 const isCall = ({ type }: Reported): boolean => type === "tool_call" || type === "file_change"
 
