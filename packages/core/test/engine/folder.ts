@@ -36,16 +36,18 @@ export const startWithFiles = (
   }: Pick<Parameters<typeof startWorld>[0], "capabilities"> & Pick<GitSnapshotsOptions, "limits"> = {},
 ) =>
   Effect.gen(function* () {
+    const store = yield* scratchFolder
     const snapshots = Layer.provide(
       Layer.effect(
         Snapshots,
         Effect.map(Snapshots, (real) => ({ ...real, ...tamper(real) })),
       ),
-      gitSnapshots({ directory: yield* scratchFolder, exclude: [], limits }),
+      gitSnapshots({ directory: store, exclude: [], limits }),
     )
     const heddle = yield* startWorld({ snapshots, ...options })
     return {
       heddle,
+      store,
       thread: yield* heddle.thread(),
       files: () => readFiles(heddle.folder),
       write: (files: Files) => writeFiles(heddle.folder, files),

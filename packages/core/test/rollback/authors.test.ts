@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process"
 import { once } from "node:events"
-import { readdirSync } from "node:fs"
+import { readdirSync, readFileSync, rmSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it } from "@effect/vitest"
 import type { PuppetTurn } from "@heddle/testkit"
@@ -80,6 +80,31 @@ describe("what a person changes during a run is not the run's", () => {
     }),
   )
 })
+
+it.scoped("what a person writes into a folder that was empty, while Heddle is down, is not the run's", () =>
+  Effect.gen(function* () {
+    const { thread, begin, sh, files, crash } = yield* startProject({}, { plain: true })
+    yield* begin
+    yield* crash(() => sh("echo mine > new"))
+    yield* thread.rollback({ toRun: 0 })
+    expect(files()).toEqual({ new: "mine\n" })
+  }),
+)
+
+it.scoped("a run that a crash cut off can be rolled back though gc has freed its samples meanwhile", () =>
+  Effect.gen(function* () {
+    const { thread, heddle, store, begin, call, files, nextSample, crash } = yield* startProject(original)
+    const turn = yield* begin
+    yield* Effect.zipRight(call(turn, "echo 1 > made"), nextSample)
+    yield* Effect.zipRight(call(turn, "echo 2 > made"), nextSample)
+    const [watch] = readdirSync(join(heddle.data, "snapshots/runs"))
+    const [, sample] = /"snapshot":"(\w+)"/.exec(readFileSync(join(heddle.data, "snapshots/runs", watch), "utf8"))
+    yield* crash(() => rmSync(join(store, "objects", sample.slice(0, 2), sample.slice(2))))
+
+    yield* thread.rollback({ toRun: 0 })
+    expect(files()).toEqual(original)
+  }),
+)
 
 describe("it is a conflict", () => {
   it.scoped("where both changed the same line", () =>

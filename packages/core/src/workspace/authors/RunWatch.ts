@@ -205,22 +205,21 @@ export class RunWatch {
     this.#write()
     this.#file.beat()
     const isThinking = this.#timeline?.open === null && !this.#timeline.isAsking
-    if (isThinking && this.#file.isWritten && Date.now() >= this.#pollAt) this.#sampleIsDue.unsafeOpen()
+    // A file that is new is dated by its birth, so an empty folder needs no sample.
+    const isEmpty = (this.#samples.at(-1) ?? this.#folder?.first)?.snapshot === EMPTY_TREE
+    if (isThinking && !isEmpty && Date.now() >= this.#pollAt) this.#sampleIsDue.unsafeOpen()
   }
 
-  /** Adds what is new to the file. A run in an empty folder needs none before its first call. */
+  /** Adds what is new to the file. */
   #write(): void {
     if (this.#timeline === undefined) return
     const { periods, open } = this.#timeline
     const living = this.#commands.count > 0
-    if (!this.#file.isWritten) {
-      if (this.#folder?.first.snapshot === EMPTY_TREE && open === null && periods.length === 1) return
-      this.#file.append({ startedAt: this.#startedAt })
-    }
     const written = this.#written
     const grown = periods[written.periods - 1] === written.last ? written.periods : written.periods - 1
     if (grown === periods.length && open === written.open && living === written.living) return
-    this.#file.append({ periods: periods.slice(grown), open, living })
+    const start = written.periods === 0 && { startedAt: this.#startedAt }
+    this.#file.append({ ...start, periods: periods.slice(grown), open, living })
     this.#written = { periods: periods.length, last: periods.at(-1), open, living }
   }
 }

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto"
-import { appendFileSync, mkdirSync, readFileSync, rmSync, statSync, utimesSync } from "node:fs"
+import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync, statSync, utimesSync } from "node:fs"
 import { open } from "node:fs/promises"
 import { dirname, join } from "node:path"
 import { fromJson } from "../../projection/tables.ts"
@@ -42,7 +42,10 @@ export class WatchFile {
   /** The line survives a kill at once, and a power cut a moment later. */
   append(line: Line): void {
     this.#attempt(() => {
-      if (this.#state === "absent") mkdirSync(dirname(this.#path), { recursive: true, mode: 0o700 })
+      // Not recursively, which would put a local folder in the place of a shared one whose mount has gone.
+      for (const folder of this.#state === "absent" ? [dirname(dirname(this.#path)), dirname(this.#path)] : []) {
+        if (!existsSync(folder)) mkdirSync(folder, { mode: 0o700 })
+      }
       appendFileSync(this.#path, `${JSON.stringify(line)}\n`, { mode: 0o600 })
       this.#state = "written"
       if (line.open && !this.#syncing) this.#sync()

@@ -40,8 +40,12 @@ export class LooseObjects {
   /** Gives the object's id. Nothing is written before `flush`. */
   add(type: "blob" | "tree", content: Buffer): string {
     const id = objectId(type, content)
-    if (!existsSync(this.#pathOf(id))) this.#pending.set(id, Buffer.concat([headerOf(type, content), content]))
+    if (!this.has(id)) this.#pending.set(id, Buffer.concat([headerOf(type, content), content]))
     return id
+  }
+
+  has(id: string): boolean {
+    return existsSync(this.#pathOf(id))
   }
 
   get hasPending(): boolean {

@@ -4,12 +4,13 @@ import { compareEach, type Difference, type FolderChange } from "../compare.ts"
 import type { Details } from "../details.ts"
 import type { Change } from "../diff.ts"
 import { mergeEntry } from "../mergeEntry.ts"
+import { LooseObjects } from "../objects.ts"
 import type { BytePath } from "../paths.ts"
 import { changesRepository } from "../repository/moves.ts"
 import { footprint } from "../restore/compose.ts"
 import type { Revision } from "../revise.ts"
 import type { Store } from "../Store.ts"
-import { type Entry, identical } from "../tree.ts"
+import { EMPTY_TREE, type Entry, identical } from "../tree.ts"
 
 /** What others changed while a run ran. */
 export interface OthersPart {
@@ -44,7 +45,9 @@ export const othersPart = async (
 ): Promise<OthersPart> => {
   const { periods, first, between, last, startedAt } = evidence
   if (periods === null) return nobodyElse
-  const samples = [...between, last]
+  // After a crash, gc may have freed samples. The others then date their changes, only less exactly.
+  const objects = new LooseObjects(store.directory)
+  const samples = [...between.filter(({ snapshot }) => snapshot === EMPTY_TREE || objects.has(snapshot)), last]
   const steps = samples.map(({ snapshot }, at) => ({ from: (samples[at - 1] ?? first).snapshot, to: snapshot }))
   const isOneStep = steps.filter(({ from, to }) => from !== to).length === 1
   const differences = isOneStep ? undefined : await compareEach(store, steps, signal)

@@ -1,0 +1,39 @@
+import { expect, it } from "vitest"
+import { Timeline } from "../../src/workspace/authors/Timeline.ts"
+
+const spans = (timeline: Timeline, now: number) =>
+  timeline.upTo(now).map(({ kind, from, to }) => `${kind} ${from}-${to}`)
+
+it("dates a call from half a second before its report, and no earlier than the run", () => {
+  const timeline = new Timeline(1000)
+  timeline.started("a", 1100)
+  timeline.ended("a", true, 1200)
+  timeline.started("b", 5000)
+  expect(spans(timeline, 6000)).toEqual(["call 1000-1200", "margin 1200-1230", "call 4500-6000"])
+})
+
+it("dates it earlier still if its report may have waited while Heddle was busy", () => {
+  const timeline = new Timeline(0)
+  timeline.busy(1000, 1100)
+  timeline.busy(3000, 4000)
+  timeline.busy(4010, 4990)
+  timeline.started("a", 5000)
+  expect(spans(timeline, 6000)).toEqual(["call 2500-6000"])
+})
+
+it("lets no call reach into the wait for an answer, from either side", () => {
+  const timeline = new Timeline(0)
+  timeline.started("a", 1000)
+  timeline.ended("a", true, 1100)
+  timeline.asking(1, 1110)
+  timeline.asking(-1, 1300)
+  timeline.started("b", 1310)
+  expect(spans(timeline, 2000)).toEqual(["call 500-1100", "margin 1100-1110", "call 1301-2000"])
+})
+
+it("does not count a call whose subagent is thinking", () => {
+  const timeline = new Timeline(0)
+  timeline.started("task", 1000)
+  timeline.nested("task", 1100)
+  expect(spans(timeline, 9000)).toEqual(["call 500-1100", "margin 1100-1130"])
+})
