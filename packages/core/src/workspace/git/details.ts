@@ -92,12 +92,12 @@ export const withDetails = async (objects: LooseObjects, tree: string, details: 
     if (details[name] !== undefined) parts.set(name, objects.add("blob", Buffer.from(JSON.stringify(details[name]))))
   }
   if (details.pack !== undefined) parts.set("pack", details.pack)
-  const { layout = noLayout } = details
-  if (parts.size === 0 && layout.folders.size === 0) {
+  const { layout } = details
+  if (parts.size === 0 && layout?.folders.size === 0) {
     const names = tree === EMPTY_TREE ? [] : [...(await readFolder(objects, tree, "")).keys()]
     if (names.every((name) => name === DETAILS)) return EMPTY_TREE
   }
-  parts.set("layout", objects.add("blob", encodeLayout(layout)))
+  if (layout !== undefined) parts.set("layout", objects.add("blob", encodeLayout(layout)))
 
   const edits = [...JSON_DETAILS, "pack", "layout"].map((name) => {
     const id = parts.get(name)

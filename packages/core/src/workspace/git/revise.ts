@@ -1,7 +1,7 @@
 import type { FolderChange } from "./compare.ts"
 import { type Details, readDetails, withDetails } from "./details.ts"
 import { editTree, readFolder } from "./editTree.ts"
-import { inLayout, type Layout, noLayout, usualPermissions } from "./layout.ts"
+import { inLayout, type Layout, usualPermissions } from "./layout.ts"
 import { LooseObjects } from "./objects.ts"
 import { ancestors, type BytePath, parentOf } from "./paths.ts"
 import type { Store } from "./Store.ts"
@@ -25,8 +25,22 @@ export const revise = async (store: Store, base: string, revision: Revision): Pr
   if (files.size === 0 && folders.length === 0 && Object.keys(details).length === 0) return base
   await store.ensure()
   const objects = new LooseObjects(store.directory)
-  const { layout = noLayout, ...others } = await readDetails(objects, base)
+  const { layout, ...others } = await readDetails(objects, base)
   const tree = await editTree(objects, base, files)
+  // A snapshot of format 1 gets none, since a layout claims to know every folder and mode.
+  const revised = layout && (await revisedLayout(objects, tree, layout, revision))
+  const snapshot = await withDetails(objects, tree, { ...others, ...details, layout: revised })
+  await store.keep(objects)
+  return snapshot
+}
+
+const revisedLayout = async (
+  objects: LooseObjects,
+  tree: string,
+  layout: Layout,
+  revision: Revision,
+): Promise<Layout> => {
+  const { files = new Map(), folders = [] } = revision
   const revised = await revisedFolders(objects, tree, layout.folders, revision)
 
   const permissions = new Map(layout.files)
@@ -45,14 +59,7 @@ export const revise = async (store: Store, base: string, revision: Revision): Pr
     }
   }
   for (const [path, entry] of files) note(path, entry)
-
-  const snapshot = await withDetails(objects, tree, {
-    ...others,
-    ...details,
-    layout: { folders: revised, files: permissions },
-  })
-  await store.keep(objects)
-  return snapshot
+  return { folders: revised, files: permissions }
 }
 
 const revisedFolders = async (
