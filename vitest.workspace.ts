@@ -7,6 +7,9 @@ const live = "**/*.live.test.ts"
 /** It needs bash, curl, jq and python3. */
 const samples = "test/docs/samples.test.ts"
 
+/** A thousand turns, and hundreds of cut connections in real time. They would be an eighth of `npm test`. */
+const soak = ["packages/agent/test/runtime/long-thread.test.ts", "apps/orchestrator/test/client/cuts.test.ts"]
+
 /** These replace a module, which works only in a worker that has not loaded it yet. So each is a project. */
 const mocking = {
   "core-mocked": "packages/core/test/backup/faults.test.ts",
@@ -23,7 +26,7 @@ const project = (folder: string, common = short): TestProjectInlineConfiguration
     ...common,
     name: folder.slice(folder.indexOf("/") + 1),
     include: [`${folder}/test/**/*.test.ts`],
-    exclude: [live, ...Object.values(mocking)],
+    exclude: [live, ...soak, ...Object.values(mocking)],
   },
 })
 
@@ -43,6 +46,7 @@ export default [
   ...Object.entries(mocking).map(([name, file]) => ({ test: { ...short, name, include: [file] } })),
   { test: { ...long, name: "repository", include: ["test/{docs,repository}/*.test.ts"], exclude: [samples] } },
   { test: { ...withAgents, name: "samples", include: [samples] } },
+  { test: { ...long, name: "soak", include: soak } },
   { test: { ...long, name: "compatibility", include: ["test/compatibility/*.test.ts"] } },
   { test: { ...withAgents, name: "live", include: [`{apps,packages}/*/test/${live}`] } },
 ] satisfies TestProjectInlineConfiguration[]
