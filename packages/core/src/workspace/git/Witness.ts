@@ -40,6 +40,9 @@ const deviceAbove = async (path: BytePath): Promise<number | undefined> => {
 export class Witness {
   readonly #device: number
   readonly #earlier: ReadonlyMap<string, Sighting>
+  /** The folders that are near, also past the number that can be witnessed. A walk looks at each every time. */
+  readonly #nearFolders = new Set<string>()
+  readonly #earlierNearFolders: ReadonlySet<string>
   readonly #seen = new Map<string, Sighting>()
   #complete = true
 
@@ -47,6 +50,7 @@ export class Witness {
   constructor(device: number, earlier: Witness | undefined) {
     this.#device = device
     this.#earlier = earlier === undefined ? new Map() : earlier.#seen
+    this.#earlierNearFolders = earlier === undefined ? new Set() : earlier.#nearFolders
   }
 
   /** As `lstat`. */
@@ -86,10 +90,11 @@ export class Witness {
 
   async #note(path: BytePath, follows: boolean): Promise<Stats | undefined> {
     const key = `${follows}:${path}`
-    const wasNear = this.#earlier.get(key)?.near === true
+    const wasNear = this.#earlierNearFolders.has(key) || this.#earlier.get(key)?.near === true
     const askedAt = Date.now()
     try {
       const stats = wasNear ? lookDirectly(path, follows) : await look(path, follows)
+      if (stats?.dev === this.#device && stats.isDirectory()) this.#nearFolders.add(key)
       if (this.#seen.size >= MOST_NEAR + MOST_FAR) this.#complete = false
       if (!this.#complete) return stats
       const near =

@@ -1,5 +1,6 @@
 import { readdir } from "node:fs/promises"
 import { join } from "node:path"
+import { takingTurns } from "../direct.ts"
 import { ABSENT, hasCode, inBatches, UNREADABLE, unless } from "../disk.ts"
 import { type Facts, factsOf } from "../facts.ts"
 import type { Checkout } from "../ignore/repository.ts"
@@ -77,7 +78,9 @@ export class Walker {
     const queue: Array<Visit> = [
       { path: "", scope: await this.#scopes.ofRoot(this.#root, excluded, request), ignored: false },
     ]
+    const pause = takingTurns(signal)
     await inBatches(queue, signal, async (visit) => {
+      await pause()
       try {
         await this.#visit(visit, request, survey, queue)
       } catch (error) {
