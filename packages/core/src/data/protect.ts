@@ -23,7 +23,7 @@ const hex = (...lengths: ReadonlyArray<number>): string => lengths.map((length) 
 
 /** Each with the names of its entries. A `*` stands for any ending. */
 const FOLDERS: Readonly<Record<string, ReadonlyArray<string>>> = {
-  snapshots: ["HEAD", "objects", "refs", "info", "indexes", "ledgers"],
+  snapshots: ["HEAD", "objects", "refs", "info", "indexes", "ledgers", "runs"],
   folders: [hex(24), ".git"],
   worktrees: [`${hex(24)}*`, ".heddle-*"],
   homes: [hex(8, 4, 4, 4, 12)],

@@ -5,6 +5,7 @@ import { describe, expect, it } from "@effect/vitest"
 import { scratchFolder } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import { protectFilesIn } from "../../src/data/protect.ts"
+import { WatchFile } from "../../src/workspace/authors/WatchFile.ts"
 import { type Files, writeFiles } from "../engine/folder.ts"
 import { gitAt, startAt } from "../workspaces/site.ts"
 
@@ -17,6 +18,8 @@ const use = (data: string, repository: string) =>
     yield* heddle.create("main", repository)
     yield* heddle.edit("main", {})
     yield* heddle.forkIsolated("main", "fork")
+    // This is what a kill leaves of a run that reports its tool calls.
+    new WatchFile(data, "main:run:2").append({ startedAt: 0 })
     return heddle
   })
 
