@@ -125,7 +125,10 @@ export const decideMerge = (
   const changesFiles = files !== null && (files.changes.length > 0 || files.movesBranch)
   const isNew = pending[0] === undefined ? offer.hasNews : pending[0].sourceRunId !== tip?.head.runId
   if (tip === null || !(isNew || changesFiles)) {
-    const message = `sourceThreadId: fork "${source.id}" has nothing new for "${target.id}". Send the fork a message first.`
+    const lack = changesFiles
+      ? "has changed files, but no run yet, and a merge needs one"
+      : `has nothing new for "${target.id}"`
+    const message = `sourceThreadId: fork "${source.id}" ${lack}. Send the fork a message first.`
     return reject(new NothingToMerge({ threadId: source.id, field: "sourceThreadId", message }))
   }
 
