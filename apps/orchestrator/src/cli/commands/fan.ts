@@ -29,7 +29,7 @@ const nextSteps = (location: Location, best: Attempt | undefined, attempts: Read
     ...(other === undefined
       ? []
       : [[suggestion(location, "diff", `${name}:1`, `${other}:1`), "# how two of them differ"]]),
-    [suggestion(location, "delete", other ?? name, "--discard"), "# drop one"],
+    [suggestion(location, "delete", other ?? name), "# drop one"],
     [suggestion(location, "merge", name, "--preview"), "# what a merge would write"],
     [suggestion(location, "merge", name, "--files"), "# pick it as the winner"],
   ])
