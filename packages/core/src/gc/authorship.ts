@@ -12,7 +12,8 @@ import { presentVersion, versionOf } from "./versions.ts"
 
 /*
  * Tells a person's work from all else, while a thread's log is still there to say. A version of a file is nobody's
- * if the folder began with it, or if a setup or a run made it of nothing but such versions. Any other is a person's.
+ * if the folder began with it and it is still somewhere else, or if a setup or a run made it of nothing but such
+ * versions. Any other is a person's.
  */
 
 interface Recorded extends Step {
@@ -21,9 +22,19 @@ interface Recorded extends Step {
   readonly paths: ReadonlyArray<string>
 }
 
+/** How an isolated folder began, and where else those files may be. */
+export interface Start {
+  readonly snapshot: string
+  /** The folder at its last merge that stands. */
+  readonly merged: string | null
+  /** The folders that it was copied from. */
+  readonly sources: ReadonlyArray<string>
+  /** The runs and merges of its family that changed other folders. */
+  readonly otherRuns: ReadonlyArray<Step>
+}
+
 export interface FolderHistory {
-  /** Snapshots of the private folder whose files are also somewhere else. */
-  readonly copies: ReadonlyArray<string>
+  readonly start: Start | null
   /** Oldest first, of all the threads that share the folder. */
   readonly runs: ReadonlyArray<Recorded & { readonly isOwn: boolean; readonly isPrivate: boolean }>
   /** What the thread's restores overwrote, in whichever folder. */
@@ -60,37 +71,63 @@ const among = (changes: ReadonlyArray<Change>, paths: ReadonlyArray<string>): Re
 const versionsIn = (changes: ReadonlyArray<Change>): ReadonlyArray<string> =>
   changes.flatMap(({ path, to }) => (to === undefined ? [] : versionOf(path, to.id)))
 
-const copiesIn = async (store: Store, root: string, snapshots: ReadonlyArray<string>, job: Job) => {
-  const copies = new Set((await versionsNote.read(root)).copies)
-  for (const to of snapshots) {
-    for (const version of versionsIn(withoutMarks(await changesOf(store, { from: EMPTY_TREE, to }, job)))) {
-      copies.add(version)
+const filesChangedBy = async (store: Store, step: Step, job: Job): Promise<ReadonlyArray<Change>> =>
+  withoutMarks(await changesOf(store, step, job))
+
+const isInAny = async (folders: ReadonlyArray<string>, path: BytePath, id: string): Promise<boolean> => {
+  for (const folder of folders) if ((await presentVersion(folder, path)) === versionOf(path, id)) return true
+  return false
+}
+
+/**
+ * The versions that a merge has delivered, and those of the start that a commit, a source or another run still has.
+ * A person who moves unfinished work into a fork may have cleared it from the source since.
+ */
+const heldElsewhere = async (store: Store, start: Start, committed: ReadonlySet<string>, job: Job) => {
+  const { snapshot, merged, sources, otherRuns } = start
+  const held = [...versionsIn(await filesChangedBy(store, { from: snapshot, to: merged ?? snapshot }, job))]
+  const missing = new Set<string>()
+  for (const { path, to } of await filesChangedBy(store, { from: EMPTY_TREE, to: snapshot }, job)) {
+    if (to === undefined) continue
+    job.extend()
+    if (committed.has(to.id) || (await isInAny(sources, path, to.id))) held.push(versionOf(path, to.id))
+    else missing.add(versionOf(path, to.id))
+  }
+  for (const run of otherRuns) {
+    if (missing.size === 0) break
+    for (const { path, from, to } of await filesChangedBy(store, run, job)) {
+      const versions = [from, to].flatMap((entry) => (entry === undefined ? [] : versionOf(path, entry.id)))
+      held.push(...versions.filter((version) => missing.delete(version)))
     }
   }
-  for (const step of (await setupNote.read(root)).steps) {
-    const changes = withoutMarks(await changesOf(store, step, job))
-    const ofCopies = changes.filter(({ path, from }) => from === undefined || copies.has(versionOf(path, from.id)))
-    for (const version of versionsIn(ofCopies)) copies.add(version)
-  }
-  return copies
+  return held
 }
 
 /** Gives the versions of the private folder that are nobody's, and those of a person's that were overwritten. */
 export const traceAuthorship = async (store: Store, root: string, history: FolderHistory, job: Job) => {
-  const copies = await copiesIn(store, root, history.copies, job)
-  const ofRuns = new Set((await versionsNote.read(root)).ofRuns)
+  const noted = await versionsNote.read(root)
+  const committed = await committedIn(root, job.signal)
+  const held = history.start === null ? [] : await heldElsewhere(store, history.start, committed, job)
+  const copies = new Set([...noted.copies, ...held])
+  const ofRuns = new Set(noted.ofRuns)
   /** Also those that build on a person's. */
   const writtenByRuns = new Set<string>()
   const overwritten = new Map<string, Overwritten>()
-  let committed: Promise<ReadonlySet<string>> | undefined
 
-  const isNobodys = async (path: BytePath, id: string): Promise<boolean> => {
-    if (copies.has(versionOf(path, id)) || ofRuns.has(versionOf(path, id))) return true
-    committed ??= committedIn(root, job.signal)
-    return (await committed).has(id)
-  }
+  const isNobodys = (path: BytePath, id: string): boolean =>
+    copies.has(versionOf(path, id)) || ofRuns.has(versionOf(path, id)) || committed.has(id)
   const keep = (label: string, path: BytePath, id: string): void => {
     if (!writtenByRuns.has(versionOf(path, id))) overwritten.set(versionOf(path, id), { id, path: join(label, path) })
+  }
+
+  const ofSetups: Array<Change> = []
+  for (const step of (await setupNote.read(root)).steps) {
+    for (const change of await filesChangedBy(store, step, job)) {
+      const { path, from, to } = change
+      const isOfCopy = from === undefined || copies.has(versionOf(path, from.id))
+      if (isOfCopy && to !== undefined) copies.add(versionOf(path, to.id))
+      ofSetups.push(change)
+    }
   }
 
   for (const run of history.runs) {
@@ -101,17 +138,22 @@ export const traceAuthorship = async (store: Store, root: string, history: Folde
     // A new file may then be an ignored one that the run has moved.
     const tookIgnored = all.some(({ from, to }) => isMark(from) && !isMark(to))
     for (const { path, from, to } of run.isPrivate ? changes : []) {
-      const isOfNothing = from === undefined ? !tookIgnored : await isNobodys(path, from.id)
+      const isOfNothing = from === undefined ? !tookIgnored : isNobodys(path, from.id)
       if (isOfNothing && to !== undefined && !doubtful.has(path)) ofRuns.add(versionOf(path, to.id))
       if (!isOfNothing && from !== undefined && run.isOwn) keep(run.label, path, from.id)
     }
     for (const version of versionsIn(changes.filter(({ path }) => !doubtful.has(path)))) writtenByRuns.add(version)
   }
 
+  // After the runs, since a setup may be given later than they ran.
+  for (const { path, from } of ofSetups) {
+    if (from !== undefined && !isNobodys(path, from.id)) keep("before-setup", path, from.id)
+  }
+
   for (const save of history.saves) {
     for (const { path, from } of among(await changesOf(store, save, job), save.paths)) {
-      if (from === undefined || isMark(from) || (await isNobodys(path, from.id))) continue
-      if ((await presentVersion(save.folder, path)) !== versionOf(path, from.id)) keep(save.label, path, from.id)
+      if (from === undefined || isMark(from) || isNobodys(path, from.id)) continue
+      if (!(await isInAny([save.folder], path, from.id))) keep(save.label, path, from.id)
     }
   }
   return { versions: { copies: [...copies], ofRuns: [...ofRuns] }, overwritten: [...overwritten.values()] }

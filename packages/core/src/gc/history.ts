@@ -5,7 +5,9 @@ import { filesOf } from "../projection/runs.ts"
 import { fromJson, type RunRow, type SaveRow } from "../projection/tables.ts"
 import { type Query, query } from "../store/Database.ts"
 import { readLivingFamily } from "../store/threads.ts"
-import type { FolderHistory } from "./authorship.ts"
+import { folderOf } from "../workspace/folders.ts"
+import { privateFolder } from "../workspace/worktrees/record.ts"
+import type { FolderHistory, Start } from "./authorship.ts"
 
 /** A merge is left out, since it may bring what a person wrote in a fork that has gone since. */
 const readRunsWithFiles = (threadId: string): Query<ReadonlyArray<RunRow>> =>
@@ -16,14 +18,38 @@ const readRunsWithFiles = (threadId: string): Query<ReadonlyArray<RunRow>> =>
 
 const byStart = (a: RunRow, b: RunRow): number => Date.parse(a.started_at ?? "") - Date.parse(b.started_at ?? "")
 
-/** What the log knows of who wrote a thread's files. `root` is its private folder. */
-export const readFolderHistory = (thread: ThreadState, root: string): Query<FolderHistory> =>
+/** Newest first. Those that forks inherit from a deleted thread are among them. */
+const readFamilyRunsWithFiles = (rootThreadId: string): Query<ReadonlyArray<RunRow>> =>
+  query(
+    (sql) => sql<RunRow>`
+      SELECT runs.* FROM runs JOIN threads ON threads.id = runs.thread_id
+      WHERE threads.root_thread_id = ${rootThreadId} AND runs.files <> '[]' ORDER BY runs.started_at DESC`,
+  )
+
+const readStart = (data: string, thread: ThreadState, family: ReadonlyArray<ThreadState>): Query<Start | null> =>
   Effect.gen(function* () {
-    const { id, isolation, forkedFrom } = thread
+    const { isolation } = thread
+    if (isolation?.snapshot === undefined) return null
+    const owner = family.find(({ id }) => id === isolation.threadId)
+    const parent = family.find(({ id }) => id === owner?.forkedFrom?.threadId)
+    const runs = yield* readFamilyRunsWithFiles(thread.rootThreadId)
+    return {
+      snapshot: isolation.snapshot,
+      merged: parent && owner?.id === thread.id ? yield* lastMergedSnapshot(thread, parent) : null,
+      sources: [parent && folderOf(data, parent), isolation.origin?.path].flatMap((folder) => folder ?? []),
+      otherRuns: runs.flatMap(({ snapshot_before: from, snapshot_after: to, worktree_path: folder }) =>
+        from === null || to === null || folder === isolation.worktreePath ? [] : { from, to },
+      ),
+    }
+  })
+
+/** What the log knows of who wrote a thread's files. */
+export const readFolderHistory = (data: string, thread: ThreadState): Query<FolderHistory> =>
+  Effect.gen(function* () {
+    const { id, isolation } = thread
+    const root = privateFolder(data, thread.privateFolderOf)
     const family = yield* readLivingFamily(thread.rootThreadId)
     const sharers = family.filter(({ privateFolderOf }) => privateFolderOf === thread.privateFolderOf)
-    const parent = family.find((member) => member.id === forkedFrom?.threadId)
-    const merged = parent && isolation?.threadId === id ? yield* lastMergedSnapshot(thread, parent) : null
 
     const saves = yield* query((sql) => sql<SaveRow>`SELECT * FROM saves WHERE thread_id = ${id} ORDER BY sequence`)
     const rows = (yield* Effect.forEach(sharers, (sharer) => readRunsWithFiles(sharer.id))).flat().sort(byStart)
@@ -36,7 +62,7 @@ export const readFolderHistory = (thread: ThreadState, root: string): Query<Fold
       return { from, to, paths, label: `before-run-${run.ordinal}`, isOwn: run.thread_id === id, isPrivate }
     })
     return {
-      copies: [isolation?.snapshot, merged].flatMap((snapshot) => snapshot ?? []),
+      start: yield* readStart(data, thread, family),
       runs,
       saves: saves.map(({ saved, target, paths, sequence, worktree_path }) => ({
         from: saved,

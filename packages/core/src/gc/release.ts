@@ -54,8 +54,8 @@ export const keepHandWork = (thread: ThreadState): Effect.Effect<void, Workspace
   Effect.gen(function* () {
     const { shared } = yield* Settings
     const root = privateFolder(shared, thread.privateFolderOf)
-    const history = yield* (yield* Database).read(readFolderHistory(thread, root))
-    if (Object.values(history).every(({ length }) => length === 0)) return
+    const history = yield* (yield* Database).read(readFolderHistory(shared, thread))
+    if (history.start === null && history.runs.length === 0 && history.saves.length === 0) return
 
     const store = new Store(join(shared, "snapshots"))
     const trace = runJob(`look for work by hand in thread "${thread.id}"`, timeoutMs, async (job) => {
@@ -98,7 +98,8 @@ const freeFolder = (thread: ThreadState, root: string, discard: boolean) =>
     Effect.catchAll(({ message }) => Effect.succeed(message)),
   )
 
-const OVERWRITTEN = "It holds what a person wrote, and a run or a rollback overwrote. Take what you want from it."
+const OVERWRITTEN =
+  "It holds what a person wrote, and a run, a setup or a rollback overwrote. Take what you want from it."
 
 /** Frees a deleted thread's private folder if nothing is lost with it, and names what stays. It can be repeated. */
 export const releaseFolders = (

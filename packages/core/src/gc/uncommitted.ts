@@ -71,12 +71,12 @@ export const ignoredIn = async (root: string, signal: AbortSignal): Promise<Read
   return splitRecords(listed)
 }
 
-/** The ids of the contents in a worktree's commits, from the one that it began at. A plain folder has none. */
+/** The ids of the contents in the commit that a worktree began at, and in later ones. A plain folder has none. */
 export const committedIn = async (root: string, signal: AbortSignal): Promise<ReadonlySet<string>> => {
   const worktree = await readRecord(root)
   if (worktree === undefined || !existsSync(join(root, ".git"))) return new Set()
   const list = (...revisions: ReadonlyArray<string>) =>
     ask(gitIn(root, signal), ["rev-list", "--objects", "--no-object-names", ...revisions, "--"])
-  const listed = [await list("--max-count=1", worktree.base), await list("HEAD", "--not", worktree.base)]
+  const listed = [await list("--max-count=1", worktree.base), await list("HEAD", "--branches", "--not", worktree.base)]
   return new Set(listed.flatMap((ids) => ids?.toString().split("\n") ?? []))
 }

@@ -129,7 +129,7 @@ export const originalOfFork = (source: ThreadState, point: Point, files: AskedFi
 /** A user's folder as it is now, or else a clean checkout of `baseRef`. */
 export const originalOfFolder = (threadId: string, folder: string, baseRef: string | undefined): Finding<Original> =>
   Effect.gen(function* () {
-    const original = { sourceFolder: folder, copyOf: [] }
+    const original = { sourceFolder: folder, copyOf: [], origin: yield* knownFolderAt(folder) }
     if (baseRef === undefined) {
       const snapshot = yield* captureNow(threadId, folder)
       return { ...original, commit: yield* commitOf(snapshot), snapshot }

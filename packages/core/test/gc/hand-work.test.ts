@@ -40,7 +40,11 @@ const deletedAfter = async (story: Story, discard?: boolean) => {
   return { world, ...deleted }
 }
 
-const leftIn = ({ data }: World): string => Object.values(read(join(data, "folders"))).join("")
+/** The boundary's `.git` comes and goes with what other programs leave in the temporary folder. */
+const leftIn = ({ data }: World): string =>
+  Object.entries(read(join(data, "folders")))
+    .flatMap(([path, text]) => (path.startsWith(".git/") ? [] : text))
+    .join("")
 
 describe("a delete frees a worktree at once", () => {
   const merge = { type: "thread.merge_back", sourceThreadId: "fork", targetThreadId: "source", files: true } as const
@@ -48,6 +52,15 @@ describe("a delete frees a worktree at once", () => {
   it.each<[string, Story]>([
     ["that never ran", () => Effect.void],
     ["that has only what it began with, included files and a setup's", ({ edit, fork }) => edit(fork, {})],
+    [
+      "whose first files the source has committed, and changed since",
+      ({ world }) =>
+        Effect.sync(() => {
+          for (const line of ["add -A", "commit -m draft"]) world.git(line)
+          write(world.folder, { draft: "later" })
+        }),
+    ],
+    ["whose first files a run of the source has changed", ({ edit, open }) => edit(open("source"), { draft: "later" })],
     [
       "whose work was merged, hand edits too",
       ({ heddle, edit, fork, folder }) =>
@@ -93,7 +106,18 @@ it("leaves the uncommitted work of runs to gc", async () => {
 describe("what a person wrote outlasts a delete and gc, until it is discarded:", () => {
   const byHand = (folder: string, path: string) => Effect.sync(() => write(folder, { [path]: MINE }))
 
+  const setUp =
+    (setup: string): Story =>
+    ({ heddle, edit, fork, folder }) =>
+      Effect.all([
+        byHand(folder, "mine"),
+        heddle.dispatch({ type: "thread.update", threadId: "fork", setup }),
+        edit(fork, {}),
+      ])
+
   const stories: ReadonlyArray<[string, Story]> = [
+    ["that a setup replaced", setUp("echo made > mine")],
+    ["that a setup moved", setUp("mv mine moved")],
     ["before a run", ({ edit, fork, folder }) => Effect.all([byHand(folder, "mine"), edit(fork, { b: "1" })])],
     [
       "between runs",
@@ -130,6 +154,43 @@ describe("what a person wrote outlasts a delete and gc, until it is discarded:",
 
     await world.gc({ discard: discard.filter(existsSync) })
     expect(leftIn(world)).toBe("")
+  })
+
+  const merge = { type: "thread.merge_back", sourceThreadId: "fork", targetThreadId: "source", files: true } as const
+
+  it.each<[string, (moves: Moves, fork: TestThread) => Effect.Effect<unknown, unknown>]>([
+    ["untouched", () => Effect.void],
+    ["replaced by a run", ({ edit }, fork) => edit(fork, { mine: "agent" })],
+    [
+      "passed over by a merge",
+      ({ heddle, edit }, fork) => Effect.all([edit(fork, { a: "1" }), heddle.dispatch(merge)]),
+    ],
+  ])("that a fork began with and its source no longer has, %s", async (_, story) => {
+    const world = makeProject()
+    write(world.folder, { mine: MINE })
+    await world.live((moves) =>
+      Effect.gen(function* () {
+        const fork = yield* moves.isolate(yield* moves.create("source"), "fork")
+        write(world.folder, { mine: null })
+        yield* Effect.zipRight(story(moves, fork), moves.erase(fork))
+      }),
+    )
+    await world.gc()
+    expect(leftIn(world)).toContain(MINE)
+  })
+
+  it("that a new isolated thread began with, only once its source no longer has it", async () => {
+    const world = makeProject()
+    await world.live(({ heddle, erase }) =>
+      Effect.gen(function* () {
+        const isolated = (threadId: string) =>
+          heddle.thread([], { threadId, worktreePath: world.folder, workspace: "isolated" })
+        const [first, second] = [yield* isolated("first"), yield* isolated("second")]
+        expect((yield* erase(first)).kept).toBeUndefined()
+        write(world.folder, { draft: null })
+        expect((yield* erase(second)).kept?.[0]?.reason).toContain('a person may have made: "draft".')
+      }),
+    )
   })
 
   it("that a forced rollback saved in the user's own folder, unless it has been brought back", async () => {
