@@ -15,8 +15,8 @@ const stalledFork = Effect.gen(function* () {
   const store = gitSnapshots({ directory: join(shared, "snapshots"), indexes: `${shared}-indexes`, exclude: [] })
   const real = yield* Effect.provide(Snapshots, store)
   const [stalled, woken] = [yield* Effect.makeLatch(), yield* Effect.makeLatch()]
-  const capture = (folder: string) => Effect.zipRight(Effect.zipRight(stalled.open, woken.await), real.capture(folder))
-  const slow = yield* cluster.start(shared, Layer.succeed(Snapshots, { ...real, capture }))
+  const fill = (...args) => Effect.zipRight(Effect.zipRight(stalled.open, woken.await), real.fill(...args))
+  const slow = yield* cluster.start(shared, Layer.succeed(Snapshots, { ...real, fill }))
   yield* Effect.addFinalizer(() => woken.open)
 
   yield* a.create("source", project)

@@ -10,9 +10,9 @@ import { Database } from "../store/Database.ts"
 import { ABSENT, syncFolder, unless } from "../workspace/git/disk.ts"
 import { type Job, runJob } from "../workspace/git/job.ts"
 import { defaultLimits } from "../workspace/git/limits.ts"
+import { LooseObjects } from "../workspace/git/objects.ts"
 import { ancestors, fromText, toBytes } from "../workspace/git/paths.ts"
 import { replaceFile } from "../workspace/git/replaceFile.ts"
-import { withContents } from "../workspace/git/restore/blobs.ts"
 import { Store } from "../workspace/git/Store.ts"
 import { ownerOf } from "../workspace/isolate.ts"
 import { Occupancy } from "../workspace/Occupancy.ts"
@@ -38,10 +38,12 @@ const overwrittenFolder = (shared: string, threadId: string): string =>
 
 const writeOut = async (store: Store, folder: string, files: ReadonlyArray<Overwritten>, job: Job): Promise<void> => {
   const top = fromText(folder)
-  for await (const [{ path }, content] of withContents(store, files, job.signal)) {
+  const objects = new LooseObjects(store.directory)
+  for (const { path, id } of files) {
+    job.signal.throwIfAborted()
     job.extend()
     await mkdir(toBytes(dirname(join(top, path))), { recursive: true, mode: 0o700 })
-    await replaceFile(join(top, path), content, { mode: 0o600 })
+    await replaceFile(join(top, path), await objects.read(id), { mode: 0o600 })
     for (const above of ["..", "", ...ancestors(path)]) await syncFolder(join(top, above))
   }
 }

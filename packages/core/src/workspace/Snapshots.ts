@@ -171,6 +171,8 @@ export class Snapshots extends Context.Tag("heddle/Snapshots")<
       plan: RestorePlan,
       commits: { readonly from: string; readonly to: string },
     ) => Effect.Effect<FastForward, SnapshotError>
+    /** Gives a new, empty folder the snapshot's files. The result is the paths that the snapshot left out. */
+    readonly fill: (folder: string, snapshot: string) => Effect.Effect<ReadonlyArray<string>, SnapshotError>
     /**
      * Writes the step's paths and no others. It can be repeated, or reversed, after stopping anywhere. A path that
      * holds neither end of the step has been saved by somebody meanwhile. It stays as it is, and is in the result.

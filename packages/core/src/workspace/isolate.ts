@@ -9,6 +9,7 @@ import type { Original } from "./original.ts"
 import { SnapshotError, Snapshots } from "./Snapshots.ts"
 import { noteStep, readSetup } from "./setup.ts"
 import {
+  checkOutLeftOut,
   createIsolatedFolder,
   type Guard,
   type IsolatedFolder,
@@ -57,11 +58,16 @@ const fill = (isolated: IsolatedFolder, wanted: string | null, whileHeld: Locked
     const { root, folder } = isolated
     const { data, shared } = yield* Settings
     const snapshots = yield* Snapshots
-    const { snapshot } = yield* snapshots.capture(folder)
-    if (wanted !== null && snapshot !== wanted)
-      yield* whileHeld(snapshots.apply(folder, { from: snapshot, to: wanted }))
+    let start = wanted
+    if (start !== null && isolated.isEmpty) {
+      const leftOut = yield* whileHeld(snapshots.fill(folder, start))
+      yield* whileHeld(checkOutLeftOut(isolated, leftOut))
+    } else {
+      const { snapshot } = yield* snapshots.capture(folder)
+      start ??= snapshot
+      yield* whileHeld(snapshots.apply(folder, { from: snapshot, to: start }))
+    }
     yield* whileHeld(trackCopiedFiles(isolated))
-    const start = wanted ?? snapshot
     // The copy's ignore rules may be older than the source's, and then a snapshot holds an included file.
     if ((yield* whileHeld(includeFiles(isolated, [data, shared]))) > 0) {
       yield* whileHeld(noteStep(root, folder, start, yield* readSetup(root)))
@@ -74,7 +80,14 @@ const makeCopy = (threadId: string, { sourceFolder, commit, snapshot, copyOf, or
     // A runner that was held up may have lost the command to another, and the folder then holds that fork's work.
     if (yield* exists(threadId)) return yield* madeElsewhere(threadId)
     yield* whileHeld((yield* Settings).homes.made(threadId))
-    const isolated = yield* createIsolatedFolder({ ...(yield* ownerOf(threadId, whileHeld)), sourceFolder, commit })
+    // A snapshot without a commit is of format 1, and lacks the empty folders that stand for submodules.
+    const mayBeEmpty = snapshot !== null && typeof commit === "string"
+    const isolated = yield* createIsolatedFolder({
+      ...(yield* ownerOf(threadId, whileHeld)),
+      sourceFolder,
+      commit,
+      mayBeEmpty,
+    })
     const { folder: worktreePath, branch, base } = isolated
     const lost = typeof commit === "string" && base !== null && commit !== base && { lostCommit: commit }
     return {

@@ -145,7 +145,7 @@ describe("an isolated fork", () => {
   it.scoped("that cannot be filled leaves no thread and no folder", () =>
     Effect.gen(function* () {
       const { heddle, thread, edit } = yield* startWithFiles(() => ({
-        apply: () => new SnapshotError({ message: "The disk is full. Free some space." }),
+        fill: () => new SnapshotError({ message: "The disk is full. Free some space." }),
       }))
       yield* edit(thread, { "a.txt": "one" })
 

@@ -15,6 +15,7 @@ export const stillFolder: Snapshots["Type"] = {
   diff: () => Effect.dieMessage("No file has changed"),
   plan: () => Effect.dieMessage("No file has changed"),
   merge: () => Effect.dieMessage("No file has changed"),
+  fill: () => Effect.dieMessage("No file has changed"),
   apply: () => Effect.dieMessage("No file has changed"),
 }
 

@@ -1,6 +1,7 @@
 import * as fs from "node:fs"
 import { join } from "node:path"
-import { describe, expect, it } from "vitest"
+import { describe, expect, it, vi } from "vitest"
+import { LooseObjects } from "../../src/workspace/git/objects.ts"
 import { type Files, makeWorld, read, reverse, write } from "./world.ts"
 
 const cases: Record<string, [before: Files, run: Files]> = {
@@ -253,9 +254,15 @@ describe("applying a step", () => {
       [undo, before],
       [undo, before],
     ] as const) {
-      world.interceptGit(`case "$*" in *cat-file*) head -n ${written} | PATH=\${PATH#*:} git "$@"; exit;; esac`)
-      await expect(world.apply(undo)).rejects.toThrow("ended early")
-      world.interceptGit()
+      const readObject = LooseObjects.prototype.read
+      let left = written
+      const failing = vi.spyOn(LooseObjects.prototype, "read").mockImplementation(async function (id) {
+        const content = await readObject.call(this, id)
+        if (`${content}` === "1" && left-- === 0) throw new Error("The store has gone")
+        return content
+      })
+      await expect(world.apply(undo)).rejects.toThrow("has gone")
+      failing.mockRestore()
       await world.apply(step)
       expect(read(world.folder)).toEqual(expected)
     }

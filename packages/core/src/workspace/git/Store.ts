@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto"
-import { existsSync, lstatSync, readdirSync } from "node:fs"
+import { existsSync, lstatSync, readdirSync, statSync } from "node:fs"
 import { mkdir, rename, rm } from "node:fs/promises"
 import { dirname, join } from "node:path"
 import { all, syncFolder } from "./disk.ts"
@@ -31,6 +31,8 @@ export interface StoreCall {
   readonly input?: Buffer | undefined
   readonly index?: string
   readonly workTree?: string
+  /** Another folder of objects to read from. */
+  readonly alternate?: string | undefined
 }
 
 /** The git directory that holds every folder's snapshots. It has no refs, hooks or config. */
@@ -47,6 +49,11 @@ export class Store {
     this.#indexesInStore = join(directory, "indexes")
     this.indexes = options.indexes ?? this.#indexesInStore
     this.hasPeers = options.hasPeers ?? false
+  }
+
+  /** The device of this process's own data. */
+  get device(): number {
+    return statSync(this.indexes).dev
   }
 
   async ensure(): Promise<void> {
@@ -79,8 +86,13 @@ export class Store {
     await this.syncObjectFolders()
   }
 
-  #call(args: ReadonlyArray<string>, { signal, input, index, workTree }: StoreCall): GitCall {
-    const env = { GIT_DIR: this.directory, GIT_INDEX_FILE: index, GIT_WORK_TREE: workTree }
+  #call(args: ReadonlyArray<string>, { signal, input, index, workTree, alternate }: StoreCall): GitCall {
+    const env = {
+      GIT_DIR: this.directory,
+      GIT_INDEX_FILE: index,
+      GIT_WORK_TREE: workTree,
+      GIT_ALTERNATE_OBJECT_DIRECTORIES: alternate && JSON.stringify(alternate),
+    }
     return { args: [...CONFIG, ...args], cwd: workTree ?? this.directory, env, input, signal }
   }
 

@@ -18,6 +18,7 @@ import { patchOf } from "./patch.ts"
 import { toText } from "./paths.ts"
 import { fastForward } from "./repository/fastForward.ts"
 import { apply } from "./restore/apply.ts"
+import { fill } from "./restore/fill.ts"
 import { planFiles } from "./restore/plan.ts"
 import { planRollback } from "./restore/rollback.ts"
 import { Store } from "./Store.ts"
@@ -78,6 +79,11 @@ export const gitSnapshots = (options: GitSnapshotsOptions): Layer.Layer<Snapshot
         inFolder("plan to move the branch of", folder, async (real, { signal }) =>
           fastForward(store, await capturer.capture(real, signal), plan, commits, limits, signal),
         ),
+      fill: (folder, snapshot) =>
+        inFolder("fill", folder, async (real, { signal }) => {
+          const leftOut = await fill(store, real, capturer.indexOf(real), snapshot, signal)
+          return leftOut.map(toText)
+        }),
       apply: (folder, step) =>
         inFolder("restore", folder, async (real, job) => {
           const kept = await apply(store, real, step, capturer.newest(real), job)

@@ -1,8 +1,8 @@
 import { mkdtemp, rm, writeFile } from "node:fs/promises"
 import { join } from "node:path"
 import type { MergeSides } from "../Snapshots.ts"
+import { LooseObjects } from "./objects.ts"
 import { GitFailed } from "./process.ts"
-import { withContents } from "./restore/blobs.ts"
 import type { Store } from "./Store.ts"
 
 /** In the order that `git merge-file` takes them. */
@@ -21,7 +21,9 @@ export const mergeLines = async (
   const scratch = await mkdtemp(join(store.directory, "objects", "tmp_merge_"))
   try {
     const versions = SIDES.map((side) => ({ id: ids[side], file: join(scratch, side) }))
-    for await (const [{ file }, content] of withContents(store, versions, signal)) {
+    const objects = new LooseObjects(store.directory)
+    for (const { id, file } of versions) {
+      const content = await objects.read(id)
       if (content.includes(0)) return "binary"
       await writeFile(file, content)
     }

@@ -1,19 +1,24 @@
 import { createHash, randomUUID } from "node:crypto"
-import { existsSync } from "node:fs"
+import { existsSync, readFileSync, statSync } from "node:fs"
 import { mkdir, open, readFile, rename, rm, writeFile } from "node:fs/promises"
 import { dirname, join } from "node:path"
-import { deflateSync, inflateSync } from "node:zlib"
+import { promisify } from "node:util"
+import { constants, deflateSync, inflate, inflateSync } from "node:zlib"
 import { SnapshotError } from "../Snapshots.ts"
-import { ABSENT, all, inBatches, unless } from "./disk.ts"
+import { all, inBatches } from "./disk.ts"
 import { defaultLimits } from "./limits.ts"
 import { runGit } from "./process.ts"
+
+const SMALL_BYTES = 64 * 1024
+
+const inflating = promisify(inflate)
 
 const headerOf = (type: "blob" | "tree", content: Buffer): Buffer => Buffer.from(`${type} ${content.length}\0`)
 
 export const objectId = (type: "blob" | "tree", content: Buffer): string =>
   createHash("sha1").update(headerOf(type, content)).update(content).digest("hex")
 
-/** Git's loose objects, read and written without a process. Only for small ones: it compresses on the main thread. */
+/** Git's loose objects, read and written without a process. Add only small ones: it compresses on the main thread. */
 export class LooseObjects {
   readonly #directory: string
   readonly #pending = new Map<string, Buffer>()
@@ -23,8 +28,17 @@ export class LooseObjects {
   }
 
   async read(id: string): Promise<Buffer> {
-    const object = this.#pending.get(id) ?? (await unless(ABSENT, readFile(this.#pathOf(id)).then(inflateSync)))
+    const object = this.#pending.get(id) ?? (await this.#readLoose(id))
     return object === undefined ? this.#readPacked(id) : object.subarray(object.indexOf(0) + 1)
+  }
+
+  /** A small object is read and inflated at once, which costs far less than the thread pool or a pipe from git. */
+  async #readLoose(id: string): Promise<Buffer | undefined> {
+    const path = this.#pathOf(id)
+    const bytes = statSync(path, { throwIfNoEntry: false })?.size
+    if (bytes === undefined) return undefined
+    if (bytes > SMALL_BYTES) return inflating(await readFile(path))
+    return inflateSync(readFileSync(path), { chunkSize: Math.max(constants.Z_MIN_CHUNK, bytes * 8) })
   }
 
   /** Heddle packs nothing, but a person may have run `git gc` in the store. */
@@ -85,6 +99,6 @@ export class LooseObjects {
   }
 
   #pathOf(id: string): string {
-    return join(this.#directory, id.slice(0, 2), id.slice(2))
+    return `${this.#directory}/${id.slice(0, 2)}/${id.slice(2)}`
   }
 }

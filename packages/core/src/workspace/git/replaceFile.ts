@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto"
+import { hash } from "node:crypto"
 import { open, rename, unlink } from "node:fs/promises"
 import { basename, dirname } from "node:path"
 import { ABSENT, unless } from "./disk.ts"
@@ -6,7 +6,7 @@ import { type BytePath, toBytes } from "./paths.ts"
 
 /** A name beside a path. It is the same every time, so that whoever comes after a crash knows whose it is. */
 export const besideOf = (path: BytePath, ending: "old" | "tmp"): BytePath =>
-  `${dirname(path)}/.heddle-${createHash("sha1").update(basename(path)).digest("hex").slice(0, 16)}.${ending}`
+  `${dirname(path)}/.heddle-${hash("sha1", basename(path)).slice(0, 16)}.${ending}`
 
 /** Writes one of Heddle's own files whole or not at all. The caller syncs its folder. */
 export const replaceFile = async (

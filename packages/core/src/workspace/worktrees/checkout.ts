@@ -1,7 +1,7 @@
 import { mkdir, rm } from "node:fs/promises"
 import { join } from "node:path"
 import { inspect } from "../git/disk.ts"
-import { ancestors, fromText, joinRecords, parentOf, splitRecords } from "../git/paths.ts"
+import { fromText, joinRecords, splitRecords } from "../git/paths.ts"
 import { syncWritten } from "../git/restore/sync.ts"
 import { unusedBranch } from "./branch.ts"
 import { writeRecord } from "./record.ts"
@@ -18,6 +18,31 @@ export const register = async (root: string, threadId: string, source: Source, s
   return branch
 }
 
+const isSparse = async (git: Git): Promise<boolean> =>
+  `${await ask(git, ["config", "--bool", "core.sparseCheckout"])}`.trim() === "true"
+
+/** Fills the index alone, for a worktree whose files come from a snapshot. False if git must choose which it gets. */
+export const leaveEmpty = async (root: string, signal: AbortSignal): Promise<boolean> => {
+  const git = gitIn(root, signal)
+  if (await isSparse(git)) return false
+  await git(["read-tree", "HEAD"])
+  return true
+}
+
+/** Checks out those of the paths that the commit has, such as a file that is too large for a snapshot. */
+export const checkOutAmong = async (root: string, paths: ReadonlyArray<string>, signal: AbortSignal): Promise<void> => {
+  const tracked = new Set(splitRecords(await gitIn(root, signal)(["ls-files", "-z"])))
+  const wanted = paths.map(fromText).filter((path) => tracked.has(path))
+  if (wanted.length === 0) return
+  await (await gitWithoutFilters(root, signal))(["checkout-index", "-z", "--stdin"], joinRecords(wanted))
+  await syncWritten(
+    fromText(root),
+    wanted.map((path) => ({ path })),
+    [],
+    signal,
+  )
+}
+
 export const checkOut = async (root: string, subfolder: string, signal: AbortSignal): Promise<void> => {
   const git = await gitWithoutFilters(root, signal)
   await git(["read-tree", "--reset", "-u", "HEAD"])
@@ -29,11 +54,8 @@ export const checkOut = async (root: string, subfolder: string, signal: AbortSig
   await git(["update-index", "-z", "--index-info"], joinRecords(present))
 
   // Git does not sync what it checks out, and after a power cut the thread would have a folder of empty files.
-  const paths = present.map((entry) => entry.slice(entry.indexOf("\t") + 1))
-  const folders = new Set([...new Set(paths.map(parentOf))].flatMap((parent) => ancestors(`${parent}/`)))
-  const top = fromText(root)
-  const absolute = (path: string) => `${top}/${path}`
-  await syncWritten(paths.map(absolute), ["..", "", ...folders].map(absolute), signal)
+  const paths = present.map((entry) => ({ path: entry.slice(entry.indexOf("\t") + 1) }))
+  await syncWritten(fromText(root), paths, [], signal)
 
   // The commit may lack the subfolder, or have a link there, which would lead the agent out of its worktree.
   let folder = root
@@ -62,7 +84,7 @@ export const trackIgnored = async (root: string, subfolder: string, signal: Abor
   ])
   if (paths.length === 0) return
   // Only where it is needed, since older versions of git lack the option.
-  const sparse = `${await ask(git, ["config", "--bool", "core.sparseCheckout"])}`.trim() === "true" ? ["--sparse"] : []
+  const sparse = (await isSparse(git)) ? ["--sparse"] : []
   await literally(
     ["add", "--intent-to-add", "--force", ...sparse, "--pathspec-from-file=-", "--pathspec-file-nul"],
     paths,

@@ -7,7 +7,7 @@ import { ABSENT, unless } from "../git/disk.ts"
 import { runJob } from "../git/job.ts"
 import { defaultLimits } from "../git/limits.ts"
 import type { SnapshotError } from "../Snapshots.ts"
-import { checkOut, register, trackIgnored } from "./checkout.ts"
+import { checkOut, checkOutAmong, leaveEmpty, register, trackIgnored } from "./checkout.ts"
 import { copyIncluded } from "./include.ts"
 import { removeNotes } from "./notes.ts"
 import { privateFolder, readRecord, recordFile } from "./record.ts"
@@ -23,6 +23,8 @@ export interface IsolatedFolder {
   readonly branch: string | null
   /** The commit that the branch starts at. */
   readonly base: string | null
+  /** It has no files yet. Otherwise it has those of `base`. */
+  readonly isEmpty: boolean
   /** The part of the source that matches `root`. */
   readonly sourceTop: string
 }
@@ -85,12 +87,17 @@ export const findCommit = (
 
 /**
  * A worktree at the commit, or at the source's HEAD if none is given or it has gone. Outside of a repository, or
- * for a null commit, it is an empty folder. It replaces whatever the thread's folder held.
+ * for a null commit, it is an empty folder. It replaces whatever the thread's folder held. With `mayBeEmpty`,
+ * a worktree is left without files if a snapshot can give it all of them.
  */
 export const createIsolatedFolder = (
-  request: Owner & { readonly sourceFolder: string; readonly commit?: string | null | undefined },
+  request: Owner & {
+    readonly sourceFolder: string
+    readonly commit?: string | null | undefined
+    readonly mayBeEmpty?: boolean
+  },
 ): Effect.Effect<IsolatedFolder, SnapshotError> => {
-  const { data, threadId, sourceFolder, commit, locks = ALONE } = request
+  const { data, threadId, sourceFolder, commit, mayBeEmpty = false, locks = ALONE } = request
   const root = privateFolder(resolve(data), threadId)
   const job = jobs(`make an isolated copy of ${sourceFolder}`, locks)
   return Effect.gen(function* () {
@@ -98,15 +105,16 @@ export const createIsolatedFolder = (
     yield* job(() => mkdir(root, { recursive: true, mode: 0o700 }))
     const found = yield* job((signal) => findSource(data, sourceFolder, signal))
     if (found === undefined || commit === null)
-      return { root, folder: root, branch: null, base: null, sourceTop: sourceFolder }
+      return { root, folder: root, branch: null, base: null, isEmpty: true, sourceTop: sourceFolder }
     const source = yield* job((signal) => atCommit(found, commit, signal))
     const branch = yield* inRepository(
       source.repository,
       locks,
       job((signal) => register(root, threadId, source, signal)),
     )
-    yield* job((signal) => checkOut(root, source.subfolder, signal))
-    return { root, folder: join(root, source.subfolder), branch, base: source.base, sourceTop: source.top }
+    const isEmpty = mayBeEmpty && source.subfolder === "" && (yield* job((signal) => leaveEmpty(root, signal)))
+    if (!isEmpty) yield* job((signal) => checkOut(root, source.subfolder, signal))
+    return { root, folder: join(root, source.subfolder), branch, base: source.base, isEmpty, sourceTop: source.top }
   }).pipe(
     Effect.onError(() => Effect.ignore(clear(root, locks))),
     folderLock(root),
@@ -121,6 +129,15 @@ export const trackCopiedFiles = ({ root, folder, branch }: IsolatedFolder): Effe
   branch === null
     ? Effect.void
     : jobs(`track the files in ${folder}`)((signal) => trackIgnored(root, relative(root, folder), signal))
+
+/** For a worktree that a snapshot has filled: gives it the committed version of what the snapshot left out. */
+export const checkOutLeftOut = (
+  { root, branch }: IsolatedFolder,
+  paths: ReadonlyArray<string>,
+): Effect.Effect<void, SnapshotError> =>
+  branch === null || paths.length === 0
+    ? Effect.void
+    : jobs(`check out the large files in ${root}`)((signal) => checkOutAmong(root, paths, signal))
 
 /** Copies the ignored files that the source's `.worktreeinclude` names, and gives their number. */
 export const includeFiles = (

@@ -70,5 +70,6 @@ export const memorySnapshots = (
       return []
     }),
   diff: () => Effect.dieMessage("The simulator asks for no diff"),
+  fill: () => Effect.dieMessage("The simulator's forks share their source's folder"),
   merge: () => Effect.dieMessage("The simulator's forks share their source's folder"),
 })

@@ -1,4 +1,4 @@
-import { type Stats, statSync } from "node:fs"
+import type { Stats } from "node:fs"
 import { isWithin } from "../../authors/author.ts"
 import { type RunEvidence, slackOf } from "../../authors/evidence.ts"
 import type { RunChange } from "../../Snapshots.ts"
@@ -92,7 +92,7 @@ const leftOutNotes = async (
   if (paths.length === 0 && gone.length === 0) return {}
   const hasChanged = (stats: Stats): boolean =>
     stats.ctimeMs >= startedAt - slackOf(stats) / 2 && isWithin(active, stats.ctimeMs)
-  const disk = diskFor(last.sighting?.folders.get(""), statSync(store.indexes).dev)
+  const disk = diskFor(last.sighting?.folders.get(""), store.device)
   const { changed, unread } = await changesInIgnored(whole.root, paths, hasChanged, {
     disk,
     budget: IGNORED_BUDGET,

@@ -1,5 +1,4 @@
 import { createHash } from "node:crypto"
-import { statSync } from "node:fs"
 import { opendir, realpath, rm, stat } from "node:fs/promises"
 import { join } from "node:path"
 import type { Sighting } from "../../authors/evidence.ts"
@@ -124,7 +123,7 @@ export class Capturer {
     const index = memory?.index ?? new KeptIndex(this.#store, this.indexOf(folder), folder)
     const inventory = memory?.inventory ?? new Inventory(root)
     const repositories = memory?.repositories ?? new RepositoryReader()
-    const device = statSync(this.#store.indexes).dev
+    const device = this.#store.device
     const witness = new Witness(device, memory?.witness)
 
     const excluded = await this.#excluded(witness)

@@ -7,8 +7,8 @@ import { join } from "node:path"
 import type { Git } from "../../worktrees/userGit.ts"
 import type { Checkout } from "../ignore/repository.ts"
 import type { Limits } from "../limits.ts"
+import { LooseObjects } from "../objects.ts"
 import { toText } from "../paths.ts"
-import { withContents } from "../restore/blobs.ts"
 import type { Store } from "../Store.ts"
 import { tipsOf } from "./moves.ts"
 import { type GitState, gitOf, linesOf, revisions } from "./state.ts"
@@ -71,8 +71,9 @@ export const unpack = async (
   packs: ReadonlyArray<string>,
   signal: AbortSignal,
 ): Promise<void> => {
-  const items = [...new Set(packs)].map((id) => ({ id }))
-  for await (const [, pack] of withContents(store, items, signal)) {
-    await git(["-c", "core.fsync=objects", "unpack-objects", "-q"], pack)
+  const objects = new LooseObjects(store.directory)
+  for (const id of new Set(packs)) {
+    signal.throwIfAborted()
+    await git(["-c", "core.fsync=objects", "unpack-objects", "-q"], await objects.read(id))
   }
 }

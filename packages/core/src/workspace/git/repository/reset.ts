@@ -25,11 +25,6 @@ export interface GitReset {
   readonly cause?: string
 }
 
-export const reversed = ({ from, to, ...reset }: GitReset): GitReset => ({ ...reset, from: to, to: from })
-
-const movedMeanwhile = (what: string): SnapshotError =>
-  new SnapshotError({ message: `${what} was moved by something else during the restore. Try again.` })
-
 /** An index that is there already is not written, so that a reset which could not take its lock can be reverted. */
 const moveIndex = async (git: Git, wanted: ReadonlyArray<IndexEdit>): Promise<void> => {
   if (wanted.length === 0) return
@@ -49,13 +44,13 @@ const moveIndex = async (git: Git, wanted: ReadonlyArray<IndexEdit>): Promise<vo
   await git(["update-index", "-z", "--index-info"], joinRecords([...removals, ...entries]))
 }
 
-/** It can be repeated, or reversed, after stopping anywhere. What is at neither side is somebody's work, and fails it. */
-export const carryOutReset = async (
+/** It can be repeated after stopping anywhere. If a ref is at neither side, it changes nothing and gives its name. */
+const move = async (
   store: Store,
   reset: GitReset,
   folder: string,
   signal: AbortSignal,
-): Promise<void> => {
+): Promise<string | undefined> => {
   const { from, to, cause = "rollback" } = reset
   const message = ["-m", `heddle: ${cause}`]
   const top = resolve(fromText(folder), reset.top)
@@ -71,12 +66,13 @@ export const carryOutReset = async (
 
   const now = await readRefs(git)
   const isOn = (side: Position) => (side.branch === null ? sameHead(now, side) : now.branch === side.branch)
-  if (!isOn(from) && !isOn(to)) throw movedMeanwhile("HEAD")
+  if (!isOn(from) && !isOn(to)) return "HEAD"
   const starts = new Map(from.tips)
+  const [moved] = to.tips.find(([name, commit]) => ![commit, starts.get(name)].includes(tipOf(now, name))) ?? []
+  if (moved !== undefined) return `The branch ${JSON.stringify(moved)}`
   const updates = to.tips.flatMap(([name, commit]) => {
     const tip = tipOf(now, name)
     if (tip === commit) return []
-    if (tip !== starts.get(name)) throw movedMeanwhile(`The branch ${JSON.stringify(name)}`)
     // With the old value, git refuses if the branch has moved since it was read.
     if (tip === null) return `create ${BRANCH}${name} ${commit}\n`
     return commit === null ? `delete ${BRANCH}${name} ${tip}\n` : `update ${BRANCH}${name} ${commit} ${tip}\n`
@@ -84,7 +80,29 @@ export const carryOutReset = async (
 
   await moveIndex(git, to.index)
   if (updates.length > 0) await git(["update-ref", ...message, "--stdin"], Buffer.from(updates.join("")))
-  if (isOn(to)) return
+  if (isOn(to)) return undefined
   if (to.branch !== null) await git(["symbolic-ref", ...message, "HEAD", `${BRANCH}${to.branch}`])
   else if (to.commit !== null) await git(["update-ref", ...message, "--no-deref", "HEAD", to.commit])
+  return undefined
+}
+
+export const carryOutReset = async (
+  store: Store,
+  reset: GitReset,
+  folder: string,
+  signal: AbortSignal,
+): Promise<void> => {
+  const moved = await move(store, reset, folder, signal)
+  if (moved === undefined) return
+  throw new SnapshotError({ message: `${moved} was moved by something else during the restore. Try again.` })
+}
+
+/** A repository in which somebody has committed or switched since is theirs, and stays as it is. */
+export const revertReset = async (
+  store: Store,
+  { from, to, ...reset }: GitReset,
+  folder: string,
+  signal: AbortSignal,
+): Promise<void> => {
+  await move(store, { ...reset, from: to, to: from }, folder, signal)
 }

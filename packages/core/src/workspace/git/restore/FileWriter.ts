@@ -37,6 +37,7 @@ export class FileWriter {
   readonly #disk: Disk
   readonly #isAsCaptured: (path: BytePath, stats: Stats) => boolean
   readonly #umask = process.umask()
+  readonly #owner = { uid: process.getuid?.(), gid: process.getgid?.() }
   readonly #setAside: Array<SetAside> = []
 
   /** `isAsCaptured` spares reading a file whose facts show it to be what the changes start from. */
@@ -156,8 +157,7 @@ export class FileWriter {
       if (!hasCode(error, ["EEXIST"]) && (await disk.inspect(path))) await disk.unlink(path)
       throw error
     }
-    const isAnothers =
-      replaced !== undefined && (replaced.uid !== process.getuid?.() || replaced.gid !== process.getgid?.())
+    const isAnothers = replaced !== undefined && (replaced.uid !== this.#owner.uid || replaced.gid !== this.#owner.gid)
     // Only root may give a file away.
     if (isAnothers) await unless(["EPERM", "EINVAL", "ENOTSUP"], lchown(toBytes(path), replaced.uid, replaced.gid))
     if ((mode & (this.#umask | 0o7000)) !== 0) await disk.chmod(path, mode)

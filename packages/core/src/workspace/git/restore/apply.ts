@@ -1,4 +1,4 @@
-import { type Stats, statSync } from "node:fs"
+import type { Stats } from "node:fs"
 import type { Step } from "../../Snapshots.ts"
 import type { Captured } from "../capture/Capturer.ts"
 import { compare, type Difference, filesIn } from "../compare.ts"
@@ -6,11 +6,11 @@ import type { Change } from "../diff.ts"
 import { diskFor, takingTurns } from "../direct.ts"
 import { inspect } from "../disk.ts"
 import type { Job } from "../job.ts"
-import { ancestors, type BytePath, fromText, parentOf } from "../paths.ts"
-import { carryOutReset, reversed } from "../repository/reset.ts"
+import { LooseObjects } from "../objects.ts"
+import { type BytePath, fromText, parentOf } from "../paths.ts"
+import { carryOutReset, revertReset } from "../repository/reset.ts"
 import type { Store } from "../Store.ts"
 import { identity, stampOf } from "../stamp.ts"
-import { withContents } from "./blobs.ts"
 import { FileWriter } from "./FileWriter.ts"
 import { Folders } from "./Folders.ts"
 import { syncWritten } from "./sync.ts"
@@ -33,15 +33,15 @@ export const apply = async (
   if (step.from === step.to) return []
   const difference = await compare(store, step, job.signal)
   const root = fromText(folder)
-  const disk = diskFor(await inspect(root), statSync(store.indexes).dev)
+  const disk = diskFor(await inspect(root), store.device)
   const isAsCaptured = (path: BytePath, stats: Stats): boolean =>
     captured?.snapshot === step.from && stampOf(stats, captured.at) === identity(captured.files.get(path))
   const writer = new FileWriter(root, disk, isAsCaptured)
   await writeFiles(store, new Folders(root, disk, difference), writer, difference, job).finally(() => writer.settle())
 
   const { from, to } = difference
-  const reset = to.reset ?? (from.reset && reversed(from.reset))
-  if (reset !== undefined) await carryOutReset(store, reset, folder, job.signal)
+  if (to.reset !== undefined) await carryOutReset(store, to.reset, folder, job.signal)
+  else if (from.reset !== undefined) await revertReset(store, from.reset, folder, job.signal)
   return writer.kept
 }
 
@@ -76,20 +76,13 @@ const writeFiles = async (store: Store, folders: Folders, writer: FileWriter, di
   }
   await settle()
 
-  const writes = changes.flatMap((change) => (change.to ? { change, id: change.to.id } : []))
-  for await (const [{ change }, content] of withContents(store, writes, signal)) {
+  const objects = new LooseObjects(store.directory)
+  for (const change of changes) {
+    if (change.to === undefined) continue
     await folders.makeWayTo(change.path)
-    await write(change, content)
+    await write(change, await objects.read(change.to.id))
   }
   await settle()
   await folders.finish()
-
-  const changedFolders = [...byFolder.keys(), ...difference.folders.map(({ path }) => path)]
-  const names = new Set(["", ...changedFolders.flatMap((path) => ancestors(`${path}/`))])
-  const absolute = (path: BytePath) => folders.absolute(path)
-  await syncWritten(
-    writes.map(({ change }) => absolute(change.path)),
-    Array.from(names, absolute),
-    signal,
-  )
+  await syncWritten(folders.absolute(""), changes, difference.folders, signal)
 }

@@ -1,4 +1,4 @@
-import { type Stats, statSync } from "node:fs"
+import type { Stats } from "node:fs"
 import { slackOf } from "../../authors/evidence.ts"
 import { listNames } from "../../names.ts"
 import type { RestorePlan, RollbackFindings, RollbackOptions, RunStep } from "../../Snapshots.ts"
@@ -169,7 +169,7 @@ const leftOutside = async (
     const folders = [...new Set(unread.flatMap((notes) => notes.folders))].filter(
       (path) => !left.has(`ignored ${path}/`),
     )
-    const disk = diskFor(captured.survey.folders.get(""), statSync(store.indexes).dev)
+    const disk = diskFor(captured.survey.folders.get(""), store.device)
     const search = { disk, budget: Number.POSITIVE_INFINITY, signal }
     const { changed } = await changesInIgnored(captured.root, folders, (stats) => runAt(stats) !== undefined, search)
     for (const path of changed) add("ignored", path, oldest.run)

@@ -3,7 +3,7 @@ import { constants } from "node:fs"
 import { open } from "node:fs/promises"
 import { promisify } from "node:util"
 import { ABSENT, inBatches, inspect, UNREADABLE, unless } from "../disk.ts"
-import { type BytePath, toBytes, toText } from "../paths.ts"
+import { ancestors, type BytePath, parentOf, toBytes, toText } from "../paths.ts"
 
 /** From here on, one flush of the file system beats one for each file. */
 const MANY = 32
@@ -22,15 +22,22 @@ const flushFileSystems = async (folders: ReadonlyArray<BytePath>, signal: AbortS
   )
 }
 
-/** Makes the files' contents and the folders' names survive a power cut. The paths are absolute. */
+/** Makes what was written or removed at these paths survive a power cut: the files' contents, and the folders' names. */
 export const syncWritten = async (
-  files: ReadonlyArray<BytePath>,
-  folders: ReadonlyArray<BytePath>,
+  root: BytePath,
+  changedFiles: ReadonlyArray<{ readonly path: BytePath }>,
+  changedFolders: ReadonlyArray<{ readonly path: BytePath }>,
   signal: AbortSignal,
 ): Promise<void> => {
-  const isMany = files.length + folders.length > MANY
+  const parents = new Set([
+    ...changedFiles.map(({ path }) => parentOf(path)),
+    ...changedFolders.map(({ path }) => path),
+  ])
+  const above = new Set([...parents].flatMap((parent) => ancestors(`${parent}/`)))
+  const folders = [root, ...Array.from(above, (path) => `${root}/${path}`)]
+  const isMany = changedFiles.length + folders.length > MANY
   if (isMany && process.platform === "linux" && (await flushFileSystems(folders, signal))) return
-  await inBatches([...files, ...folders], signal, async (path) => {
+  await inBatches([...changedFiles.map(({ path }) => `${root}/${path}`), ...folders], signal, async (path) => {
     const flags = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK
     const file = await unless([...ABSENT, ...UNREADABLE], open(toBytes(path), flags))
     if (file !== undefined) await unless(["EINVAL", "ENOTSUP"], file.sync()).finally(() => file.close())
