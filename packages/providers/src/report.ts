@@ -7,6 +7,7 @@ export type Report =
   | { readonly type: "start"; readonly key: string; readonly item: ProviderItem }
   | { readonly type: "delta"; readonly key: string; readonly text: string }
   | { readonly type: "finish"; readonly key: string; readonly item: ProviderItem; readonly status: ItemStatus }
+  | { readonly type: "detach"; readonly key: string }
   | { readonly type: "usage"; readonly report: UsageReport }
   | { readonly type: "activity"; readonly activity: RunActivity }
   | { readonly type: "heartbeat" }
@@ -19,6 +20,8 @@ const call = (channel: RunChannel, report: Report): Effect.Effect<void> => {
       return channel.delta(report.key, report.text)
     case "finish":
       return channel.finish(report.key, report.item, report.status)
+    case "detach":
+      return channel.detach(report.key)
     case "usage":
       return channel.usage(report.report)
     case "activity":

@@ -1,6 +1,6 @@
 import type { ForkCommit } from "@heddle/contracts"
 import { type BytePath, fromText, splitRecords, toText } from "../workspace/git/paths.ts"
-import { workUnderWay } from "../workspace/git/repository/planReset.ts"
+import { finishFirst, workUnderWay } from "../workspace/git/repository/underWay.ts"
 import { listNames } from "../workspace/names.ts"
 import { readRecord } from "../workspace/worktrees/record.ts"
 import { findSource, type Source } from "../workspace/worktrees/source.ts"
@@ -28,7 +28,7 @@ const named = (paths: ReadonlyArray<BytePath>): string => listNames(paths.map(to
 const obstacleTo = async (git: Git, parent: Source, start: string, tip: string): Promise<string | null> => {
   const branch = await lineOf(git, "symbolic-ref", "--quiet", "--short", "HEAD")
   const underWay = await workUnderWay(fromText((await lineOf(git, "rev-parse", "--absolute-git-dir")) ?? ""))
-  if (underWay !== undefined) return underWay
+  if (underWay !== undefined) return finishFirst(underWay)
   if (branch === undefined) return "The parent's HEAD is on no branch. Switch to one first."
 
   const leadsTo = async (from: string, to: string) =>

@@ -6,9 +6,23 @@ import { type ProcessEntry, processTable, readProc, thisProcess } from "./proces
 
 const LINUX = process.platform === "linux"
 
+export interface Command extends Pick<ProcessEntry, "pid" | "startedAt"> {
+  readonly name: string
+}
+
 /** Linux counts in hundredths of a second since the boot, and `ps` in whole seconds. */
+const startOf = (startedAt: string): number =>
+  LINUX ? Date.now() - uptime() * 1000 + Number(startedAt) * 10 : Date.parse(startedAt)
+
 const startedSince = ({ startedAt }: ProcessEntry, time: number): boolean =>
-  LINUX ? Date.now() - uptime() * 1000 + Number(startedAt) * 10 >= time - 20 : Date.parse(startedAt) >= time - 1000
+  startOf(startedAt) >= time - (LINUX ? 20 : 1000)
+
+export const stillRunning = (commands: ReadonlyArray<Command>): ReadonlyArray<Command> => {
+  const table = commands.some(({ pid }) => isAlive(pid)) ? processTable("any age") : []
+  return commands.filter(({ pid, startedAt }) =>
+    table.some((entry) => entry.pid === pid && entry.startedAt === startedAt),
+  )
+}
 
 /** Only Linux tells a process's working folder. */
 const worksIn = (pid: number, folder: string): boolean => {
@@ -37,7 +51,7 @@ const isAlive = (pid: number): boolean => {
 
 /** The commands that a thread's tool calls have left running in its folder, such as a build or a dev server. */
 export class LeftRunning {
-  #commands = new Map<number, { readonly startedAt: string; readonly work: string }>()
+  #commands = new Map<number, Pick<ProcessEntry, "startedAt" | "parent"> & { readonly work: string }>()
 
   get count(): number {
     return this.#commands.size
@@ -45,9 +59,9 @@ export class LeftRunning {
 
   /**
    * Adds those of Heddle's programs that have started in the folder, a real path with a slash after it, since the time.
-   * An agent program is no command, and is known by being Heddle's own child.
+   * An agent program is no command, and is known by being Heddle's own child. Says whether it found a new one.
    */
-  search(folder: string, since: number): void {
+  search(folder: string, since: number): boolean {
     const table = processTable("since this process")
     const mark = `=${identityOf(thisProcess())}`
     const family = new Set(
@@ -61,7 +75,19 @@ export class LeftRunning {
       const isCommand = family.has(entry.pid) && entry.pid !== process.pid && entry.parent !== process.pid
       return isCommand && startedSince(entry, since) && worksIn(entry.pid, folder)
     })
-    this.#commands = new Map(found.map(({ pid, startedAt }) => [pid, { startedAt, work: workOf(pid) }]))
+    const hasNew = found.some(({ pid }) => !this.#commands.has(pid))
+    this.#commands = new Map(found.map(({ pid, startedAt, parent }) => [pid, { startedAt, parent, work: workOf(pid) }]))
+    return hasNew
+  }
+
+  /** The living ones that no other of them has started, and that began at a time which passes the test. */
+  leaders(begunAt: (time: number) => boolean): ReadonlyArray<Command> {
+    const begun = new Map(
+      [...this.#commands].filter(([pid, { startedAt }]) => isAlive(pid) && begunAt(startOf(startedAt))),
+    )
+    return [...begun].flatMap(([pid, { startedAt, parent }]) =>
+      begun.has(parent) ? [] : { pid, startedAt, name: readProc(`${pid}`, "comm").trim() || "a command" },
+    )
   }
 
   haveEnded(): boolean {

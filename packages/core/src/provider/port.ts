@@ -216,6 +216,8 @@ export interface RunChannel {
   readonly heartbeat: Effect.Effect<void>
   /** A hook of the user's starts or ends. It is no item, but what it writes is the run's. */
   readonly hook: (key: string, isRunning: boolean) => Effect.Effect<void>
+  /** An open call goes on in the background, and the model no longer waits for it. Its item stays open. */
+  readonly detach: (key: string) => Effect.Effect<void>
   /**
    * Waits for the user. It gives the decision `cancel` when the run is to be interrupted, and
    * `interrupted` completes too. Interrupting the effect withdraws the request.

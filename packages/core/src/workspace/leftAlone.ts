@@ -54,7 +54,7 @@ export const noteAfter = (
     const isOffPath = (runId: string) => Effect.map(isIncluded(runId, target), (included) => !included)
     const standing = new Map<string, RollbackNote["standing"][number]>()
     for (const entry of earlier.standing) {
-      const isTakenBack = reset?.takenBack.includes(entry.runId) && (entry.kind === "commit" || entry.kind === "branch")
+      const isTakenBack = reset?.takenBack.includes(entry.runId) && ["commit", "branch", "staged"].includes(entry.kind)
       if (isTakenBack || !(yield* isOffPath(entry.runId))) continue
       const isForgotten = entry.toldInRunId !== null && (yield* isOffPath(entry.toldInRunId))
       standing.set(keyOf(entry), isForgotten ? { ...entry, toldInRunId: null } : entry)
@@ -91,6 +91,9 @@ const LABELS: Readonly<Record<string, string>> = {
   commit: "git commit",
   branch: "git branch",
   stash: "git stash",
+  staged: "staged in git",
+  process: "a background command",
+  unreadable: "changes to the unreadable file",
   repository: "changes to the repository",
   ignored: "changes to the ignored path",
   too_large: "changes to the large file",

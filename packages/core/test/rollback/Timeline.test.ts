@@ -31,9 +31,18 @@ it("lets no call reach into the wait for an answer, from either side", () => {
   expect(spans(timeline, 2000)).toEqual(["call 500-1100", "margin 1100-1110", "call 1301-2000"])
 })
 
+it("ends a call's trail at a wait though the asking call has begun in between", () => {
+  const timeline = new Timeline(0)
+  timeline.started("a", 1000)
+  timeline.ended("a", true, 1100)
+  timeline.started("b", 1105)
+  timeline.asking(1, 1110)
+  expect(spans(timeline, 2000)).toEqual(["call 500-1100", "margin 1100-1110", "call 605-1110"])
+})
+
 it("does not count a call whose subagent is thinking", () => {
   const timeline = new Timeline(0)
   timeline.started("task", 1000)
-  timeline.nested("task", 1100)
+  timeline.detached("task", 1100)
   expect(spans(timeline, 9000)).toEqual(["call 500-1100", "margin 1100-1130"])
 })

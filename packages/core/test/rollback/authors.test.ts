@@ -3,7 +3,7 @@ import { once } from "node:events"
 import { readdirSync, readFileSync, rmSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it } from "@effect/vitest"
-import type { PuppetTurn } from "@heddle/testkit"
+import { awaitProjection, type PuppetTurn } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import { onTestFinished } from "vitest"
 import { asOwned } from "../../src/process/ownership.ts"
@@ -35,6 +35,33 @@ describe("what a person changes during a run is not the run's", () => {
       expect(readdirSync(heddle.folder)).toContain("empty")
       yield* thread.rollback({ toRun: 1 })
       expect(files()).toEqual(all)
+    }),
+  )
+
+  it.scoped("while it waits for approval and another call waits its turn", () =>
+    Effect.gen(function* () {
+      const project = yield* startProject(original)
+      const turn = yield* project.begin
+      yield* turn.channel.start("beside", shellCall("make"))
+      yield* approved(project, turn, "echo agent > made", "echo more >> notes")
+      yield* project.end(turn)
+
+      yield* project.thread.rollback({ toRun: 0 })
+      expect(project.files()).toEqual({ ...original, notes: "mine\nmore\n" })
+    }),
+  )
+
+  it.scoped("while a call that the model no longer waits for stays open", () =>
+    Effect.gen(function* () {
+      const { thread, begin, end, sh, files, nextSample } = yield* startProject(original)
+      const turn = yield* begin
+      yield* turn.channel.start("server", shellCall("serve"))
+      yield* Effect.zipRight(turn.channel.detach("server"), nextSample)
+      sh("echo more >> notes")
+      yield* Effect.zipRight(turn.channel.finish("server", shellCall("serve")), end(turn))
+
+      yield* thread.rollback({ toRun: 0 })
+      expect(files().notes).toBe("mine\nmore\n")
     }),
   )
 
@@ -119,18 +146,6 @@ describe("it is a conflict", () => {
     }),
   )
 
-  it.scoped("where another call may have been running during the wait", () =>
-    Effect.gen(function* () {
-      const project = yield* startProject(original)
-      const turn = yield* project.begin
-      yield* turn.channel.start("beside", shellCall("make"))
-      yield* approved(project, turn, "true", "echo somebody >> notes")
-      yield* project.end(turn)
-
-      yield* project.conflicts(0, ["notes"])
-    }),
-  )
-
   it.scoped("where a call was under way at a crash, and the change came well after it", () =>
     Effect.gen(function* () {
       const { begin, sh, crash, conflicts } = yield* startProject(original)
@@ -178,6 +193,24 @@ describe("it is the run's", () => {
     }),
   )
 
+  it.scoped("if an approved call wrote it while another still waited for its answer", () =>
+    Effect.gen(function* () {
+      const { thread, heddle, begin, end, call, files } = yield* startProject(original)
+      const turn = yield* begin
+      yield* turn.channel.start("waits", shellCall("make"))
+      yield* Effect.fork(turn.channel.ask({ kind: "command", command: "make" }))
+      yield* Effect.zipRight(
+        awaitProjection(heddle.api, thread.id, ({ requests }) => requests.length > 0),
+        aMomentLater,
+      )
+      yield* call(turn, "echo agent > made; rm old")
+      yield* end(turn)
+
+      yield* thread.rollback({ toRun: 0 })
+      expect(files()).toEqual(original)
+    }),
+  )
+
   /** A call leaves a command running, which writes once it is told to. It is no child of this process, as an agent's is not. */
   const leaveRunning = (turn: PuppetTurn) =>
     Effect.gen(function* () {
@@ -207,6 +240,21 @@ describe("it is the run's", () => {
       yield* thread.rollback({ toRun: 1 })
       expect(files()).toEqual(original)
       expect((yield* heddle.api["files.saved"]({ threadId: thread.id })).saved).toMatchObject([{ paths: ["late"] }])
+    }),
+  )
+
+  it.scoped("or else is named, with the command, if that wrote it after the turn", () =>
+    Effect.gen(function* () {
+      const { thread, begin, end, files } = yield* startProject(original)
+      const turn = yield* begin
+      const write = yield* leaveRunning(turn)
+      yield* Effect.zipRight(end(turn), write)
+
+      expect((yield* thread.rollback({ toRun: 0 })).leftAlone).toEqual([
+        { kind: "process", detail: expect.stringMatching(/is still running, as process \d+$/) },
+        { kind: "process", detail: expect.stringMatching(/may have changed late$/) },
+      ])
+      expect(files().late).toBe("late\n")
     }),
   )
 

@@ -23,13 +23,16 @@ describe("what a run moved in from where no snapshot reaches is a conflict to re
     ["a.csv", ["mv data/a.csv .; sed -i s/rows/cells/ a.csv"]],
     ["c.csv", ["mv data/a.csv .", "mv a.csv c.csv; sed -i s/rows/cells/ c.csv"]],
     ["in/x", ['mv "$(cat data/outside)" in']],
-    ["copy", ['cp -p "$(cat data/outside)/x" copy; rm "$(cat data/outside)/x" # as mv does across file systems']],
+    ["copy", ['mv() { cp -p "$@"; rm "$1"; }; mv "$(cat data/outside)/x" copy # as across file systems']],
+    ["x", ["mv OUTSIDE/x .; sed -i s/down/up/ x"]],
+    ["code", ["mv OUTSIDE/x code; sed -i s/down/up/ code"]],
+    ["z", ["mv OUTSIDE/x y; mv y z; sed -i s/down/up/ z"]],
   ] as const)("%s after %j", ([path, commands]) =>
     Effect.gen(function* () {
       const outside = join(yield* scratchFolder, "downloads")
       writeFiles(outside, { x: "downloaded" })
       const { thread, heddle, run, files, conflicts } = yield* startProject({ ...withIgnored, "data/outside": outside })
-      yield* Effect.forEach(commands, (command) => run(command))
+      yield* Effect.forEach(commands, (command) => run(command.replace("OUTSIDE", outside)))
       const after = files()
 
       expect(yield* conflicts(0, [path])).toContain("only copy")
@@ -53,6 +56,8 @@ describe("what a run moved in from where no snapshot reaches is a conflict to re
     "mv code renamed; echo 101 >> renamed",
     "mkdir sub; git mv code sub/code; sed -i 1d sub/code",
     "cp -p data/a.csv .",
+    "cp -p data/a.csv copy; mv code renamed",
+    "sed 1d code > data/next; mv data/next code",
     "ln data/a.csv .",
     "echo 101 >> code; echo built > data/out; echo new > new",
   ])("and nothing else is: %s", (command) =>

@@ -61,6 +61,7 @@ describe("a rollback names the commits that it leaves", () => {
 
   it.scoped.each([
     ["echo 1 > a; git stash -q", [{ kind: "stash", detail: expect.stringMatching(/^stash@\{0\} \w{7} WIP on main/) }]],
+    ["echo 1 > a; git add a", [{ kind: "staged", detail: "a" }]],
     ["git branch spare", [{ kind: "branch", detail: "spare is new" }]],
     ["git branch -qD old", [{ kind: "branch", detail: expect.stringMatching(/^old is deleted, and was at \w{7}$/) }]],
     [
@@ -122,6 +123,29 @@ it.scoped("the files of a stash that a run popped are a conflict to remove", () 
     sh("echo mine > a; git stash -q")
     yield* run("git stash pop -q")
     expect(yield* conflicts(0, ["a"])).toContain("only copy of the stash")
+  }),
+)
+
+it.scoped("a merge that a run left half done is a conflict, and cannot be reset, until it is aborted", () =>
+  Effect.gen(function* () {
+    const { thread, heddle, run, sh, preview, conflicts, files } = yield* startProject(original)
+    sh("git switch -qc other; echo 2 > a; git commit -qam other; git switch -q main; echo 3 > a; git commit -qam main")
+    yield* run("git merge other || true")
+
+    expect(yield* conflicts(0, ["a"])).toContain("A merge that a run left is under way")
+    expect((yield* preview(0)).leftAlone).toEqual([{ kind: "repository", detail: "a merge is under way" }])
+    yield* heddle.refuses(thread.rollback({ toRun: 0, resetGit: true, force: true }), "RollbackConflict", "resetGit")
+    sh("git merge --abort")
+    expect([(yield* thread.rollback({ toRun: 0 })).leftAlone, files().a]).toEqual([[], "3\n"])
+  }),
+)
+
+it.scoped("a branch is named if a person has amended the run's commit on it", () =>
+  Effect.gen(function* () {
+    const { run, sh, preview } = yield* startProject(original)
+    yield* run(COMMIT)
+    sh("git commit -q --amend -m Reworded")
+    expect((yield* preview(0)).leftAlone).toEqual([{ kind: "branch", detail: expect.stringMatching(/^main is at /) }])
   }),
 )
 
@@ -236,6 +260,30 @@ describe("resetGit", () => {
       expect((yield* heddle.refuses(rollback, "RollbackConflict", "resetGit")).message).toContain(reason)
       yield* heddle.refuses(preview(0, { resetGit: true }), "RollbackConflict", "resetGit")
       expect(sh(STATE)).toBe(state)
+    }),
+  )
+
+  it.scoped("is not reverted over a commit that a person has made since, and the thread goes on", () =>
+    Effect.gen(function* () {
+      let failures = 1
+      const { thread, run, sh } = yield* startProject(original, {
+        tamper: (real) => ({
+          apply: (folder, step) =>
+            Effect.tap(real.apply(folder, step), () => {
+              if (failures-- <= 0) return Effect.void
+              shellIn(folder, "git commit -q --allow-empty -m Mine")
+              return new SnapshotError({ message: "Cut off." })
+            }),
+        }),
+      })
+      yield* run(COMMIT)
+      yield* Effect.flip(thread.rollback({ toRun: 0, resetGit: true }))
+
+      yield* run("true")
+      expect([sh("git log -1 --format=%s; cat a"), yield* thread.statuses]).toEqual([
+        "Mine\n1",
+        ["completed", "completed"],
+      ])
     }),
   )
 

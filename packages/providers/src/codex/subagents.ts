@@ -66,7 +66,7 @@ export class NestingTranslator extends TurnTranslator {
     return subagent.translator.translate(message).map((report): Report => {
       if (!("key" in report)) return { type: "heartbeat" }
       const key = `${threadId}/${report.key}`
-      if (report.type === "delta") return { ...report, key }
+      if (!("item" in report)) return { ...report, key }
       const parentKey = this.#parents.get(key) ?? subagent.callKey
       this.#parents.set(key, parentKey)
       // A `compaction` item would stand for the thread's own history.

@@ -221,6 +221,11 @@ export class TurnTranslator {
       output: last.outputTokens,
       reasoning: last.reasoningOutputTokens,
     })
-    return [{ type: "usage", report: { model: (own ? this.reroutedTo : null) ?? meter.model, usage } }]
+    // A request's usage comes once its calls have their results, so a command that is still open has yielded.
+    const yielded = own ? [...this.tools].filter(([, item]) => item.type === "tool_call" && item.name === "shell") : []
+    return [
+      ...yielded.map(([key]): Report => ({ type: "detach", key })),
+      { type: "usage", report: { model: (own ? this.reroutedTo : null) ?? meter.model, usage } },
+    ]
   }
 }

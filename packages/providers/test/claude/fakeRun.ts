@@ -35,6 +35,7 @@ export const fakeRun = ({ reply = { decision: "accept" }, stopAfter = Effect.nev
     deltaNow: (key, text) => Effect.runSync(channel.delta(key, text)),
     heartbeat: Effect.void,
     hook: () => Effect.void,
+    detach: () => Effect.void,
     ask: (ask) =>
       keep(seen.asks, ask).pipe(
         Effect.tap(stopIf(() => "decision" in reply && reply.decision === "cancel")),

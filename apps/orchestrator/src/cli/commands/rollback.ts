@@ -1,3 +1,4 @@
+import { posix } from "node:path"
 import * as Options from "@effect/cli/Options"
 import { checkpointIdFor } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
@@ -52,8 +53,16 @@ export const rollback = command(
       const flags = [...(input.keepFiles ? ["--keep-files"] : []), ...(input.resetGit ? ["--reset-git"] : [])]
       const again = (...more: ReadonlyArray<string>) =>
         suggestion(input, "rollback", name, pointLabel(point), ...flags, ...more)
-      const hints = { resetGit: input.resetGit ? null : again("--reset-git") }
       const preview = yield* api["checkpoint.preview"](request)
+      const canReset =
+        !input.resetGit &&
+        !input.json &&
+        preview.leftAlone.some(({ kind }) => kind === "commit" || kind === "staged") &&
+        (yield* api["checkpoint.preview"]({ ...request, resetGit: true }).pipe(
+          Effect.map(({ git }) => git !== undefined),
+          Effect.catchTag("RollbackConflict", () => Effect.succeed(false)),
+        ))
+      const hints = { resetGit: canReset ? again("--reset-git") : null }
       if (input.preview) {
         const move = `${name} from ${from} to ${pointLabel(point)}`
         const forced = again(...preview.conflicts.flatMap((path) => ["--force-path", path]))
@@ -62,7 +71,7 @@ export const rollback = command(
           : print((look) => renderPreview(preview, move, { ...hints, forced }, look))
       }
 
-      const { force, forcePaths } = input
+      const [force, forcePaths] = [input.force, input.forcePaths.map((path) => posix.normalize(path))]
       const receipt = yield* dispatch(api, { type: "checkpoint.rollback", ...request, force, forcePaths })
       const after = yield* readThread(api, before.id)
       const to = pointLabel(headOf(after))

@@ -11,6 +11,7 @@ const REMEDIES: Readonly<Record<string, string>> = {
   FilesNotRestorable: "Pass --keep-files to move only the conversation.",
   FolderNotFound: "Create it, or give the thread another with --folder.",
   RollbackConflict: "Pass --force to overwrite the files, or --keep-files to move only the conversation.",
+  "RollbackConflict resetGit": "Leave out --reset-git to roll back the files alone.",
   RunNotEnded: "Wait for it, or choose an earlier run.",
   RunNotFound: SEE_TREE,
   ThreadArchived: "`heddle update THREAD --unarchive` brings it back.",
@@ -18,20 +19,22 @@ const REMEDIES: Readonly<Record<string, string>> = {
     "Clear its runs with `heddle interrupt THREAD --all`, or let them finish. A queue that was left at shutdown needs `heddle serve`.",
 }
 
-const API_WORDS = /\b(?:with|send) (?:thread|run)\.[a-z]+|\brestoreFiles\b/i
+const API_WORDS = /\b(?:with|send) (?:thread|run)\.[a-z]+|\b(?:restoreFiles|resetGit)\b/i
+
+const fieldOf = (failure: Failure): string | null =>
+  Predicate.hasProperty(failure, "field") ? String(failure.field) : null
 
 /** Drops the name of the API field and any closing advice about the API, and names runs as commands do. */
 const reword = (failure: Failure, hasRemedy: boolean): string => {
-  const field = Predicate.hasProperty(failure, "field") ? `${String(failure.field)}: ` : null
-  const message =
-    field !== null && failure.message.startsWith(field) ? failure.message.slice(field.length) : failure.message
+  const field = `${fieldOf(failure)}: `
+  const message = failure.message.startsWith(field) ? failure.message.slice(field.length) : failure.message
   const advice = message.lastIndexOf(". ") + 1
   const problem = hasRemedy && advice > 0 && API_WORDS.test(message.slice(advice)) ? message.slice(0, advice) : message
   return problem.replace(/:(?:run|checkpoint):(\d+)"/g, ':$1"')
 }
 
 export const renderFailure = (failure: Failure, look: Look): ReadonlyArray<string> => {
-  const remedy = REMEDIES[failure._tag]
+  const remedy = REMEDIES[`${failure._tag} ${fieldOf(failure)}`] ?? REMEDIES[failure._tag]
   const [first = failure._tag, ...rest] = safeLines(reword(failure, remedy !== undefined))
   return [`${look.red("error:")} ${first}`, ...rest, ...(remedy === undefined ? [] : [remedy])]
 }

@@ -6,7 +6,7 @@ import { counted, indent, oneLine } from "./text.ts"
 type Lines = ReadonlyArray<string>
 
 interface Hints {
-  /** The command that takes the commits back as well, or null if this is it. */
+  /** The command that takes the commits back as well, or null if that would be refused or do nothing. */
   readonly resetGit: string | null
 }
 
@@ -30,11 +30,10 @@ export const renderLeftAlone = (
 ): Lines => {
   if (left.length === 0) return []
   const width = Math.max(...left.map(({ kind }) => kind.length))
-  const offersReset = resetGit !== null && left.some(({ kind }) => kind === "commit")
   return [
     look.yellow(heading),
     ...indent(left.map(({ kind, detail }) => `${kind.replace("_", " ").padEnd(width)}  ${oneLine(detail)}`)),
-    ...(offersReset ? [look.dim(`To take the commits back too: ${resetGit}`)] : []),
+    ...(resetGit === null ? [] : [look.dim(`To take git back too: ${resetGit}`)]),
   ]
 }
 

@@ -106,7 +106,8 @@ export const rollBack = (
         const { plan, conflicts } = yield* assess(thread, site, way)
         const paths = unforced(conflicts, command)
         if (paths.length > 0) {
-          const message = `${reasonsOf(conflicts)} Nothing was rolled back. Set force to overwrite, or restoreFiles to false to keep the files.`
+          const open = conflicts.filter((conflict) => unforced([conflict], command).length > 0)
+          const message = `${reasonsOf(open)} Nothing was rolled back. Set force to overwrite, or restoreFiles to false to keep the files.`
           return yield* new RollbackConflict({ threadId, field: "force", message, paths })
         }
         const note = yield* read(noteAfter(way.note, target, plan.findings))

@@ -255,6 +255,7 @@ export const openChannel = (
         atOnce(() => feed.publishStatus(threadId, { type: "status", runId, ...conceal(activity) })),
       heartbeat: atOnce(() => {}),
       hook: (key, isRunning) => atOnce(() => watch.hook(key, isRunning)),
+      detach: (key) => atOnce(() => watch.detached(key)),
       ask,
       history: historyOf((yield* Database).read, journal.current(threadId)),
       budget: Effect.map(journal.current(threadId), budgetOf),

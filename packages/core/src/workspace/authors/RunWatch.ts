@@ -4,13 +4,14 @@ import type * as Scope from "effect/Scope"
 import type { LeftRunning } from "../../process/leftRunning.ts"
 import { EMPTY_TREE } from "../git/tree.ts"
 import type { Capture } from "../Snapshots.ts"
+import { isWithin } from "./author.ts"
 import { type Period, type RunEvidence, recentPart, type Sample } from "./evidence.ts"
+import { type Mv, movesIn } from "./mv.ts"
 import { type OpenPeriod, Timeline, TRAIL_MS } from "./Timeline.ts"
 import { BEAT_MS, type WatchFile } from "./WatchFile.ts"
 
 /** While the model thinks, the folder is captured this often at most, and for no more than this share of the time. */
 const POLL = { everyMs: 1000, share: 1 / 30 }
-const MOVE_CHARACTERS = 4000
 
 export interface WatchedFolder {
   /** The real path, with a slash after it. */
@@ -33,7 +34,7 @@ export class RunWatch {
   readonly #file: WatchFile
   readonly #commands: LeftRunning
   readonly #samples: Array<Sample> = []
-  readonly #moves = new Set<string>()
+  readonly #moves = new Map<string, ReadonlyArray<Mv>>()
   readonly #sampleIsDue = Effect.unsafeMakeLatch(false)
   readonly #oneAtATime = Effect.unsafeMakeSemaphore(1).withPermits(1)
   #folder: WatchedFolder | undefined
@@ -96,11 +97,15 @@ export class RunWatch {
   }).pipe(this.#sampleIsDue.whenOpen, Effect.forever)
 
   started(key: string, item: Reported): void {
-    this.#report(item, (timeline, now) => isCall(item) && timeline.started(key, now))
+    this.#report(key, item, (timeline, now) => isCall(item) && timeline.started(key, now))
   }
 
   finished(key: string, item: Reported, wasStarted: boolean): void {
-    this.#report(item, (timeline, now) => (isCall(item) || wasStarted) && timeline.ended(key, wasStarted, now))
+    this.#report(key, item, (timeline, now) => (isCall(item) || wasStarted) && timeline.ended(key, wasStarted, now))
+  }
+
+  detached(key: string): void {
+    this.#change((timeline, now) => timeline.detached(key, now))
   }
 
   hook(key: string, isRunning: boolean): void {
@@ -133,7 +138,10 @@ export class RunWatch {
     this.#checkCommands(false)
     const periods = this.#timeline?.upTo(Date.now()) ?? null
     const first = this.#folder?.first ?? { snapshot: before }
-    return { startedAt: this.#startedAt, first, between: this.#samples, last, periods, moves: [...this.#moves] }
+    const moves = [...this.#moves.values()].flat()
+    const calls = periods?.filter(({ kind }) => kind !== "margin") ?? []
+    const leftRunning = this.#commands.leaders((time) => isWithin(calls, time) || isWithin(calls, time + 20))
+    return { startedAt: this.#startedAt, first, between: this.#samples, last, periods, moves, leftRunning }
   }
 
   /** Once the run's end is in the log. */
@@ -162,17 +170,16 @@ export class RunWatch {
     }).pipe(this.#oneAtATime)
   }
 
-  #report(item: Reported, change: (timeline: Timeline, now: number) => unknown): void {
-    const input = item.type === "tool_call" ? JSON.stringify(item.input ?? "") : ""
-    const at = input.search(/\bmv\s/)
-    const move = at === -1 ? undefined : input.slice(at, at + MOVE_CHARACTERS)
+  #report(key: string, item: Reported, change: (timeline: Timeline, now: number) => unknown): void {
+    const after = this.#moves.get(key)?.[0]?.after ?? this.#timeline?.quietSince ?? this.#startedAt
+    const moves = item.type === "tool_call" ? movesIn(item.input ?? "", after) : []
     this.#change((timeline, now) => {
-      if (item.parentKey !== undefined) timeline.nested(item.parentKey, now)
+      if (item.parentKey !== undefined) timeline.detached(item.parentKey, now)
       change(timeline, now)
     })
-    if (move === undefined || this.#moves.has(move)) return
-    this.#moves.add(move)
-    if (this.#file.isWritten) this.#file.append({ move })
+    if (moves.length <= (this.#moves.get(key)?.length ?? 0)) return
+    this.#moves.set(key, moves)
+    if (this.#file.isWritten) this.#file.append({ moves })
   }
 
   #change(change: (timeline: Timeline, now: number) => void): void {
@@ -195,7 +202,8 @@ export class RunWatch {
     if (this.#timeline === undefined || this.#folder === undefined) return
     const now = Date.now()
     const haveWorked = this.#commands.haveWorked()
-    if (haveWorked || searchAnyway) this.#commands.search(this.#folder.path, this.#promptedAt)
+    const haveBegun = (haveWorked || searchAnyway) && this.#commands.search(this.#folder.path, this.#promptedAt)
+    if (haveBegun) this.#timeline.workedBeside(now)
     if (haveWorked) this.#timeline.add({ kind: "command", from: this.#checkedAt - TRAIL_MS, to: Date.now() })
     this.#checkedAt = now
   }

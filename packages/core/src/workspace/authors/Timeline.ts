@@ -13,7 +13,6 @@ export type OpenPeriod = Omit<Period, "to">
 export class Timeline {
   readonly periods: Array<Period> = []
   open: OpenPeriod | null = null
-  /** A call whose subagent has reported is left out, since the subagent's own calls do its work. */
   readonly #calls = new Set<string>()
   readonly #hooks = new Set<string>()
   #asks = 0
@@ -25,6 +24,11 @@ export class Timeline {
   constructor(startedAt: number) {
     this.#floor = startedAt
     this.#quietSince = startedAt
+  }
+
+  /** No call that is reported now began before this. */
+  get quietSince(): number {
+    return this.#quietSince
   }
 
   get isAsking(): boolean {
@@ -48,12 +52,19 @@ export class Timeline {
     this.#follow(now)
   }
 
-  nested(parentKey: string, now: number): void {
-    if (this.#calls.delete(parentKey)) this.#follow(now)
+  /** The call stays open, but its subagent or a command in the background does its work from now on. */
+  detached(key: string, now: number): void {
+    if (this.#calls.delete(key)) this.#follow(now)
+  }
+
+  /** Something has turned out to be at work in a wait. With only the asking calls open, it was none of the run's. */
+  workedBeside(now: number): void {
+    if (this.#asks > 0 && this.#calls.size > this.#asks) this.add({ kind: "command", from: this.#floor, to: now })
   }
 
   /** A call whose start was never reported may have begun at any time since the one before it. */
   ended(key: string, wasStarted: boolean, now: number): void {
+    if (this.#calls.has(key)) this.workedBeside(now)
     this.#calls.delete(key)
     if (!wasStarted && this.open === null)
       this.add({ kind: "call", from: Math.max(this.#floor, this.#quietSince), to: now })
@@ -75,9 +86,9 @@ export class Timeline {
     this.#floor = sampledAt + 1
     this.#enter(this.#state(), sampledAt)
     // The trail of a call that is over must not reach into the wait.
-    const last = this.periods.at(-1)
-    if (last?.kind === "margin" && last.to > sampledAt)
-      this.periods[this.periods.length - 1] = { ...last, to: sampledAt }
+    for (const [at, period] of this.periods.entries()) {
+      if (period.kind === "margin" && period.to > sampledAt) this.periods[at] = { ...period, to: sampledAt }
+    }
   }
 
   /** Ends the period that is open, as far as any capture up to now can tell. */
@@ -85,10 +96,9 @@ export class Timeline {
     return this.open === null ? this.periods : [...this.periods, { ...this.open, to: now }]
   }
 
-  /** A call that waits for its approval is open too, so it is only the others that may be running. */
+  /** In a wait, an open call may itself be waiting for its approval, so it counts only once it is seen to work. */
   #state(): OpenPeriod["kind"] | null {
-    if (this.#hooks.size > 0 || (this.#calls.size > 0 && this.#asks === 0)) return "call"
-    return this.#calls.size > this.#asks ? "doubt" : null
+    return this.#hooks.size > 0 || (this.#calls.size > 0 && this.#asks === 0) ? "call" : null
   }
 
   #follow(now: number): void {

@@ -6,6 +6,7 @@ import { fromJson } from "../../projection/tables.ts"
 import type { Facts } from "../git/facts.ts"
 import type { BytePath } from "../git/paths.ts"
 import type { Period, RunEvidence, Sample } from "./evidence.ts"
+import type { Mv } from "./mv.ts"
 import type { OpenPeriod } from "./Timeline.ts"
 
 /** How often a living Heddle touches the file. */
@@ -19,7 +20,7 @@ interface Line {
   readonly open?: OpenPeriod | null
   /** Whether commands were left running. */
   readonly living?: boolean
-  readonly move?: string
+  readonly moves?: ReadonlyArray<Mv>
   readonly sample?: { snapshot: string; at: number; gitChangedAt: number; files: StoredFacts; folders: StoredFacts }
 }
 
@@ -96,7 +97,7 @@ export class WatchFile {
       const { snapshot, files, folders, ...times } = sample
       return { snapshot, sighting: { ...times, files: new Map(files), folders: new Map(folders) } }
     })
-    return { startedAt, periods, between, moves: lines.flatMap(({ move }) => move ?? []) }
+    return { startedAt, periods, between, moves: lines.flatMap(({ moves }) => moves ?? []) }
   }
 
   #attempt(write: () => void): void {

@@ -1,7 +1,9 @@
+import type { Command } from "../../process/leftRunning.ts"
 import type { Facts } from "../git/facts.ts"
 import type { Checkout } from "../git/ignore/repository.ts"
 import type { BytePath } from "../git/paths.ts"
 import type { Entry } from "../git/tree.ts"
+import type { Mv } from "./mv.ts"
 
 /** What a capture saw beside the files' contents. Every time here is the machine's own, as a file's times are. */
 export interface Sighting {
@@ -32,8 +34,8 @@ export interface Sample {
  *
  * - `call`: a tool call or a hook was under way.
  * - `margin`: one had only just ended, or the session was being opened.
- * - `command`: a command that an earlier call left running was at work.
- * - `doubt`: a call may or may not have been running, as beside a request that waits, or after a crash.
+ * - `command`: a command that an earlier call left running was at work, or a call beside a request.
+ * - `doubt`: a call that a crash cut off may or may not have gone on.
  */
 export interface Period {
   readonly kind: "call" | "margin" | "command" | "doubt"
@@ -50,8 +52,9 @@ export interface RunEvidence {
   readonly last: Sample
   /** Null if the provider does not report its calls. Then every change is the run's. */
   readonly periods: ReadonlyArray<Period> | null
-  /** The run's commands that mention `mv`. */
-  readonly moves: ReadonlyArray<string>
+  readonly moves: ReadonlyArray<Mv>
+  /** The commands that its calls began, and that outlive it. */
+  readonly leftRunning?: ReadonlyArray<Command>
 }
 
 /** A file's times can lag behind the clock by this much. */

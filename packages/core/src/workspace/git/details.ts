@@ -3,6 +3,7 @@
  * small file for each detail. So details are stored once, kept by gc and backed up just as files are.
  * A snapshot of format 1 has none.
  */
+import type { Command } from "../../process/leftRunning.ts"
 import { fromJson } from "../../projection/tables.ts"
 import { editTree, readFolder } from "./editTree.ts"
 import { type Layout, noLayout } from "./layout.ts"
@@ -23,6 +24,9 @@ export interface RunNotes {
   /** Ignored paths that it changed or removed. A folder ends in a slash. */
   readonly ignored?: ReadonlyArray<BytePath>
   readonly tooLarge?: ReadonlyArray<BytePath>
+  /** Files that it took the right to read from. */
+  readonly unreadable?: ReadonlyArray<BytePath>
+  readonly leftRunning?: ReadonlyArray<Command>
   /** Ignored folders that were too large to look through then, and the times in which the run may have changed them. */
   readonly unread?: { readonly folders: ReadonlyArray<BytePath>; readonly from: number; readonly to: number }
   /** Its commits were too large for a pack. */

@@ -52,6 +52,7 @@ export const attribute = async (
   const notes = withoutEmptyLists({
     ...leftOut,
     movedIn: movedIn(files, leftOut.ignored ?? [], evidence),
+    leftRunning: evidence.leftRunning ?? [],
     disputed: others.disputed.filter((path) => changed.has(path)),
     presumed: others.presumed.filter((path) => changed.has(path)),
     ...(others.gitDisputed && { gitDisputed: true }),
@@ -89,7 +90,10 @@ const leftOutNotes = async (
 
   const gone = disappearanceIn(own.changes.map(({ path, from, to }) => ({ path, from: to, to: from }))).gone
   const paths = [...whole.ignored.keys(), ...whole.oversized]
-  if (paths.length === 0 && gone.length === 0) return {}
+  const hidden = own.changes.flatMap(({ path, from, to }) => (from && !isMark(from) && isMark(to) ? path : []))
+  const isUnreadable = (path: BytePath) => !whole.ignored.has(path) && !whole.oversized.includes(path)
+  const unreadable = hidden.filter(isUnreadable)
+  if (paths.length === 0 && gone.length === 0) return { unreadable }
   const hasChanged = (stats: Stats): boolean =>
     stats.ctimeMs >= startedAt - slackOf(stats) / 2 && isWithin(active, stats.ctimeMs)
   const disk = diskFor(last.sighting?.folders.get(""), store.device)
@@ -105,6 +109,7 @@ const leftOutNotes = async (
   const from = Math.min(...active.map((period) => period.from))
   const to = Math.max(...active.map((period) => period.to))
   return {
+    unreadable,
     ignored: all.filter((path) => !oversized.has(path)),
     tooLarge: all.filter((path) => oversized.has(path)),
     ...(unread.length > 0 && { unread: { folders: unread, from: Math.max(from, startedAt), to } }),

@@ -1,12 +1,13 @@
-import { basename } from "node:path"
+import { basename, normalize } from "node:path"
 import type { RunEvidence } from "../../authors/evidence.ts"
+import { type Mv, mayName } from "../../authors/mv.ts"
 import type { Change } from "../diff.ts"
 import { ancestors, type BytePath, toText } from "../paths.ts"
 
 /**
  * The files among a run's changes that it may have moved in from where no snapshot reaches, such as an ignored folder.
  * A move keeps a file's inode and birth time. One to another file system keeps only its time of modification, as some
- * copies do, so that counts only if the run ran `mv`. `leftOut` are the ignored paths that the run changed.
+ * copies do, so that counts only if an `mv` names it. `leftOut` are the ignored paths that the run changed.
  */
 export const movedIn = (
   changes: ReadonlyArray<Change>,
@@ -17,8 +18,18 @@ export const movedIn = (
   // A file that came from a captured path has changed that path, and undoing the run brings it back there.
   const inodes = new Set(changes.map(({ path }) => earlier?.get(path)?.ino))
   const contents = new Set(changes.map(({ from }) => from?.id))
-  const tops = leftOut.map((path) => toText(ancestors(path)[0] ?? path))
-  const movesFromLeftOut = moves.filter((command) => tops.some((top) => command.includes(top)))
+  const root = `${toText(last.sighting?.whole?.root ?? "")}/`
+  const tops = new Set(leftOut.map((path) => toText(ancestors(path)[0] ?? path)))
+  const isOutOfReach = (typed: string): boolean => {
+    const path = normalize(typed.startsWith(root) ? typed.slice(root.length) : typed)
+    return /^(?:\/|~|\.\.\/|\$\{?HOME)/.test(path) || tops.has(path.split("/")[0] ?? "")
+  }
+  // A later move may take the file on from where an earlier one put it.
+  const inward: Array<Mv> = []
+  for (const move of moves) {
+    const names = inward.flatMap(({ source, target }) => [basename(source), basename(target)])
+    if (names.includes(basename(move.source)) || (!move.isFresh && isOutOfReach(move.source))) inward.push(move)
+  }
   const isOld = (time: number): boolean => time > 0 && time < startedAt - CLOCK_TICK_MS
 
   return changes.flatMap(({ path, from, to }) => {
@@ -30,9 +41,14 @@ export const movedIn = (
       const wasCaptured = earlier ? inodes.has(facts.ino) : from !== undefined && !isOld(facts.mtimeMs)
       return wasCaptured ? [] : path
     }
+    const names = toText(path).split("/")
+    const isUnder = (typed: string): boolean => names.some((name) => mayName(typed, name))
+    if (isOld(facts.mtimeMs)) return moves.some(({ source, target }) => isUnder(source) || isUnder(target)) ? path : []
     // An editor that replaces the file, as `sed -i` does, leaves no trace of the move but the command.
-    const isNamed = from === undefined && movesFromLeftOut.some((command) => command.includes(toText(basename(path))))
-    return isNamed || (moves.length > 0 && isOld(facts.mtimeMs)) ? path : []
+    const wasMovedHere = ({ source, target, after }: Mv): boolean =>
+      facts.mtimeMs >= after - CLOCK_TICK_MS &&
+      (basename(target) === names.at(-1) || (from === undefined && isUnder(source)))
+    return inward.some(wasMovedHere) ? path : []
   })
 }
 

@@ -7,6 +7,7 @@ import { type BytePath, inOrder, toBytes } from "../paths.ts"
 import { GitFailed } from "../process.ts"
 import { combine, Memo, stampOf } from "../stamp.ts"
 import { type GitState, gitOf, type Refs, readRefs, readStaged } from "./state.ts"
+import { workUnderWay } from "./underWay.ts"
 
 export interface Repositories extends Pick<Details, "nested"> {
   readonly state: GitState | undefined
@@ -48,11 +49,12 @@ export class RepositoryReader {
     const [index, ...others] = stats.map((found) => stampOf(found, now))
     const changedAt = Math.max(...stats.map((found) => found?.ctimeMs ?? 0))
 
+    const underWay = await workUnderWay(gitDir, witness.statIfAny)
     const git = gitOf(repository, signal)
     try {
       const refs = await this.#refs.get(gitDir, combine(...others), () => readRefs(git))
       const staged = await this.#staged.get(`${gitDir} ${refs.commit}`, index, () => readStaged(git, refs.commit))
-      return { state: { ...refs, staged }, changedAt }
+      return { state: { ...refs, staged, ...(underWay && { underWay }) }, changedAt }
     } catch (error) {
       // The files of a repository that git cannot read are captured all the same. `resetGit` refuses such a checkpoint.
       if (error instanceof GitFailed) return { state: undefined, changedAt }

@@ -1,13 +1,14 @@
 import type { GitHead, LeftAlone } from "@heddle/contracts"
 import type { Git } from "../../worktrees/userGit.ts"
+import { toText } from "../paths.ts"
 import { changedBranches, tipOf } from "./moves.ts"
 import { commitsOf, type GitRun } from "./planReset.ts"
-import { BRANCH, commitsIn, type Refs } from "./state.ts"
+import { BRANCH, commitsIn, type GitState, type Refs } from "./state.ts"
 import { describeCommits, placeOf, short } from "./words.ts"
 
 export type Left = LeftAlone & { readonly runId: string | null }
 
-const MOST_COMMITS = 20
+const MOST_NAMED = 20
 
 /**
  * What a rollback leaves in the repository of the runs that it passes, given in the order of passing.
@@ -19,19 +20,21 @@ export const leftInRepository = async (
   runs: ReadonlyArray<GitRun>,
 ): Promise<ReadonlyArray<Left>> => {
   const left: Array<Left> = []
-  const lasting = [refs.commit, ...refs.branches.map(([name, commit]) => commit ?? `${BRANCH}${name}`)]
   const explained = new Set<string | null>()
   for (const run of runs.filter(({ redo }) => !redo)) {
     const { runId, before, after } = run
     const made = await commitsOf(git, run)
+    // A branch of another worktree's, such as a fork's, is where the run got the commits from.
+    const own = refs.branches.filter(([name]) => new Map(before.branches).get(name) !== null)
+    const lasting = [refs.commit, ...own.map(([name, commit]) => commit ?? `${BRANCH}${name}`)]
     // A copy's source keeps its commits whatever the copy does.
     const gone = new Set(await commitsIn(git, made, run.copied ? [refs.commit] : lasting))
     const staying = made.filter((commit) => !gone.has(commit))
     for (const commit of staying) explained.add(commit)
-    for (const detail of await describeCommits(git, staying.slice(0, MOST_COMMITS)))
+    for (const detail of await describeCommits(git, staying.slice(0, MOST_NAMED)))
       left.push({ kind: "commit", detail, runId })
-    if (staying.length > MOST_COMMITS)
-      left.push({ kind: "commit", detail: `and ${staying.length - MOST_COMMITS} more`, runId })
+    if (staying.length > MOST_NAMED)
+      left.push({ kind: "commit", detail: `and ${staying.length - MOST_NAMED} more`, runId })
 
     const stashed = after.stash.filter((entry) => !before.stash.includes(entry) && refs.stash.includes(entry))
     for (const [at, words] of (await describeCommits(git, stashed)).entries()) {
@@ -40,20 +43,19 @@ export const leftInRepository = async (
   }
 
   // By the last run to pass it, each branch is as the checkpoint has it.
-  const branches = new Map<
-    string,
-    { readonly run: GitRun; readonly wanted: string | null; readonly found: string | null }
-  >()
+  const branches = new Map<string, { readonly run: GitRun; readonly wanted: string | null }>()
   for (const run of runs.filter(({ copied }) => !copied)) {
     const [from, to] = run.redo ? [run.before, run.after] : [run.after, run.before]
     for (const name of changedBranches(from, to)) {
-      branches.set(name, { run, wanted: tipOf(to, name), found: branches.get(name)?.found ?? tipOf(from, name) })
+      branches.set(name, { run, wanted: tipOf(to, name) })
     }
   }
-  for (const [name, { run, wanted, found }] of branches) {
+  for (const [name, { run, wanted }] of branches) {
     const tip = tipOf(refs, name)
-    if (tip === wanted || (tip !== found && wanted !== null)) continue
-    const onlyGotCommits = wanted !== null && explained.has(tip) && (await commitsIn(git, [wanted], [tip])).length === 0
+    if (tip === wanted) continue
+    const isExplained = async () => run.redo || (await commitsIn(git, [tip], [wanted])).some((id) => explained.has(id))
+    const onlyGotCommits =
+      wanted !== null && (await commitsIn(git, [wanted], [tip])).length === 0 && (await isExplained())
     if (onlyGotCommits) continue
     const detail =
       wanted === null ? "is new" : `${tip === null ? "is deleted" : `is at ${short(tip)}`}, and was at ${short(wanted)}`
@@ -61,6 +63,25 @@ export const leftInRepository = async (
   }
   return left
 }
+
+/** What the undone runs staged, and is staged still. The next commit would take it in, though the files are back. */
+export const leftStaged = ({ staged }: GitState, runs: ReadonlyArray<GitRun>): ReadonlyArray<Left> => {
+  const still = new Set(staged.map(String))
+  const left = runs
+    .filter(({ redo, copied }) => !redo && !copied)
+    .flatMap(({ runId, before, after }) => {
+      const earlier = new Set(before.staged.map(String))
+      const edits = after.staged.filter((edit) => still.has(`${edit}`) && !earlier.has(`${edit}`))
+      return edits.map(([path]) => ({ kind: "staged", detail: toText(path), runId }))
+    })
+  return atMost(left)
+}
+
+/** The first few, and one more that counts the rest. */
+export const atMost = (left: ReadonlyArray<Left>): ReadonlyArray<Left> =>
+  left
+    .slice(0, MOST_NAMED + 1)
+    .map((entry, at) => (at < MOST_NAMED ? entry : { ...entry, detail: `and ${left.length - at} more` }))
 
 /**
  * Whether the files of a checkpoint may be written while HEAD is elsewhere. They may on a branch that was made from

@@ -27,7 +27,7 @@ export const sameHead = (a: GitHead, b: GitHead): boolean => a.commit === b.comm
 export const changesRepository = (from: GitState | undefined, to: GitState | undefined): boolean => {
   if (from === undefined || to === undefined) return from !== to
   const isSame = sameHead(from, to) && `${from.stash}` === `${to.stash}` && `${from.staged}` === `${to.staged}`
-  return !isSame || changedBranches(from, to).length > 0
+  return !isSame || from.underWay !== to.underWay || changedBranches(from, to).length > 0
 }
 
 /** What a reset takes back of a run: HEAD, and the branches that it was on at either end. */

@@ -2,12 +2,13 @@ import { relative } from "node:path"
 import type { RunStep } from "../../Snapshots.ts"
 import { type Git, gitWithoutFilters } from "../../worktrees/userGit.ts"
 import type { Details } from "../details.ts"
-import { type Checkout, statIfAny } from "../ignore/repository.ts"
+import type { Checkout } from "../ignore/repository.ts"
 import { type BytePath, splitRecords, toText } from "../paths.ts"
 import { changedBranches, isAt, movedTo, moveOf, type Position, sameHead, tipOf, tipsOf } from "./moves.ts"
 import { type IndexPlan, planIndex } from "./planIndex.ts"
 import type { GitReset } from "./reset.ts"
 import { commitsIn, type GitState, type IndexEdit, linesOf, type Refs } from "./state.ts"
+import { finishFirst } from "./underWay.ts"
 import { describeCommits, placeOf } from "./words.ts"
 
 /** A run that changed the repository. `redo` says whether the checkpoint includes it. */
@@ -71,6 +72,7 @@ const walk = (start: Walk, runs: ReadonlyArray<GitRun>): Walk =>
  */
 export const planReset = async (request: ResetRequest): Promise<PlannedReset> => {
   const { now, checkpoint, runs, passed, root, repository } = request
+  if (now.underWay !== undefined) return { refusal: finishFirst(now.underWay) }
   const back = walk({ refs: now, taken: [] }, runs.filter(({ redo }) => !redo).reverse())
   const included = runs.filter(({ redo }) => redo)
   const forward = walk(back, included)
@@ -150,31 +152,12 @@ const refusalOf = async (
   return undefined
 }
 
-const UNDER_WAY = {
-  MERGE_HEAD: "merge",
-  "rebase-merge": "rebase",
-  "rebase-apply": "rebase",
-  CHERRY_PICK_HEAD: "cherry-pick",
-  REVERT_HEAD: "revert",
-}
-
-/** A sentence, if git is in the middle of something in the work tree. */
-export const workUnderWay = async (gitDir: BytePath): Promise<string | undefined> => {
-  for (const [file, work] of Object.entries(UNDER_WAY)) {
-    if (await statIfAny(`${gitDir}/${file}`))
-      return `A ${work} is under way in the repository. Finish or abort it first.`
-  }
-  return undefined
-}
-
 /** What keeps the repository from moving at all just now. */
 const obstacleTo = async (
   { repository, now, signal }: ResetRequest,
   refs: Refs,
   index: IndexPlan,
 ): Promise<string | undefined> => {
-  const underWay = await workUnderWay(repository.gitDir)
-  if (underWay !== undefined) return underWay
   if (refs.branch !== null && new Map(now.branches).get(refs.branch) === null) {
     return `Another worktree has ${placeOf(refs)} checked out.`
   }

@@ -17,6 +17,8 @@ export type IndexEdit = readonly [path: BytePath, entry: string | null]
 export interface GitState extends Refs {
   /** Where the index differs from the commit. */
   readonly staged: ReadonlyArray<IndexEdit>
+  /** A merge, rebase, cherry-pick or revert that has stopped half way. */
+  readonly underWay?: string
 }
 
 export const gitOf = (

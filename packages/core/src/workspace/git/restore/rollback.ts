@@ -1,15 +1,11 @@
-import type { Stats } from "node:fs"
-import { slackOf } from "../../authors/evidence.ts"
 import { listNames } from "../../names.ts"
 import type { RestorePlan, RollbackFindings, RollbackOptions, RunStep } from "../../Snapshots.ts"
 import type { Git } from "../../worktrees/userGit.ts"
-import { changesInIgnored } from "../authors/ignored.ts"
 import { filesIn } from "../compare.ts"
 import { type Details, readDetails } from "../details.ts"
-import { diskFor } from "../direct.ts"
 import { LooseObjects } from "../objects.ts"
-import { type BytePath, fromText, toText } from "../paths.ts"
-import { headIsElsewhere, isSameLine, type Left, leftInRepository } from "../repository/leftAlone.ts"
+import { fromText, toText } from "../paths.ts"
+import { headIsElsewhere, isSameLine, leftInRepository, leftStaged } from "../repository/leftAlone.ts"
 import { changesRepository } from "../repository/moves.ts"
 import { unpack, withScratchObjects } from "../repository/packs.ts"
 import { type GitRun, planReset } from "../repository/planReset.ts"
@@ -18,9 +14,8 @@ import { short } from "../repository/words.ts"
 import { revise } from "../revise.ts"
 import type { Store } from "../Store.ts"
 import { EMPTY_TREE } from "../tree.ts"
-import type { ComparedStep, FilePlan } from "./plan.ts"
-
-type Passed = ComparedStep & { readonly run: RunStep }
+import { leftOutside, type Passed } from "./leftOutside.ts"
+import type { FilePlan } from "./plan.ts"
 
 const gitRunOf = (run: RunStep, before: Details, after: Details): ReadonlyArray<GitRun> =>
   before.git && after.git && changesRepository(before.git, after.git)
@@ -44,7 +39,10 @@ export const planRollback = async (
     ...plan,
     findings: { leftAlone: leftOut, conflicts: [], refusal },
   })
-  const withFindings = async (git: Git, refs: Refs): Promise<RestorePlan & { readonly findings: RollbackFindings }> => {
+  const withFindings = async (
+    git: Git,
+    refs: GitState,
+  ): Promise<RestorePlan & { readonly findings: RollbackFindings }> => {
     const { leftAlone, conflicts } = await findingsIn(git, refs, passed, plan)
     return { ...plan, findings: { leftAlone: [...leftAlone, ...leftOut], conflicts } }
   }
@@ -84,7 +82,7 @@ export const planRollback = async (
     })
     if ("refusal" in planned) return refused(planned.refusal)
     const { refs, reset, takenBack } = planned
-    const result = await withFindings(git, refs)
+    const result = await withFindings(git, { ...refs, staged: [] })
     if (reset === undefined) return result
     const head = ({ commit, branch }: Refs) => ({ commit, branch })
     return {
@@ -98,7 +96,7 @@ export const planRollback = async (
 /** `refs` is the repository as the rollback leaves it. */
 const findingsIn = async (
   git: Git,
-  refs: Refs,
+  refs: GitState,
   passed: ReadonlyArray<Passed>,
   plan: RestorePlan,
 ): Promise<RollbackFindings> => {
@@ -106,6 +104,15 @@ const findingsIn = async (
   const leftAlone = [...(await leftInRepository(git, refs, runs))]
   const conflicts: Array<RollbackFindings["conflicts"][number]> = []
   const written = plan.files.map(({ path }) => path)
+  leftAlone.push(...leftStaged(refs, runs))
+  const begun = runs.find(
+    ({ redo, copied, after }) => !redo && !copied && refs.underWay && after.underWay === refs.underWay,
+  )
+  if (begun !== undefined) {
+    leftAlone.push({ kind: "repository", detail: `a ${refs.underWay} is under way`, runId: begun.runId })
+    const reason = `A ${refs.underWay} that a run left is under way, and would go on without ${listNames(written)}. Abort it first.`
+    if (written.length > 0) conflicts.push({ paths: written, reason })
+  }
   const last = passed.findLast(({ run, to }) => !run.copied && to.git !== undefined)
   const checkpoint: GitState | undefined = last?.to.git
   if (last === undefined || checkpoint === undefined) return { leftAlone, conflicts }
@@ -116,7 +123,7 @@ const findingsIn = async (
     if (written.length > 0 && !(await isSameLine(git, refs, checkpoint))) {
       conflicts.push({
         paths: written,
-        reason: `${detail}, so ${listNames(written)} would be written on the wrong one.`,
+        reason: `${detail}, so ${listNames(written)} would be written on the wrong one. Switch back first.`,
       })
     }
   }
@@ -135,44 +142,4 @@ const findingsIn = async (
     if (paths.length > 0) conflicts.push({ paths, reason })
   }
   return { leftAlone, conflicts }
-}
-
-/** What the undone runs did that no snapshot holds: to other repositories, and to ignored and oversized files. */
-const leftOutside = async (
-  store: Store,
-  { plan, captured }: FilePlan,
-  passed: ReadonlyArray<Passed>,
-  signal: AbortSignal,
-): Promise<ReadonlyArray<Left>> => {
-  const written = new Set(plan.files.map(({ path }) => path))
-  const left = new Map<string, Left>()
-  const add = (kind: Left["kind"], path: BytePath, { runId }: RunStep): void => {
-    if (!written.has(toText(path))) left.set(`${kind} ${path}`, { kind, detail: toText(path), runId })
-  }
-  // A copy has none of what its source's runs did there.
-  const undone = passed.filter(({ run }) => !run.redo && !run.copied)
-  for (const { run, from, to } of undone) {
-    if (from.layout && to.layout && (from.git === undefined) !== (to.git === undefined)) add("repository", ".git", run)
-    const [after, before] = [new Map(from.nested), new Map(to.nested)]
-    for (const path of new Set([...after.keys(), ...before.keys()])) {
-      if (after.get(path) !== before.get(path)) add("repository", path, run)
-    }
-    for (const path of to.notes?.ignored ?? []) add("ignored", path, run)
-    for (const path of to.notes?.tooLarge ?? []) add("too_large", path, run)
-  }
-
-  const unread = undone.flatMap(({ run, to }) => (to.notes?.unread ? { run, ...to.notes.unread } : []))
-  const runAt = (stats: Stats) =>
-    unread.find(({ from, to }) => from - slackOf(stats) <= stats.ctimeMs && stats.ctimeMs <= to)
-  const [oldest] = unread.slice(-1)
-  if (oldest !== undefined) {
-    const folders = [...new Set(unread.flatMap((notes) => notes.folders))].filter(
-      (path) => !left.has(`ignored ${path}/`),
-    )
-    const disk = diskFor(captured.survey.folders.get(""), store.device)
-    const search = { disk, budget: Number.POSITIVE_INFINITY, signal }
-    const { changed } = await changesInIgnored(captured.root, folders, (stats) => runAt(stats) !== undefined, search)
-    for (const path of changed) add("ignored", path, oldest.run)
-  }
-  return [...left.values()]
 }
