@@ -11,7 +11,7 @@ import { open } from "../dist/lib/index.js"
 
 const TARGET = 2
 const FILES_PER_FOLDER = 50
-const [restored = 3000, forked = 10_000, rounds = 7] = process.argv.slice(2).map(Number)
+const [restored = 3000, forked = 10_000, rounds = 9] = process.argv.slice(2).map(Number)
 
 const home = realpathSync(mkdtempSync(join(tmpdir(), "heddle-bench-")))
 process.env.HOME = home
@@ -71,6 +71,9 @@ const compare = async (title, ways, between = () => {}) => {
     `${median(times[way], "cpu").toFixed(0)} ms of CPU in ${median(times[way], "wall").toFixed(0)} ms`
   const ratio = median(times.heddle, "cpu") / median(times.git, "cpu")
   console.log(`${title}: Heddle ${figures("heddle")}, git ${figures("git")}, ratio ${ratio.toFixed(2)}`)
+  console.log(
+    `  In the first round, before Node has compiled its code: ratio ${(times.heddle[0].cpu / times.git[0].cpu).toFixed(2)}`,
+  )
   if (ratio <= TARGET) return
   console.error(`That is over the target of ${TARGET}.`)
   process.exitCode = 1

@@ -53,7 +53,7 @@ describe.each([codexAgent, claudeAgent, opencodeAgent, builtIn("direct")])("$nam
     await restart("SIGKILL", {}, () => sh("sed -i 50s/.*/down/ code"))
     await settled("t")
 
-    await cli("rollback", "t", "0")
+    expect(await cli("rollback", "t", "0")).not.toContain("Left alone")
     expect(files()).toEqual({ ...original, code: numbered({ 50: "down", 100: "waiting" }), notes: "mine\nthinking\n" })
   })
 

@@ -69,6 +69,14 @@ describe("what a run moved in from where no snapshot reaches is a conflict to re
   )
 })
 
+it.scoped.skipIf(process.getuid?.() === 0)("a file that a run made unreadable is named", () =>
+  Effect.gen(function* () {
+    const { run, preview } = yield* startProject({ code: "1" })
+    yield* run("echo 2 > code; chmod 0 code")
+    expect((yield* preview(0)).leftAlone).toEqual([{ kind: "unreadable", detail: "code" }])
+  }),
+)
+
 describe("a person's later edit of a file that the run changed", () => {
   it.scoped("is merged by lines, over several runs, and back again", () =>
     Effect.gen(function* () {

@@ -115,6 +115,13 @@ describe("usage", () => {
     assert.deepStrictEqual(reports, [spent, spent])
   })
 
+  it("shows that a command which is still open has gone into the background", () => {
+    const send = translator()
+    const item = { type: "commandExecution", id: "c", command: "serve", cwd: "/repo", status: "inProgress" }
+    send("item/started", { item })
+    assert.deepInclude(send("thread/tokenUsage/updated", report(110)), { type: "detach", key: "c" })
+  })
+
   it("does not take an overflow for spending", () => {
     const full = { ...request, totalTokens: 9000, inputTokens: 0, outputTokens: 0 }
     assert.isEmpty(translator()("thread/tokenUsage/updated", report(9000, full)))

@@ -1,17 +1,35 @@
 import { createHash, randomUUID } from "node:crypto"
-import { existsSync, readFileSync, statSync } from "node:fs"
+import { closeSync, existsSync, openSync, readSync } from "node:fs"
 import { mkdir, open, readFile, rename, rm, writeFile } from "node:fs/promises"
 import { dirname, join } from "node:path"
 import { promisify } from "node:util"
-import { constants, deflateSync, inflate, inflateSync } from "node:zlib"
+import { deflateSync, inflate, inflateSync } from "node:zlib"
 import { SnapshotError } from "../Snapshots.ts"
-import { all, inBatches } from "./disk.ts"
+import { ABSENT, all, hasCode, inBatches } from "./disk.ts"
 import { defaultLimits } from "./limits.ts"
 import { runGit } from "./process.ts"
 
 const SMALL_BYTES = 64 * 1024
+/** Zlib holds on to its last chunk until a full collection, so thousands of larger ones would bring on several. */
+const CHUNK_BYTES = 4096
 
 const inflating = promisify(inflate)
+
+const scratch = Buffer.allocUnsafeSlow(SMALL_BYTES)
+
+/** A file's first bytes, which are good until the next call. */
+const readStart = (path: string): Buffer | undefined => {
+  let file: number | undefined
+  try {
+    file = openSync(path, "r")
+    return scratch.subarray(0, readSync(file, scratch))
+  } catch (error) {
+    if (hasCode(error, ABSENT)) return undefined
+    throw error
+  } finally {
+    if (file !== undefined) closeSync(file)
+  }
+}
 
 const headerOf = (type: "blob" | "tree", content: Buffer): Buffer => Buffer.from(`${type} ${content.length}\0`)
 
@@ -35,10 +53,10 @@ export class LooseObjects {
   /** A small object is read and inflated at once, which costs far less than the thread pool or a pipe from git. */
   async #readLoose(id: string): Promise<Buffer | undefined> {
     const path = this.#pathOf(id)
-    const bytes = statSync(path, { throwIfNoEntry: false })?.size
-    if (bytes === undefined) return undefined
-    if (bytes > SMALL_BYTES) return inflating(await readFile(path))
-    return inflateSync(readFileSync(path), { chunkSize: Math.max(constants.Z_MIN_CHUNK, bytes * 8) })
+    const start = readStart(path)
+    if (start === undefined) return undefined
+    if (start.length === SMALL_BYTES) return inflating(await readFile(path))
+    return inflateSync(start, { chunkSize: CHUNK_BYTES })
   }
 
   /** Heddle packs nothing, but a person may have run `git gc` in the store. */
