@@ -10,6 +10,8 @@ import { setTimeout as sleep } from "node:timers/promises"
 import { open } from "../dist/lib/index.js"
 
 const TARGET = 2
+/** Node compiles Heddle's code during the first rounds. They are left out of the median, and the first is shown apart. */
+const WARM_UP = 3
 const FILES_PER_FOLDER = 50
 const [restored = 3000, forked = 10_000, rounds = 9] = process.argv.slice(2).map(Number)
 
@@ -26,12 +28,9 @@ const git = (cwd, command) => {
 const writeAll = (folder, count) => {
   for (let file = 0; file < count; file++) {
     const parent = join(folder, `d${Math.floor(file / FILES_PER_FOLDER)}`)
-    const lines = Array.from(
-      { length: 20 + (file % 140) },
-      () => `export const ${randomBytes(4).toString("hex")} = require("./module").value\n`,
-    )
+    const names = randomBytes(4 * (20 + (file % 140))).toString("hex")
     mkdirSync(parent, { recursive: true })
-    writeFileSync(join(parent, `f${file}.js`), lines.join(""))
+    writeFileSync(join(parent, `f${file}.js`), names.replace(/.{8}/g, 'export const $& = require("./module").value\n'))
   }
 }
 
@@ -58,11 +57,15 @@ const timed = async (work) => {
   return { cpu: cpuTime() - cpu, wall: performance.now() - wall }
 }
 
-const median = (times, measure) => times.map((time) => time[measure]).sort((a, b) => a - b)[times.length >> 1]
+const median = (times, measure) =>
+  times
+    .slice(WARM_UP)
+    .map((time) => time[measure])
+    .sort((a, b) => a - b)[rounds >> 1]
 
 const compare = async (title, ways, between = () => {}) => {
   const times = { heddle: [], git: [] }
-  for (let round = 0; round < rounds; round++) {
+  for (let round = 0; round < WARM_UP + rounds; round++) {
     for (const way of round % 2 === 0 ? ["git", "heddle"] : ["heddle", "git"])
       times[way].push(await timed(() => ways[way](round)))
     await between(round)
@@ -71,9 +74,7 @@ const compare = async (title, ways, between = () => {}) => {
     `${median(times[way], "cpu").toFixed(0)} ms of CPU in ${median(times[way], "wall").toFixed(0)} ms`
   const ratio = median(times.heddle, "cpu") / median(times.git, "cpu")
   console.log(`${title}: Heddle ${figures("heddle")}, git ${figures("git")}, ratio ${ratio.toFixed(2)}`)
-  console.log(
-    `  In the first round, before Node has compiled its code: ratio ${(times.heddle[0].cpu / times.git[0].cpu).toFixed(2)}`,
-  )
+  console.log(`  In the first round: ratio ${(times.heddle[0].cpu / times.git[0].cpu).toFixed(2)}`)
   if (ratio <= TARGET) return
   console.error(`That is over the target of ${TARGET}.`)
   process.exitCode = 1
