@@ -63,20 +63,26 @@ const median = (times, measure) =>
     .map((time) => time[measure])
     .sort((a, b) => a - b)[rounds >> 1]
 
-const compare = async (title, ways, between = () => {}) => {
-  const times = { heddle: [], git: [] }
+/** Times Heddle beside each of git's ways, in turning order. The target holds for the first of git's. */
+const compare = async (title, heddle, gits, between) => {
+  const ways = [["Heddle", heddle], ...Object.entries(gits)].map(([name, work]) => ({ name, work, times: [] }))
   for (let round = 0; round < WARM_UP + rounds; round++) {
-    for (const way of round % 2 === 0 ? ["git", "heddle"] : ["heddle", "git"])
-      times[way].push(await timed(() => ways[way](round)))
+    for (const { work, times } of round % 2 === 0 ? ways.toReversed() : ways) times.push(await timed(() => work(round)))
     await between(round)
   }
-  const figures = (way) =>
-    `${median(times[way], "cpu").toFixed(0)} ms of CPU in ${median(times[way], "wall").toFixed(0)} ms`
-  const ratio = median(times.heddle, "cpu") / median(times.git, "cpu")
-  console.log(`${title}: Heddle ${figures("heddle")}, git ${figures("git")}, ratio ${ratio.toFixed(2)}`)
-  console.log(`  In the first round: ratio ${(times.heddle[0].cpu / times.git[0].cpu).toFixed(2)}`)
-  if (ratio <= TARGET) return
-  console.error(`That is over the target of ${TARGET}.`)
+  const [ours, baseline] = ways
+  const ratioTo = ({ times }) => median(ours.times, "cpu") / median(times, "cpu")
+  console.log(title)
+  for (const way of ways) {
+    const { name, times } = way
+    const first = (ours.times[0].cpu / times[0].cpu).toFixed(2)
+    const ratios = way === ours ? "" : `, ratio ${ratioTo(way).toFixed(2)}, and ${first} in the first round`
+    console.log(
+      `  ${name}: ${median(times, "cpu").toFixed(0)} ms of CPU in ${median(times, "wall").toFixed(0)} ms${ratios}`,
+    )
+  }
+  if (ratioTo(baseline) <= TARGET) return
+  console.error(`The ratio to ${baseline.name} is over the target of ${TARGET}.`)
   process.exitCode = 1
 }
 
@@ -98,19 +104,26 @@ const create = (threadId, worktreePath) =>
 try {
   console.log(`${git(home, "--version")}, ${cpus().length} x ${cpus()[0]?.model}`)
 
-  const [ours, theirs] = [makeRepository("ours", restored), makeRepository("theirs", restored)]
-  writeAll(theirs, restored)
-  for (const command of ["switch -qc two", "commit -qam two", "gc -q"]) git(theirs, command)
+  const [ours, loose, packed] = ["ours", "loose", "packed"].map((name) => makeRepository(name, restored))
+  for (const theirs of [loose, packed]) {
+    writeAll(theirs, restored)
+    for (const command of ["switch -qc two", "commit -qam two"]) git(theirs, command)
+  }
+  git(packed, "gc -q")
   await create("restore", ours)
   await send("restore", "rewrite")
   const back = () =>
     dispatch({ type: "checkpoint.rollback", threadId: "restore", checkpointId: "restore:checkpoint:0" })
   await compare(
     `Rollback of ${restored} files`,
-    { heddle: back, git: () => git(theirs, "checkout -q main") },
+    back,
+    {
+      "git checkout": () => git(loose, "checkout -q main"),
+      "git checkout after git gc": () => git(packed, "checkout -q main"),
+    },
     async () => {
       assert.equal(git(ours, "status --porcelain"), "")
-      git(theirs, "checkout -q two")
+      for (const theirs of [loose, packed]) git(theirs, "checkout -q two")
       await send("restore", "rewrite")
     },
   )
@@ -122,7 +135,7 @@ try {
   const fork = (round) =>
     dispatch({ type: "thread.fork", sourceThreadId: "source", targetThreadId: `fork-${round}`, workspace: "isolated" })
   const add = (round) => git(large, `worktree add -q -b plain-${round} ../plain-${round}`)
-  await compare(`Isolated fork of ${forked} files`, { heddle: fork, git: add }, async (round) => {
+  await compare(`Isolated fork of ${forked} files`, fork, { "git worktree add": add }, async (round) => {
     const { thread } = await heddle.thread.get({ threadId: `fork-${round}` })
     assert.equal(git(thread.worktreePath, "status --porcelain"), "")
   })

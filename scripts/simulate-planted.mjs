@@ -29,7 +29,7 @@ const BUGS = {
   },
   "rollback-without-saving": {
     file: "engine/commands/rollback.ts",
-    right: "keep: paths,",
+    right: "keep: pathsOf([...conflicts, { paths: plan.presumed ?? [] }]),",
     wrong: "keep: [],",
   },
   "projection-misses-update": {

@@ -51,7 +51,7 @@ const LeftAloneList = ({ left }: { readonly left: ReadonlyArray<LeftAlone> }): R
 
 /** It stays while it is ticked, since the commits are then no longer among what is left alone. */
 const ResetGit = ({ rollback: { resetGit, setResetGit, preview } }: { readonly rollback: Rollback }): ReactNode =>
-  (resetGit || preview.value?.leftAlone.some(({ kind }) => kind === "commit" || kind === "branch")) && (
+  (resetGit || preview.value?.leftAlone.some(({ kind }) => ["commit", "branch", "staged"].includes(kind))) && (
     <label className="turns-check">
       <input type="checkbox" checked={resetGit} onChange={(event) => setResetGit(event.target.checked)} />
       Move the git branch back too

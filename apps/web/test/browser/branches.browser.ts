@@ -2,6 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import type { Page } from "playwright-core"
 import { expect, it } from "vitest"
+import { shellIn } from "../../../../packages/core/test/rollback/project.ts"
 import { type Explorer, startExplorer } from "./harness.ts"
 
 const textOf = (folder: string, path: string) =>
@@ -187,4 +188,22 @@ it("folds a long thread's tree, and loads its earlier turns by pages", async () 
   await expect.poll(async () => (await turns.first().boundingBox())?.y).toBeGreaterThan(0)
   await page.keyboard.press("Enter")
   await page.getByRole("group", { name: "Turn 1", exact: true }).waitFor()
+})
+
+it("names a commit that a rollback would leave, and takes it back if told to", async () => {
+  const explorer = await startExplorer()
+  const sh = (script: string) => shellIn(explorer.folder, script)
+  sh("git init -q -b main; git config user.name Test; git config user.email test@example.invalid")
+  sh("git commit -qm start --allow-empty")
+  await explorer.thread("t", ["look", "!shell echo one > a.txt; git add a.txt; git commit -qm marmalade"])
+  const page = await explorer.open({ route: { view: "conversation", threadId: "t" } })
+
+  const dialog = await onTurn(page, "Turn 1", "Roll back")
+  const leftAlone = dialog.getByRole("list", { name: "Left alone" })
+  await leftAlone.getByText("marmalade").waitFor()
+  await dialog.getByLabel("Move the git branch back too").check()
+  await leftAlone.waitFor({ state: "detached" })
+  await button(dialog, "Roll back").click()
+  await page.getByText("Rolled back the conversation and its files.").waitFor()
+  expect(sh("git log --format=%s; git status --porcelain")).toBe("start")
 })

@@ -229,7 +229,7 @@ describe("thread.delete", () => {
       const filling = yield* Effect.makeLatch()
       const deleted = yield* Effect.makeLatch()
       const { heddle, thread, edit } = yield* startWithFiles((real) => ({
-        apply: (folder, step) => Effect.zipRight(filling.open, deleted.whenOpen(real.apply(folder, step))),
+        fill: (folder, snapshot) => Effect.zipRight(filling.open, deleted.whenOpen(real.fill(folder, snapshot))),
       }))
       yield* edit(thread, { "a.txt": "one" })
       const forking = yield* Effect.fork(Effect.flip(forkIsolated(heddle, thread, "copy")))
