@@ -1,8 +1,8 @@
 import { spawn } from "node:child_process"
-import { appendFileSync, existsSync } from "node:fs"
+import { appendFileSync, existsSync, readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { createInterface } from "node:readline"
-import { assertSameView, claudeAgent, codexAgent, opencodeAgent } from "@heddle/testkit"
+import { assertSameView, claudeAgent, codexAgent, opencodeAgent, type Script } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import { describe, expect, it, vi } from "vitest"
 import { writeFiles } from "../../../../packages/core/test/engine/folder.ts"
@@ -13,14 +13,14 @@ import { builtIn, type Served, serveAgent } from "./server.ts"
 
 const original = { ".gitignore": "data/\n", "data/a.csv": "rows\n", code: numbered(), notes: "mine\n" }
 
-const start = async (agent: Served, runtimeMode: "full-access" | "approval-required") => {
+const start = async (agent: Served, runtimeMode: "full-access" | "approval-required", script?: Script) => {
   const folder = scratchFolder()
   writeFiles(folder, original)
   const sh = (script: string) => shellIn(folder, script)
   sh(
     "git init -q -b main; git config user.name Test; git config user.email test@example.invalid; git add -A; git commit -qm start",
   )
-  const server = await serveAgent(agent)
+  const server = await serveAgent(agent, script)
   const modelSelection = {
     instanceId: agent.instanceId,
     ...(agent.name === agent.dialect.transport && { model: "claude-sonnet-5-5" }),
@@ -97,6 +97,52 @@ it.each([codexAgent, claudeAgent, opencodeAgent])(
     expect(existsSync(join(folder, "late"))).toBe(true)
     await cli("rollback", "t", "1")
     expect(files()).toEqual(original)
+  },
+)
+
+it("Codex: a command that has yielded does not make a person's edit the run's", async () => {
+  const script: Script = ({ history }) =>
+    history.messages.some(({ role }) => role === "tool")
+      ? { blocks: [{ type: "text", text: "serving" }], hold: true }
+      : { blocks: [{ type: "shell", command: "echo agent > made; sleep 600" }] }
+  const { post, until, heddle, settled, model, sh, cli, files } = await start(codexAgent, "full-access", script)
+  await post("serve")
+  await Effect.runPromise(model.held)
+  // A change that comes before the snapshot which follows the call is in dispute.
+  const watches = join(heddle.data, "snapshots/runs")
+  await until(() => readFileSync(join(watches, readdirSync(watches)[0]), "utf8").includes('"sample"'))
+  sh("echo thinking >> notes")
+  await Effect.runPromise(model.release)
+  await settled("t")
+
+  expect(await cli("rollback", "t", "0")).toMatch(/process +\w+ is still running/)
+  expect(files()).toEqual({ ...original, notes: "mine\nthinking\n" })
+})
+
+it.each([codexAgent, claudeAgent, opencodeAgent, builtIn("direct")])(
+  "$name: two commands that need approval are both the run's",
+  async (agent) => {
+    const script: Script = ({ history }) => ({
+      blocks: history.messages.some(({ role }) => role === "tool")
+        ? [{ type: "text", text: "done" }]
+        : ["one", "two"].map((name) => ({ type: "shell", command: `echo agent > ${name}` })),
+    })
+    const { post, until, call, dispatch, settled, folder, sh, cli, files } = await start(
+      agent,
+      "approval-required",
+      script,
+    )
+    await post("work")
+    for (const count of [1, 2]) {
+      const request = await until(async () => (await call("requests.list", { threadId: "t" })).requests[0])
+      if (count === 1) sh("echo waiting >> notes")
+      await dispatch({ type: "request.respond", threadId: "t", requestId: request.id, decision: "accept" })
+      await until(() => ["one", "two"].filter((name) => existsSync(join(folder, name))).length === count)
+    }
+    await settled("t")
+
+    await cli("rollback", "t", "0")
+    expect(files()).toEqual({ ...original, notes: "mine\nwaiting\n" })
   },
 )
 

@@ -14,8 +14,9 @@ export interface Command extends Pick<ProcessEntry, "pid" | "startedAt"> {
 const startOf = (startedAt: string): number =>
   LINUX ? Date.now() - uptime() * 1000 + Number(startedAt) * 10 : Date.parse(startedAt)
 
-const startedSince = ({ startedAt }: ProcessEntry, time: number): boolean =>
-  startOf(startedAt) >= time - (LINUX ? 20 : 1000)
+const TICK_MS = LINUX ? 20 : 1000
+
+const startedSince = ({ startedAt }: ProcessEntry, time: number): boolean => startOf(startedAt) >= time - TICK_MS
 
 export const stillRunning = (commands: ReadonlyArray<Command>): ReadonlyArray<Command> => {
   const table = commands.some(({ pid }) => isAlive(pid)) ? processTable("any age") : []
@@ -80,8 +81,10 @@ export class LeftRunning {
     return hasNew
   }
 
-  /** The living ones that no other of them has started, and that began at a time which passes the test. */
-  leaders(begunAt: (time: number) => boolean): ReadonlyArray<Command> {
+  /** The living ones that no other of them has started, and that began in one of the periods. */
+  leaders(periods: ReadonlyArray<{ readonly from: number; readonly to: number }>): ReadonlyArray<Command> {
+    const begunAt = (time: number): boolean =>
+      periods.some(({ from, to }) => from - TICK_MS <= time && time <= to + TICK_MS)
     const begun = new Map(
       [...this.#commands].filter(([pid, { startedAt }]) => isAlive(pid) && begunAt(startOf(startedAt))),
     )

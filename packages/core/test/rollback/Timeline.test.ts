@@ -40,6 +40,17 @@ it("ends a call's trail at a wait though the asking call has begun in between", 
   expect(spans(timeline, 2000)).toEqual(["call 500-1100", "margin 1100-1110", "call 605-1110"])
 })
 
+it("counts an approved call in the wait for another's approval, until it ends", () => {
+  const timeline = new Timeline(1000)
+  for (const key of ["a", "b"]) timeline.started(key, 1000)
+  timeline.asking(1, 1100)
+  timeline.asking(1, 1200)
+  timeline.asking(-1, 2000)
+  expect(spans(timeline, 2100)).toEqual(["call 1000-1100", "command 2001-2100"])
+  timeline.ended("a", true, 2200)
+  expect(spans(timeline, 9000)).toEqual(["call 1000-1100", "command 2001-2200"])
+})
+
 it("does not count a call whose subagent is thinking", () => {
   const timeline = new Timeline(0)
   timeline.started("task", 1000)

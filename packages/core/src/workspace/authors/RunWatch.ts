@@ -4,7 +4,6 @@ import type * as Scope from "effect/Scope"
 import type { LeftRunning } from "../../process/leftRunning.ts"
 import { EMPTY_TREE } from "../git/tree.ts"
 import type { Capture } from "../Snapshots.ts"
-import { isWithin } from "./author.ts"
 import { type Period, type RunEvidence, recentPart, type Sample } from "./evidence.ts"
 import { type Mv, movesIn } from "./mv.ts"
 import { type OpenPeriod, Timeline, TRAIL_MS } from "./Timeline.ts"
@@ -140,7 +139,7 @@ export class RunWatch {
     const first = this.#folder?.first ?? { snapshot: before }
     const moves = [...this.#moves.values()].flat()
     const calls = periods?.filter(({ kind }) => kind !== "margin") ?? []
-    const leftRunning = this.#commands.leaders((time) => isWithin(calls, time) || isWithin(calls, time + 20))
+    const leftRunning = this.#commands.leaders(calls)
     return { startedAt: this.#startedAt, first, between: this.#samples, last, periods, moves, leftRunning }
   }
 

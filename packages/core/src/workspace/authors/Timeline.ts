@@ -16,6 +16,8 @@ export class Timeline {
   readonly #calls = new Set<string>()
   readonly #hooks = new Set<string>()
   #asks = 0
+  /** How many of the open calls have had their answer. A request does not say which call it is for. */
+  #answered = 0
   /** No call began before this: the run's start, or the moment at which a request was last opened or answered. */
   #floor: number
   #quietSince: number
@@ -54,7 +56,7 @@ export class Timeline {
 
   /** The call stays open, but its subagent or a command in the background does its work from now on. */
   detached(key: string, now: number): void {
-    if (this.#calls.delete(key)) this.#follow(now)
+    if (this.#close(key)) this.#follow(now)
   }
 
   /** Something has turned out to be at work in a wait. With only the asking calls open, it was none of the run's. */
@@ -65,7 +67,7 @@ export class Timeline {
   /** A call whose start was never reported may have begun at any time since the one before it. */
   ended(key: string, wasStarted: boolean, now: number): void {
     if (this.#calls.has(key)) this.workedBeside(now)
-    this.#calls.delete(key)
+    this.#close(key)
     if (!wasStarted && this.open === null)
       this.add({ kind: "call", from: Math.max(this.#floor, this.#quietSince), to: now })
     this.#follow(now)
@@ -83,6 +85,7 @@ export class Timeline {
   /** `sampledAt` is the start of a capture that the request waited for, which makes the boundary exact. */
   asking(change: 1 | -1, sampledAt: number): void {
     this.#asks += change
+    if (change === -1) this.#answered = Math.min(this.#answered + 1, this.#calls.size)
     this.#floor = sampledAt + 1
     this.#enter(this.#state(), sampledAt)
     // The trail of a call that is over must not reach into the wait.
@@ -96,9 +99,16 @@ export class Timeline {
     return this.open === null ? this.periods : [...this.periods, { ...this.open, to: now }]
   }
 
-  /** In a wait, an open call may itself be waiting for its approval, so it counts only once it is seen to work. */
+  #close(key: string): boolean {
+    const wasOpen = this.#calls.delete(key)
+    if (wasOpen) this.#answered = Math.max(0, this.#answered - 1)
+    return wasOpen
+  }
+
+  /** In a wait, an open call may be waiting too, so it counts only if it has had its answer or is seen to work. */
   #state(): OpenPeriod["kind"] | null {
-    return this.#hooks.size > 0 || (this.#calls.size > 0 && this.#asks === 0) ? "call" : null
+    if (this.#hooks.size > 0 || (this.#calls.size > 0 && this.#asks === 0)) return "call"
+    return this.#answered > 0 && this.#calls.size > this.#asks ? "command" : null
   }
 
   #follow(now: number): void {
