@@ -194,7 +194,7 @@ it("names a commit that a rollback would leave, and takes it back if told to", a
   const explorer = await startExplorer()
   const sh = (script: string) => shellIn(explorer.folder, script)
   sh("git init -q -b main; git config user.name Test; git config user.email test@example.invalid")
-  sh("git commit -qm start --allow-empty")
+  sh("git add -A; git commit -qm start")
   await explorer.thread("t", ["look", "!shell echo one > a.txt; git add a.txt; git commit -qm marmalade"])
   const page = await explorer.open({ route: { view: "conversation", threadId: "t" } })
 
