@@ -1,8 +1,8 @@
-import { createHash } from "node:crypto"
 import { readFile, readlink } from "node:fs/promises"
 import { join } from "node:path"
 import { inspect } from "../workspace/git/disk.ts"
 import { defaultLimits } from "../workspace/git/limits.ts"
+import { objectId } from "../workspace/git/objects.ts"
 import { type BytePath, fromText, toBytes } from "../workspace/git/paths.ts"
 
 /** One content at one path of a folder. The id is git's. */
@@ -15,5 +15,5 @@ export const presentVersion = async (folder: string, path: BytePath): Promise<st
   const isHeld = stats?.isSymbolicLink() || (stats?.isFile() && stats.size <= defaultLimits.maxFileBytes)
   if (!isHeld) return undefined
   const content = await (stats?.isFile() ? readFile(toBytes(absolute)) : readlink(toBytes(absolute), "buffer"))
-  return versionOf(path, createHash("sha1").update(`blob ${content.length}\0`).update(content).digest("hex"))
+  return versionOf(path, objectId("blob", content))
 }

@@ -1,5 +1,6 @@
 import type { ForkCommit } from "@heddle/contracts"
 import { type BytePath, fromText, splitRecords, toText } from "../workspace/git/paths.ts"
+import { linesOf } from "../workspace/git/repository/state.ts"
 import { finishFirst, workUnderWay } from "../workspace/git/repository/underWay.ts"
 import { listNames } from "../workspace/names.ts"
 import { readRecord } from "../workspace/worktrees/record.ts"
@@ -66,7 +67,7 @@ export const findCommits = async (
 
   const known = [worktree.base, ...(parent === undefined ? [] : [parent.base])]
   const args = ["rev-list", "--ignore-missing", "--pretty=oneline", fork.base, "--not", ...known, "--"]
-  const lines = `${await gitIn(root, signal)(args)}`.split("\n").slice(0, -1)
+  const lines = linesOf(await gitIn(root, signal)(args))
   const commits = lines.map((line) => ({
     id: line.slice(0, fork.base.length),
     subject: line.slice(fork.base.length + 1),

@@ -3,7 +3,7 @@ import { SnapshotError, type Step } from "../Snapshots.ts"
 import { ancestors, type BytePath, toText } from "./paths.ts"
 import { GitFailed } from "./process.ts"
 import type { Store } from "./Store.ts"
-import { DETAILS, EMPTY_TREE, type Entry, isMark, isObjectId, LEFT_OUT_FILE, LEFT_OUT_FOLDER, same } from "./tree.ts"
+import { DETAILS, type Entry, isMark, isObjectId, LEFT_OUT_FILE, LEFT_OUT_FOLDER, same } from "./tree.ts"
 
 const ELSEWHERE =
   " Another runner may have taken it. Give every runner the same --shared folder, and copy that runner's snapshots folder into it."
@@ -29,12 +29,6 @@ export const withoutMarks = (changes: ReadonlyArray<Change>): Array<Change> => {
     .filter(({ path }) => !files.has(path) && !ancestors(path).some((folder) => folders.has(folder)))
     .map(({ path, from, to }) => ({ path, from: isMark(from) ? undefined : from, to: isMark(to) ? undefined : to }))
     .filter(({ from, to }) => !same(from, to))
-}
-
-/** Everything in a snapshot, marks included. */
-export const entriesOf = async (store: Store, snapshot: string, signal: AbortSignal): Promise<Map<BytePath, Entry>> => {
-  const changes = await diffWithMarks(store, { from: EMPTY_TREE, to: snapshot }, signal)
-  return new Map(changes.flatMap(({ path, to }) => (to ? [[path, to]] : [])))
 }
 
 export const toFileChange = ({ path, from, to }: Change): FileChange => ({

@@ -1,7 +1,7 @@
 import type { FileMerge, MergeSides } from "../Snapshots.ts"
 import { compare, contentsOf, filesIn } from "./compare.ts"
 import { mergeEntry, type Reason } from "./mergeEntry.ts"
-import { ancestors, type BytePath, toText } from "./paths.ts"
+import { ancestors, type BytePath, inOrder, toText } from "./paths.ts"
 import { footprint } from "./restore/compose.ts"
 import { revise } from "./revise.ts"
 import type { Store } from "./Store.ts"
@@ -29,7 +29,7 @@ export const merge = async (store: Store, sides: MergeSides, signal: AbortSignal
   }
   if (sides.oursWins) for (const path of reasons.keys()) edits.delete(path)
   else if (reasons.size > 0) {
-    const sorted = [...reasons].sort(([a], [b]) => (a < b ? -1 : 1))
+    const sorted = inOrder(reasons)
     return { snapshot: sides.ours, conflicts: sorted.map(([path, reason]) => ({ path: toText(path), reason })) }
   }
   const newFolder = (path: BytePath) => theirs.to.layout?.folders.get(path)

@@ -1,6 +1,6 @@
 import type { DiffStep } from "../Snapshots.ts"
 import { type Change, diffEachWithMarks, withoutMarks } from "./diff.ts"
-import { type BytePath, toText } from "./paths.ts"
+import { type BytePath, inOrder, toText } from "./paths.ts"
 import type { Store } from "./Store.ts"
 import { same } from "./tree.ts"
 
@@ -25,8 +25,7 @@ export const changesOfSeries = async (
       byPath.set(change.path, changes)
     }
   }
-  return [...byPath]
-    .sort(([a], [b]) => (a < b ? -1 : 1))
+  return inOrder(byPath)
     .map(([, changes]) => changes.filter(({ from, to }) => !same(from, to)))
     .filter((changes) => changes.length > 0)
 }

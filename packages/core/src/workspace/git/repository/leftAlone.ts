@@ -25,7 +25,8 @@ export const leftInRepository = async (
     const { runId, before, after } = run
     const made = await commitsOf(git, run)
     // A branch of another worktree's, such as a fork's, is where the run got the commits from.
-    const own = refs.branches.filter(([name]) => new Map(before.branches).get(name) !== null)
+    const tipsBefore = new Map(before.branches)
+    const own = refs.branches.filter(([name]) => tipsBefore.get(name) !== null)
     const lasting = [refs.commit, ...own.map(([name, commit]) => commit ?? `${BRANCH}${name}`)]
     // A copy's source keeps its commits whatever the copy does.
     const gone = new Set(await commitsIn(git, made, run.copied ? [refs.commit] : lasting))
