@@ -5,6 +5,7 @@ import { filesOf } from "../projection/runs.ts"
 import { fromJson, type RunRow, type SaveRow } from "../projection/tables.ts"
 import { type Query, query } from "../store/Database.ts"
 import { readLivingFamily } from "../store/threads.ts"
+import { isOnPath } from "../store/tree.ts"
 import { folderOf } from "../workspace/folders.ts"
 import { privateFolder } from "../workspace/worktrees/record.ts"
 import type { FolderHistory, Start } from "./authorship.ts"
@@ -43,6 +44,32 @@ const readStart = (data: string, thread: ThreadState, family: ReadonlyArray<Thre
     }
   })
 
+/** What a rollback took out again of a merge may be a person's, and have no other copy once a fork has been deleted. */
+const readUndoneMerges = (root: string, { id, rootThreadId, head }: ThreadState): Query<FolderHistory["saves"]> =>
+  Effect.gen(function* () {
+    const merges = yield* query(
+      (sql) => sql<RunRow>`
+        SELECT * FROM runs WHERE thread_id = ${id} AND kind = 'merge'
+          AND EXISTS (SELECT 1 FROM threads WHERE root_thread_id = ${rootThreadId} AND deleted = 1)`,
+    )
+    const undone = yield* Effect.filter(
+      merges,
+      (run) => isOnPath({ runId: run.id, depth: run.depth }, head?.runId ?? null),
+      { negate: true },
+    )
+    return undone.flatMap((run) => {
+      const { snapshot_after: from, snapshot_before: to, ordinal, worktree_path } = run
+      if (from === null || to === null) return []
+      return {
+        from,
+        to,
+        paths: filesOf(run).map(({ path }) => path),
+        label: `merge-${ordinal}`,
+        folder: worktree_path ?? root,
+      }
+    })
+  })
+
 /** What the log knows of who wrote a thread's files. */
 export const readFolderHistory = (data: string, thread: ThreadState): Query<FolderHistory> =>
   Effect.gen(function* () {
@@ -64,12 +91,15 @@ export const readFolderHistory = (data: string, thread: ThreadState): Query<Fold
     return {
       start: yield* readStart(data, thread, family),
       runs,
-      saves: saves.map(({ saved, target, paths, sequence, worktree_path }) => ({
-        from: saved,
-        to: target,
-        paths: fromJson<ReadonlyArray<string>>(paths),
-        label: `saved-${sequence}`,
-        folder: worktree_path ?? root,
-      })),
+      saves: [
+        ...(yield* readUndoneMerges(root, thread)),
+        ...saves.map(({ saved, target, paths, sequence, worktree_path }) => ({
+          from: saved,
+          to: target,
+          paths: fromJson<ReadonlyArray<string>>(paths),
+          label: `saved-${sequence}`,
+          folder: worktree_path ?? root,
+        })),
+      ],
     }
   })

@@ -179,6 +179,20 @@ describe("what a person wrote outlasts a delete and gc, until it is discarded:",
     expect(leftIn(world)).toContain(MINE)
   })
 
+  it("that a merge brought from a fork which has gone, and a rollback took out again", async () => {
+    const world = makeProject()
+    await world.live(({ heddle, create, isolate, folderOf, edit, erase }) =>
+      Effect.gen(function* () {
+        const source = yield* create("source")
+        const fork = yield* isolate(source, "fork")
+        yield* Effect.all([edit(fork, { a: "1" }), byHand(yield* folderOf(fork), "mine"), heddle.dispatch(merge)])
+        yield* Effect.all([erase(fork), source.rollback({ toRun: 0 }), erase(source)])
+      }),
+    )
+    await world.gc()
+    expect(leftIn(world)).toContain(MINE)
+  })
+
   it("that a new isolated thread began with, only once its source no longer has it", async () => {
     const world = makeProject()
     await world.live(({ heddle, erase }) =>
