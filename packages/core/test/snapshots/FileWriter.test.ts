@@ -53,6 +53,8 @@ it.each(cases)(
       const writer = new FileWriter(folder, disk, () => false)
       await writer.write({ path: "a", from: entryOf(from), to: entryOf(to) }, to === null ? undefined : Buffer.from(to))
       await writer.settle()
+      // On a slow machine the file's times have settled, which spares the last read. The save then comes after it all.
+      if (calls <= moment) SAVES[save](join(folder, "a"))
 
       expect(read(folder), `at moment ${moment}`).toEqual({ a: expect.stringMatching(/person$/) })
     }

@@ -66,6 +66,7 @@ export class FileWriter {
   async write(change: Change, content: Buffer | undefined): Promise<void> {
     const { from, to } = change
     const path = this.#absolute(change)
+    const askedAt = Date.now()
     let found = await this.#disk.inspect(path)
     if (found?.isDirectory()) {
       if (to === undefined) return
@@ -78,7 +79,7 @@ export class FileWriter {
       if (to !== undefined && same(held, to)) return this.#setPermissions(path, found, change)
       if (from === undefined || !same(held, from)) return void this.kept.push(change.path)
     }
-    if (to === undefined || content === undefined) return this.#setFileAside(change, found)
+    if (to === undefined || content === undefined) return this.#setFileAside(change, found, askedAt)
 
     const { permissions = 0o666 } = withPermissions(
       to,
@@ -87,7 +88,7 @@ export class FileWriter {
     const draft = content.length > SMALL_BYTES ? besideOf(path, "tmp") : undefined
     try {
       if (draft !== undefined) await this.#create(pooledDisk, draft, content, permissions, found)
-      await this.#setFileAside(change, found)
+      await this.#setFileAside(change, found, askedAt)
       if (draft !== undefined) await moveIntoPlace(draft, path)
       else if (to.mode === SYMLINK) await symlink(content, toBytes(path))
       else await this.#create(this.#disk, path, content, permissions, found)
@@ -137,10 +138,10 @@ export class FileWriter {
     if ((found.mode & PERMISSION_BITS) !== to.permissions) await this.#disk.chmod(path, to.permissions)
   }
 
-  async #setFileAside(change: Change, found: Stats | undefined): Promise<void> {
+  async #setFileAside(change: Change, found: Stats | undefined, askedAt: number): Promise<void> {
     if (found === undefined) return
     const aside = besideOf(this.#absolute(change), "old")
-    const settled = stampOf(found, Date.now()) !== undefined
+    const settled = stampOf(found, askedAt) !== undefined
     try {
       await this.#disk.rename(this.#absolute(change), aside)
       this.#setAside.push({ change, aside, found: settled ? found : undefined })
