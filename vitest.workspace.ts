@@ -7,8 +7,16 @@ const live = "**/*.live.test.ts"
 /** It needs bash, curl, jq and python3. */
 const samples = "test/docs/samples.test.ts"
 
-/** A thousand turns, and hundreds of cut connections in real time. They would be an eighth of `npm test`. */
-const soak = ["packages/agent/test/runtime/long-thread.test.ts", "apps/orchestrator/test/client/cuts.test.ts"]
+/** Tests that repeat one thing over many seeds, turns or real repositories. They would be half of `npm test`. */
+const soak = [
+  "apps/orchestrator/test/client/cuts.test.ts",
+  "packages/agent/test/runtime/{long-thread,warm}.test.ts",
+  "packages/client/test/live-store-agreement.test.ts",
+  "packages/core/test/gc/{folders,hand-work}.test.ts",
+  "packages/core/test/workspaces/{moved,never-lost}.test.ts",
+  "packages/testkit/test/conformance/broken.test.ts",
+  "packages/testkit/test/simulator.test.ts",
+]
 
 /** These replace a module, which works only in a worker that has not loaded it yet. So each is a project. */
 const mocking = {
