@@ -10,7 +10,7 @@ const { PATH } = process.env
 const folder = mkdtempSync(join(tmpdir(), "heddle-no-agents-"))
 const log = join(folder, "started")
 writeFileSync(log, "")
-for (const name of ["codex", "claude", "opencode"]) {
+for (const name of ["codex", "claude", "opencode", "gemini"]) {
   writeFileSync(join(folder, name), `#!/bin/sh\necho ${name} "$@" >> '${log}'\nexit 1\n`, { mode: 0o755 })
 }
 process.env.PATH = `${folder}${delimiter}${PATH}`

@@ -1,6 +1,7 @@
 export type * from "./agents/Agent.ts"
 export * from "./agents/claude.ts"
 export * from "./agents/codex.ts"
+export * from "./agents/gemini.ts"
 export * from "./agents/opencode.ts"
 export * from "./harness/agent.ts"
 export type { Harness } from "./harness/harness.ts"

@@ -113,7 +113,7 @@ export interface Rules {
 
 /** One vendor's wire format. */
 export interface Dialect {
-  readonly transport: "direct" | "vertex" | "bedrock" | "openai"
+  readonly transport: "direct" | "vertex" | "bedrock" | "openai" | "gemini"
   /** The path, without its query, that takes a model request. */
   readonly path: string | RegExp
   readonly parse: (body: unknown, headers: IncomingHttpHeaders, path: string) => ModelCall
@@ -128,6 +128,8 @@ export interface Dialect {
   readonly refuse: (refusal: Refusal) => HttpError
   /** The refusal as it comes in mid-stream. By default an `error` event with the body of `refuse`. */
   readonly refuseInStream?: (refusal: Refusal) => ServerSentEvent
+  /** The JSON that answers a request of the agent's own, such as a count of tokens. It never reaches the script. */
+  readonly answerAside?: (request: WireRequest) => object | undefined
   /** Without them, every request is accepted. */
   readonly rules?: Rules
 }

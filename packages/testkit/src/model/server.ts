@@ -105,6 +105,11 @@ export const scriptedModel = (
       const { headers } = incoming
       const body: unknown = JSON.parse(raw)
       const wire = { body, headers, path }
+      const aside = dialect.answerAside?.(wire)
+      if (aside !== undefined) {
+        response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(aside))
+        return
+      }
       const call = dialect.parse(body, headers, path)
       const request = { ...call, history: receivedHistory(call.messages), transport: dialect.transport, headers, body }
 

@@ -1,0 +1,51 @@
+import { mkdirSync, rmSync, writeFileSync } from "node:fs"
+import { createRequire } from "node:module"
+import { join } from "node:path"
+import { acpProvider, acpTransport } from "@heddle/providers/acp"
+import * as Effect from "effect/Effect"
+import { geminiDialect } from "../model/gemini.ts"
+import type { Agent } from "./Agent.ts"
+
+const instanceId = "gemini"
+
+/** All that would leave loopback is off. The model is left at the default, which a router chooses for each turn. */
+const SETTINGS = {
+  general: { enableAutoUpdate: false, enableAutoUpdateNotification: false },
+  privacy: { usageStatisticsEnabled: false },
+  telemetry: { enabled: false },
+  tools: { useRipgrep: false },
+  security: { auth: { selectedType: "gemini-api-key" } },
+}
+
+/** Gemini CLI, as an ACP agent. */
+export const geminiAgent: Agent = {
+  name: "gemini",
+  instanceId,
+  dialect: geminiDialect,
+
+  install: ({ home, modelUrl }) =>
+    Effect.sync(() => {
+      const configDir = join(home, ".gemini")
+      mkdirSync(configDir, { recursive: true })
+      writeFileSync(join(configDir, "settings.json"), JSON.stringify(SETTINGS))
+
+      const env = {
+        HOME: home,
+        GEMINI_API_KEY: "made-up-gemini-key",
+        GOOGLE_GEMINI_BASE_URL: modelUrl,
+        // It would otherwise look in the system's keychain.
+        GEMINI_FORCE_FILE_STORAGE: "true",
+        // It would otherwise start itself a second time, with a larger heap.
+        GEMINI_CLI_NO_RELAUNCH: "true",
+      }
+      const program = createRequire(import.meta.url).resolve("@google/gemini-cli/bundle/gemini.js")
+      const config = { driver: "acp", command: process.execPath, args: [program, "--acp"], env }
+      return {
+        config,
+        transport: acpTransport({ ...config, env: { PATH: process.env.PATH ?? "", ...env } }),
+        forgetSessions: Effect.sync(() => rmSync(join(configDir, "tmp"), { recursive: true, force: true })),
+      }
+    }),
+
+  provider: (transport) => acpProvider({ instanceId, transport }),
+}
