@@ -26,11 +26,10 @@ export const costAt = (price: Price, { usage, cacheWrite1h }: Charge): bigint =>
   )
 }
 
-export const pinnedCost = (model: PinnedModel, charge: Charge, regional: boolean): bigint | null => {
+export const pinnedCost = (model: PinnedModel, charge: Charge, regional: boolean): bigint => {
   const { input, cacheRead, cacheWrite } = charge.usage
   const { tier } = model
   const price = tier !== undefined && input + cacheRead + cacheWrite > tier.above ? tier.price : model.price
-  if (price === undefined) return null
   const cost = costAt(price, charge)
   // Every pinned rate with a surcharge is a multiple of ten pico-dollars, so nothing is rounded.
   return regional && model.regionalSurcharge ? (cost * 11n) / 10n : cost

@@ -17,8 +17,7 @@ export interface PinnedModel {
   readonly name?: string
   readonly aliases?: ReadonlyArray<string>
   readonly limit: Limit
-  /** Left out where no price is confirmed. */
-  readonly price?: Price
+  readonly price: Price
   /** The price of the whole charge once its prompt, cache included, has more than `above` tokens. */
   readonly tier?: { readonly above: number; readonly price: Price }
   /** It costs 10% more at the Vertex and Bedrock endpoints that are not global. */

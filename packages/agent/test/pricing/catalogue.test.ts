@@ -98,6 +98,8 @@ describe("names", () => {
     ["openai/gpt-5.5", "0.5"],
     ["gpt-5.5-2026-04-23", "0.5"],
     ["gpt-5.1-codex-max", "0.125"],
+    ["gpt-6.3-astra", "0.8"],
+    ["claude-opus-5-6", "0.4"],
     ["gpt-4o-2024-08-06", "0.25"],
     ["gpt-4o-2024-05-13", "0.5"],
   ])("resolves %s", (model, total) => {
@@ -118,11 +120,6 @@ describe("names", () => {
   ])("knows nothing of %j, even when it serves for a known model", (model) => {
     expect(inputCost(direct, model, "claude-opus-5")).toBeNull()
     expect(makeCatalogue(direct).limitOf(model)).toBeNull()
-  })
-
-  it("gives limits to a model whose price is not confirmed", () => {
-    expect(inputCost(direct, "claude-opus-5-6")).toBeNull()
-    expect(makeCatalogue(direct).limitOf("claude-opus-5-6")).toEqual({ context: 1_000_000, output: 128_000 })
   })
 })
 

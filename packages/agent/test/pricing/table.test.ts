@@ -13,7 +13,7 @@ it("is what `npm run prices` generates", () => {
 
 it("has rates that are above zero and need no rounding, with a surcharge too", () => {
   for (const { id, price, tier, regionalSurcharge } of pinnedModels) {
-    for (const rate of [...Object.values(price ?? {}), ...Object.values(tier?.price ?? {})]) {
+    for (const rate of [...Object.values(price), ...Object.values(tier?.price ?? {})]) {
       expect(rate > 0 && isExactRate(rate), `${id} at ${rate}`).toBe(true)
       if (regionalSurcharge) expect(String(rate), id).not.toMatch(/\.\d{6}/)
     }
