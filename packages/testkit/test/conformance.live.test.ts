@@ -9,6 +9,7 @@ describe.each([codexAgent, claudeAgent, opencodeAgent])("$name", (agent) => {
   const cases = conformanceIn([agent.dialect], {
     // An agent starts a process for each session, which takes seconds. Half the test's limit leaves time to clean up.
     timeoutMs: LONG_TEST_MS / 2,
+    callsTools: true,
     create: (context) => Effect.flatMap(install(context), ({ transport }) => agent.provider(transport)),
     forgetSessions: (context) =>
       Effect.runPromise(Effect.flatMap(install(context), ({ forgetSessions }) => forgetSessions)),

@@ -4,6 +4,7 @@ import type { TestThread } from "../harness/thread.ts"
 import type { ModelRequest } from "../model/script.ts"
 import type { Bench } from "./bench.ts"
 import { marksIn, promptFor, replyTo } from "./model.ts"
+import type { ProviderUnderTest } from "./subject.ts"
 
 export type Check<A = void> = Effect.Effect<A, HeddleError | Error>
 
@@ -12,7 +13,7 @@ export interface Case {
   /** Whether it has something to judge even where the provider calls no model. */
   readonly worksWithoutModel?: true
   /** Why it does not apply, or null if it does. */
-  readonly unless?: (capabilities: ProviderCapabilities) => string | null
+  readonly unless?: (capabilities: ProviderCapabilities, subject: ProviderUnderTest) => string | null
   readonly check: (bench: Bench) => Check
 }
 

@@ -16,12 +16,13 @@ export const marksIn = ({ system, messages }: ModelRequest): ReadonlyArray<strin
   [system, ...messages.map(({ text }) => text)].flatMap((text) => text.match(MARK) ?? [])
 
 /** What the model does with every request, until it is told otherwise. */
-export type Behaviour = { readonly say: string; readonly hold?: boolean } | "refuse"
+export type Behaviour = { readonly say: string; readonly hold?: boolean } | "refuse" | Script
 
 export const scriptFor =
   (current: () => Behaviour): Script =>
-  () => {
+  (request) => {
     const behaviour = current()
+    if (typeof behaviour === "function") return behaviour(request)
     if (behaviour === "refuse") return { refusal: "unauthorized" }
     return { blocks: [{ type: "text", text: behaviour.say }], hold: behaviour.hold === true }
   }

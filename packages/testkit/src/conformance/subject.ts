@@ -42,6 +42,8 @@ export interface ProviderUnderTest {
   readonly forgetSessions?: (context: ConformanceContext) => unknown
   /** False for a provider with no model behind it. The cases that judge by the model then do not apply. */
   readonly callsModel?: boolean
+  /** True for an agent whose tools the scripted model knows. The cases on modes then have it run commands and write files. */
+  readonly callsTools?: boolean
   /** How long a case may take: 60 s by default. */
   readonly timeoutMs?: number
   /** How long the provider gets to stop or to free something: 10 s by default, as in production. */

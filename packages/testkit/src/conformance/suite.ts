@@ -9,6 +9,7 @@ import { responsesDialect } from "../model/responses.ts"
 import { setUpBench } from "./bench.ts"
 import { capabilityCases } from "./capabilityCases.ts"
 import type { Case } from "./checks.ts"
+import { controlCases } from "./controlCases.ts"
 import { historyCases } from "./historyCases.ts"
 import { runCases } from "./runCases.ts"
 import { steeringCases } from "./steeringCases.ts"
@@ -21,7 +22,7 @@ const judge = (subject: ProviderUnderTest, dialects: ReadonlyArray<Dialect>, fou
   Effect.gen(function* () {
     if (subject.callsModel === false && found.worksWithoutModel !== true) return NO_MODEL
     const bench = yield* setUpBench(subject, dialects)
-    const reason = found.unless?.(bench.capabilities) ?? null
+    const reason = found.unless?.(bench.capabilities, subject) ?? null
     if (reason !== null) return reason
     yield* found.check(bench)
     yield* bench.close
@@ -34,7 +35,7 @@ export const conformanceIn = (
   dialects: ReadonlyArray<Dialect>,
   subject: ProviderUnderTest,
 ): ReadonlyArray<ConformanceCase> =>
-  [...runCases, ...steeringCases, ...historyCases, ...capabilityCases].map((found) => ({
+  [...runCases, ...steeringCases, ...historyCases, ...capabilityCases, ...controlCases].map((found) => ({
     name: found.name,
     run: async (test) => {
       const { timeoutMs = 60_000 } = subject
