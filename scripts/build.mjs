@@ -24,6 +24,8 @@ const program = {
   format: "cjs",
   splitting: false,
   external: vendors,
+  // Its main file hides its imports from a bundler.
+  alias: { "jsonc-parser": "jsonc-parser/lib/esm/main.js" },
   banner: { js: '(function (require, importVendor, launcherUrl) { "use strict";' },
   footer: { js: "})" },
   define: { "import.meta.url": "launcherUrl" },

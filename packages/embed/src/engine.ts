@@ -1,5 +1,6 @@
 import type { InvalidRequest, ProviderNotFound, ShuttingDown } from "@heddle/contracts"
 import { engineLayer, Heddle, type ProviderSource, Registry } from "@heddle/core"
+import { expandHome } from "@heddle/core/data/home"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
@@ -8,6 +9,7 @@ import * as Schema from "effect/Schema"
 import { exporter } from "./config/exporter.ts"
 import { importerOf } from "./config/importer.ts"
 import { anchorServers, mcpServersOf } from "./config/mcp.ts"
+import { anchorPath } from "./config/paths.ts"
 import { defaultInstances, makeFactory } from "./config/providers.ts"
 import { recorderOf } from "./config/trajectory.ts"
 import { echoIsBuiltIn, type ProviderEntry, sourceOf } from "./entries.ts"
@@ -43,11 +45,12 @@ export const startEngine = (
       ...(yield* Either.all(given.map(([id, entry]) => sourceOf(id, entry, make)))),
     ]
     const mcpServers = mcpServersOf({ mcpServers: anchorServers(options.mcpServers ?? {}, process.cwd()) })
-    const observer = recorderOf(options.trajectory, reportUnrecorded)
+    const trajectory = options.trajectory && { dir: anchorPath(options.trajectory.dir, process.cwd()) }
+    const observer = recorderOf(trajectory, reportUnrecorded)
     const importer = importerOf(options.providers)
     const services = yield* Layer.build(
       engineLayer({
-        data: options.data,
+        data: expandHome(options.data),
         providers: sources,
         observer,
         mcpServers,

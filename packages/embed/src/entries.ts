@@ -5,8 +5,8 @@ import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
-import { anchorCommand } from "./config/command.ts"
 import { type ApiKey, ProviderConfig } from "./config/drivers.ts"
+import { anchorProvider } from "./config/paths.ts"
 import type { makeFactory } from "./config/providers.ts"
 import { customProvider, isProviderDefinition, type ProviderDefinition } from "./custom/index.ts"
 import { decodeOption } from "./options.ts"
@@ -54,7 +54,7 @@ const fromSettings = (instanceId: string, entry: unknown, make: ReturnType<typeo
       const message = `Invalid "${field}": only "openai", and "anthropic" on the direct transport, take one. Remove it.`
       return yield* Either.left(new InvalidRequest({ field, message }))
     }
-    return make(instanceId, anchorCommand(settings, process.cwd()), apiKey)
+    return make(instanceId, anchorProvider(settings, process.cwd()), apiKey)
   })
 
 const isProvider = (entry: unknown): entry is Provider =>

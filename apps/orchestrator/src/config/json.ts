@@ -1,7 +1,6 @@
 import { LIMITS, overLimit } from "@heddle/contracts"
 import * as Either from "effect/Either"
-import * as Predicate from "effect/Predicate"
-import * as Record from "effect/Record"
+import { type Node, parseTree, printParseErrorCode, visit } from "jsonc-parser"
 
 export interface JsonFault {
   readonly line: number
@@ -18,85 +17,78 @@ export const decodeText = (bytes: Uint8Array): string | undefined => {
   return Either.getOrUndefined(Either.try(() => decoder.decode(bytes)))
 }
 
-const space = /[ \t\r\n]*/y
-const bareValue = /true|false|null|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/y
-// biome-ignore lint/suspicious/noControlCharactersInRegex: these are the ones that JSON forbids in a string
-const stringBody = /(?:[^"\\\u0000-\u001f]|\\["\\/bfnrt]|\\u[\da-fA-F]{4})*/y
+const SYNTAX = { allowTrailingComma: true }
 
-/**
- * Finds the first fault. `JSON.parse` cannot: it gives no position for many faults, quotes the
- * text around them, which may hold a key, and lets a repeated name replace the earlier one.
- */
-const findFault = (text: string): JsonFault | undefined => {
-  let at = 0
-
-  const fault = (message: string, offset = at): JsonFault => {
-    const lines = text.slice(0, offset).split(/\r\n?|\n/)
-    return { line: lines.length, column: (lines.at(-1)?.length ?? 0) + 1, message }
-  }
-  const expected = (what: string): JsonFault => {
-    if (at === text.length) return fault(`Expected ${what}, but the file ends.`)
-    const comment = /^(?:\/[/*]|#)/.test(text.slice(at))
-    return fault(comment ? "JSON has no comments. Remove this one." : `Expected ${what}.`)
-  }
-  const skip = (pattern: RegExp): boolean => {
-    pattern.lastIndex = at
-    const matched = pattern.test(text)
-    if (matched) at = pattern.lastIndex
-    return matched
-  }
-  const take = (character: string): boolean => {
-    skip(space)
-    const matched = text[at] === character
-    if (matched) at++
-    return matched
-  }
-
-  const restOfString = (): JsonFault | undefined => {
-    skip(stringBody)
-    if (text[at] === "\\") return fault("Unknown escape. Write a backslash as \\\\.")
-    if (text[at] !== '"') return expected("a closing quote")
-    at++
-    return undefined
-  }
-  const member = (names: Set<string>, depth: number): JsonFault | undefined => {
-    if (!take('"')) return expected("a name in double quotes")
-    const start = at - 1
-    const broken = restOfString()
-    if (broken) return broken
-    const name = text.slice(start, at)
-    if (names.has(name)) return fault(`${name} is given twice. Keep one.`, start)
-    names.add(name)
-    return take(":") ? value(depth) : expected('":"')
-  }
-  const restOfList = (close: string, entry: () => JsonFault | undefined): JsonFault | undefined => {
-    if (take(close)) return undefined
-    for (;;) {
-      const broken = entry()
-      if (broken || take(close)) return broken
-      if (!take(",")) return expected(`"," or "${close}"`)
-      const comma = at - 1
-      if (take(close)) return fault(`JSON allows no comma before "${close}". Remove it.`, comma)
-    }
-  }
-  const value = (depth: number): JsonFault | undefined => {
-    if (depth > LIMITS.jsonDepth) return fault(`This is nested too deeply: ${overLimit("jsonDepth")}.`)
-    const names = new Set<string>()
-    if (take("{")) return restOfList("}", () => member(names, depth + 1))
-    if (take("[")) return restOfList("]", () => value(depth + 1))
-    if (take('"')) return restOfString()
-    return skip(bareValue) ? undefined : expected("a value, such as a string in double quotes")
-  }
-
-  return value(0) ?? (skip(space) && at < text.length ? expected("the end of the file") : undefined)
+/** None quotes the text at the fault, which may hold a key. */
+const COMPLAINTS: Partial<Record<ReturnType<typeof printParseErrorCode>, string>> = {
+  InvalidSymbol: "Expected a name or a string in double quotes, a number, true, false or null.",
+  PropertyNameExpected: "Expected a name in double quotes.",
+  ValueExpected: "Expected a value, such as a string in double quotes.",
+  ColonExpected: 'Expected ":".',
+  CommaExpected: 'Expected ",".',
+  CloseBraceExpected: 'Expected "}".',
+  CloseBracketExpected: 'Expected "]".',
+  EndOfFileExpected: "Expected the end of the file.",
+  UnexpectedEndOfComment: 'This comment has no closing "*/".',
+  UnexpectedEndOfString: "This string has no closing quote.",
+  InvalidUnicode: "Unknown escape in this string. Write a backslash as \\\\.",
+  InvalidEscapeCharacter: "Unknown escape in this string. Write a backslash as \\\\.",
+  InvalidCharacter: "This string holds a tab or another control character. Write a tab as \\t.",
 }
 
-const dropNullFields = (_name: string, value: unknown): unknown =>
-  Predicate.isRecord(value) ? Record.filter(value, Predicate.isNotNull) : value
+class Fault extends Error implements JsonFault {
+  readonly line: number
+  readonly column: number
 
-/** Parses JSON, leaving out the fields that are null. */
+  /** The parser counts from 0. */
+  constructor(message: string, line: number, column: number) {
+    super(message)
+    this.line = line + 1
+    this.column = column + 1
+  }
+}
+
+/** Throws at the first fault. A repeated name is one, since it would replace the earlier silently. */
+const check = (text: string): void => {
+  const open: Array<Set<string>> = []
+  const enter = (_offset: number, _length: number, line: number, column: number): void => {
+    if (open.push(new Set()) > LIMITS.jsonDepth)
+      throw new Fault(`This is nested too deeply: ${overLimit("jsonDepth")}.`, line, column)
+  }
+  const leave = (): void => void open.pop()
+  visit(
+    text,
+    {
+      onObjectBegin: enter,
+      onArrayBegin: enter,
+      onObjectEnd: leave,
+      onArrayEnd: leave,
+      onObjectProperty: (name, _offset, _length, line, column) => {
+        if (open.at(-1)?.has(name)) throw new Fault(`${JSON.stringify(name)} is given twice. Keep one.`, line, column)
+        open.at(-1)?.add(name)
+      },
+      onError: (code, _offset, _length, line, column) => {
+        throw new Fault(COMPLAINTS[printParseErrorCode(code)] ?? "This is not a number.", line, column)
+      },
+    },
+    SYNTAX,
+  )
+}
+
+const valueAt = (node: Node | undefined): unknown => {
+  if (node?.type === "array") return node.children?.map(valueAt)
+  if (node?.type !== "object") return node?.value
+  const fields = (node.children ?? []).map(({ children: [name, value] = [] }) => [name?.value, valueAt(value)])
+  return Object.fromEntries(fields.filter(([, value]) => value !== null))
+}
+
+/** Parses JSON with comments and trailing commas, leaving out the fields that are null. */
 export const parseJson = (text: string): Either.Either<unknown, JsonFault> => {
-  const fault = findFault(text)
-  if (fault) return Either.left(fault)
-  return Either.right(JSON.parse(text, dropNullFields))
+  try {
+    check(text)
+  } catch (error) {
+    if (error instanceof Fault) return Either.left(error)
+    throw error
+  }
+  return Either.right(valueAt(parseTree(text, [], SYNTAX)))
 }

@@ -1,6 +1,6 @@
 import { dirname, join, resolve } from "node:path"
 import { decodeStrictly, LIMITS, overLimit } from "@heddle/contracts"
-import { anchorCommand, anchorServers } from "@heddle/embed/config"
+import { anchorPath, anchorProvider, anchorServers } from "@heddle/embed/config"
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
@@ -29,7 +29,7 @@ const parseConfig = (file: string, bytes: Uint8Array): Either.Either<Config, Con
     const config = {
       ...given,
       ...(given.mcpServers && { mcpServers: anchorServers(given.mcpServers, dirname(file)) }),
-      ...(given.trajectory && { trajectory: { dir: resolve(dirname(file), given.trajectory.dir) } }),
+      ...(given.trajectory && { trajectory: { dir: anchorPath(given.trajectory.dir, dirname(file)) } }),
     }
 
     const { providers } = config
@@ -37,16 +37,20 @@ const parseConfig = (file: string, bytes: Uint8Array): Either.Either<Config, Con
     if (providers.echo !== undefined && providers.echo.driver !== "echo") {
       return yield* Either.left(invalid('"providers.echo" is built in. Give this instance another name.'))
     }
-    return { ...config, providers: Record.map(providers, (settings) => anchorCommand(settings, dirname(file))) }
+    return { ...config, providers: Record.map(providers, (settings) => anchorProvider(settings, dirname(file))) }
   })
 
-/** Reads `file`, which must exist, or else `config.json` in the data folder, which need not. */
-export const loadConfig = (options: {
+interface Location {
   readonly file: string | undefined
   readonly data: string
-}): Effect.Effect<Config, ConfigError> =>
+}
+
+export const configFileOf = ({ file, data }: Location): string => resolve(file ?? join(data, "config.json"))
+
+/** Reads `file`, which must exist, or else `config.json` in the data folder, which need not. */
+export const loadConfig = (options: Location): Effect.Effect<Config, ConfigError> =>
   Effect.gen(function* () {
-    const file = resolve(options.file ?? join(options.data, "config.json"))
+    const file = configFileOf(options)
     const bytes = yield* Effect.tryPromise({
       try: () => readIfPresent(file),
       catch: (error) => new ConfigError({ message: `Cannot read the config file ${file}: ${reasonOf(error)}` }),

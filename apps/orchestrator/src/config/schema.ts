@@ -19,6 +19,8 @@ const CollectorUrl = Schema.String.pipe(
 )
 
 export const Config = Schema.Struct({
+  /** For editors. Heddle does not read it. */
+  $schema: Schema.optional(Schema.String),
   ...EngineConfig.fields,
   server: Schema.optional(
     Schema.Struct({

@@ -20,6 +20,7 @@ const Announcement = Schema.Struct({
   identity: Schema.String,
   /** HEDDLE_TOKEN is never written down: an agent that can read files must not find it. */
   tokenSource: Schema.Literal("environment", "file"),
+  config: Schema.optional(Schema.Struct({ file: Schema.String, digest: Schema.String })),
 })
 type Announcement = typeof Announcement.Type
 

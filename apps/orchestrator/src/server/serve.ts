@@ -6,6 +6,7 @@ import * as Console from "effect/Console"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import { digestOf } from "../config/digest.ts"
 import type { Config } from "../config/schema.ts"
 import { warm } from "../launch/warm.ts"
 import { withTelemetry } from "../telemetry/measured.ts"
@@ -26,6 +27,8 @@ export interface ServeOptions {
   /** Without it, the store is SQLite in the data folder. */
   readonly backing?: Backing | undefined
   readonly config: Config
+  /** Where it was read from, or looked for. */
+  readonly configFile?: string | undefined
   readonly host: string
   readonly port: number
   /** The folder of the built thread explorer, if it is served. */
@@ -54,7 +57,7 @@ const keepHeapSmall = (): void => {
 }
 
 /** Runs the server until it is interrupted. Clients are then let go first, and the engine closes after them. */
-export const serve = ({ data, backing, config, host, port, explorer, printsLink }: ServeOptions) =>
+export const serve = ({ data, backing, config, configFile, host, port, explorer, printsLink }: ServeOptions) =>
   Effect.gen(function* () {
     // What can fail comes first: the engine starts queued runs as it opens, and closing it would interrupt them.
     const givenToken = yield* environmentToken
@@ -97,6 +100,7 @@ export const serve = ({ data, backing, config, host, port, explorer, printsLink 
       pid: process.pid,
       identity,
       tokenSource: givenToken === undefined ? "file" : "environment",
+      config: configFile === undefined ? undefined : { file: configFile, digest: digestOf(config) },
     })
     const url = urlOf(host, boundPort)
     const tokenFrom = givenToken === undefined ? tokenFile(data) : "HEDDLE_TOKEN"

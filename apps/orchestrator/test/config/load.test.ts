@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs"
 import { homedir } from "node:os"
 import { join } from "node:path"
+import { mcpServersOf } from "@heddle/embed/config"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as FastCheck from "effect/FastCheck"
@@ -28,6 +29,7 @@ describe("loadConfig", () => {
   it.each<[string, string | Uint8Array]>([
     ["UTF-8", text],
     ["UTF-8 with a byte order mark and CRLF", `\ufeff${text.replaceAll("\n", "\r\n")}`],
+    ["comments and trailing commas", `// Mine\n${text.replace(/(?<=[^,{[])\n/g, ", /* and */\n")}`],
     ["UTF-16LE", Buffer.from(`\ufeff${text}`, "utf16le")],
     ["UTF-16BE", Buffer.from(`\ufeff${text}`, "utf16le").swap16()],
     ["UTF-16LE without a byte order mark", Buffer.from(text, "utf16le")],
@@ -59,14 +61,59 @@ describe("loadConfig", () => {
     })
   })
 
+  it("reads ~ in every path", async () => {
+    const data = scratchFolder()
+    const given = (home: string, here: string) => ({
+      $schema: "./schema.json",
+      trajectory: { dir: `${home}/runs` },
+      providers: {
+        a: { driver: "claude-agent", env: { CLAUDE_CONFIG_DIR: `${home}/.c`, PATH: `/bin:${home}/bin`, A: "~x a:~/" } },
+        b: { driver: "codex", args: [`--log=${home}/log`, home], env: { CODEX_HOME: `${here}/codex` } },
+      },
+    })
+    expect(await Effect.runPromise(loading(JSON.stringify(given("~", ".")), data))).toEqual(given(homedir(), data))
+  })
+
+  it("takes a .mcp.json as it is", async () => {
+    const mcpServers = {
+      "github.com/made-up/files": {
+        type: "stdio",
+        command: "$[BIN]/files",
+        args: ["~/notes", "--depth=$[DEPTH:-2]", "$[EMPTY:-]", "--key", "$[FILES_KEY]"],
+        env: { CACHE: "~/.cache" },
+        timeout: 60_000,
+        autoApprove: [],
+      },
+      web: { type: "streamable-http", url: "$[BASE:-https://example.com]/mcp", env: {} },
+      unset: { command: "x", args: ["$[ABSENT]"] },
+      login: { url: "https://example.com", oauth: {} },
+      odd: { url: "$[BIN]" },
+    }
+    const config = await Effect.runPromise(loading(JSON.stringify({ mcpServers }).replace(/\$\[(.*?)\]/g, "$${$1}")))
+    const [files, web, ...unusable] = mcpServersOf(config, { BIN: "/opt", FILES_KEY: "made-up-key" })
+    expect(files).toEqual({
+      alias: "github.com/made-up/files",
+      secrets: ["made-up-key"],
+      server: {
+        name: "github_com_made-up_files",
+        transport: "stdio",
+        command: "/opt/files",
+        args: [`${homedir()}/notes`, "--depth=2", "", "--key", "made-up-key"],
+        env: { CACHE: `${homedir()}/.cache` },
+      },
+    })
+    expect(web.server).toEqual({ name: "web", transport: "http", url: "https://example.com/mcp", headers: {} })
+    expect(unusable.map(({ problem }) => /ABSENT|oauth|BIN/.exec(problem)[0])).toEqual(["ABSENT", "oauth", "BIN"])
+  })
+
   it.each<[string | Uint8Array, string]>([
-    ['{\r\n  "providers": {},\r\n}', 'line 2, column 18: JSON allows no comma before "}"'],
-    ['{\n  // mine\n  "providers": {}\n}', "line 2, column 3: JSON has no comments"],
-    ['{\n  "compaction": {"auto": True}\n}', "line 2, column 26: Expected a value"],
-    ["{'providers': {}}", "line 1, column 2: Expected a name in double quotes"],
-    ['{"providers": {}\n "server": {}}', 'line 2, column 2: Expected "," or "}"'],
-    ['{"providers": {', "line 1, column 16: Expected a name in double quotes, but the file ends"],
-    ['{"a": "C:\\Users"}', "line 1, column 10: Unknown escape"],
+    ['{\r\n  /* mine\r\n  "providers": {}\r\n}', 'line 2, column 3: This comment has no closing "*/"'],
+    ['{"__proto__": {"server": {}}}', 'Unknown field "__proto__"'],
+    ['{\n  "compaction": {"auto": True}\n}', "line 2, column 26: Expected a name or a string in double quotes"],
+    ["{'providers': {}}", "line 1, column 2: Expected a name or a string in double quotes"],
+    ['{"providers": {}\n "server": {}}', 'line 2, column 2: Expected ","'],
+    ['{"providers": {', 'line 1, column 16: Expected "}"'],
+    ['{"a": "C:\\Users"}', "line 1, column 7: Unknown escape"],
     ['{"server": {}, "server": {}}', 'line 1, column 16: "server" is given twice'],
     [" \n", "The file is empty"],
     [Buffer.from('{"zoë": 1}', "latin1"), "Save it as UTF-8"],
@@ -88,7 +135,7 @@ describe("loadConfig", () => {
 })
 
 describe("parseJson", () => {
-  it("agrees with JSON.parse on what is JSON, after any one edit", () => {
+  it("reads all that JSON.parse reads, after any one edit", () => {
     const edit = FastCheck.constantFrom("", ...'{}[]",:\\ \n\t0.-eu')
     FastCheck.assert(
       FastCheck.property(
@@ -101,7 +148,10 @@ describe("parseJson", () => {
           const edited = json.slice(0, at) + added + json.slice(at + cut)
           const ours = parseJson(edited)
           FastCheck.pre(Either.isRight(ours) || !ours.left.message.includes("given twice"))
-          expect(ours._tag).toBe(Either.try(() => JSON.parse(edited))._tag)
+          const theirs = Either.try(() => JSON.parse(edited))
+          if (Either.isLeft(theirs)) expect(Either.isLeft(ours) || /,\s*[}\]]/.test(edited)).toBe(true)
+          else if (edited.includes("null")) expect(ours._tag).toBe("Right")
+          else expect(JSON.stringify(Either.getOrThrow(ours))).toBe(JSON.stringify(theirs.right))
         },
       ),
       { numRuns: 2000 },

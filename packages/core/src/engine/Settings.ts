@@ -9,6 +9,8 @@ import type { Homes } from "../workspace/Homes.ts"
 /** An MCP server that threads may name. */
 export interface McpDefinition {
   readonly server: McpServer
+  /** What threads call it, if the config's name is not fit for a tool's. */
+  readonly alias?: string
   /** Replaced wherever a provider reports them. */
   readonly secrets: ReadonlyArray<string>
   /** Why no run can use it, and what to do. */

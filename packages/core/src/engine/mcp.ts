@@ -4,15 +4,17 @@ import { ProviderFailed } from "../provider/errors.ts"
 import type { McpServer, Provider } from "../provider/port.ts"
 import { type McpDefinition, Settings } from "./Settings.ts"
 
+const nameOf = ({ alias, server }: McpDefinition): string => alias ?? server.name
+
 export const requireMcpServers = (
   names: ReadonlyArray<string>,
 ): Effect.Effect<ReadonlyArray<McpDefinition>, McpServerNotFound, Settings> =>
   Effect.flatMap(Settings, ({ mcpServers }) =>
     Effect.forEach(new Set(names), (name) => {
-      const found = mcpServers.find(({ server }) => server.name === name)
+      const found = mcpServers.find((definition) => nameOf(definition) === name)
       if (found !== undefined) return Effect.succeed(found)
       const field = `mcpServers[${names.indexOf(name)}]`
-      const known = mcpServers.map(({ server }) => server.name).join(", ")
+      const known = mcpServers.map(nameOf).join(", ")
       const remedy = known === "" ? 'Define it under "mcpServers" in the config.' : `The known ones are: ${known}.`
       return new McpServerNotFound({ field, message: `${field}: there is no MCP server "${name}". ${remedy}` })
     }),

@@ -138,7 +138,7 @@ export type McpServer = { readonly name: string } & (
       readonly args: ReadonlyArray<string>
       readonly env: Readonly<Record<string, string>>
     }
-  | { readonly transport: "http"; readonly url: string; readonly headers: Readonly<Record<string, string>> }
+  | { readonly transport: "http" | "sse"; readonly url: string; readonly headers: Readonly<Record<string, string>> }
 )
 
 /** A live native thread. The engine runs one operation on it at a time. */

@@ -1,6 +1,7 @@
 import type { Importer } from "@heddle/core"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
+import { anchorEnv } from "./paths.ts"
 
 const hasEnv = Schema.is(Schema.Struct({ env: Schema.Record({ key: Schema.String, value: Schema.String }) }))
 
@@ -12,7 +13,7 @@ export const importerOf = (providers: Readonly<Record<string, unknown>> = {}): E
     const { makeCatalogue } = await import("@heddle/agent/pricing")
     const catalogue = makeCatalogue({ transport: "direct", region: null })
     const configured = Object.values(providers).flatMap((entry) =>
-      hasEnv(entry) ? [{ ...process.env, ...entry.env }] : [],
+      hasEnv(entry) ? [{ ...process.env, ...anchorEnv(entry.env, process.cwd()) }] : [],
     )
     return {
       ...sessionReader({ environments: [process.env, ...configured], readAtif }),

@@ -1,7 +1,7 @@
-export { anchorCommand } from "./command.ts"
 export { exporter } from "./exporter.ts"
 export { importerOf } from "./importer.ts"
 export { anchorServers, mcpServersOf } from "./mcp.ts"
+export { anchorPath, anchorProvider } from "./paths.ts"
 export { providersOf } from "./providers.ts"
 export { EngineConfig } from "./schema.ts"
 export { recorderOf } from "./trajectory.ts"

@@ -14,7 +14,7 @@ const setUp = async (settings = {}) => {
 describe("a thread's mcpServers", () => {
   it("refuses an unknown name, and lists the known ones", async () => {
     const { create, dispatch } = await setUp()
-    const refusal = { field: "mcpServers[1]", message: expect.stringContaining("table, web, broken, unset") }
+    const refusal = { field: "mcpServers[1]", message: expect.stringContaining("table, web, Old Web, broken, unset") }
     const mcpServers = ["web", "constructor"]
     await expect(create("u", "direct", { mcpServers })).rejects.toMatchObject(refusal)
     await expect(dispatch({ type: "thread.update", threadId: "t", mcpServers })).rejects.toThrow(McpServerNotFound)
@@ -42,11 +42,13 @@ describe("a thread's mcpServers", () => {
   })
 
   it.each([
-    [{ a__b: { command: "x" } }, "mcpServers"],
+    [{ a__b: { command: "x" }, "a b": { command: "y" } }, "mcpServers"],
     [{ a: { command: "x", headers: { Authorization: SECRET } } }, "mcpServers.a"],
     [{ a: { url: `http://user:${SECRET}@127.0.0.1/` } }, "mcpServers.a.url"],
     [{ a: { command: "x", env: { T: `\${HEDDLE_TOKEN}` } } }, "mcpServers.a.env.T"],
     [{ a: { command: "x", env: { T: `\${HEDDLE_DATABASE}` } } }, "mcpServers.a.env.T"],
+    [{ a: { command: "x", args: [`\${HEDDLE_TOKEN:-}`] } }, "mcpServers.a.args[0]"],
+    [{ a: { url: `http://127.0.0.1/\${HEDDLE_TOKEN}` } }, "mcpServers.a.url"],
     [{ a: { url: "http://127.0.0.1/", headers: { T: `\${PGPASSWORD}` } } }, "mcpServers.a.headers.T"],
     [{ a: { url: "http://127.0.0.1/", headers: `Bearer ${SECRET}` } }, "mcpServers.a.headers"],
     [{ a: { command: "x", env: [`TOKEN=${SECRET}`] } }, "mcpServers.a.env"],
@@ -57,6 +59,11 @@ describe("a thread's mcpServers", () => {
 })
 
 describe("MCP in the built-in agent", () => {
+  it("reaches a server over SSE, whatever it is called", async () => {
+    const { call } = await setUp({ mcpServers: ["Old Web"] })
+    expect((await call("t", "mcp__Old_Web__whoami")).output).toContain(REVERSED)
+  })
+
   it("gives every tool a valid name of its own, and every kind of result as bounded text", async () => {
     const { use, call, offered } = await setUp()
     expect(await use("refuse")).toMatchObject({ status: "failed", output: "No such row" })

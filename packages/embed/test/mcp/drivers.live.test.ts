@@ -71,6 +71,14 @@ describe.each(agents)("MCP on $name", (agent) => {
     expect(await call("t", name)).toMatchObject({ name, output: expect.not.stringContaining(REVERSED) })
   })
 
+  it("reaches a server over SSE, or says that it cannot", async () => {
+    const { create, call } = await withServers({ agent: await install(agent) })
+    await create("t", "agent", { mcpServers: ["Old Web"], runtimeMode: "full-access" })
+    const { output, message } = await call("t", "mcp__Old_Web__whoami")
+    if (agent === codexAgent) expect(message).toContain("Codex takes no MCP server over SSE")
+    else expect(output).toContain(REVERSED)
+  })
+
   it("fails the run, and names the server, if it does not start", async () => {
     const { create, call } = await withServers({ agent: await install(agent) })
     await create("t", "agent", { mcpServers: ["broken"] })

@@ -5,6 +5,7 @@ import { join } from "node:path"
 import { fileURLToPath } from "node:url"
 import { processTable } from "@heddle/core/process/processTable"
 import { directedByPrompt, type Script } from "@heddle/testkit"
+import { SSEServerTransport } from "@modelcontextprotocol/sdk/server/sse.js"
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js"
 import { onTestFinished, vi } from "vitest"
 import { opened } from "../opened.ts"
@@ -26,17 +27,25 @@ export const calling =
   }
 
 const httpServer = async () => {
+  const streams = new Map()
   const server = createServer(async (request, response) => {
+    const { pathname, searchParams } = new URL(request.url, "http://127.0.0.1")
+    if (pathname === "/messages") return streams.get(searchParams.get("sessionId")).handlePostMessage(request, response)
+    if (pathname === "/sse") {
+      const stream = new SSEServerTransport("/messages", response)
+      streams.set(stream.sessionId, stream)
+      return makeServer().connect(stream)
+    }
     const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: undefined })
     await makeServer().connect(transport)
     await transport.handleRequest(request, response)
   }).listen(0, "127.0.0.1")
   onTestFinished(() => void server.close().closeAllConnections())
   await once(server, "listening")
-  return `http://127.0.0.1:${server.address().port}/mcp`
+  return `http://127.0.0.1:${server.address().port}`
 }
 
-/** Heddle with the servers `table` (stdio), `web` (HTTP), `broken` and `unset`. */
+/** Heddle with the servers `table` (stdio), `web` (HTTP), `Old Web` (SSE), `broken` and `unset`. */
 export const withServers = async (providers) => {
   vi.stubEnv("MY_SECRET", SECRET)
   vi.stubEnv("HEDDLE_TOKEN", "made-up-token")
@@ -44,9 +53,12 @@ export const withServers = async (providers) => {
   onTestFinished(() => void vi.unstubAllEnvs())
   const command = process.execPath
   const env = { TABLE_TOKEN: REFERENCE }
+  const origin = await httpServer()
+  const headers = { Authorization: `Bearer ${REFERENCE}` }
   const mcpServers = {
     table: { command, args: [fileURLToPath(new URL("server.mjs", import.meta.url))], env },
-    web: { url: await httpServer(), headers: { Authorization: `Bearer ${REFERENCE}` } },
+    web: { url: `${origin}/mcp`, headers },
+    "Old Web": { type: "sse", url: `\${NO_ORIGIN:-${origin}}/sse`, headers },
     broken: { command, args: ["-e", "console.error('Bad token', process.env.TABLE_TOKEN)"], env },
     unset: { command, env: { TOKEN: REFERENCE.replace("MY", "NO") } },
   }

@@ -17,7 +17,7 @@ export interface Agent extends Link, Habits {
   readonly forks: boolean
   readonly deletes: boolean
   readonly takesImages: boolean
-  readonly takesHttpMcp: boolean
+  readonly takesMcp: { readonly http: boolean; readonly sse: boolean }
 }
 
 /** Heddle offers no files and no terminal: the agent works in the folder itself. */
@@ -51,6 +51,6 @@ export const startAgent = (transport: Transport): Effect.Effect<Agent, ProviderE
       forks: offers?.sessionCapabilities?.fork !== undefined,
       deletes: offers?.sessionCapabilities?.delete !== undefined,
       takesImages: offers?.promptCapabilities?.image === true,
-      takesHttpMcp: offers?.mcpCapabilities?.http === true,
+      takesMcp: { http: offers?.mcpCapabilities?.http === true, sse: offers?.mcpCapabilities?.sse === true },
     }
   })

@@ -18,7 +18,7 @@ export const Handshake = Schema.Struct({
     Schema.Struct({
       loadSession: Flag,
       promptCapabilities: optional(Schema.Struct({ image: Flag })),
-      mcpCapabilities: optional(Schema.Struct({ http: Flag })),
+      mcpCapabilities: optional(Schema.Struct({ http: Flag, sse: Flag })),
       sessionCapabilities: optional(
         Schema.Struct({
           resume: optional(Schema.Object),

@@ -2,8 +2,8 @@ import type { McpServer as AcpMcpServer } from "@agentclientprotocol/sdk/unstabl
 import {
   HistoryUnavailable,
   type McpServer,
+  mcpTransportRefused,
   type ProviderError,
-  ProviderFailed,
   type SessionOrigin,
   type SessionSettings,
 } from "@heddle/core"
@@ -45,7 +45,7 @@ const pairs = (record: Readonly<Record<string, string>>) =>
 const toAcp = (server: McpServer): AcpMcpServer =>
   server.transport === "stdio"
     ? { name: server.name, command: server.command, args: [...server.args], env: pairs(server.env) }
-    : { type: "http", name: server.name, url: server.url, headers: pairs(server.headers) }
+    : { type: server.transport, name: server.name, url: server.url, headers: pairs(server.headers) }
 
 export const openHistory = (
   agent: Agent,
@@ -54,11 +54,8 @@ export const openHistory = (
   memory: Memory,
 ): Effect.Effect<Opened, ProviderError | HistoryUnavailable> =>
   Effect.gen(function* () {
-    const remote = mcpServers.find(({ transport }) => transport === "http")
-    if (remote !== undefined && !agent.takesHttpMcp) {
-      const message = `${agent.name} takes no MCP server over HTTP. Remove "${remote.name}" from the thread's mcpServers.`
-      return yield* new ProviderFailed({ message })
-    }
+    const remote = mcpServers.find(({ transport }) => transport !== "stdio" && !agent.takesMcp[transport])
+    if (remote !== undefined) return yield* mcpTransportRefused(agent.name, remote)
     const place = { cwd, mcpServers: mcpServers.map(toAcp) }
 
     if (start.way === "new") {

@@ -48,7 +48,7 @@ const McpServer = Schema.Union(
     args: Schema.Array(Schema.String),
     env: Values,
   }),
-  Schema.Struct({ name: Schema.String, transport: Schema.Literal("http"), url: Schema.String, headers: Values }),
+  Schema.Struct({ name: Schema.String, transport: Schema.Literal("http", "sse"), url: Schema.String, headers: Values }),
 )
 
 const Launch = Schema.Struct({

@@ -1,4 +1,10 @@
-import { HistoryUnavailable, type Provider, ProviderNotLoggedIn, type ProviderStatus } from "@heddle/core"
+import {
+  HistoryUnavailable,
+  mcpTransportRefused,
+  type Provider,
+  ProviderNotLoggedIn,
+  type ProviderStatus,
+} from "@heddle/core"
 import * as Effect from "effect/Effect"
 import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Exit from "effect/Exit"
@@ -79,6 +85,8 @@ export const codexProvider = (options: {
 
     open: (origin, settings) =>
       Effect.gen(function* () {
+        const overSse = settings.mcpServers?.find(({ transport }) => transport === "sse")
+        if (overSse !== undefined) return yield* mcpTransportRefused("Codex", overSse)
         const server = yield* appServer
         if (!server.loggedIn) {
           return yield* new ProviderNotLoggedIn({ message: `${NOT_LOGGED_IN.reason} ${NOT_LOGGED_IN.remedy}` })

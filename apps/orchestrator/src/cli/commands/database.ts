@@ -1,12 +1,12 @@
 import * as Effect from "effect/Effect"
 import { isDatabaseUrl } from "../../config/databaseUrl.ts"
 import { UsageError } from "../errors.ts"
-import { text } from "../syntax/parameters.ts"
+import { path, text } from "../syntax/parameters.ts"
 
 export const database = text("database", "URL", "A PostgreSQL store, postgres://… (default: HEDDLE_DATABASE)")
 /** It is taken so that the refusal can say what to do instead. */
 export const refusedDatabase = text("database", "URL", "Refused: on PostgreSQL, use pg_dump and pg_restore")
-export const shared = text("shared", "DIR", "Where snapshots and private folders are (default: the data folder)")
+export const shared = path("shared", "DIR", "Where snapshots and private folders are (default: the data folder)")
 
 /** The error does not repeat the URL: where the password is in a malformed one cannot be told. */
 export const checkedUrl = (url: string, source: string): Effect.Effect<string, UsageError> =>

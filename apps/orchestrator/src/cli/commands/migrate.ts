@@ -5,7 +5,7 @@ import { passwordsIn, withoutPassword } from "../../config/databaseUrl.ts"
 import { unservedFolder } from "../connection/exclusive.ts"
 import { renderMigrated, renderStep, STEP_NAMES } from "../render/migration.ts"
 import { command } from "../syntax/command.ts"
-import { text, valued } from "../syntax/parameters.ts"
+import { path, valued } from "../syntax/parameters.ts"
 import { CLEAR_LINE, type Output, print, printJson, Terminal } from "../terminal/Terminal.ts"
 import { checkedUrl } from "./database.ts"
 import { data, json, suggestion } from "./shared.ts"
@@ -36,7 +36,7 @@ export const migrate = command(
   },
   {
     to: valued("to", "URL", "The database, postgres://…"),
-    shared: text("shared", "DIR", "Copy the snapshots and private folders to this folder"),
+    shared: path("shared", "DIR", "Copy the snapshots and private folders to this folder"),
     json,
     data,
   },

@@ -3,7 +3,7 @@ import * as Options from "@effect/cli/Options"
 import * as Effect from "effect/Effect"
 import { dataFolderOf } from "../connection/dataFolder.ts"
 import { command } from "../syntax/command.ts"
-import { flag, integer, text, valued } from "../syntax/parameters.ts"
+import { flag, integer, path, valued } from "../syntax/parameters.ts"
 import { Terminal } from "../terminal/Terminal.ts"
 import { backingOf, cluster, drain } from "./cluster.ts"
 import { database, shared } from "./database.ts"
@@ -25,7 +25,7 @@ export const serve = command(
     link: flag("link", "Print the explorer's sign-in link, which holds the token, also into a pipe or a file"),
     noLink: flag("no-link", "Do not print that link, even on a terminal"),
     data,
-    config: text("config", "FILE", "The configuration (default: config.json in the data folder)"),
+    config: path("config", "FILE", "The configuration (default: config.json in the data folder)"),
     database,
     cluster,
     shared,
@@ -39,15 +39,16 @@ export const serve = command(
       const again = yield* Effect.forkScoped(Effect.zipRight(stopped, Effect.flatten(trap("SIGINT"))))
       const backing = yield* backingOf(input, Effect.asVoid(again.await))
       const folder = dataFolderOf(input)
-      const { loadConfig } = yield* Effect.promise(() => import("../../config/load.ts"))
+      const { configFileOf, loadConfig } = yield* Effect.promise(() => import("../../config/load.ts"))
       const config = yield* loadConfig({ file: input.config, data: folder })
+      const configFile = configFileOf({ file: input.config, data: folder })
       const server = yield* Effect.promise(() => import("../../server/serve.ts"))
       // In the bundle, this URL is the launcher's: dist/heddle.js.
       const explorer = fileURLToPath(new URL("web", import.meta.url))
       const { host, port, link, noLink } = input
       // What goes into a pipe or a file is often kept as a log.
       const printsLink = !noLink && (link || out.device !== "pipe")
-      const serving = server.serve({ data: folder, backing, config, host, port, explorer, printsLink })
+      const serving = server.serve({ data: folder, backing, config, configFile, host, port, explorer, printsLink })
       yield* Effect.raceFirst(serving, stopped)
     }),
 )

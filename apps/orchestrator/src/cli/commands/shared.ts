@@ -2,10 +2,10 @@ import * as Options from "@effect/cli/Options"
 import { type ModelSelection, RuntimeMode } from "@heddle/contracts"
 import type { Location } from "../connection/Backend.ts"
 import { commandLine } from "../render/text.ts"
-import { argument, choice, flag, integer, optional, text, usd, valued } from "../syntax/parameters.ts"
+import { argument, choice, flag, integer, optional, path, text, usd, valued } from "../syntax/parameters.ts"
 
-export const data = text("data", "DIR", "The data folder (default: your user data folder)")
-export const config = text("config", "FILE", "The configuration, unless a server is running")
+export const data = path("data", "DIR", "The data folder (default: your user data folder)")
+export const config = path("config", "FILE", "The configuration, unless a server is running")
 export const json = flag("json", "Print JSON")
 
 export const common = { json, data, config }
@@ -38,7 +38,7 @@ export const setupSettings = (input: {
 export const before = flag("before", "Start just before the run, with the files as it found them")
 
 export const agentOptions = {
-  folder: text("folder", "DIR", "The folder that the agent works in"),
+  folder: path("folder", "DIR", "The folder that the agent works in"),
   mode: choice("mode", RuntimeMode.literals, "approval-required, auto-accept-edits or full-access"),
   instructions: text("instructions", "TEXT", "Added to the agent's system prompt"),
   mcp: valued("mcp", "NAME", "An MCP server from the config. Repeat it to name several").pipe(

@@ -1,27 +1,13 @@
-import { existsSync } from "node:fs"
-import { join, resolve } from "node:path"
 import type { ProviderInfo, SetupCheck } from "@heddle/contracts"
 import { checkMachine } from "@heddle/core/setup"
 import * as Effect from "effect/Effect"
 import { findServer } from "../../server/discovery.ts"
 import type { Failure } from "../errors.ts"
+import { checkConfig } from "./config.ts"
 import { checkBacking, type GivenBacking } from "./database.ts"
 
 const failed = (name: string) => (failure: Failure) =>
   Effect.succeed<SetupCheck>({ name, status: "error", detail: failure.message })
-
-const checkConfig = (data: string, file: string | undefined) =>
-  Effect.gen(function* () {
-    const { loadConfig } = yield* Effect.promise(() => import("../../config/load.ts"))
-    yield* loadConfig({ file, data })
-    const path = resolve(file ?? join(data, "config.json"))
-    const check: SetupCheck = {
-      name: "Config",
-      status: "ok",
-      detail: existsSync(path) ? path : "None, so the defaults apply.",
-    }
-    return check
-  }).pipe(Effect.catchAll(failed("Config")))
 
 const checkProvider = (
   provider: Pick<ProviderInfo, "instanceId" | "available" | "version" | "reason" | "remedy">,
@@ -63,7 +49,7 @@ const checkWithoutServer = (data: string, file: string | undefined, onPostgres: 
 
 export const runChecks = (data: string, file: string | undefined, given: GivenBacking) =>
   Effect.gen(function* () {
-    const local = [...(yield* checkMachine(data)), yield* checkConfig(data, file)]
+    const local = [...(yield* checkMachine(data)), ...(yield* checkConfig(data, file))]
     const backing = yield* checkBacking(data, given)
     const onPostgres = backing.some(({ name }) => name === "Database")
     const served = yield* Effect.gen(function* () {

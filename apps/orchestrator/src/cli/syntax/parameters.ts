@@ -1,5 +1,6 @@
 import * as Args from "@effect/cli/Args"
 import * as Options from "@effect/cli/Options"
+import { expandHome } from "@heddle/core/data/home"
 import * as Option from "effect/Option"
 
 export const flag = (name: string, description: string) =>
@@ -14,6 +15,10 @@ export const optional = <A>(option: Options.Options<A>) =>
 
 export const text = (name: string, placeholder: string, description: string) =>
   optional(valued(name, placeholder, description))
+
+/** A shell leaves the `~` in `--data=~/threads`, and in anything quoted. */
+export const path = (name: string, placeholder: "DIR" | "FILE", description: string) =>
+  optional(Options.map(valued(name, placeholder, description), expandHome))
 
 export const integer = (name: string, description: string, range: { readonly min: number; readonly max?: number }) =>
   valued(name, "N", description).pipe(

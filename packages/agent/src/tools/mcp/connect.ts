@@ -1,5 +1,6 @@
 import { MCP_CALL_SECONDS, MCP_START_SECONDS, type McpServer, mcpStartFailure, type ProviderFailed } from "@heddle/core"
 import { Client } from "@modelcontextprotocol/sdk/client/index.js"
+import { SSEClientTransport } from "@modelcontextprotocol/sdk/client/sse.js"
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js"
 import { CallToolResultSchema, ErrorCode, McpError, type Tool } from "@modelcontextprotocol/sdk/types.js"
 import * as Effect from "effect/Effect"
@@ -10,6 +11,8 @@ import { resultText } from "./result.ts"
 import { StdioTransport } from "./StdioTransport.ts"
 
 const GOODBYE_MS = 1_000
+
+const REMOTE = { http: StreamableHTTPClientTransport, sse: SSEClientTransport }
 
 const reasonOf = (error: unknown): string => {
   if (!(error instanceof Error)) return String(error)
@@ -35,7 +38,7 @@ export const connect = (server: McpServer, cwd: string): Effect.Effect<McpConnec
     const transport =
       server.transport === "stdio"
         ? new StdioTransport(server, cwd)
-        : new StreamableHTTPClientTransport(new URL(server.url), { requestInit: { headers: server.headers } })
+        : new REMOTE[server.transport](new URL(server.url), { requestInit: { headers: server.headers } })
     const explain = (error: unknown): string =>
       [reasonOf(error), transport instanceof StdioTransport && transport.lastWords].filter(Boolean).join(": ")
 

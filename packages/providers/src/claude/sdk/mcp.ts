@@ -4,7 +4,7 @@ import { MCP_CALL_SECONDS, type McpServer, mcpStartFailure, type ProviderFailed 
 const configOf = (server: McpServer): McpServerConfig => ({
   ...(server.transport === "stdio"
     ? { type: "stdio", command: server.command, args: [...server.args], env: server.env }
-    : { type: "http", url: server.url, headers: server.headers }),
+    : { type: server.transport, url: server.url, headers: server.headers }),
   timeout: MCP_CALL_SECONDS * 1000,
 })
 
