@@ -7,7 +7,7 @@ import { responsesDialect } from "../model/responses.ts"
 import type { Agent } from "./Agent.ts"
 
 /** Everything that would reach the network, or read the machine's shell profile, is off. */
-const configToml = (modelUrl: string): string => `model = "gpt-5.5"
+const configToml = (modelUrl: string, model: string | null): string => `${model === null ? "" : `model = "${model}"`}
 model_provider = "scripted"
 check_for_update_on_startup = false
 web_search = "disabled"
@@ -47,16 +47,16 @@ unbounded_connection_retries = false
 exclude = ["SCRIPTED_API_KEY"]
 `
 
-export const codexAgent: Agent = {
-  name: "codex",
-  instanceId: "codex",
+const codexOn = (name: string, model: string | null): Agent => ({
+  name,
+  instanceId: name,
   dialect: responsesDialect,
 
   install: ({ home, modelUrl }) =>
     Effect.sync(() => {
-      const codexHome = join(home, ".codex")
+      const codexHome = join(home, `.${name}`)
       mkdirSync(codexHome, { recursive: true })
-      writeFileSync(join(codexHome, "config.toml"), configToml(modelUrl))
+      writeFileSync(join(codexHome, "config.toml"), configToml(modelUrl, model))
 
       const command = createRequire(import.meta.url).resolve("@openai/codex/bin/codex.js")
       const env = { HOME: home, CODEX_HOME: codexHome, SCRIPTED_API_KEY: "made-up" }
@@ -68,5 +68,11 @@ export const codexAgent: Agent = {
       }
     }),
 
-  provider: (transport) => codexProvider({ instanceId: "codex", transport }),
-}
+  provider: (transport) => codexProvider({ instanceId: name, transport }),
+})
+
+/** Codex on a model that calls its tools directly. */
+export const codexAgent = codexOn("codex", "gpt-5.5")
+
+/** Codex on its own default model, which calls them from scripts. */
+export const codexDefaultAgent = codexOn("codex-default", null)

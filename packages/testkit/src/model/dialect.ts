@@ -43,8 +43,9 @@ export interface Usage {
 }
 
 /**
- * The dialects of the agent programs read only `blocks` and `usage`. In answer to a native compaction,
- * the text is the summary, and there is none if the text is empty or `stop` is set.
+ * The dialects of the agent programs read `blocks` and `usage`. Codex's also reads `model`, and Claude Code's a refusal
+ * in `stop`. In answer to a native compaction, the text is the summary, and there is none if the text is empty or
+ * `stop` is set.
  */
 export interface Answer {
   readonly blocks: ReadonlyArray<Block>
@@ -56,6 +57,8 @@ export interface Answer {
   /** Anthropic's `usage.iterations`. */
   readonly iterations?: ReadonlyArray<Usage & { readonly type: "message" | "compaction"; readonly model?: string }>
 }
+
+export const UNKNOWN_MODEL = "no-such-model"
 
 export type Refusal = "unauthorized" | "rate_limited" | "server_error" | "too_long"
 
@@ -126,6 +129,8 @@ export interface Dialect {
     request: WireRequest & { readonly serial: number },
   ) => { readonly opening: ReadonlyArray<ServerSentEvent>; readonly closing: ReadonlyArray<ServerSentEvent> }
   readonly refuse: (refusal: Refusal) => HttpError
+  /** The answer to a request for `UNKNOWN_MODEL`. Without it, every model exists. */
+  readonly unknownModel?: HttpError
   /** The refusal as it comes in mid-stream. By default an `error` event with the body of `refuse`. */
   readonly refuseInStream?: (refusal: Refusal) => ServerSentEvent
   /** The JSON that answers a request of the agent's own, such as a count of tokens. It never reaches the script. */

@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema"
-import type { Block, Dialect, ModelCall, ModelMessage, Refusal } from "./dialect.ts"
+import { type Block, type Dialect, type ModelCall, type ModelMessage, type Refusal, UNKNOWN_MODEL } from "./dialect.ts"
 import { argumentText, event, halves } from "./events.ts"
 
 const Part = Schema.Struct({ type: Schema.String, text: Schema.optional(Schema.String) })
@@ -126,7 +126,7 @@ const startAndDeltas = (block: Spoken, toolId: string): readonly [object, Readon
 
 const streamWith =
   (spelling: typeof spell): Dialect["stream"] =>
-  ({ blocks, usage }, { body, serial }) => {
+  ({ blocks, usage, stop }, { body, serial }) => {
     const call = parse(body)
     const spoken = blocks.flatMap((block) => spelling(block, call))
     const message = {
@@ -145,12 +145,16 @@ const streamWith =
         event("content_block_stop", { index }),
       ]
     })
-    const stop_reason = spoken.some(({ type }) => type === "tool") ? "tool_use" : "end_turn"
+    // Claude Code falls back to another model only for a refusal in a category that it knows.
+    const delta =
+      stop === "refusal"
+        ? { stop_reason: "refusal", stop_details: { type: "refusal", category: "cyber" } }
+        : { stop_reason: spoken.some(({ type }) => type === "tool") ? "tool_use" : "end_turn" }
     return {
       opening: [event("message_start", { message }), ...content.slice(0, -1)],
       closing: [
         ...content.slice(-1),
-        event("message_delta", { delta: { stop_reason }, usage: { output_tokens: usage.output } }),
+        event("message_delta", { delta, usage: { output_tokens: usage.output } }),
         event("message_stop"),
       ],
     }
@@ -169,6 +173,10 @@ export const messagesDialect: Dialect = {
   path: "/v1/messages",
   parse,
   stream: streamWith(spell),
+  unknownModel: {
+    status: 404,
+    body: { type: "error", error: { type: "not_found_error", message: `model: ${UNKNOWN_MODEL}` } },
+  },
   refuse: (refusal) => {
     const [status, type, message] = REFUSALS[refusal]
     return { status, body: { type: "error", error: { type, message } } }

@@ -1,8 +1,20 @@
 import * as Schema from "effect/Schema"
-import type { Block, Dialect, ModelMessage, Refusal, ServerSentEvent } from "./dialect.ts"
+import { isNestedTool, scriptLine, usesCodeMode } from "./codeMode.ts"
+import {
+  type Block,
+  type Dialect,
+  type ModelMessage,
+  type Refusal,
+  type ServerSentEvent,
+  UNKNOWN_MODEL,
+} from "./dialect.ts"
 import { argumentText, event, halves } from "./events.ts"
 
-const Part = Schema.Struct({ type: Schema.String, text: Schema.optional(Schema.String) })
+const Part = Schema.Struct({
+  type: Schema.String,
+  text: Schema.optional(Schema.String),
+  encrypted_content: Schema.optional(Schema.String),
+})
 
 const decodeRequest = Schema.decodeUnknownSync(
   Schema.Struct({
@@ -32,7 +44,11 @@ const ADDED_BY_CODEX = [
 
 const textsOf = (parts: InputItem["content"]): ReadonlyArray<string> => (parts ?? []).flatMap(({ text }) => text ?? [])
 
-const messagesOf = ({ role, content, output }: InputItem): ReadonlyArray<ModelMessage> => {
+const messagesOf = ({ type, role, content, output }: InputItem): ReadonlyArray<ModelMessage> => {
+  // A subagent's task is its prompt. The real model encrypts it, and the scripted one does not.
+  if (type === "agent_message") {
+    return (content ?? []).flatMap(({ encrypted_content: text }) => (text === undefined ? [] : { role: "user", text }))
+  }
   if (output !== undefined) {
     return [{ role: "tool", text: typeof output === "string" ? output : textsOf(output).join("\n") }]
   }
@@ -71,19 +87,24 @@ const reasoning = (id: string, text: string): Output => {
   }
 }
 
-const functionCall = (id: string, name: string, input: object | string): Output => ({
-  streamed: [],
-  item: { type: "function_call", id: `fc_${id}`, call_id: `call_${id}`, name, arguments: argumentText(input) },
-})
+/** These take plain text, and not JSON. */
+const FREEFORM_TOOLS = ["exec", "apply_patch"]
 
 /** Codex offers the tools of an MCP server, and those for subagents, in a namespace: `NAMESPACE__TOOL`. */
-const namespacedCall = (id: string, fullName: string, input: object | string): Output => {
-  const [, namespace, name = fullName] = /^(mcp__.+?|multi_agent_v1)__(.+)$/.exec(fullName) ?? []
-  const call = functionCall(id, name, input)
-  return namespace === undefined ? call : { ...call, item: { ...call.item, namespace } }
+const NAMESPACED = /^(mcp__.+?|multi_agent_v1|collaboration|clock)__(.+)$/
+
+const toolCall = (id: string, fullName: string, input: object | string): Output => {
+  const [, namespace, name = fullName] = NAMESPACED.exec(fullName) ?? []
+  const call_id = `call_${id}`
+  const item = FREEFORM_TOOLS.includes(name)
+    ? { type: "custom_tool_call", id: `ctc_${id}`, call_id, name, input }
+    : { type: "function_call", id: `fc_${id}`, call_id, name, arguments: argumentText(input), namespace }
+  return { streamed: [], item }
 }
 
-const outputOf = (block: Block, id: string): Output => {
+const outputOf = (block: Block, id: string, codeMode: boolean): Output => {
+  const call = (name: string, input: object | string): Output =>
+    codeMode && isNestedTool(name) ? toolCall(id, "exec", scriptLine(name, input)) : toolCall(id, name, input)
   switch (block.type) {
     case "text":
       return message(id, block.text)
@@ -92,18 +113,21 @@ const outputOf = (block: Block, id: string): Output => {
     case "redacted_reasoning":
       return reasoning(id, "")
     case "tool_call":
-      return namespacedCall(id, block.name, block.input)
+      return call(block.name, block.input)
     case "plan":
       return message(id, `<proposed_plan>\n${block.text}\n</proposed_plan>`)
     case "shell":
       // A login shell would read the machine's own profile.
-      return functionCall(id, "exec_command", { cmd: block.command, login: false })
+      return call("exec_command", { cmd: block.command, login: false })
     case "steps":
-      return functionCall(id, "update_plan", { plan: block.steps.map((step) => ({ step, status: "pending" })) })
+      return call("update_plan", { plan: block.steps.map((step) => ({ step, status: "pending" })) })
     case "question": {
+      if (codeMode) {
+        return call("request_user_input_async", { questions: [{ title: block.question, options: block.options }] })
+      }
       const options = block.options.map((label) => ({ label, description: label }))
       const questions = [{ id: "choice", header: "Choice", question: block.question, options }]
-      return functionCall(id, "request_user_input", { questions })
+      return call("request_user_input", { questions })
     }
     case "write": {
       const lines = block.content.replace(/\n$/, "").split("\n")
@@ -113,8 +137,7 @@ const outputOf = (block: Block, id: string): Output => {
         ...lines.map((line) => `+${line}`),
         "*** End Patch",
       ]
-      const call = { id: `ctc_${id}`, call_id: `call_${id}`, name: "apply_patch", input: patch.join("\n") }
-      return { streamed: [], item: { type: "custom_tool_call", ...call } }
+      return call("apply_patch", patch.join("\n"))
     }
   }
 }
@@ -143,10 +166,10 @@ export const responsesDialect: Dialect = {
     }
   },
 
-  stream: ({ blocks, usage }, { serial }) => {
+  stream: ({ blocks, usage, model }, { serial, body }) => {
     const id = `resp_${serial}`
     const events = blocks.flatMap((block, index) => {
-      const { streamed, item } = outputOf(block, `${serial}_${index}`)
+      const { streamed, item } = outputOf(block, `${serial}_${index}`, usesCodeMode(body))
       return [...streamed, event("response.output_item.done", { item })]
     })
     const input = usage.input + (usage.cacheRead ?? 0)
@@ -156,10 +179,23 @@ export const responsesDialect: Dialect = {
       output_tokens: usage.output,
       total_tokens: input + usage.output,
     }
+    // This header is how Codex learns that another model has answered.
+    const headers = model === undefined ? undefined : { "openai-model": model }
     return {
-      opening: [event("response.created", { response: { id } }), ...events.slice(0, -1)],
+      opening: [event("response.created", { response: { id, headers } }), ...events.slice(0, -1)],
       closing: [...events.slice(-1), event("response.completed", { response: { id, usage: tokens } })],
     }
+  },
+
+  unknownModel: {
+    status: 404,
+    body: {
+      error: {
+        type: "invalid_request_error",
+        code: "model_not_found",
+        message: `The model \`${UNKNOWN_MODEL}\` does not exist or you do not have access to it.`,
+      },
+    },
   },
 
   refuse: (refusal) => {

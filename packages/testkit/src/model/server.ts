@@ -5,6 +5,7 @@ import * as Queue from "effect/Queue"
 import type * as Scope from "effect/Scope"
 import { replyTokens } from "./api/tokens.ts"
 import type { Answer, Dialect, Fault, HttpError, Refusal, ServerSentEvent, Usage, WireRequest } from "./dialect.ts"
+import { UNKNOWN_MODEL } from "./dialect.ts"
 import { receivedHistory } from "./history.ts"
 import { directedByPrompt, type ModelRequest, type Refused, type Script, type Streamed } from "./script.ts"
 
@@ -112,6 +113,11 @@ export const scriptedModel = (
       }
       const call = dialect.parse(body, headers, path)
       const request = { ...call, history: receivedHistory(call.messages), transport: dialect.transport, headers, body }
+
+      if (call.model === UNKNOWN_MODEL && dialect.unknownModel !== undefined) {
+        writeError(response, dialect.unknownModel)
+        return
+      }
 
       const { rules } = dialect
       const window = typeof options.window === "function" ? options.window(call.model) : options.window

@@ -1,0 +1,22 @@
+/** Codex gives its newer models one tool, `exec`, which runs JavaScript. They call most other tools from there. */
+import * as Schema from "effect/Schema"
+import type { Block } from "./dialect.ts"
+
+const hasToolsItem = Schema.is(Schema.Struct({ type: Schema.Literal("additional_tools") }))
+const hasInput = Schema.is(Schema.Struct({ input: Schema.Array(Schema.Unknown) }))
+
+export const usesCodeMode = (body: unknown): boolean => hasInput(body) && body.input.some((item) => hasToolsItem(item))
+
+/** The line of a script that calls a tool, and gives the model its result. */
+export const scriptLine = (tool: string, input: object | string): string =>
+  `text(await tools.${tool.replaceAll("-", "_")}(${JSON.stringify(input)}))`
+
+export const script = (...lines: ReadonlyArray<string>): Block => ({
+  type: "tool_call",
+  name: "exec",
+  input: lines.join("\n"),
+})
+
+/** The tools that a model in code mode can reach only from a script. */
+export const isNestedTool = (name: string): boolean =>
+  /^(exec_command|write_stdin|apply_patch|update_plan|view_image|mcp__.*)$/.test(name)
