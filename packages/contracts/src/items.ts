@@ -17,7 +17,8 @@ export const FileChange = Schema.Struct({
 }).annotations({ identifier: "FileChange" })
 export type FileChange = typeof FileChange.Type
 
-export const ItemStatus = openLiteral("running", "completed", "failed", "declined", "interrupted")
+/** A `blocked` item was part of a prompt that a user's hook refused. No model is ever given it. */
+export const ItemStatus = openLiteral("running", "completed", "failed", "declined", "interrupted", "blocked")
 export type ItemStatus = typeof ItemStatus.Type
 
 export const InputIntent = openLiteral("turn_start", "queued_turn", "steer", "continuation")

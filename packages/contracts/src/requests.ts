@@ -8,8 +8,17 @@ export const Question = Schema.Struct({
   header: optional(Schema.String),
   options: Schema.Array(Schema.Struct({ label: Schema.String, description: optional(Schema.String) })),
   multiSelect: Schema.Boolean,
+  /** The answer goes to the agent alone. The log has "[secret]" in its place, and a client must not show or keep it. */
+  isSecret: optional(Schema.Boolean),
 }).annotations({ identifier: "Question" })
 export type Question = typeof Question.Type
+
+/** Something beyond the agent's sandbox. `target` is a host, a path or a pattern, and without one it is all of them. */
+export const Access = Schema.Struct({
+  kind: openLiteral("network", "read", "write"),
+  target: optional(Schema.String),
+}).annotations({ identifier: "Access" })
+export type Access = typeof Access.Type
 
 /** What an agent asks. A `question` takes answers, and every other kind a decision. */
 export const Ask = Schema.Struct({
@@ -21,6 +30,8 @@ export const Ask = Schema.Struct({
   toolName: optional(Schema.String),
   input: Schema.optional(Schema.Unknown),
   questions: optional(Schema.Array(Question)),
+  /** What accepting also allows. */
+  access: optional(Schema.Array(Access)),
 })
 export type Ask = typeof Ask.Type
 

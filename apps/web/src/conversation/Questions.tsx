@@ -17,7 +17,7 @@ interface FieldProps {
 
 const Field = ({ question, answer: { chosen, typed } = UNANSWERED, onChange }: FieldProps): ReactNode => {
   const name = useId()
-  const { header, options, multiSelect } = question
+  const { header, options, multiSelect, isSecret } = question
   const choose = (label: string, checked: boolean): void => {
     if (!multiSelect) onChange({ chosen: [label], typed: "" })
     else onChange({ chosen: checked ? [...chosen, label] : chosen.filter((other) => other !== label), typed })
@@ -43,6 +43,8 @@ const Field = ({ question, answer: { chosen, typed } = UNANSWERED, onChange }: F
         </label>
       ))}
       <input
+        type={isSecret ? "password" : "text"}
+        autoComplete={isSecret ? "off" : undefined}
         aria-label={ownAnswer}
         placeholder={ownAnswer}
         value={typed}
@@ -64,7 +66,9 @@ export const Questions = ({ request, pending, onReply }: QuestionsProps): ReactN
   const give = (questionId: string, answer: Answer): void => {
     const next = new Map(given).set(questionId, answer)
     setGiven(next)
-    keepAnswers(request, next)
+    // What is kept lies in the browser's storage, and may end up in the draft of a message.
+    const isSecret = (id: string): boolean => questions.some((question) => question.id === id && question.isSecret)
+    keepAnswers(request, new Map([...next].filter(([id]) => !isSecret(id))))
   }
   const answers = questions.map(({ id }) => [id, listOf(given.get(id))] as const)
   return (

@@ -27,7 +27,7 @@ interface RequestProps {
 export const Request = ({ store, request }: RequestProps): ReactNode => {
   const heddle = useHeddle()
   const { run, pending, error } = useAction()
-  const { id: requestId, threadId, kind, reason, command, cwd, changes, input } = request
+  const { id: requestId, threadId, kind, reason, command, cwd, changes, input, access = [] } = request
   const reply = (response: Reply): Promise<void> => {
     const respond = () =>
       send(heddle, { type: "request.respond", commandId: newId(), threadId, requestId, ...response })
@@ -50,6 +50,12 @@ export const Request = ({ store, request }: RequestProps): ReactNode => {
       )}
       {changes && <Changes changes={changes} />}
       {input !== undefined && <Verbatim label="Input" text={asText(input)} />}
+      {access.map(({ kind: right, target }) => (
+        <p key={`${right} ${target}`}>
+          <strong>This also gives it {right} access</strong> to{" "}
+          {target === undefined ? "everything" : <code>{target}</code>}
+        </p>
+      ))}
       {kind === "question" ? (
         <Questions request={request} pending={pending} onReply={reply} />
       ) : (

@@ -31,7 +31,7 @@ export const Handoff = ({ item }: Props<"handoff">): ReactNode => (
       item={item}
       icon={item.mergedFrom ? GitMerge : ArrowRightLeft}
       title={handoffTitle(item)}
-      detail="what the model was told"
+      detail={item.status === "blocked" ? "the model was not told" : "what the model was told"}
     >
       {item.mergedFrom && <a href={conversationOf(item.mergedFrom)}>Open the fork</a>}
       <Verbatim label="Handoff" text={item.text} />

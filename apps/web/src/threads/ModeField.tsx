@@ -26,7 +26,7 @@ const MODES: ReadonlyArray<Mode> = [
   ASK_FIRST,
   {
     name: "Accept edits",
-    means: "Only commands wait for you.",
+    means: "Edits go ahead. Commands that write wait for you.",
     settings: { runtimeMode: "auto-accept-edits", interactionMode: "default" },
   },
   {

@@ -22,7 +22,7 @@ const blocksOf = (item: Item): ReadonlyArray<string> => {
     case "user_message": {
       const label = item.synthetic ? "Heddle" : item.inputIntent === "steer" ? "User, steering" : "User"
       const attached = item.attachments.map(({ name, mimeType }) => `Attached: ${inline(`${name} (${mimeType})`)}`)
-      return [`## ${label}`, fenced(item.text, "text"), ...attached]
+      return [heading(`## ${label}`), fenced(item.text, "text"), ...attached]
     }
     case "assistant_message":
       return [heading("### Assistant"), quoted(inert(item.text))]

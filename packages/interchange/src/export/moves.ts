@@ -14,7 +14,8 @@ export interface Move {
 }
 
 const kindOf = (item: Item): Move["kind"] | null => {
-  if (item.type === "user_message") return "user"
+  // A trajectory may be trained on or imported, and either would give the text to a model.
+  if (item.type === "user_message") return item.status === "blocked" ? null : "user"
   if (item.type === "compaction") return item.status === "completed" ? "compaction" : null
   return item.type === "assistant_message" || item.type === "reasoning" || callOf(item) !== null ? "reply" : null
 }

@@ -155,13 +155,44 @@ const request = <const Method extends string, Fields extends Schema.Struct.Field
 
 const reason = optional(Schema.String)
 
+const Paths = optional(Schema.Array(Schema.String))
+
+/** What Codex wants beyond its sandbox. `entries` is to replace `read` and `write`, and for now repeats them. */
+export const Permissions = Schema.Struct({
+  network: optional(Schema.Struct({ enabled: optional(Schema.Boolean) })),
+  fileSystem: optional(
+    Schema.Struct({
+      read: Paths,
+      write: Paths,
+      entries: optional(
+        Schema.Array(
+          Schema.Struct({
+            access: Schema.String,
+            path: Schema.Struct({
+              path: optional(Schema.String),
+              pattern: optional(Schema.String),
+              value: optional(
+                Schema.Struct({ kind: Schema.String, path: optional(Schema.String), subpath: optional(Schema.String) }),
+              ),
+            }),
+          }),
+        ),
+      ),
+    }),
+  ),
+})
+export type Permissions = typeof Permissions.Type
+
 const ServerRequest = Schema.Union(
   request("item/commandExecution/requestApproval", {
     reason,
     command: optional(Schema.String),
     cwd: optional(Schema.String),
+    kind: optional(Schema.String),
+    networkApprovalContext: optional(Schema.Struct({ host: Schema.String, protocol: Schema.String })),
+    additionalPermissions: optional(Permissions),
   }),
-  request("item/fileChange/requestApproval", { reason, itemId: Schema.String }),
+  request("item/fileChange/requestApproval", { reason, itemId: Schema.String, grantRoot: optional(Schema.String) }),
   request("item/permissions/requestApproval", { reason, permissions: AnyObject }),
   request("item/tool/requestUserInput", {
     itemId: Schema.String,
@@ -170,6 +201,7 @@ const ServerRequest = Schema.Union(
         id: Schema.String,
         header: optional(Schema.String),
         question: Schema.String,
+        isSecret: optional(Schema.Boolean),
         options: optional(Schema.Array(Schema.Struct({ label: Schema.String, description: optional(Schema.String) }))),
       }),
     ),

@@ -1,22 +1,53 @@
-import type { Ask, FileChange, JsonObject, Reply } from "@heddle/contracts"
+import { type Access, type Ask, decodeOrNone, type FileChange, type JsonObject, type Reply } from "@heddle/contracts"
 import { mcpToolName } from "@heddle/core"
+import * as Option from "effect/Option"
 import * as Record from "effect/Record"
-import type { ServerRequest } from "./frames.ts"
+import { Permissions, type ServerRequest } from "./frames.ts"
+
+/** Codex's sandbox keeps these read-only, but its request to change them gives no reason. */
+const CONFIG_FOLDER = /(^|\/)\.(codex|agents)(\/|$)/i
+const CHANGES_CONFIG = "This file configures Codex, and a change to it can make Codex run programs."
+
+const PLACES: Readonly<Record<string, string>> = { root: "/", project_roots: ".", tmpdir: "$TMPDIR", slash_tmp: "/tmp" }
+
+const decodePermissions = decodeOrNone(Permissions)
+
+const accessIn = ({ network, fileSystem }: Permissions = {}): ReadonlyArray<Access> => {
+  const { read = [], write = [], entries = [] } = fileSystem ?? {}
+  const listed = [
+    ...read.map((target) => ({ kind: "read", target })),
+    ...write.map((target) => ({ kind: "write", target })),
+  ]
+  const entered = entries
+    .filter(({ access }) => access !== "deny")
+    .map(({ access: kind, path: { path, pattern, value } }) => {
+      const place = value === undefined ? (path ?? pattern) : (value.path ?? PLACES[value.kind] ?? value.kind)
+      return { kind, target: value?.subpath === undefined ? place : `${place}/${value.subpath}` }
+    })
+  return [...(network?.enabled ? [{ kind: "network" }] : []), ...(entries.length > 0 ? entered : listed)]
+}
+
+const granting = (access: ReadonlyArray<Access>): Pick<Ask, "access"> => (access.length === 0 ? {} : { access })
 
 /** A request to change files names only its item, so `changesOf` looks up what that item would change. */
 export const toAsk = (request: ServerRequest, changesOf: (itemId: string) => ReadonlyArray<FileChange>): Ask => {
   switch (request.method) {
     case "item/commandExecution/requestApproval": {
-      const { threadId: _, ...command } = request.params
-      return { kind: "command", ...command }
+      const { threadId: _, kind: __, networkApprovalContext: host, additionalPermissions, ...command } = request.params
+      const network = host === undefined ? [] : [{ kind: "network", target: `${host.host} (${host.protocol})` }]
+      return { kind: "command", ...command, ...granting([...network, ...accessIn(additionalPermissions)]) }
     }
     case "item/fileChange/requestApproval": {
-      const { threadId: _, itemId, ...reason } = request.params
-      return { kind: "file_change", changes: changesOf(itemId), ...reason }
+      const { threadId: _, itemId, grantRoot, ...reason } = request.params
+      const changes = changesOf(itemId)
+      const root = grantRoot === undefined ? [] : [{ kind: "write", target: grantRoot }]
+      const isConfig = changes.some(({ path }) => CONFIG_FOLDER.test(path))
+      return { kind: "file_change", changes, ...(isConfig && { reason: CHANGES_CONFIG }), ...reason, ...granting(root) }
     }
     case "item/permissions/requestApproval": {
       const { threadId: _, permissions, ...reason } = request.params
-      return { kind: "tool", toolName: "request_permissions", input: permissions, ...reason }
+      const access = accessIn(Option.getOrUndefined(decodePermissions(permissions)))
+      return { kind: "tool", toolName: "request_permissions", input: permissions, ...reason, ...granting(access) }
     }
     case "mcpServer/elicitation/request": {
       const { serverName, message, _meta } = request.params
@@ -26,8 +57,9 @@ export const toAsk = (request: ServerRequest, changesOf: (itemId: string) => Rea
     case "item/tool/requestUserInput":
       return {
         kind: "question",
-        questions: request.params.questions.map(({ options = [], ...rest }) => ({
+        questions: request.params.questions.map(({ options = [], isSecret, ...rest }) => ({
           ...rest,
+          ...(isSecret && { isSecret }),
           options,
           multiSelect: false,
         })),

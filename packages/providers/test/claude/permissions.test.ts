@@ -1,6 +1,5 @@
 import { assert, it } from "@effect/vitest"
 import { askFor } from "../../src/claude/permissions.ts"
-import { onlyReads } from "../../src/claude/planMode.ts"
 
 it("shows an edit that waits for approval at its place in the file", () => {
   const input = { file_path: "/project/src/a.txt", old_string: "5", new_string: "$&" }
@@ -8,19 +7,3 @@ it("shows an edit that waits for approval at its place in the file", () => {
   const diff = "@@ -2,5 +2,5 @@\n 2\n 3\n 4\n-5\n+$&\n 6\n\\ No newline at end of file\n"
   assert.deepStrictEqual(ask.changes, [{ path: "src/a.txt", kind: "modified", diff }])
 })
-
-it.each(["git log --oneline -5", "cd src && grep -rn 'a b' . 2>/dev/null | head", "find . -name '*.ts'"])(
-  "lets plan mode run %s",
-  (command) => assert.isTrue(onlyReads(command)),
-)
-
-it.each([
-  "npm install",
-  "ls; touch a",
-  "ls\ntouch a",
-  "cat a > b",
-  "ls $(touch a)",
-  "find . '-delete'",
-  "git diff --output=a",
-  "lsof",
-])("keeps plan mode from running %j", (command) => assert.isFalse(onlyReads(command)))

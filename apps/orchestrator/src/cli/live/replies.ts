@@ -15,15 +15,23 @@ export const parseDecision = (line: string): ApprovalDecision | null => {
   return DECISIONS.find(([word]) => typed === word || typed === word[0])?.[1] ?? null
 }
 
-export const questionPrompt = ({ options, multiSelect }: Question): string =>
-  options.length === 0 ? "Answer: " : `${multiSelect ? "Numbers, such as 1,2," : "A number,"} or your own answer: `
+export const questionPrompt = ({ options, multiSelect, isSecret }: Question): string => {
+  const what =
+    options.length === 0 ? "Answer" : `${multiSelect ? "Numbers, such as 1,2," : "A number,"} or your own answer`
+  return isSecret ? `${what} (not shown): ` : `${what}: `
+}
 
 /** Numbers choose options, and anything else is the person's own words. Null means ask again. */
-export const parseAnswer = (line: string, { options, multiSelect }: Question): ReadonlyArray<string> | null => {
+export const parseAnswer = (
+  line: string,
+  { options, multiSelect, isSecret }: Question,
+): ReadonlyArray<string> | null => {
   const typed = line.trim()
   if (typed === "") return null
   if (options.length === 0 || !/^\d+([\s,]+\d+)*$/.test(typed)) return [typed]
   const numbers = [...new Set(typed.split(/[\s,]+/).map(Number))]
   const labels = numbers.flatMap((number) => options[number - 1]?.label ?? [])
-  return labels.length === numbers.length && (multiSelect || labels.length === 1) ? labels : null
+  if (labels.length === numbers.length && (multiSelect || labels.length === 1)) return labels
+  // A secret may be a PIN.
+  return isSecret ? [typed] : null
 }

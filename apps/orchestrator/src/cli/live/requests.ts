@@ -3,11 +3,9 @@ import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { dispatch } from "../connection/dispatch.ts"
 import { renderApproval, renderQuestion } from "../render/requests.ts"
-import { remark } from "../terminal/Terminal.ts"
+import { type Prompt, remark } from "../terminal/Terminal.ts"
 import type { OpenRequest } from "./progress.ts"
 import { APPROVAL_PROMPT, parseAnswer, parseDecision, questionPrompt } from "./replies.ts"
-
-type Prompt = (label: string) => Effect.Effect<string | null>
 
 /** The answer when nobody gives one. The agent learns of it and can carry on without. */
 export const REFUSAL: Reply = { decision: "decline" }
@@ -29,7 +27,8 @@ const askPerson = (prompt: Prompt, ask: Ask) =>
     const answers = new Map<string, ReadonlyArray<string>>()
     for (const question of ask.questions ?? []) {
       yield* remark((look) => renderQuestion(question, look))
-      const answer = yield* insist(prompt, questionPrompt(question), (line) => parseAnswer(line, question))
+      const read: Prompt = (label) => prompt(label, { hidden: question.isSecret === true })
+      const answer = yield* insist(read, questionPrompt(question), (line) => parseAnswer(line, question))
       if (answer === null) return REFUSAL
       answers.set(question.id, answer)
     }

@@ -86,6 +86,7 @@ export const renderItem = (item: Item, look: Look, full: boolean): ReadonlyArray
       return [
         ...safeLines(item.text).map((line) => look.bold(`> ${line}`)),
         ...item.attachments.map(({ name, mimeType }) => look.dim(`> [${oneLine(name)}, ${oneLine(mimeType)}]`)),
+        ...(item.status === "blocked" ? [look.dim("> [blocked by a hook: no model is given this message]")] : []),
       ]
     case "assistant_message":
       return safeLines(item.text)
@@ -109,6 +110,7 @@ export const renderItem = (item: Item, look: Look, full: boolean): ReadonlyArray
     case "fork":
       return [look.dim(`── ${threadLabel(item.targetThreadId)} forks from ${threadLabel(item.sourceThreadId)} here ──`)]
     case "handoff":
+      if (item.status === "blocked") return []
       if (item.leftAlone !== undefined) {
         const heading = look.dim("── with this message, the model is told what a rollback left alone ──")
         return [heading, ...(full ? indent(safeLines(item.text)) : [])]

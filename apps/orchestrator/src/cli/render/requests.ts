@@ -1,9 +1,12 @@
-import type { Ask, Question } from "@heddle/contracts"
+import type { Access, Ask, Question } from "@heddle/contracts"
 import { describeChange, renderDiff } from "./items.ts"
 import type { Look } from "./look.ts"
 import { indent, oneLine, safeLines } from "./text.ts"
 
 const WISHES: Readonly<Record<string, string>> = { command: "run a command", file_change: "change files" }
+
+const describeAccess = ({ kind, target }: Access): string =>
+  `This also gives it ${oneLine(kind)} access to ${oneLine(target ?? "everything")}`
 
 /** Everything that an approval would allow. Nothing is clipped, since the part left out could be the harmful one. */
 export const renderApproval = (ask: Ask, look: Look): ReadonlyArray<string> => {
@@ -15,6 +18,7 @@ export const renderApproval = (ask: Ask, look: Look): ReadonlyArray<string> => {
       ...safeLines(ask.command ?? "").map(look.bold),
       ...(ask.changes ?? []).flatMap((change) => [look.bold(describeChange(change)), ...renderDiff(change.diff, look)]),
       ...(explained || ask.input === undefined ? [] : safeLines(JSON.stringify(ask.input, null, 2))),
+      ...(ask.access ?? []).map((access) => look.yellow(describeAccess(access))),
       ...safeLines(ask.reason ?? "").map(look.dim),
     ]),
   ]

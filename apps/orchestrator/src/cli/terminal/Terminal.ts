@@ -18,14 +18,17 @@ export type StopSignal = "SIGINT" | "SIGTERM" | "SIGHUP"
 /** While the scope is open these signals do not end the command. The inner effect waits for the first. */
 export type Trap = (...signals: ReadonlyArray<StopSignal>) => Effect.Effect<Effect.Effect<void>, never, Scope.Scope>
 
+/** Asks for one line, which is null at the end of input. With `hidden`, what is typed does not show. */
+export type Prompt = (label: string, options?: { readonly hidden: boolean }) => Effect.Effect<string | null>
+
 /** All that commands know of the process around them. */
 export class Terminal extends Context.Tag("heddle/cli/Terminal")<
   Terminal,
   {
     readonly out: Output
     readonly err: Output
-    /** Asks for one line, which is null at the end of input. Absent when nobody is there to answer. */
-    readonly prompt: ((label: string) => Effect.Effect<string | null>) | null
+    /** Null when nobody is there to answer. */
+    readonly prompt: Prompt | null
     /** All of standard input, or null if that is a keyboard. */
     readonly piped: Effect.Effect<string | null>
     readonly trap: Trap

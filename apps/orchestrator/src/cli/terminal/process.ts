@@ -3,7 +3,7 @@ import { text } from "node:stream/consumers"
 import { isatty } from "node:tty"
 import * as Effect from "effect/Effect"
 import { lookOf } from "../render/look.ts"
-import type { Output, Terminal, Trap } from "./Terminal.ts"
+import type { Output, Prompt, Terminal, Trap } from "./Terminal.ts"
 
 const TYPE_AHEAD_MS = 100
 
@@ -27,25 +27,31 @@ const outputTo = (stream: NodeJS.WriteStream): Output => {
   }
 }
 
-/** The terminal stays in its ordinary mode, so that Ctrl-C is a signal here as everywhere else. */
-const promptOn = (err: Output) => (label: string) =>
-  Effect.gen(function* () {
-    if (process.stdin.readableEnded) return null
-    const lines = yield* Effect.acquireRelease(
-      Effect.sync(() => createInterface({ input: process.stdin, terminal: false })),
-      (opened) => Effect.sync(() => opened.close()),
-    )
-    // Lines that were typed before the question appeared are dropped: they must not approve anything.
-    yield* Effect.sleep(TYPE_AHEAD_MS)
-    const answer = new Promise<string | null>((resolve) => {
-      if (process.stdin.readableEnded) resolve(null)
-      lines.once("line", resolve).once("close", () => resolve(null))
-    })
-    yield* err.write(label)
-    const line = yield* Effect.promise(() => answer).pipe(Effect.onInterrupt(() => err.write("\n")))
-    if (line === null) yield* err.write("\n")
-    return line
-  }).pipe(Effect.scoped)
+/** Ctrl-C is a signal here as everywhere else. A hidden line is read in raw mode, where it has to be raised. */
+const promptOn =
+  (err: Output): Prompt =>
+  (label, { hidden } = { hidden: false }) =>
+    Effect.gen(function* () {
+      if (process.stdin.readableEnded) return null
+      const lines = yield* Effect.acquireRelease(
+        Effect.sync(() =>
+          createInterface({ input: process.stdin, terminal: hidden }).on("SIGINT", () =>
+            process.kill(process.pid, "SIGINT"),
+          ),
+        ),
+        (opened) => Effect.sync(() => opened.close()),
+      )
+      // Lines that were typed before the question appeared are dropped: they must not approve anything.
+      yield* Effect.sleep(TYPE_AHEAD_MS)
+      const answer = new Promise<string | null>((resolve) => {
+        if (process.stdin.readableEnded) resolve(null)
+        lines.once("line", resolve).once("close", () => resolve(null))
+      })
+      yield* err.write(label)
+      const line = yield* Effect.promise(() => answer).pipe(Effect.onInterrupt(() => err.write("\n")))
+      if (line === null || hidden) yield* err.write("\n")
+      return line
+    }).pipe(Effect.scoped)
 
 export const processTerminal = (trap: Trap): Terminal["Type"] => {
   const err = outputTo(process.stderr)

@@ -4,8 +4,9 @@ import { join } from "node:path"
 import type { HookCallback, Options, SettingSource } from "@anthropic-ai/claude-agent-sdk"
 import { MCP_START_SECONDS } from "@heddle/core"
 import * as Schema from "effect/Schema"
+import { onlyReads } from "../../onlyReads.ts"
 import type { Launch } from "../frames.ts"
-import { onlyReads, PLAN_MODE_REFUSAL } from "../planMode.ts"
+import { PLAN_MODE_REFUSAL } from "../planMode.ts"
 import { boundarySettings } from "./boundary.ts"
 
 export interface ClaudeTransportOptions {
@@ -70,7 +71,7 @@ const defaultModel = async (options: ClaudeTransportOptions, cwd: string): Promi
 
 const isCommand = Schema.is(Schema.Struct({ command: Schema.String }))
 
-/** A hook is heard even on a call that the user's settings allow. */
+/** Claude Code skips its own check for what the user's settings allow, such as `Bash(npm *)`. A hook is still heard. */
 const keepToReading: HookCallback = async (hook) => {
   if (hook.hook_event_name !== "PreToolUse") return {}
   if (hook.tool_name === "Bash" && isCommand(hook.tool_input) && onlyReads(hook.tool_input.command)) return {}
