@@ -155,8 +155,13 @@ export const InterruptRun = command("run.interrupt", {
   threadId: Identifier,
   runId: optional(Schema.String),
   cancelQueued: optional(Schema.Boolean),
+  /** Keeps the queued runs from starting until the queue is resumed. */
+  pauseQueue: optional(Schema.Boolean),
 })
 export type InterruptRun = typeof InterruptRun.Type
+
+export const ResumeQueue = command("queue.resume", { threadId: Identifier })
+export type ResumeQueue = typeof ResumeQueue.Type
 
 export const RespondToRequest = command("request.respond", {
   threadId: Identifier,
@@ -213,6 +218,7 @@ export const Command = Schema.Union(
   RestoreFiles,
   Compact,
   InterruptRun,
+  ResumeQueue,
   RespondToRequest,
   UpdateThread,
   ArchiveThread,

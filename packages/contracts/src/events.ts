@@ -7,7 +7,7 @@ import { LeftAlone } from "./leftAlone.ts"
 import { Ask, Reply } from "./requests.ts"
 import { ModelSelection, ThreadSettings } from "./settings.ts"
 import { TokenUsage } from "./usage.ts"
-import { ForkedFrom, RunError, RunKind, RunOutcome, TransferResolution, TransferType } from "./views.ts"
+import { ForkedFrom, QueuePause, RunError, RunKind, RunOutcome, TransferResolution, TransferType } from "./views.ts"
 
 const event = <const Type extends string, Fields extends Schema.Struct.Fields>(type: Type, fields: Fields) =>
   Schema.Struct({ type: Schema.Literal(type), data: Schema.Struct(fields) })
@@ -147,6 +147,8 @@ export const DomainEvent = Schema.Union(
   /** From here on, the provider thread may hold the run's prompt. */
   event("run.attached", { runId, providerThreadId: Schema.String }),
   event("run.interrupt_requested", { runId }),
+  /** The interrupt that follows is for the budget's sake, and the run fails with this message. */
+  event("run.over_budget", { runId, reason: Schema.Literal("spent", "unpriced"), message: Schema.String }),
   event("usage.recorded", {
     runId,
     model: NullableString,
@@ -172,6 +174,10 @@ export const DomainEvent = Schema.Union(
     folder,
     alongside: runsAlongside,
   }),
+
+  /** No queued run starts until `queue.resumed`. The pause also ends once the thread has no active or queued run. */
+  event("queue.paused", QueuePause.fields),
+  event("queue.resumed", {}),
 
   event("item.added", { runId, itemId: Schema.String, status: ItemStatus, body: ItemBody }),
   /** `body` holds the fields that differ from those of `item.added`. */

@@ -20,16 +20,41 @@ export const ForkedFrom = Schema.Union(
 )
 export type ForkedFrom = typeof ForkedFrom.Type
 
+export const RunOutcome = openLiteral("completed", "interrupted", "failed", "cancelled", "steered")
+export type RunOutcome = typeof RunOutcome.Type
+
+export const RunError = Schema.Struct({
+  _tag: Schema.String,
+  message: Schema.String,
+  /** When the rate limit ends, if the provider said so. */
+  resetsAt: optional(Timestamp),
+})
+export type RunError = typeof RunError.Type
+
+export const LastRun = Schema.Struct({ id: Schema.String, outcome: RunOutcome, error: Schema.NullOr(RunError) })
+export type LastRun = typeof LastRun.Type
+
+export const QueuePause = Schema.Struct({
+  reason: openLiteral("rate_limit", "budget", "login", "interrupt"),
+  /** When the queue goes on by itself. */
+  resumesAt: optional(Timestamp),
+})
+export type QueuePause = typeof QueuePause.Type
+
 export const Thread = Schema.Struct({
   id: Schema.String,
   ...ThreadSettings.fields,
   /** The folder that the agent works in: the one that was given, or else the private one. */
   worktreePath: Schema.String,
   /** `deleted` is only ever seen in the last row that `shell.subscribe` sends of a thread. */
-  status: openLiteral("idle", "running", "waiting", "deleted"),
+  status: openLiteral("idle", "running", "waiting", "paused", "deleted"),
   headRunId: NullableString,
   activeRunId: NullableString,
   queuedRunCount: Count,
+  /** Why no queued run starts. It is there before the status is `paused`, while the active run is still stopping. */
+  pause: optional(QueuePause),
+  /** The last of its own runs to have started and ended, rolled back or not. */
+  lastRun: Schema.NullOr(LastRun),
   archived: Schema.Boolean,
   createdAt: Timestamp,
   updatedAt: Timestamp,
@@ -52,9 +77,6 @@ export type ShellRow = typeof ShellRow.Type
 export const RunKind = openLiteral("turn", "compaction", "merge")
 export type RunKind = typeof RunKind.Type
 
-export const RunOutcome = openLiteral("completed", "interrupted", "failed", "cancelled", "steered")
-export type RunOutcome = typeof RunOutcome.Type
-
 export const RunStatus = openLiteral(
   "queued",
   "running",
@@ -67,9 +89,6 @@ export const RunStatus = openLiteral(
   "rolled_back",
 )
 export type RunStatus = typeof RunStatus.Type
-
-export const RunError = Schema.Struct({ _tag: Schema.String, message: Schema.String })
-export type RunError = typeof RunError.Type
 
 export const Run = Schema.Struct({
   id: Schema.String,

@@ -1,6 +1,7 @@
 export * from "./backup/create.ts"
 export { BackupFailed, BackupInvalid, DataFolderNotEmpty } from "./backup/errors.ts"
 export * from "./backup/restore.ts"
+export { unpricedMessage } from "./domain/runs/budget.ts"
 export * from "./engine/Heddle.ts"
 export * from "./engine/layer.ts"
 export * from "./engine/Monitor.ts"

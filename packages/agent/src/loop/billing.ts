@@ -1,5 +1,5 @@
 import { tokenUsage } from "@heddle/contracts"
-import { BudgetExceeded, budgetSpent, type ProviderError } from "@heddle/core"
+import { BudgetExceeded, budgetSpent, type ProviderError, unpricedMessage } from "@heddle/core"
 import * as Effect from "effect/Effect"
 import type { Charge, ModelRequest } from "../api/port.ts"
 import { tokensOfPrefix } from "../context/build.ts"
@@ -14,8 +14,7 @@ export const checkBudget = ({ channel, options, model, servedBy }: AgentRun): Ef
       (served) => options.catalogue.costOf({ model: served, usage: tokenUsage({}), cacheWrite1h: 0 }, model) === null,
     )
     if (unpriced === undefined) return Effect.void
-    const message = `The thread has a budget, which cannot be kept because model "${unpriced}" has no price. Give it one in the config, or clear budgetUsd.`
-    return new BudgetExceeded({ message })
+    return new BudgetExceeded({ message: unpricedMessage(unpriced) })
   })
 
 const costOf = ({ options, servedBy }: AgentRun, request: ModelRequest, charge: Charge, estimated: boolean) => {
@@ -25,7 +24,12 @@ const costOf = ({ options, servedBy }: AgentRun, request: ModelRequest, charge: 
 }
 
 export const bill = (run: AgentRun, request: ModelRequest, charge: Charge): Effect.Effect<void> =>
-  run.channel.usage({ model: charge.model, usage: charge.usage, cost: costOf(run, request, charge, false) })
+  run.channel.usage({
+    model: charge.model,
+    usage: charge.usage,
+    cost: costOf(run, request, charge, false),
+    isLast: true,
+  })
 
 /** A request that the server did not count was not free. Its counts stay zero, and its cost is an estimate. */
 export const billUncounted = (
@@ -39,5 +43,6 @@ export const billUncounted = (
     model,
     usage: tokenUsage({}),
     cost: costOf(run, request, { model, usage, cacheWrite1h: 0 }, true),
+    isLast: true,
   })
 }

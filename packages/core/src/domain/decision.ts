@@ -1,6 +1,6 @@
 import { type DomainEvent, type HeddleError, NotSupported, ThreadArchived, ThreadBusy } from "@heddle/contracts"
 import * as Either from "effect/Either"
-import type { ThreadState } from "./thread.ts"
+import { isPaused, type ThreadState } from "./thread.ts"
 
 export type Events = ReadonlyArray<DomainEvent>
 
@@ -14,7 +14,9 @@ export const busy = (thread: ThreadState, field = "threadId"): ThreadBusy =>
   new ThreadBusy({
     threadId: thread.id,
     field,
-    message: `Thread "${thread.id}" has a run that is active or queued. Wait for it with thread.wait, or stop it with run.interrupt.`,
+    message: isPaused(thread)
+      ? `Thread "${thread.id}" has a paused queue. Go on with queue.resume, or cancel its runs with run.interrupt.`
+      : `Thread "${thread.id}" has a run that is active or queued. Wait for it with thread.wait, or stop it with run.interrupt.`,
   })
 
 export const archived = (thread: ThreadState, field = "threadId"): ThreadArchived =>

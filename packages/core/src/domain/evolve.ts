@@ -1,7 +1,8 @@
 import type { EventOf, Head, KnownEvent } from "@heddle/contracts"
 import { blankSettings } from "./commands/settings.ts"
+import { unpaused } from "./runs/pause.ts"
 import { addSpend, nothingSpent } from "./spend.ts"
-import { type ActiveRun, placeInQueue, type ThreadState, visibleRowCount } from "./thread.ts"
+import { type ActiveRun, hasOpenRuns, placeInQueue, type ThreadState, visibleRowCount } from "./thread.ts"
 import { transferClosed, transferOpened } from "./transfers.ts"
 
 /** The run that an event is about, which must be the active one, and so the head. */
@@ -18,6 +19,8 @@ const changeRun = (thread: ThreadState, runId: string, change: (run: ActiveRun) 
 }
 
 const created = (event: KnownEvent & EventOf<"thread.created">): ThreadState => ({
+  // It comes first, where migration 2 puts it.
+  lastRun: null,
   id: event.threadId,
   sequence: event.sequence,
   createdAt: event.at,
@@ -73,10 +76,15 @@ const runStarted = (thread: ThreadState, { runId, parentRunId }: EventOf<"run.st
   }
 }
 
-const runEnded = (thread: ThreadState, { runId, files, effects }: EventOf<"run.ended">["data"]): ThreadState => {
+const withoutIdlePause = (thread: ThreadState): ThreadState =>
+  thread.pause === undefined || hasOpenRuns(thread) ? thread : unpaused(thread)
+
+const runEnded = (thread: ThreadState, data: EventOf<"run.ended">["data"]): ThreadState => {
+  const { runId, outcome, error, files, effects } = data
   const { head } = activeRunOf(thread, runId)
   const filesAt = files?.length === 0 && effects === undefined ? thread.filesAt : runId
-  return { ...thread, active: null, filesAt, head: { ...head, filesAt } }
+  const lastRun = { id: runId, outcome, error }
+  return withoutIdlePause({ ...thread, lastRun, active: null, filesAt, head: { ...head, filesAt } })
 }
 
 const imported = (thread: ThreadState, data: EventOf<"thread.imported">["data"]): ThreadState => {
@@ -112,7 +120,7 @@ const apply = (thread: ThreadState, event: KnownEvent): ThreadState => {
     case "thread.unarchived":
       return { ...thread, archived: false }
     case "thread.deleted":
-      return { ...thread, deleted: true, settings: blankSettings(thread.settings), isolation: null }
+      return { ...thread, deleted: true, settings: blankSettings(thread.settings), isolation: null, lastRun: null }
 
     case "run.queued": {
       const { runId, ordinal, kind, ahead, modelSelection = null } = event.data
@@ -125,7 +133,7 @@ const apply = (thread: ThreadState, event: KnownEvent): ThreadState => {
     }
     case "run.cancelled":
     case "run.steered":
-      return { ...thread, queue: thread.queue.filter((run) => run.runId !== event.data.runId) }
+      return withoutIdlePause({ ...thread, queue: thread.queue.filter((run) => run.runId !== event.data.runId) })
     case "run.started":
       return runStarted(thread, event.data)
     case "thread.imported":
@@ -136,6 +144,10 @@ const apply = (thread: ThreadState, event: KnownEvent): ThreadState => {
       return thread
     case "run.interrupt_requested":
       return changeRun(thread, event.data.runId, () => ({ interruptRequested: true }))
+    case "run.over_budget": {
+      const { runId, reason, message } = event.data
+      return changeRun(thread, runId, () => ({ overBudget: { reason, message } }))
+    }
     case "usage.recorded":
       return {
         ...changeRun(thread, event.data.runId, (run) => ({ spend: addSpend(run.spend, event.data) })),
@@ -143,6 +155,11 @@ const apply = (thread: ThreadState, event: KnownEvent): ThreadState => {
       }
     case "run.ended":
       return runEnded(thread, event.data)
+
+    case "queue.paused":
+      return { ...thread, pause: event.data }
+    case "queue.resumed":
+      return unpaused(thread)
 
     case "item.added":
       return itemAdded(thread, event.data)

@@ -56,6 +56,8 @@ export const redact = (event: DomainEvent, needs: Needs): DomainEvent => {
       const files = needs.files(data.runId) ? {} : { worktreePath: null, folder: undefined, snapshot: null }
       return { type, data: { ...data, ...files, alongside: witnessed(data.runId, data.alongside, needs) } }
     }
+    case "run.over_budget":
+      return { type, data: { ...data, message: "" } }
     case "run.ended": {
       const conversation = needs.conversation(data.runId) ? {} : { error: null, position: null }
       // Whether it changed files decides the `files_parent_id` of later runs, so that much stays.
@@ -99,6 +101,8 @@ export const redact = (event: DomainEvent, needs: Needs): DomainEvent => {
     case "run.attached":
     case "run.interrupt_requested":
     case "usage.recorded":
+    case "queue.paused":
+    case "queue.resumed":
     case "request.expired":
     case "provider_thread.opened":
     case "transfer.failed":

@@ -8,12 +8,11 @@ export interface Spend {
   readonly estimated: boolean
 }
 
+export type Usage = Omit<EventOf<"usage.recorded">["data"], "runId">
+
 export const nothingSpent: Spend = { usage: null, picoUsd: null, estimated: false }
 
-export const addSpend = (
-  spend: Spend,
-  { usage, costPicoUsd, estimated }: EventOf<"usage.recorded">["data"],
-): Spend => ({
+export const addSpend = (spend: Spend, { usage, costPicoUsd, estimated }: Usage): Spend => ({
   usage: spend.usage === null ? usage : addTokenUsage(spend.usage, usage),
   picoUsd: costPicoUsd === null ? spend.picoUsd : String(BigInt(spend.picoUsd ?? 0) + BigInt(costPicoUsd)),
   estimated: spend.estimated || estimated,

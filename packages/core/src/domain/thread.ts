@@ -1,9 +1,12 @@
 import type {
+  EventOf,
   FolderIdentity,
   ForkedFrom,
   Head,
   Isolation,
+  LastRun,
   ModelSelection,
+  QueuePause,
   RunKind,
   ThreadSettings,
 } from "@heddle/contracts"
@@ -19,8 +22,10 @@ import { type Spend, usdOf } from "./spend.ts"
  * 2. The head is one of the thread's own runs, or its base, or an ancestor of its base, or null.
  * 3. No run is active while a restore is open.
  * 4. `filesAt` follows the head, until a rollback moves only the conversation.
+ * 5. There is a pause only while a run is active or queued.
  */
 export interface ThreadState {
+  readonly lastRun: LastRun | null
   readonly id: string
   readonly sequence: number
   readonly createdAt: string
@@ -44,6 +49,7 @@ export interface ThreadState {
   readonly rollbackNote?: { readonly sequence: number; readonly toldInRunId: string | null }
   readonly active: ActiveRun | null
   readonly queue: ReadonlyArray<QueuedRun>
+  readonly pause?: QueuePause
   readonly pendingTransferId: string | null
   /** One for each fork at most, oldest first. */
   readonly pendingMerges: ReadonlyArray<PendingMerge>
@@ -71,8 +77,11 @@ export interface ActiveRun extends QueuedRun {
   readonly requestCount: number
   readonly pendingRequests: ReadonlyArray<PendingRequest>
   readonly interruptRequested: boolean
+  readonly overBudget?: OverBudget
   readonly spend: Spend
 }
+
+export type OverBudget = Omit<EventOf<"run.over_budget">["data"], "runId">
 
 export interface PendingMerge {
   readonly transferId: string
@@ -114,7 +123,12 @@ export const worksInCopy = ({ isolation, settings }: ThreadState): boolean =>
 export const worksInOwnFolder = (thread: ThreadState): boolean =>
   thread.settings.worktreePath === null || worksInCopy(thread)
 
-export const isBusy = (thread: ThreadState): boolean => thread.active !== null || thread.queue.length > 0
+export const hasOpenRuns = (thread: ThreadState): boolean => thread.active !== null || thread.queue.length > 0
+
+export const isPaused = (thread: ThreadState): boolean => thread.active === null && thread.pause !== undefined
+
+/** Whether a run is active or about to be. A paused thread is at rest. */
+export const isBusy = (thread: ThreadState): boolean => hasOpenRuns(thread) && !isPaused(thread)
 
 /**
  * The thread that this one was forked from, while the fork's marker is the last row of its view.
@@ -133,3 +147,5 @@ export interface Budget {
 
 export const budgetOf = ({ settings: { budgetUsd }, spend }: ThreadState): Budget | null =>
   budgetUsd === null ? null : { usd: budgetUsd, exhausted: (usdOf(spend.picoUsd) ?? 0) >= budgetUsd }
+
+export const isBudgetSpent = (thread: ThreadState): boolean => budgetOf(thread)?.exhausted === true

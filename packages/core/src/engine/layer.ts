@@ -198,7 +198,7 @@ export const engineLayer = (options: EngineOptions): Layer.Layer<Heddle | Regist
       ? sqliteLayer(data)
       : Layer.provide(options.store, Layer.scopedDiscard(lockDataFolder(data)))
   return Layer.scoped(Heddle, makeEngine(options)).pipe(
-    Layer.provide([Runner.Default, SessionRemover.Default(options.sharing?.owns)]),
+    Layer.provide([Runner.Default(options.resumeQueues ?? true), SessionRemover.Default(options.sharing?.owns)]),
     Layer.provideMerge(Registry.Default(options.providers)),
     Layer.provide([Journal.Default, Sessions.Default, Checkpoints.Default]),
     Layer.provide(options.shellFeed ?? localShellFeed),

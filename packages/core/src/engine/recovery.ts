@@ -5,7 +5,7 @@ import * as Exit from "effect/Exit"
 import * as Schedule from "effect/Schedule"
 import type { Scope } from "effect/Scope"
 import { startQueue } from "../domain/runs/queue.ts"
-import { isBusy } from "../domain/thread.ts"
+import { hasOpenRuns } from "../domain/thread.ts"
 import { Database } from "../store/Database.ts"
 import { DISK_FULL } from "../store/errors.ts"
 import { behindFence } from "../store/Fence.ts"
@@ -20,9 +20,10 @@ import { followMove } from "./followMove.ts"
 import { Journal } from "./Journal.ts"
 import { conclude } from "./runs/conclude.ts"
 import { cutOff } from "./runs/perform.ts"
+import { Runner } from "./runs/Runner.ts"
 import type { Settings } from "./Settings.ts"
 
-export type Services = Database | Journal | Settings | Checkpoints | Occupancy | Snapshots
+export type Services = Database | Journal | Settings | Checkpoints | Occupancy | Snapshots | Runner
 
 const crashed: ItemBody = {
   type: "notice",
@@ -53,6 +54,14 @@ const revertRestore = (threadId: string): Effect.Effect<unknown, StorageFailed, 
 
 type Step = Effect.Effect<unknown, StorageFailed, Services>
 
+/** A paused queue stays as it is, until its limit resets. */
+const goOn = (threadId: string): Step =>
+  Effect.gen(function* () {
+    const { thread } = yield* (yield* Journal).record(threadId, startQueue)
+    const { awaitReset } = yield* Runner
+    awaitReset(thread)
+  })
+
 /**
  * Finishes what the outbox shows the last process to have left open. Its programs were ended when the folder was
  * locked. A run that had started is ended, never run again. Threads share folders, so every such run has its
@@ -60,13 +69,12 @@ type Step = Effect.Effect<unknown, StorageFailed, Services>
  */
 const finishOpenWork = (resumeQueues: boolean, take: (step: Step) => Step): Step =>
   Effect.gen(function* () {
-    const journal = yield* Journal
     yield* take(discardAllStaged)
     yield* take(followMove)
     const threadIds = yield* (yield* Database).read(readThreadsWithOpenWork)
     for (const threadId of threadIds) yield* take(endRun(threadId))
     for (const threadId of threadIds) yield* take(revertRestore(threadId))
-    if (resumeQueues) for (const threadId of threadIds) yield* take(journal.record(threadId, startQueue))
+    if (resumeQueues) for (const threadId of threadIds) yield* take(goOn(threadId))
   })
 
 /** The same for one thread, in a store that other processes go on writing to. */
@@ -74,10 +82,10 @@ export const recoverThread = (threadId: string): Effect.Effect<void, StorageFail
   Effect.gen(function* () {
     const [staging, thread] = yield* (yield* Database).read(Effect.all([readStaging(threadId), readThread(threadId)]))
     if (staging !== null) yield* behindFence(threadId)(discardStaged(threadId))
-    if (thread === null || (!isBusy(thread) && thread.restore === null)) return
+    if (thread === null || (!hasOpenRuns(thread) && thread.restore === null)) return
     yield* endRun(threadId)
     yield* revertRestore(threadId)
-    yield* (yield* Journal).record(threadId, startQueue)
+    yield* goOn(threadId)
   })
 
 const isDiskFull = ({ message }: StorageFailed): boolean => message === DISK_FULL

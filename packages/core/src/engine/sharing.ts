@@ -42,10 +42,7 @@ export interface Sharing {
 
 type Call = <A>(method: Effect.Effect<A, HeddleError, Database | Feed | Settings>) => Effect.Effect<A, HeddleError>
 
-export const localEngine = (
-  api: HeddleApi,
-  call: Call,
-): Effect.Effect<LocalEngine, never, RecoveryServices | Feed | Runner> =>
+export const localEngine = (api: HeddleApi, call: Call): Effect.Effect<LocalEngine, never, RecoveryServices | Feed> =>
   Effect.gen(function* () {
     const { read } = yield* Database
     const feed = yield* Feed

@@ -11,7 +11,7 @@ import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { idTaken } from "../domain/commands/settings.ts"
 import { busy } from "../domain/decision.ts"
-import { isBusy, type ThreadState } from "../domain/thread.ts"
+import { hasOpenRuns, type ThreadState } from "../domain/thread.ts"
 import { pointAt } from "../engine/commands/points.ts"
 import { Database } from "../store/Database.ts"
 import { type ImportedRun, readImportedRuns, readLastImport } from "../store/imports.ts"
@@ -62,7 +62,7 @@ export const grownThread = (
     const { read } = yield* Database
     const past = yield* read(readLastImport(threadId))
     if (update !== true || before.deleted || past === null) return yield* idTaken(before, "threadId")
-    if (isBusy(before) || before.restore !== null) return yield* busy(before)
+    if (hasOpenRuns(before) || before.restore !== null) return yield* busy(before)
 
     const known = yield* read(readImportedRuns(threadId))
     const { facts, runs, shared, sharedRunId } = yield* survey(parts, known)

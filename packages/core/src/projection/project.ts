@@ -209,6 +209,9 @@ const changesOf = (before: ThreadState, event: KnownEvent, after: ThreadState): 
     case "thread.imported":
     case "run.imported":
     case "run.interrupt_requested":
+    case "run.over_budget":
+    case "queue.paused":
+    case "queue.resumed":
     case "rollback.noted":
     case "head.moved":
       return []

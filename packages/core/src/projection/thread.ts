@@ -8,7 +8,7 @@ import type {
   Thread,
 } from "@heddle/contracts"
 import { totalUsdOf } from "../domain/spend.ts"
-import { type ThreadState, visibleRowCount } from "../domain/thread.ts"
+import { isPaused, type ThreadState, visibleRowCount } from "../domain/thread.ts"
 import { canRewind } from "../history/ways.ts"
 import { activityOf, spendOf } from "./runs.ts"
 import {
@@ -20,16 +20,23 @@ import {
   type TransferRow,
 } from "./tables.ts"
 
+const statusOf = (thread: ThreadState): Thread["status"] => {
+  if (thread.deleted) return "deleted"
+  return isPaused(thread) ? "paused" : activityOf(thread)
+}
+
 export const threadOf = (thread: ThreadState, folder: string): Thread => ({
   id: thread.id,
   setup: null,
   setupTimeoutMs: null,
   ...thread.settings,
   worktreePath: folder,
-  status: thread.deleted ? "deleted" : activityOf(thread),
+  status: statusOf(thread),
   headRunId: thread.head?.runId ?? null,
   activeRunId: thread.active?.runId ?? null,
   queuedRunCount: thread.queue.length,
+  ...(thread.pause && { pause: thread.pause }),
+  lastRun: thread.lastRun,
   archived: thread.archived,
   createdAt: thread.createdAt,
   updatedAt: thread.updatedAt,

@@ -1,14 +1,20 @@
-import type { StorageFailed } from "@heddle/contracts"
+import type { RunError, StorageFailed } from "@heddle/contracts"
 import * as Data from "effect/Data"
+import { spentMessage } from "../domain/runs/budget.ts"
 
 /** The message is shown to the user as the run's error, so it names the cause and what to do. */
 interface Explained {
   readonly message: string
 }
 
+interface Resetting {
+  /** When the limit ends, if that is known. The thread's queue goes on then. */
+  readonly resetsAt?: Date | undefined
+}
+
 export class ProviderNotInstalled extends Data.TaggedError("ProviderNotInstalled")<Explained> {}
 export class ProviderNotLoggedIn extends Data.TaggedError("ProviderNotLoggedIn")<Explained> {}
-export class ProviderRateLimited extends Data.TaggedError("ProviderRateLimited")<Explained> {}
+export class ProviderRateLimited extends Data.TaggedError("ProviderRateLimited")<Explained & Resetting> {}
 export class ProviderExited extends Data.TaggedError("ProviderExited")<Explained> {}
 export class ProviderStalled extends Data.TaggedError("ProviderStalled")<Explained> {}
 export class ContextWindowExceeded extends Data.TaggedError("ContextWindowExceeded")<Explained> {}
@@ -37,7 +43,13 @@ export type ProviderError =
 /** The provider works, but cannot open this history this way. The engine then tries the next way. */
 export class HistoryUnavailable extends Data.TaggedError("HistoryUnavailable")<Explained> {}
 
-export const budgetSpent = (usd: number): BudgetExceeded =>
-  new BudgetExceeded({
-    message: `The thread has spent its budget of $${usd}. Raise or clear budgetUsd with thread.update.`,
-  })
+export const budgetSpent = (usd: number): BudgetExceeded => new BudgetExceeded({ message: spentMessage(usd) })
+
+/** What the log keeps of a failure. A reset that is not after `now` is stale, and would only use up the queue. */
+export const runErrorOf = (error: RunError | ProviderError, now: number): RunError => {
+  const { _tag, message } = error
+  if (!("resetsAt" in error && error.resetsAt instanceof Date && error.resetsAt.getTime() > now))
+    return { _tag, message }
+  const resetsAt = error.resetsAt.toISOString()
+  return { _tag, message: `${message.replace(/[.\s]*$/, ".")} The limit resets at ${resetsAt}.`, resetsAt }
+}

@@ -47,6 +47,11 @@ export interface Provider {
   ) => Effect.Effect<ReadonlyMap<string, Removal>, ProviderError>
   /** For a provider where it depends on the model: why this one has no native compaction, or null if it has. */
   readonly refuseNativeCompaction?: (model: string | null) => string | null
+  /**
+   * Why a budget could not be kept on this model, and what to do, or null. It is kept if each request's usage is reported
+   * at once, with its cost. If that shows only in a run, the engine stops it at the first report without a cost.
+   */
+  readonly refuseBudget?: (model: string | null) => string | null
   /** Its keys as they are now. The engine replaces them wherever any provider reports them. */
   readonly secrets?: () => ReadonlyArray<string>
   /** In tokens, or null if unknown. It bounds the history that a new session is seeded with, and merges. */
@@ -182,6 +187,8 @@ export interface UsageReport {
   readonly model: string | null
   readonly usage: TokenUsage
   readonly cost?: { readonly picoUsd: bigint; readonly estimated: boolean }
+  /** No request follows, or none before the driver has read `budget`. Otherwise a spent budget interrupts the run at once. */
+  readonly isLast?: boolean
 }
 
 /** A user's message for the turn that is under way. Unless it lands, it becomes the thread's next run. */

@@ -1,4 +1,5 @@
 import { ftsSchema } from "./fts.ts"
+import { addLastRuns } from "./lastRuns.ts"
 
 /**
  * Migration n takes a store from format n - 1 to n. A released one never changes: add another.
@@ -109,5 +110,6 @@ export const migrations: ReadonlyArray<ReadonlyArray<string>> = [
       PRIMARY KEY (instance_id, native_id)
     ) STRICT, WITHOUT ROWID`,
     `CREATE INDEX imported_sessions ON provider_threads (native_id) WHERE imported = 1`,
+    addLastRuns((column) => `json_quote(${column})`, `(threads.state ->> '$.runCount')`),
   ],
 ]

@@ -90,6 +90,16 @@ export const liveThroughEverything = Effect.gen(function* () {
   writeFileSync(path, "{}")
   yield* dispatch({ type: "thread.import", threadId: "imported", path, ...onEcho })
 
+  const costly = yield* create("costly")
+  const spending = yield* Effect.tap(begin(costly, "Spend"), () => costly.post("Later", onEcho))
+  const setBudget = (budgetUsd: number) => dispatch({ type: "thread.update", threadId: "costly", budgetUsd })
+  yield* Effect.all([
+    setBudget(0),
+    spending.end(Effect.succeed({ outcome: "interrupted", position: null })),
+    costly.idle,
+  ])
+  yield* Effect.all([setBudget(1), dispatch({ type: "queue.resume", threadId: "costly" }), costly.idle])
+
   const files = yield* create("files")
   const folder = yield* edit(files, { "notes.txt": "one\n" })
   yield* edit(files, { "notes.txt": "two\n" })

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
-import { ProviderRateLimited } from "../../src/provider/errors.ts"
+import { ProviderFailed } from "../../src/provider/errors.ts"
 import { onEcho, startWorld } from "./world.ts"
 
 /** "alpha" is running, and "beta" and "gamma" wait behind it. */
@@ -56,7 +56,7 @@ describe("the queue", () => {
   it.scoped("goes on after a run that failed, and after one that was interrupted", () =>
     Effect.gen(function* () {
       const { heddle, thread, alpha, completeNext } = yield* withQueue()
-      yield* alpha.end(new ProviderRateLimited({ message: "Too many requests. Wait." }))
+      yield* alpha.end(new ProviderFailed({ message: "The server had an error." }))
       const beta = yield* heddle.puppet.nextTurn
       yield* thread.interrupt
       yield* beta.channel.interrupted

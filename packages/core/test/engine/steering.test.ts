@@ -1,7 +1,7 @@
 import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import { ProviderRateLimited } from "../../src/provider/errors.ts"
+import { ProviderFailed } from "../../src/provider/errors.ts"
 import { image, linesOf, onEcho, onPuppet, reply, startWorld } from "./world.ts"
 
 const steer = { dispatchMode: { type: "steer_active" } }
@@ -103,7 +103,7 @@ describe("a steer that the provider takes in", () => {
 describe("a steer that does not land", () => {
   it.scoped.each([
     ["completes", ({ alpha }) => alpha.complete],
-    ["fails", ({ alpha }) => alpha.end(Effect.fail(new ProviderRateLimited({ message: "Slow down." })))],
+    ["fails", ({ alpha }) => alpha.end(Effect.fail(new ProviderFailed({ message: "The server had an error." })))],
     ["is interrupted", ({ alpha, thread }) => Effect.zipRight(thread.interrupt, alpha.end(interrupted))],
     ["is cut off by a crash", ({ heddle }) => heddle.crash],
   ])("runs next, in order, when the run %s", ([_how, end]) =>

@@ -50,6 +50,7 @@ export interface Quirks {
   onRemove: (nativeIds: ReadonlyArray<string>) => Effect.Effect<void, ProviderError>
   alive: boolean
   contextWindow: number | null
+  budgetRefusal: string | null
 }
 
 export const makePuppet = (capabilities: Partial<ProviderCapabilities> = {}): Effect.Effect<Puppet> =>
@@ -66,6 +67,7 @@ export const makePuppet = (capabilities: Partial<ProviderCapabilities> = {}): Ef
       onRemove: () => Effect.void,
       alive: true,
       contextWindow: null,
+      budgetRefusal: null,
     }
     let openSessions = 0
 
@@ -83,6 +85,7 @@ export const makePuppet = (capabilities: Partial<ProviderCapabilities> = {}): Ef
         ...capabilities,
       },
       contextWindow: () => quirks.contextWindow,
+      refuseBudget: () => quirks.budgetRefusal,
       probe: Effect.suspend(() => Effect.as(quirks.onProbe, { available: true, models: [] })),
       removeSessions: (nativeIds) =>
         Effect.as(quirks.onRemove(nativeIds), new Map(nativeIds.map((id) => [id, "removed"]))),

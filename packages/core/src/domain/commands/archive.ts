@@ -1,8 +1,8 @@
 import { accept, busy, type Decision, reject } from "../decision.ts"
-import { isBusy, type ThreadState } from "../thread.ts"
+import { hasOpenRuns, type ThreadState } from "../thread.ts"
 
 export const decideArchive = (thread: ThreadState): Decision => {
-  if (isBusy(thread)) return reject(busy(thread))
+  if (hasOpenRuns(thread)) return reject(busy(thread))
   return thread.archived ? accept() : accept({ type: "thread.archived", data: {} })
 }
 

@@ -1,12 +1,12 @@
 import { type Compact, NothingToCompact } from "@heddle/contracts"
 import { accept, archived, type Decision, reject } from "../decision.ts"
 import { enqueue } from "../runs/queue.ts"
-import { isBusy, type ThreadState } from "../thread.ts"
+import { hasOpenRuns, type ThreadState } from "../thread.ts"
 
 export const decideCompact = (thread: ThreadState, command: Compact): Decision => {
   const { strategy = "auto", instructions, createdBy, creationSource } = command
   if (thread.archived) return reject(archived(thread))
-  if (thread.head === null && !isBusy(thread)) {
+  if (thread.head === null && !hasOpenRuns(thread)) {
     const message = `Thread "${thread.id}" has no history to compact. Send a message first.`
     return reject(new NothingToCompact({ threadId: thread.id, field: "threadId", message }))
   }

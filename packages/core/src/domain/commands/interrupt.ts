@@ -1,12 +1,18 @@
 import { type InterruptRun, parseRunId, RunNotFound } from "@heddle/contracts"
 import { accept, type Decision, type Events, reject } from "../decision.ts"
-import { expireRequests } from "../runs/end.ts"
-import type { ActiveRun, ThreadState } from "../thread.ts"
+import { paused } from "../runs/pause.ts"
+import type { ActiveRun, PendingRequest, ThreadState } from "../thread.ts"
+
+export const expireRequests = (runId: string, requests: ReadonlyArray<PendingRequest>): Events =>
+  requests.map(({ requestId }) => ({ type: "request.expired", data: { runId, requestId } }))
 
 export const requestInterrupt = ({ runId, pendingRequests, interruptRequested }: ActiveRun): Events =>
   interruptRequested
     ? []
     : [...expireRequests(runId, pendingRequests), { type: "run.interrupt_requested", data: { runId } }]
+
+export const cancelRuns = (runs: ThreadState["queue"]): Events =>
+  runs.map(({ runId }) => ({ type: "run.cancelled", data: { runId } }))
 
 const isOwnRun = (thread: ThreadState, runId: string): boolean => {
   const run = parseRunId(runId)
@@ -21,9 +27,13 @@ export const decideInterrupt = (thread: ThreadState, command: InterruptRun): Dec
   }
 
   const runId = command.runId ?? thread.active?.runId
-  const cancelled: Events = thread.queue
-    .filter((run) => command.cancelQueued === true || run.runId === runId)
-    .map((run) => ({ type: "run.cancelled", data: { runId: run.runId } }))
+  const cancelled = cancelRuns(thread.queue.filter((run) => command.cancelQueued === true || run.runId === runId))
   const active = thread.active
-  return accept(...cancelled, ...(active !== null && active.runId === runId ? requestInterrupt(active) : []))
+  const leavesRuns = active !== null || cancelled.length < thread.queue.length
+  const pauses = command.pauseQueue === true && leavesRuns && thread.pause?.reason !== "interrupt"
+  return accept(
+    ...cancelled,
+    ...(pauses ? paused({ reason: "interrupt" }) : []),
+    ...(active !== null && active.runId === runId ? requestInterrupt(active) : []),
+  )
 }

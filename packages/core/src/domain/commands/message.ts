@@ -1,12 +1,13 @@
 import { type Attachment, type DispatchMessage, InvalidRequest } from "@heddle/contracts"
 import { accept, archived, busy, type Decision, type Events, reject } from "../decision.ts"
+import { resumed, unpaused } from "../runs/pause.ts"
 import { enqueue } from "../runs/queue.ts"
 import { keepsSelection } from "../runs/steer.ts"
-import { isBusy, type QueuedRun, type ThreadState } from "../thread.ts"
+import { hasOpenRuns, isBudgetSpent, type QueuedRun, type ThreadState } from "../thread.ts"
 import { requestInterrupt } from "./interrupt.ts"
 
 export const aheadOf = (thread: ThreadState, { dispatchMode }: DispatchMessage): QueuedRun["ahead"] => {
-  if (!isBusy(thread)) return undefined
+  if (!hasOpenRuns(thread)) return undefined
   if (dispatchMode?.type === "steer_active") return "steer"
   return dispatchMode?.type === "restart_active" ? "restart" : undefined
 }
@@ -39,13 +40,22 @@ export const decideMessage = (
       new InvalidRequest({ field: "text", message: "text: the message is empty. Give text or an attachment." }),
     )
   }
-  if (isBusy(thread) && mode === "start_immediately") return reject(busy(thread, "dispatchMode.type"))
+  if (hasOpenRuns(thread) && mode === "start_immediately") return reject(busy(thread, "dispatchMode.type"))
 
   const ahead = aheadOf(thread, command)
-  const intentInOrder = isBusy(thread) ? "queued_turn" : "turn_start"
+  const intentInOrder = hasOpenRuns(thread) ? "queued_turn" : "turn_start"
   const message = { text, inputIntent: ahead === undefined ? intentInOrder : "steer", messageId, attachments }
+  const resumes = thread.pause !== undefined && (createdBy ?? "user") === "user" && !isBudgetSpent(thread)
   return accept(
-    ...enqueue(thread, { kind: "turn", message, modelSelection, ...(ahead && { ahead }), createdBy, creationSource }),
+    ...(resumes ? resumed : []),
+    ...enqueue(resumes ? unpaused(thread) : thread, {
+      kind: "turn",
+      message,
+      modelSelection,
+      ...(ahead && { ahead }),
+      createdBy,
+      creationSource,
+    }),
     ...makeWay(thread, command, takesSteer),
   )
 }

@@ -1,5 +1,6 @@
 import { InvalidRequest, type ThreadSettings, type UpdateThread } from "@heddle/contracts"
 import { accept, busy, type Decision, type Events, reject } from "../decision.ts"
+import { stopIfSpent } from "../runs/budget.ts"
 import { isBusy, type ThreadState } from "../thread.ts"
 import { clearedSettings, givenSettings } from "./settings.ts"
 
@@ -20,5 +21,7 @@ export const decideUpdate = (thread: ThreadState, command: UpdateThread): Decisi
 
   // A restore that could not be put back is given up with its folder, and must never be applied to the new one.
   const givenUp: Events = movesFolder && thread.restore !== null ? [{ type: "restore.abandoned", data: {} }] : []
-  return accept(...givenUp, { type: "thread.updated", data: { settings } })
+  const overBudget =
+    command.budgetUsd === undefined ? [] : stopIfSpent({ ...thread, settings: { ...thread.settings, ...settings } })
+  return accept(...givenUp, { type: "thread.updated", data: { settings } }, ...overBudget)
 }

@@ -1,6 +1,9 @@
 import type { EventOf, ItemBody } from "@heddle/contracts"
+import { expireRequests } from "../commands/interrupt.ts"
 import type { Events } from "../decision.ts"
-import type { ActiveRun, PendingRequest, ThreadState } from "../thread.ts"
+import type { ActiveRun, ThreadState } from "../thread.ts"
+import { endWithinBudget } from "./budget.ts"
+import { pauseAfterRun } from "./pause.ts"
 import { addItems } from "./progress.ts"
 import { start } from "./queue.ts"
 
@@ -13,9 +16,6 @@ export interface RunEnd {
   readonly startNext: boolean
 }
 
-export const expireRequests = (runId: string, requests: ReadonlyArray<PendingRequest>): Events =>
-  requests.map(({ requestId }) => ({ type: "request.expired", data: { runId, requestId } }))
-
 const cutOffItems = (run: ActiveRun, partialText: RunEnd["partialText"]): Events =>
   run.openItems.map(({ itemId }) => {
     const text = partialText(itemId)
@@ -23,12 +23,15 @@ const cutOffItems = (run: ActiveRun, partialText: RunEnd["partialText"]): Events
     return { type: "item.finished", data: { runId: run.runId, itemId, status: "interrupted", body } }
   })
 
-/** Closes whatever the run left open, ends it, and starts the next in the same commit. */
-export const decideRunEnd = (thread: ThreadState, { ended, partialText, notes, startNext }: RunEnd): Events => {
+/** Closes whatever the run left open, ends it, and starts the next or pauses the queue in the same commit. */
+export const decideRunEnd = (thread: ThreadState, end: RunEnd): Events => {
+  const { partialText, notes, startNext } = end
   const run = thread.active
-  if (run?.runId !== ended.runId) return []
+  if (run?.runId !== end.ended.runId) return []
 
+  const ended = endWithinBudget(run, end.ended)
   const { runId, error } = ended
+  const pause = pauseAfterRun(thread, error)
   const failure: ReadonlyArray<ItemBody> =
     error === null ? [] : [{ type: "error", tag: error._tag, text: error.message }]
   const transferId = error === null ? null : thread.pendingTransferId
@@ -41,6 +44,7 @@ export const decideRunEnd = (thread: ThreadState, { ended, partialText, notes, s
     ...addItems(run, [...notes, ...failure]),
     ...failedTransfer,
     { type: "run.ended", data: { ...ended, position: mayHaveCompactedUnseen ? null : ended.position } },
-    ...(startNext ? start(thread, thread.queue[0]) : []),
+    ...pause,
+    ...(startNext && pause.length === 0 ? start(thread, thread.queue[0]) : []),
   ]
 }

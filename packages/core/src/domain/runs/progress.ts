@@ -12,8 +12,10 @@ import {
 } from "@heddle/contracts"
 import type { Events } from "../decision.ts"
 import type { Point } from "../point.ts"
+import type { Usage } from "../spend.ts"
 import type { ActiveRun, ThreadState } from "../thread.ts"
 import { consumeMerges, handoffOf, isPendingMerge, type OwedMerge, openTransfer, transferIdFor } from "../transfers.ts"
+import { stopAfterUsage } from "./budget.ts"
 
 export interface Attachment {
   readonly worktreePath: string | null
@@ -38,7 +40,7 @@ export type Progress =
   | ({ readonly type: "attach" } & Attachment)
   | { readonly type: "add_item"; readonly status: ItemStatus; readonly body: ItemBody }
   | { readonly type: "finish_item"; readonly itemId: string; readonly status: ItemStatus; readonly body: JsonObject }
-  | { readonly type: "usage"; readonly report: Omit<EventOf<"usage.recorded">["data"], "runId"> }
+  | { readonly type: "usage"; readonly report: Usage; readonly isLast?: boolean | undefined }
   | { readonly type: "ask"; readonly ask: Ask }
   | { readonly type: "withdraw"; readonly requestId: string }
 
@@ -96,7 +98,10 @@ export const decideProgress = (thread: ThreadState, runId: string, progress: Pro
       return [{ type: "item.finished", data: { runId, itemId, status, body } }]
     }
     case "usage":
-      return [{ type: "usage.recorded", data: { runId, ...progress.report } }]
+      return [
+        { type: "usage.recorded", data: { runId, ...progress.report } },
+        ...stopAfterUsage(thread, progress.report, progress.isLast === true),
+      ]
     case "ask": {
       if (run.interruptRequested) return []
       const requestId = `${runId}:request:${run.requestCount + 1}`

@@ -6,7 +6,7 @@ type Startable = Pick<QueuedRun, "runId" | "modelSelection">
 
 /** A run's model selection takes force when it starts, so it never changes the runs queued before it. */
 export const start = (thread: ThreadState, run: Startable | undefined): Events => {
-  if (run === undefined || thread.restore !== null) return []
+  if (run === undefined || thread.restore !== null || thread.pause !== undefined) return []
   const started: Events = [{ type: "run.started", data: { runId: run.runId, parentRunId: thread.head?.runId ?? null } }]
   if (run.modelSelection === null) return started
   return [{ type: "thread.updated", data: { settings: { modelSelection: run.modelSelection } } }, ...started]

@@ -20,6 +20,7 @@ import { decideCreate } from "../../domain/commands/create.ts"
 import { decideInterrupt } from "../../domain/commands/interrupt.ts"
 import { aheadOf, decideMessage } from "../../domain/commands/message.ts"
 import { decideResponse } from "../../domain/commands/respond.ts"
+import { decideResume } from "../../domain/commands/resume.ts"
 import type { Events } from "../../domain/decision.ts"
 import { selectionAfterQueue } from "../../domain/runs/queue.ts"
 import type { ThreadState } from "../../domain/thread.ts"
@@ -34,6 +35,7 @@ import { checkWorktreePath } from "../../workspace/folders.ts"
 import { withLeftAlone } from "../../workspace/leftAlone.ts"
 import type { Occupancy } from "../../workspace/Occupancy.ts"
 import type { Snapshots } from "../../workspace/Snapshots.ts"
+import { requireKeptBudget } from "../budget.ts"
 import { requireAttachments, requireCompaction } from "../capabilities.ts"
 import type { Feed } from "../Feed.ts"
 import { type Committed, Journal } from "../Journal.ts"
@@ -76,6 +78,7 @@ const decide = (
     if ("modelSelection" in command && command.modelSelection !== undefined) {
       yield* requireProvider(command.modelSelection.instanceId)
     }
+    if ("modelSelection" in command || "budgetUsd" in command) yield* requireKeptBudget(thread, command)
     if ("mcpServers" in command) yield* requireMcpServers(command.mcpServers ?? [])
     if ("worktreePath" in command) yield* checkWorktreePath(command.worktreePath)
 
@@ -109,6 +112,8 @@ const decide = (
         const runId = (named?.thread_id === thread.id ? named.steered_into : null) ?? command.runId
         return { events: yield* decideInterrupt(thread, { ...command, runId }) }
       }
+      case "queue.resume":
+        return { events: yield* decideResume(thread) }
       case "thread.update":
         return { events: yield* updateThread(thread, command) }
       case "thread.archive":
@@ -125,6 +130,7 @@ const decide = (
 const needsFolder = ({ type }: Command): boolean =>
   type === "message.dispatch" ||
   type === "compact" ||
+  type === "queue.resume" ||
   type === "checkpoint.rollback" ||
   type === "files.restore" ||
   type === "thread.merge_back" ||

@@ -8,6 +8,7 @@ import { withCopy } from "../../workspace/isolate.ts"
 import type { Occupancy } from "../../workspace/Occupancy.ts"
 import { type AskedFiles, originalOfFork } from "../../workspace/original.ts"
 import type { Snapshots } from "../../workspace/Snapshots.ts"
+import { requireKeptBudget } from "../budget.ts"
 import { type Committed, Journal } from "../Journal.ts"
 import { requireProvider } from "../providers.ts"
 import type { Registry } from "../Registry.ts"
@@ -45,6 +46,8 @@ export const forkThread = (
     if (command.modelSelection !== undefined) yield* requireProvider(command.modelSelection.instanceId)
     const readSource = read(requireThread(command.sourceThreadId, "sourceThreadId"))
     const source = yield* readSource
+    const { modelSelection = source.settings.modelSelection } = command
+    yield* requireKeptBudget(source, { modelSelection })
     const point = yield* read(forkPoint(source, command.sourcePoint))
 
     const commit = (copy: Copy | null) =>

@@ -17,6 +17,7 @@ import { Settings } from "../Settings.ts"
 import { conclude } from "./conclude.ts"
 import { makeLine, type Ticket } from "./line.ts"
 import { cutOff, perform } from "./perform.ts"
+import { makeResetTimers } from "./resetTimers.ts"
 import { Sessions } from "./Sessions.ts"
 import { makeSignals, type Signals } from "./signals.ts"
 import { awaitTurn, needsProcess } from "./turn.ts"
@@ -42,145 +43,156 @@ interface Underway {
 
 /** Carries out each run once its start is committed. */
 export class Runner extends Effect.Service<Runner>()("heddle/Runner", {
-  scoped: Effect.gen(function* () {
-    const feed = yield* Feed
-    const sessions = yield* Sessions
-    const checkpoints = yield* Checkpoints
-    const fibers = yield* FiberSet.make()
-    const fork = yield* FiberSet.runtime(fibers)<Services>()
-    const active = new Map<string, { readonly underway: Underway; readonly fiber: Fiber.Fiber<void> }>()
-    const line = makeLine((yield* Settings).limits)
-    const tickets = new Map<string, Ticket>()
-    const { span, annotate } = yield* Monitor
-    const linedUp = new Set<string>()
-    let stopping = false
+  scoped: (resumesQueues: boolean) =>
+    Effect.gen(function* () {
+      const feed = yield* Feed
+      const sessions = yield* Sessions
+      const checkpoints = yield* Checkpoints
+      const fibers = yield* FiberSet.make()
+      const fork = yield* FiberSet.runtime(fibers)<Services>()
+      const active = new Map<string, { readonly underway: Underway; readonly fiber: Fiber.Fiber<void> }>()
+      const line = makeLine((yield* Settings).limits)
+      const tickets = new Map<string, Ticket>()
+      const { span, annotate } = yield* Monitor
+      const linedUp = new Set<string>()
+      const timers = yield* makeResetTimers
+      let stopping = false
 
-    /** The wait comes before `perform`, whose clock would take it for a stall. */
-    const performInTurn = (thread: ThreadState, run: ActiveRun, signals: Signals) =>
-      Effect.acquireUseRelease(
-        Effect.map(needsProcess(thread), line.join),
-        (ticket) =>
-          Effect.gen(function* () {
-            tickets.set(thread.id, ticket)
-            linedUp.add(thread.id)
-            const admitted = yield* span("run.wait")(awaitTurn(thread.id, run.runId, ticket, signals))
-            linedUp.delete(thread.id)
-            const performed = admitted ? yield* perform(thread, run, signals) : cutOff()
-            // With no cursor, nothing can follow in this session. Closing it first also stops its writes before the checkpoint.
-            yield* performed.position === null ? sessions.close(thread.id) : sessions.rest(thread.id)
-            return performed
-          }),
-        (ticket) =>
-          Effect.sync(() => {
-            tickets.delete(thread.id)
-            linedUp.delete(thread.id)
-            ticket.leave()
-          }),
-      )
-
-    const execute = (thread: ThreadState, run: ActiveRun, underway: Underway): Effect.Effect<void, never, Services> =>
-      Effect.gen(function* () {
-        const performed = yield* performInTurn(thread, run, underway.signals)
-        yield* annotate({ "heddle.run.outcome": performed.outcome }, performed.error?._tag)
-        const { cause } = underway
-        const notes = cause && performed.outcome === "interrupted" ? [...performed.notes, cause] : performed.notes
-        yield* conclude(thread, run, {
-          ...performed,
-          notes,
-          partialText: feed.liveText,
-          startNext: () => !stopping && !underway.leaving,
-        }).pipe(
-          Effect.tapError((failure) => Effect.logError("The end of a run could not be stored", failure.message)),
-          // The run must end once the disk has room. If Heddle stops or the thread moves first, recovery ends it.
-          Effect.retry({ schedule: Schedule.spaced("1 second"), while: () => underway.cause === undefined }),
-          span("run.checkpoint"),
+      /** The wait comes before `perform`, whose clock would take it for a stall. */
+      const performInTurn = (thread: ThreadState, run: ActiveRun, signals: Signals) =>
+        Effect.acquireUseRelease(
+          Effect.map(needsProcess(thread), line.join),
+          (ticket) =>
+            Effect.gen(function* () {
+              tickets.set(thread.id, ticket)
+              linedUp.add(thread.id)
+              const admitted = yield* span("run.wait")(awaitTurn(thread.id, run.runId, ticket, signals))
+              linedUp.delete(thread.id)
+              const performed = admitted ? yield* perform(thread, run, signals) : cutOff()
+              // With no cursor, nothing can follow in this session. Closing it first also stops its writes before the checkpoint.
+              yield* performed.position === null ? sessions.close(thread.id) : sessions.rest(thread.id)
+              return performed
+            }),
+          (ticket) =>
+            Effect.sync(() => {
+              tickets.delete(thread.id)
+              linedUp.delete(thread.id)
+              ticket.leave()
+            }),
         )
-        yield* Effect.logInfo("Run ended").pipe(
-          Effect.annotateLogs({ outcome: performed.outcome, error: performed.error?._tag }),
-        )
-      }).pipe(
-        Effect.catchAllCause((cause) =>
-          Effect.logError("A run could not be ended, and will be at the next start", cause),
-        ),
-        Effect.annotateLogs({ runId: run.runId }),
-        span("run", {
-          "heddle.thread.id": thread.id,
-          "heddle.run.id": run.runId,
-          "heddle.run.kind": run.kind,
-          "heddle.provider": thread.settings.modelSelection.instanceId,
-        }),
-      )
 
-    const cutShort = (underway: Underway, cause: ItemBody): void => {
-      underway.cause ??= cause
-      underway.signals.interrupt()
-    }
-
-    const begin = (thread: ThreadState, run: ActiveRun): void => {
-      const underway: Underway = { signals: makeSignals(), thread, leaving: false }
-      if (stopping) cutShort(underway, shutDown)
-      const fiber = fork(Effect.interruptible(Effect.zipRight(Effect.yieldNow(), execute(thread, run, underway))))
-      active.set(thread.id, { underway, fiber })
-    }
-
-    yield* feed.onCommit(({ thread, events }) => {
-      for (const event of events) {
-        active.get(thread.id)?.underway.signals.observe(event)
-        if (event.type === "run.ended") active.delete(thread.id)
-        if (event.type === "run.started" && thread.active !== null) begin(thread, thread.active)
-      }
-      tickets.get(thread.id)?.setAsking(isAsking(thread))
-      const underway = active.get(thread.id)?.underway
-      if (underway === undefined) return
-      underway.thread = thread
-      underway.signals.offer(waitingSteers(thread))
-      if (underway.leaving && isAsking(thread)) cutShort(underway, moved)
-    })
-
-    /** A run whose end was already being stored may have started the next, so this goes on until there is none. */
-    const handOver = (threadId: string, patience: Effect.Effect<void>): Effect.Effect<void> =>
-      Effect.gen(function* () {
-        const current = active.get(threadId)
-        if (current === undefined) return
-        const { underway, fiber } = current
-        underway.leaving = true
-        // No answer can reach a thread that is leaving, and a run that has not begun has no work to finish.
-        if (!isAsking(underway.thread) && !linedUp.has(threadId)) yield* Effect.raceFirst(fiber.await, patience)
-        cutShort(underway, moved)
-        yield* fiber.await
-        if (active.get(threadId) !== current) yield* handOver(threadId, patience)
-      })
-
-    const abandon = (threadId: string): Effect.Effect<void> =>
-      Effect.gen(function* () {
-        const current = active.get(threadId)
-        if (current === undefined) return yield* sessions.close(threadId)
-        current.underway.leaving = true
-        yield* Effect.all([Fiber.interrupt(current.fiber), sessions.close(threadId)], { concurrency: 2 })
-        feed.forget(current.underway.thread)
-        checkpoints.forget(threadId)
-        if (active.get(threadId) === current) active.delete(threadId)
-        yield* abandon(threadId)
-      })
-
-    return {
-      /** How many runs wait for capacity. */
-      linedUp: (): number => linedUp.size,
-      /** Interrupts every run, and waits until their ends are stored. Queued runs stay queued. */
-      stop: Effect.suspend(() => {
-        stopping = true
-        for (const { underway } of active.values()) cutShort(underway, shutDown)
-        return FiberSet.awaitEmpty(fibers)
-      }),
-      handOver: (threadId: string, grace: Duration.DurationInput): Effect.Effect<void> =>
-        Effect.flatMap(Clock.currentTimeMillis, (began) => {
-          const deadline = began + Duration.toMillis(grace)
-          return handOver(
-            threadId,
-            Effect.flatMap(Clock.currentTimeMillis, (now) => Effect.sleep(deadline - now)),
+      const execute = (thread: ThreadState, run: ActiveRun, underway: Underway): Effect.Effect<void, never, Services> =>
+        Effect.gen(function* () {
+          const performed = yield* performInTurn(thread, run, underway.signals)
+          yield* annotate({ "heddle.run.outcome": performed.outcome }, performed.error?._tag)
+          const { cause } = underway
+          const notes = cause && performed.outcome === "interrupted" ? [...performed.notes, cause] : performed.notes
+          yield* conclude(thread, run, {
+            ...performed,
+            notes,
+            partialText: feed.liveText,
+            startNext: () => !stopping && !underway.leaving,
+          }).pipe(
+            Effect.tapError((failure) => Effect.logError("The end of a run could not be stored", failure.message)),
+            // The run must end once the disk has room. If Heddle stops or the thread moves first, recovery ends it.
+            Effect.retry({ schedule: Schedule.spaced("1 second"), while: () => underway.cause === undefined }),
+            span("run.checkpoint"),
           )
+          yield* Effect.logInfo("Run ended").pipe(
+            Effect.annotateLogs({ outcome: performed.outcome, error: performed.error?._tag }),
+          )
+        }).pipe(
+          Effect.catchAllCause((cause) =>
+            Effect.logError("A run could not be ended, and will be at the next start", cause),
+          ),
+          Effect.annotateLogs({ runId: run.runId }),
+          span("run", {
+            "heddle.thread.id": thread.id,
+            "heddle.run.id": run.runId,
+            "heddle.run.kind": run.kind,
+            "heddle.provider": thread.settings.modelSelection.instanceId,
+          }),
+        )
+
+      const cutShort = (underway: Underway, cause: ItemBody): void => {
+        underway.cause ??= cause
+        underway.signals.interrupt()
+      }
+
+      const begin = (thread: ThreadState, run: ActiveRun): void => {
+        const underway: Underway = { signals: makeSignals(), thread, leaving: false }
+        if (stopping) cutShort(underway, shutDown)
+        const fiber = fork(Effect.interruptible(Effect.zipRight(Effect.yieldNow(), execute(thread, run, underway))))
+        active.set(thread.id, { underway, fiber })
+      }
+
+      const awaitReset = (thread: ThreadState): void => {
+        if (resumesQueues && !stopping) timers.set(thread)
+      }
+
+      yield* feed.onCommit(({ thread, events }) => {
+        awaitReset(thread)
+        for (const event of events) {
+          active.get(thread.id)?.underway.signals.observe(event)
+          if (event.type === "run.ended") active.delete(thread.id)
+          if (event.type === "run.started" && thread.active !== null) begin(thread, thread.active)
+        }
+        tickets.get(thread.id)?.setAsking(isAsking(thread))
+        const underway = active.get(thread.id)?.underway
+        if (underway === undefined) return
+        underway.thread = thread
+        underway.signals.offer(waitingSteers(thread))
+        if (underway.leaving && isAsking(thread)) cutShort(underway, moved)
+      })
+
+      /** A run whose end was already being stored may have started the next, so this goes on until there is none. */
+      const handOver = (threadId: string, patience: Effect.Effect<void>): Effect.Effect<void> =>
+        Effect.gen(function* () {
+          yield* timers.drop(threadId)
+          const current = active.get(threadId)
+          if (current === undefined) return
+          const { underway, fiber } = current
+          underway.leaving = true
+          // No answer can reach a thread that is leaving, and a run that has not begun has no work to finish.
+          if (!isAsking(underway.thread) && !linedUp.has(threadId)) yield* Effect.raceFirst(fiber.await, patience)
+          cutShort(underway, moved)
+          yield* fiber.await
+          if (active.get(threadId) !== current) yield* handOver(threadId, patience)
+        })
+
+      const abandon = (threadId: string): Effect.Effect<void> =>
+        Effect.gen(function* () {
+          yield* timers.drop(threadId)
+          const current = active.get(threadId)
+          if (current === undefined) return yield* sessions.close(threadId)
+          current.underway.leaving = true
+          yield* Effect.all([Fiber.interrupt(current.fiber), sessions.close(threadId)], { concurrency: 2 })
+          feed.forget(current.underway.thread)
+          checkpoints.forget(threadId)
+          if (active.get(threadId) === current) active.delete(threadId)
+          yield* abandon(threadId)
+        })
+
+      return {
+        /** How many runs wait for capacity. */
+        linedUp: (): number => linedUp.size,
+        /** For a paused queue that this process has found, and not paused itself. */
+        awaitReset,
+        /** Interrupts every run, and waits until their ends are stored. Queued runs stay queued. */
+        stop: Effect.suspend(() => {
+          stopping = true
+          for (const { underway } of active.values()) cutShort(underway, shutDown)
+          return Effect.zipRight(timers.dropAll, FiberSet.awaitEmpty(fibers))
         }),
-      abandon,
-    }
-  }),
+        handOver: (threadId: string, grace: Duration.DurationInput): Effect.Effect<void> =>
+          Effect.flatMap(Clock.currentTimeMillis, (began) => {
+            const deadline = began + Duration.toMillis(grace)
+            return handOver(
+              threadId,
+              Effect.flatMap(Clock.currentTimeMillis, (now) => Effect.sleep(deadline - now)),
+            )
+          }),
+        abandon,
+      }
+    }),
 }) {}

@@ -245,10 +245,10 @@ export const openChannel = (
       delta: (key, text) => atOnce(() => delta(key, text)),
       deltaNow: (key, text) => now(() => delta(key, text)),
       finish: (key, item, status = "completed", outputLimit) => storing(() => finish(key, item, status, outputLimit)),
-      usage: ({ model, usage, cost }) => {
+      usage: ({ model, usage, cost, isLast }) => {
         const costPicoUsd = cost === undefined ? null : String(cost.picoUsd)
         return storing(() =>
-          record({ type: "usage", report: { model, usage, costPicoUsd, estimated: cost?.estimated ?? false } }),
+          record({ type: "usage", report: { model, usage, costPicoUsd, estimated: cost?.estimated ?? false }, isLast }),
         )
       },
       activity: (activity) =>

@@ -1,15 +1,16 @@
 import type { HeddleError, ItemBody, RunError, RunOutcome } from "@heddle/contracts"
 import * as Cause from "effect/Cause"
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { decideProgress } from "../../domain/runs/progress.ts"
-import { type ActiveRun, budgetOf, type ThreadState } from "../../domain/thread.ts"
+import type { ActiveRun, ThreadState } from "../../domain/thread.ts"
 import { handoffOf } from "../../domain/transfers.ts"
 import { budgetsFor } from "../../history/budget.ts"
 import { promptOf } from "../../history/prompt.ts"
 import { summarise } from "../../history/summarise.ts"
 import { afterMerges, mergesFor, skipMergeRuns } from "../../merge/delivery.ts"
-import { budgetSpent, type ProviderError } from "../../provider/errors.ts"
+import { type ProviderError, runErrorOf } from "../../provider/errors.ts"
 import type { Provider, ProviderSession, RunChannel, RunResult } from "../../provider/port.ts"
 import { Database } from "../../store/Database.ts"
 import { rootMessage } from "../../store/errors.ts"
@@ -20,6 +21,7 @@ import { prepareFolder } from "../../workspace/folders.ts"
 import { identityOf } from "../../workspace/identity.ts"
 import { leftAloneToTell } from "../../workspace/leftAlone.ts"
 import type { SetupServices } from "../../workspace/setup.ts"
+import { requireBudgetLeft } from "../budget.ts"
 import { needsSummaryTurn, requireAttachments, requireCompaction } from "../capabilities.ts"
 import type { Feed } from "../Feed.ts"
 import { Journal } from "../Journal.ts"
@@ -50,15 +52,18 @@ export const cutOff = (...notes: ReadonlyArray<ItemBody>): Performed => ({
   notes,
 })
 
-const failed = ({ _tag, message }: RunError, position: string | null = null): Performed => ({
-  outcome: "failed",
-  error: { _tag, message },
-  position,
-  notes: [],
-})
+const failed = (error: Failure | RunError, position: string | null = null): Effect.Effect<Performed> =>
+  Effect.map(Clock.currentTimeMillis, (now) => ({
+    outcome: "failed",
+    error: runErrorOf(error, now),
+    position,
+    notes: [],
+  }))
 
-const performedOf = (result: RunResult): Performed =>
-  result.outcome === "failed" ? failed(result.error, result.position) : { ...result, error: null, notes: [] }
+const performedOf = (result: RunResult): Effect.Effect<Performed> =>
+  result.outcome === "failed"
+    ? failed(result.error, result.position)
+    : Effect.succeed({ ...result, error: null, notes: [] })
 
 const interruptIgnored: ItemBody = {
   type: "notice",
@@ -84,8 +89,7 @@ const attach = (thread: ThreadState, run: ActiveRun, signals: Signals, channel: 
       ? requireCompaction(provider, thread.settings.modelSelection, strategy)
       : requireAttachments(provider, message.attachments)
     yield* requireMcp(provider, thread.settings.mcpServers)
-    const budget = budgetOf(thread)
-    if (budget?.exhausted) return yield* budgetSpent(budget.usd)
+    yield* requireBudgetLeft(provider, thread)
     if (!(yield* setUp(thread, run, folder, channel))) return null
     const prompt = message === undefined ? null : yield* promptOf(read, message)
     const instructions = compaction?.instructions ?? null
@@ -151,9 +155,9 @@ const explain = (cause: Cause.Cause<Failure>, signals: Signals): Effect.Effect<P
   const failure = Option.getOrNull(Cause.failureOption(cause))
   // A process that dies while it is being stopped has done as it was asked.
   if (failure?._tag === "ProviderExited" && signals.isInterrupted()) return Effect.succeed(cutOff())
-  if (failure !== null) return Effect.succeed(failed(failure))
+  if (failure !== null) return failed(failure)
   const message = `The run failed on a fault in Heddle or its driver: ${rootMessage(Cause.squash(cause))}. See Heddle's log, and send a message to go on.`
-  return Effect.as(Effect.logError("A run failed on a defect", cause), failed({ _tag: "InternalError", message }))
+  return Effect.zipRight(Effect.logError("A run failed on a defect", cause), failed({ _tag: "InternalError", message }))
 }
 
 /** Has the provider carry out a run. It returns whatever the provider does, and never fails. */
@@ -169,7 +173,7 @@ export const perform = (
     const { channel, broken, intact } = yield* openChannel(thread.id, run.runId, signals, watch)
     const work = Effect.gen(function* () {
       const operate = yield* span("run.open")(attach(thread, run, signals, channel, watch))
-      return operate === null ? cutOff() : performedOf(yield* span("run.provider")(Effect.disconnect(operate())))
+      return operate === null ? cutOff() : yield* performedOf(yield* span("run.provider")(Effect.disconnect(operate())))
     })
     const overdue = signals.interrupted.pipe(
       Effect.zipRight(Effect.sleep(deadlines.interrupt)),
