@@ -1,5 +1,6 @@
 import {
   ContextWindowExceeded,
+  ModelNotUsable,
   type ProviderError,
   ProviderFailed,
   ProviderNotLoggedIn,
@@ -10,6 +11,8 @@ import type { TurnError } from "./frames.ts"
 export const NOT_LOGGED_IN = { reason: "Codex is not logged in.", remedy: "Run `codex login`." }
 
 const LIMIT_CODE = /^(rate|usage|\w+Spend)LimitExceeded$/
+/** What a ChatGPT login is told of a model that it does not have. It comes with no code. */
+const NOT_IN_PLAN = /model is not supported when using Codex/
 
 /** Why a turn failed, and what to do about it. */
 export const turnFailure = (error: TurnError | undefined): ProviderError => {
@@ -22,6 +25,11 @@ export const turnFailure = (error: TurnError | undefined): ProviderError => {
     return new ContextWindowExceeded({
       message:
         "The conversation no longer fits the model's context window. Send another message and Codex compacts it first, or roll back.",
+    })
+  }
+  if (code === "modelNotFound" || NOT_IN_PLAN.test(said)) {
+    return new ModelNotUsable({
+      message: `Codex cannot use this model. Choose another for this thread. Codex said: ${said}`,
     })
   }
   if (code === "unauthorized" || status === 401 || said.startsWith("Missing environment variable")) {

@@ -17,6 +17,10 @@ const PatchedFile = Schema.Struct({
 })
 export type PatchedFile = typeof PatchedFile.Type
 
+/** A question that the model does not wait for. */
+const AsyncQuestion = Schema.Struct({ title: Schema.String, options: optional(Schema.Array(Schema.String)) })
+export type AsyncQuestion = typeof AsyncQuestion.Type
+
 /** An item of any other type, or of a known type in a shape that the driver does not know. */
 const OtherItem = Schema.transform(
   Schema.Struct({ type: Schema.String, id: Schema.String }, AnyObject),
@@ -30,7 +34,7 @@ const OtherItem = Schema.transform(
 const NativeItem = Schema.Union(
   item("userMessage", {}),
   item("hookPrompt", {}),
-  item("agentMessage", { text: Schema.String }),
+  item("agentMessage", { text: Schema.String, questions: optional(Schema.Array(AsyncQuestion)) }),
   item("plan", { text: Schema.String }),
   item("reasoning", { summary: Schema.Array(Schema.String), content: Schema.Array(Schema.String) }),
   item("commandExecution", {
@@ -139,8 +143,11 @@ const Notification = Schema.Union(
     explanation: optional(Schema.String),
     plan: Schema.Array(Schema.Struct({ step: Schema.String, status: Schema.String })),
   }),
-  notification("thread/tokenUsage/updated", { turnId, tokenUsage: Schema.Struct({ total: Tokens, last: Tokens }) }),
-  notification("model/rerouted", { turnId, toModel: Schema.String }),
+  notification("thread/tokenUsage/updated", {
+    turnId,
+    tokenUsage: Schema.Struct({ total: Tokens, last: Tokens, modelContextWindow: optional(Schema.Number) }),
+  }),
+  notification("model/rerouted", { turnId, fromModel: Schema.String, toModel: Schema.String }),
   notification("error", { turnId, error: TurnError, willRetry: Schema.Boolean }),
   notification("serverRequest/resolved", { requestId: RequestId }),
   notification("hook/started", { run: Schema.Struct({ id: Schema.String }) }),

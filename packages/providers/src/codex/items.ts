@@ -45,6 +45,14 @@ const mcpOutput = ({ result, error }: Extract<NativeItem, { type: "mcpToolCall" 
   return result.content.map(({ type, text }) => text ?? `[${type}]`).join("\n")
 }
 
+/** The newer calls to subagents, under the names of the older ones. `agentAnswer` is a subagent's answer arriving. */
+const AGENT_CALLS: Readonly<Record<string, string>> = {
+  started: "spawnAgent",
+  interacted: "sendInput",
+  interrupted: "interruptAgent",
+  completed: "agentAnswer",
+}
+
 /** Null for what the thread does not show: the prompt is there already, and hooks are Codex's own. */
 export const toItem = (item: NativeItem, cwd: string): ProviderItem | null => {
   switch (item.type) {
@@ -90,7 +98,13 @@ export const toItem = (item: NativeItem, cwd: string): ProviderItem | null => {
         output: item.status === "inProgress" ? null : json(item.agentsStates),
       }
     case "subAgentActivity":
-      return { type: "tool_call", name: "subAgent", input: { agent: item.agentPath }, output: item.kind }
+      // The task itself is encrypted.
+      return {
+        type: "tool_call",
+        name: AGENT_CALLS[item.kind] ?? item.kind,
+        input: { agent: item.agentPath },
+        output: "",
+      }
     case "other": {
       // A result can be a whole image. As output it goes into a blob; as input it would stay inline.
       const { startedAtMs: _start, completedAtMs: _end, status: _status, result, ...input } = item.fields

@@ -2,5 +2,6 @@
 export type { NativeItem } from "./frames.ts"
 export { finalStatus, PARAGRAPH_BREAK, toItem } from "./items.ts"
 export { encodePosition } from "./position.ts"
+export { isScript, Scripts } from "./scripts.ts"
 export { COMPACTED as SUBAGENT_COMPACTED } from "./subagents.ts"
 export { unreportedItem } from "./unreported.ts"

@@ -8,6 +8,7 @@ import { deliver } from "../report.ts"
 import type { Notification, RequestId, ServerRequest, ThreadMessage, Turn } from "./frames.ts"
 import { toAsk, toResponse } from "./requests.ts"
 import type { RpcClient } from "./rpc.ts"
+import { SCRIPT_CALL_ID } from "./scripts.ts"
 import { steerTurn } from "./steering.ts"
 import { NestingTranslator } from "./subagents.ts"
 import type { TurnContext } from "./translate.ts"
@@ -64,6 +65,14 @@ export const followRun = (
         yield* rpc.respond(request.id, toResponse(request, reply))
       })
 
+    /** A script that an earlier turn left running makes its further calls during this turn, under the id of that one. */
+    const lateCalls = new Set<string>()
+    const isLateCall = ({ method, params }: Notification): boolean => {
+      if (!("item" in params)) return "itemId" in params && lateCalls.has(params.itemId)
+      if (method === "item/started" && params.item.id.startsWith(SCRIPT_CALL_ID)) lateCalls.add(params.item.id)
+      return lateCalls.has(params.item.id)
+    }
+
     const advance = (message: Notification): Effect.Effect<unknown> => {
       switch (message.method) {
         case "turn/started":
@@ -97,7 +106,7 @@ export const followRun = (
           }
           const own = message.params.threadId === threadId
           // A command that an earlier turn left running goes on reporting under that turn's id.
-          if (own && "turnId" in message.params && message.params.turnId !== turnId) return
+          if (own && "turnId" in message.params && message.params.turnId !== turnId && !isLateCall(message)) return
           yield* deliver(channel, translator.translate(message))
           if (own) yield* advance(message)
         }).pipe(Effect.asVoid),

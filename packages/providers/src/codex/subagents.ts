@@ -1,6 +1,6 @@
 import type { ProviderItem } from "@heddle/core"
 import type { Report } from "../report.ts"
-import type { Notification } from "./frames.ts"
+import type { NativeItem, Notification } from "./frames.ts"
 import { subAgentsOf } from "./items.ts"
 import { type TurnContext, TurnTranslator } from "./translate.ts"
 
@@ -16,10 +16,11 @@ export const COMPACTED: Extract<ProviderItem, { type: "notice" }> = {
   text: "The subagent compacts its context.",
 }
 
-const givesWork = (message: Notification): boolean =>
-  "item" in message.params &&
-  message.params.item.type === "collabAgentToolCall" &&
-  message.params.item.tool === "sendInput"
+/** With the newer calls, a subagent can also write to its parent or a sibling, which gives them no new work. */
+const givesWork = (item: NativeItem, fromRoot: boolean): boolean =>
+  item.type === "collabAgentToolCall"
+    ? item.tool === "sendInput"
+    : item.type === "subAgentActivity" && item.kind === "interacted" && fromRoot
 
 /** Adds the work of a turn's subagents, each a native thread of its own, under the calls that started them. */
 export class NestingTranslator extends TurnTranslator {
@@ -55,7 +56,7 @@ export class NestingTranslator extends TurnTranslator {
       if (known === undefined) {
         const translator = new TurnTranslator({ ...this.#context, threadId, trigger: "auto" })
         this.#subagents.set(threadId, { translator, callKey })
-      } else if (givesWork(message)) known.callKey = callKey
+      } else if (givesWork(message.params.item, keyPrefix === "")) known.callKey = callKey
     }
   }
 

@@ -1,8 +1,9 @@
 import { type FileChange, type ItemStatus, tokenUsage } from "@heddle/contracts"
 import type { ProviderItem } from "@heddle/core"
 import type { Report } from "../report.ts"
-import { type NativeItem, type Notification, type Tokens, UNREPORTED_CALL } from "./frames.ts"
+import { type NativeItem, type Notification, type Tokens, UNREPORTED_CALL, type UnreportedCall } from "./frames.ts"
 import { finalStatus, PARAGRAPH_BREAK, subAgentsOf, toItem } from "./items.ts"
+import { isScript, Scripts } from "./scripts.ts"
 import { unreportedItem } from "./unreported.ts"
 
 /** What outlives a run, for each native thread of a session: its own, and those of its sub-agents. */
@@ -29,6 +30,10 @@ const STILL_RUNNING = "[still running in the background when the turn ended]"
 const isStreamed = (item: ProviderItem): item is Extract<ProviderItem, { type: StreamedType }> =>
   item.type === "assistant_message" || item.type === "reasoning" || item.type === "plan"
 
+/** The model sleeps, or waits for its subagents. What changes meanwhile is no work of this call's. */
+const onlyWaits = (native: NativeItem): boolean =>
+  native.type === "other" ? native.name === "sleep" : native.type === "collabAgentToolCall" && native.tool === "wait"
+
 const finish = (key: string, item: ProviderItem, status: ItemStatus = "completed"): Report => ({
   type: "finish",
   key,
@@ -43,7 +48,10 @@ export class TurnTranslator {
   private readonly tools = new Map<string, ProviderItem>()
   private readonly patches = new Map<string, ReadonlyArray<FileChange>>()
   private compaction: { tokensBefore?: number } | null = null
-  private reroutedTo: string | null = null
+  private readonly scripts = new Scripts()
+  /** By native thread: the model that answers in place of its own, and its newest reply. */
+  private readonly reroutedTo = new Map<string, string>()
+  private readonly replies = new Map<string, string>()
   private planUpdates = 0
 
   constructor(context: TurnContext) {
@@ -68,10 +76,8 @@ export class TurnTranslator {
         return this.started(message.params.item)
       case "item/completed":
         return this.completed(message.params.item)
-      case UNREPORTED_CALL: {
-        const { item, status } = unreportedItem(message.params.call, this.context.cwd)
-        return [finish(message.params.call.id, item, status)]
-      }
+      case UNREPORTED_CALL:
+        return this.unreported(message.params.call)
       case "item/agentMessage/delta":
         return this.stream("assistant_message", message.params, 0)
       case "item/plan/delta":
@@ -94,11 +100,15 @@ export class TurnTranslator {
           status: status === "inProgress" ? "in_progress" : status,
         }))
         this.planUpdates += 1
-        return [finish(`steps:${this.planUpdates}`, { type: "plan", text: message.params.explanation ?? "", steps })]
+        const plan: ProviderItem = { type: "plan", text: message.params.explanation ?? "", steps }
+        this.scripts.began(plan)
+        return [finish(`steps:${message.params.turnId}:${this.planUpdates}`, plan)]
       }
-      case "model/rerouted":
-        this.reroutedTo = message.params.toModel
-        return HEARTBEAT
+      case "model/rerouted": {
+        const { turnId, fromModel, toModel } = message.params
+        const text = `The server had ${toModel} answer in place of ${fromModel}.`
+        return [finish(`rerouted:${turnId}:${toModel}`, { type: "notice", code: "model_changed", text })]
+      }
       case "error": {
         const { error, willRetry } = message.params
         if (!willRetry) return HEARTBEAT
@@ -119,8 +129,15 @@ export class TurnTranslator {
 
   private remember(message: Notification): void {
     const { meters, cwd } = this.context
+    const from = message.params.threadId
+    // Only the call that starts a subagent names its model, which is by default that of its parent.
     for (const { threadId, model } of subAgentsOf(message)) {
-      if (!meters.has(threadId)) meters.set(threadId, { model: model || null, totalTokens: 0 })
+      if (meters.has(threadId)) continue
+      meters.set(threadId, { model: model || (meters.get(from)?.model ?? null), totalTokens: 0 })
+    }
+    if (message.method === "model/rerouted") this.reroutedTo.set(from, message.params.toModel)
+    if (message.method === "item/completed" && message.params.item.type === "agentMessage") {
+      this.replies.set(from, message.params.item.text)
     }
     if (message.method === "item/completed") this.patches.delete(message.params.item.id)
     if (message.method === "item/started" && message.params.item.type === "fileChange") {
@@ -145,7 +162,9 @@ export class TurnTranslator {
     // Text opens with its first delta, since much reasoning has no text at all.
     if (item === null || isStreamed(item)) return HEARTBEAT
     this.tools.set(native.id, item)
-    return [{ type: "start", key: native.id, item }]
+    this.scripts.began(item)
+    const start: Report = { type: "start", key: native.id, item }
+    return onlyWaits(native) ? [start, { type: "detach", key: native.id }] : [start]
   }
 
   private completed(native: NativeItem): ReadonlyArray<Report> {
@@ -158,7 +177,20 @@ export class TurnTranslator {
     this.tools.delete(native.id)
     const streamed = this.streams.delete(native.id)
     if (item === null || (isStreamed(item) && item.text === "" && !streamed)) return HEARTBEAT
+    this.scripts.ended(item, finalStatus(native))
+    if (native.type === "subAgentActivity" && native.kind === "completed" && item.type === "tool_call") {
+      return [finish(native.id, { ...item, output: this.replies.get(native.agentThreadId) ?? "" })]
+    }
     return [finish(native.id, item, finalStatus(native))]
+  }
+
+  /** A call that ends with no start counts as having been at work since the one before it. A script alone writes nothing. */
+  private unreported(call: UnreportedCall): ReadonlyArray<Report> {
+    const { item, status } = unreportedItem(call, this.context.cwd)
+    const addition = isScript(call) ? this.scripts.additionOf(call) : "unreported_command"
+    if (addition === "nothing") return HEARTBEAT
+    const end = finish(call.id, item, status)
+    return addition === "output" ? [{ type: "start", key: call.id, item }, end] : [end]
   }
 
   private stream(
@@ -225,7 +257,7 @@ export class TurnTranslator {
     const yielded = own ? [...this.tools].filter(([, item]) => item.type === "tool_call" && item.name === "shell") : []
     return [
       ...yielded.map(([key]): Report => ({ type: "detach", key })),
-      { type: "usage", report: { model: (own ? this.reroutedTo : null) ?? meter.model, usage } },
+      { type: "usage", report: { model: this.reroutedTo.get(threadId) ?? meter.model, usage } },
     ]
   }
 }

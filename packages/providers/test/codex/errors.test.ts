@@ -6,6 +6,7 @@ it.each([
   ["projectSpendLimitExceeded", "The project is over budget.", "ProviderRateLimited"],
   ["unauthorized", "Your token has expired.", "ProviderNotLoggedIn"],
   ["other", "Missing environment variable: `MY_KEY`.", "ProviderNotLoggedIn"],
+  ["other", "The 'x' model is not supported when using Codex with a ChatGPT account.", "ModelNotUsable"],
   ["aCodeFromTheFuture", "Something new.", "ProviderFailed"],
 ])("tells what %s (%s) means, and keeps Codex's words", (codexErrorInfo, message, tag) => {
   const error = turnFailure({ message, codexErrorInfo })

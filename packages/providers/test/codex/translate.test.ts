@@ -129,7 +129,7 @@ describe("usage", () => {
 
   it("names the model that served: the one rerouted to, or a sub-agent's", () => {
     const send = translator()
-    send("model/rerouted", { toModel: "safe" })
+    send("model/rerouted", { fromModel: "gpt-5.5", toModel: "safe" })
     const item = { type: "subAgentActivity", id: "s", kind: "started", agentThreadId: "sub", agentPath: "/a" }
     send("item/completed", { item: { ...item, model: "small" } })
 
