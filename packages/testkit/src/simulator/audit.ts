@@ -49,7 +49,16 @@ export const auditDeadline = async (world: World, ms: number, due: (run: Run) =>
   faults.disarm()
   await world.settle()
   const runs = living(model).flatMap(({ active }) => (active !== null && due(active) ? active : []))
+  const soon = world.now() + ms / 2
+  const pauses = living(model).flatMap(({ pause }) => (pause?.until && pause.until < soon ? pause : []))
   await world.wait(ms)
+  for (const { id, pause, restore } of living(model)) {
+    ensure(
+      pause === null || restore !== null || !pauses.includes(pause),
+      "4: a queue goes on when its limit resets",
+      id,
+    )
+  }
   for (const run of runs) ensure(run.end, "4: a run ends by its deadline", run.id)
   for (const { command, unanswered } of model.sent.values())
     ensure(unanswered === 0, "4: a command is answered", command)

@@ -66,6 +66,7 @@ export const makeWorld = (root: string, slice: number, count: (what: string) => 
     changed,
     settle,
     server: () => server,
+    now: () => time.now,
     hasReceipt: (threadId: string, commandId: string): boolean => log?.hasReceipt(threadId, commandId) === true,
     digest: (): string => digest.copy().digest("hex").slice(0, 16),
 

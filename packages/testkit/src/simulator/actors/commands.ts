@@ -50,6 +50,7 @@ const message = (
     threadId: id,
     text: stage.nextWord(),
     dispatchMode: { type },
+    ...(dice.oneIn(6) && { createdBy: "agent" as const }),
     ...maybeSwitch(dice),
   }))
 
@@ -82,6 +83,11 @@ export const COMMANDS = {
   }),
   "message, queued": message("queue_after_active", (thread) => isOpen(thread) && thread.queue.length < 2),
   "message, at once": message("start_immediately", isIdle),
+  // Only such a message can rewind a session.
+  "message, after a rollback": message(
+    "queue_after_active",
+    (thread) => isIdle(thread) && thread.runs.slice(0, -1).some((run) => run === thread.now.runs.at(-1)),
+  ),
   "message, steering": message("steer_active", isActive),
   "message, restarting": message("restart_active", isActive),
   fork: on(isOpen, (source, choice) => ({
@@ -113,7 +119,22 @@ export const COMMANDS = {
     threadId: id,
     runId: dice.pick([undefined, ...queue])?.id,
     cancelQueued: dice.oneIn(3),
+    pauseQueue: dice.oneIn(3),
   })),
+  resume: on(
+    ({ pause }) => pause !== null,
+    ({ id }) => ({ type: "queue.resume", threadId: id }),
+  ),
+  // One report of usage spends the larger one.
+  "set a budget": on(isActive, ({ id }, { dice }) => ({
+    type: "thread.update",
+    threadId: id,
+    budgetUsd: dice.pick([0, 1e-9]),
+  })),
+  "clear a budget": on(
+    ({ budgetUsd }) => budgetUsd !== null,
+    ({ id }) => ({ type: "thread.update", threadId: id, clear: ["budgetUsd"] }),
+  ),
   respond: on(
     ({ active }) => (active?.requests.size ?? 0) > 0,
     ({ id, active }, { dice }) => ({

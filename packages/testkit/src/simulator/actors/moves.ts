@@ -1,4 +1,5 @@
 import { ProviderExited, ProviderRateLimited, type RunResult } from "@heddle/core"
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { Dice } from "../dice.ts"
 import { LIE } from "../model/runs.ts"
@@ -62,10 +63,12 @@ export const MOVES = {
   replies: say,
   completes: (stage, turn, dice) => Effect.zipRight(say(stage, turn), ended("completed", turn, dice)),
   stops: (_, turn, dice) => ended("interrupted", turn, dice),
-  fails: (_, turn, dice) => {
-    const error = new ProviderRateLimited({ message: "Too many requests." })
-    return Effect.succeed({ outcome: "failed", position: positionOf(turn, dice), error })
-  },
+  fails: (_, turn, dice) =>
+    Effect.map(Clock.currentTimeMillis, (now): RunResult => {
+      const resetsAt = dice.pick([undefined, new Date(now + 500), new Date(now + 600_000)])
+      const error = new ProviderRateLimited({ message: "Too many requests.", resetsAt })
+      return { outcome: "failed", position: positionOf(turn, dice), error }
+    }),
   dies: () => new ProviderExited({ message: "The agent died." }),
   asks: (_, { channel }) => Effect.asVoid(Effect.forkScoped(channel.ask({ kind: "command", command: "make" }))),
   "reports usage": (_, { channel }) => {

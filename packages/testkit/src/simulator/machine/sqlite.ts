@@ -73,7 +73,8 @@ export const openLog = (file: string) => {
     FROM streams s WHERE thread_id NOT IN (SELECT thread_id FROM stagings) ORDER BY position`)
   const events = query<EventRow>(`
     SELECT type, body, json_patch(
-      json_object('threadId', thread_id, 'sequence', sequence), json_object('commandId', command_id)
+      json_object('threadId', thread_id, 'sequence', sequence, 'at', strftime('%Y-%m-%dT%H:%M:%fZ', at / 1000.0, 'unixepoch')),
+      json_object('commandId', command_id)
     ) AS head, data FROM events LEFT JOIN contents USING (thread_id, sequence)
     WHERE thread_id = ? AND sequence > ? ORDER BY sequence`)
   const receipt = query("SELECT 1 FROM receipts WHERE thread_id = ? AND command_id = ?")

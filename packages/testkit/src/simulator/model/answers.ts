@@ -31,7 +31,7 @@ export const checkRefusal = (model: Model, sent: Sent, threadId: string, error: 
 
 /** For when the engine has nothing left to do but wait. */
 export const checkAtRest = (model: Model): void => {
-  for (const { id, active, queue, restore } of living(model)) {
-    ensure(active !== null || queue.length === 0 || restore !== null, "4: a queue moves", id)
+  for (const { id, active, queue, restore, pause } of living(model)) {
+    ensure(active !== null || queue.length === 0 || restore !== null || pause !== null, "4: a queue moves", id)
   }
 }

@@ -1,5 +1,6 @@
 import type { Command, EventOf, KnownEvent } from "@heddle/contracts"
 import { followFiles } from "./files.ts"
+import { checkBudget, followLimits } from "./limits.ts"
 import { followRun } from "./runs.ts"
 import { ensure, ensureSame, type Model, type Point, pointNamed, type Sent, START, type Thread } from "./state.ts"
 import { wordsAt } from "./view.ts"
@@ -27,7 +28,8 @@ const create = (model: Model, id: string, { data }: EventOf<"thread.created">, s
   const base = baseOf(model, sent, data.base?.runId ?? null)
   const place = { base, now: base, stood: [base], folder: data.settings.worktreePath ?? "" }
   const idle = { runs: [], queue: [], active: null, restore: null, archived: false, deleted: false }
-  model.threads.set(id, { id, parentId: data.forkedFrom?.threadId ?? null, sequence: 0, ...place, ...idle })
+  const limits = { lastRun: null, pause: null, budgetUsd: data.settings.budgetUsd, picoUsd: 0 }
+  model.threads.set(id, { id, parentId: data.forkedFrom?.threadId ?? null, sequence: 0, ...place, ...idle, ...limits })
 }
 
 const followThread = (model: Model, thread: Thread, event: KnownEvent, command: Command | undefined): void => {
@@ -67,6 +69,8 @@ export const follow = (model: Model, events: ReadonlyArray<KnownEvent>): void =>
     followThread(model, thread, event, sent?.command)
     followFiles(model, thread, event, sent?.command)
     followRun(thread, event, sent?.command)
+    followLimits(thread, event, sent?.command)
+    if (event === events.at(-1)) checkBudget(thread)
   }
   for (const sent of applied) sent.applied = true
 }

@@ -60,6 +60,7 @@ const end = (thread: Thread, run: Run, { data }: EventOf<"run.ended">): void => 
   run.end = { runs: thread.now.runs, fileRuns: [...thread.now.fileRuns, run] }
   thread.now = run.end
   thread.stood.push(run.end)
+  thread.lastRun = run
   thread.active = null
 }
 

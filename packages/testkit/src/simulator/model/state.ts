@@ -68,6 +68,11 @@ export interface Thread {
   folder: string
   queue: ReadonlyArray<Run>
   active: Run | null
+  lastRun: Run | null
+  /** `until` is when the limit resets. */
+  pause: { readonly until: number | null } | null
+  budgetUsd: number | null
+  picoUsd: number
   restore: Restore | null
   sequence: number
   archived: boolean

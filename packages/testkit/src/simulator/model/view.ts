@@ -42,7 +42,13 @@ export const checkProjection = (thread: Thread, projection: ThreadProjection): v
     if (run.end !== null && !thread.now.runs.includes(run)) return "rolled_back"
     return run.requests.size > 0 ? "waiting" : run.status
   })
-  const { sequence, archived, queuedRunCount } = projection.thread
+  const { sequence, archived, queuedRunCount, status, lastRun } = projection.thread
+  ensureSame(
+    "3: a thread's pause and last run are what the log gives",
+    thread.id,
+    [status === "paused", lastRun?.id, lastRun?.outcome],
+    [thread.pause !== null && thread.active === null, thread.lastRun?.id, thread.lastRun?.status],
+  )
   ensureSame(
     "3: a thread and its runs are what the log gives",
     thread.id,
