@@ -117,7 +117,14 @@ export const DomainEvent = Schema.Union(
     report: optional(ImportReport),
   }),
   /** Follows an imported run's end. A later import knows the run by these hashes, and counts `usage` no second time. */
-  event("run.imported", { runId, key: Schema.String, digest: Schema.String, usage: TokenUsage }),
+  event("run.imported", {
+    runId,
+    key: Schema.String,
+    digest: Schema.String,
+    usage: TokenUsage,
+    /** The same for work that the thread does not show, such as a rewound turn, and that this run has paid for. */
+    unshown: optional(Schema.Array(Schema.Struct({ key: Schema.String, usage: TokenUsage }))),
+  }),
 
   event("run.queued", {
     runId,

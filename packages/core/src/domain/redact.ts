@@ -47,7 +47,7 @@ export const redact = (event: DomainEvent, needs: Needs): DomainEvent => {
     case "thread.imported":
       return { type, data: { ...data, report: undefined } }
     case "run.imported":
-      return { type, data: { ...data, key: "", digest: "" } }
+      return { type, data: { ...data, key: "", digest: "", unshown: undefined } }
 
     case "run.queued":
       // A turn's message is its first item. A compaction's instructions are in no view.

@@ -29,7 +29,8 @@ import { requireImporter } from "./list.ts"
 import { homeOf } from "./placement.ts"
 import type { SessionFacts } from "./port.ts"
 import { makeProblems } from "./problems.ts"
-import { makeTranscriber, validTime } from "./transcribe.ts"
+import { validTime } from "./run.ts"
+import { makeTranscriber } from "./transcribe.ts"
 
 const currentTime = Effect.map(Clock.currentTimeMillis, (ms) => new Date(ms).toISOString())
 
@@ -96,7 +97,13 @@ export const importThread = (
     const reading = { facts, home, firstPrompt: seen.firstPrompt ?? null, now, finish: transcriber.finish }
     const { lastRunId, notes } = yield* destination.conclude(reading)
     const { lastLine: lastProblemLine, ...found } = problems.summary()
-    const report = { format: facts.format, ...transcriber.added(), lastRunId, ...found, notes }
+    const report = {
+      format: facts.format,
+      ...transcriber.added(),
+      lastRunId,
+      ...found,
+      notes: [...notes, ...transcriber.notes()],
+    }
     const session = sessionKeyOf(facts, path)
     const active = report.runs > 0 && { activeAt: transcriber.lastTime() }
     draft.add(now, { type: "thread.imported", data: { session, bytes, lastRunId, lastProblemLine, ...active, report } })

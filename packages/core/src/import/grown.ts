@@ -82,7 +82,7 @@ export const grownThread = (
     return {
       // What the file gains after a survey that found nothing new is left for the next import.
       shared: runs === shared ? Number.POSITIVE_INFINITY : shared,
-      counted: new Map(known.map(({ key, usage }) => [key, usage])),
+      counted: new Map(known.flatMap((run) => [...(run.unshown ?? []), run]).map(({ key, usage }) => [key, usage])),
       toldUpTo: past.lastProblemLine,
       preferred: modelSelection ?? before.settings.modelSelection,
 

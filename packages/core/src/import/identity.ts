@@ -14,9 +14,9 @@ export const digestWith = (digest: string, part: SessionPart): string => {
     case "run_start":
       return hashOf(digest, part.key, part.kind, part.prompt)
     case "item":
-      return hashOf(digest, part.body, part.status)
+      return part.aside ? digest : hashOf(digest, part.body, part.status)
     case "usage":
-      return hashOf(digest, part.usage)
+      return part.spentIn === undefined ? hashOf(digest, part.usage) : digest
     case "run_end":
       return hashOf(digest, part.outcome)
     case "session":

@@ -74,6 +74,8 @@ export interface ImportedItem {
   readonly key?: string
   /** For a subagent's item: the key of its call, given earlier in this run. */
   readonly parentKey?: string
+  /** A notice about the file, and no part of the conversation. A run is the same one with it or without. */
+  readonly aside?: true
 }
 
 /** One request's, or the sum of several. Each is given once, and a fork's copy of its parent's not at all. */
@@ -84,6 +86,8 @@ export interface ImportedUsage {
   readonly usage: TokenUsage
   /** Where the file states it. Otherwise the engine prices the usage. */
   readonly costUsd?: number
+  /** For work that is not shown, such as a rewound turn: its key, which is its run's if it ever was one. */
+  readonly spentIn?: string
 }
 
 export interface RunEnd {

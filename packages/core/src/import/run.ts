@@ -1,11 +1,11 @@
-import { addTokenUsage, type ItemBody, itemIdFor, runIdFor, type TokenUsage, tokenUsage } from "@heddle/contracts"
+import { type ItemBody, itemIdFor, runIdFor } from "@heddle/contracts"
 import { withBoundedOutput } from "../engine/runs/output.ts"
 import type { Image } from "../provider/port.ts"
 import { type Blob, makeBlob } from "../store/blobs.ts"
 import type { Draft } from "./draft.ts"
 import { hashOf } from "./identity.ts"
 import type { ImportedItem, ImportedUsage, Importer, RunEnd, RunStart } from "./port.ts"
-import { priced, usageLess } from "./usage.ts"
+import { type Ledger, priced } from "./usage.ts"
 
 export interface RunSetting {
   readonly draft: Draft
@@ -13,8 +13,7 @@ export interface RunSetting {
   readonly timeOf: (at: string | null) => string
   readonly price: Importer["price"]
   readonly conceal: <A>(value: A) => A
-  /** What earlier imports counted for each run key. A run that has grown since is imported again. */
-  readonly counted: ReadonlyMap<string, TokenUsage>
+  readonly ledger: Ledger
   /** The thread's record of a native session, which is opened if need be. */
   readonly providerThreadOf: (nativeId: string, at: string) => string
 }
@@ -23,6 +22,13 @@ export interface OpenRun {
   readonly item: (item: ImportedItem) => void
   readonly usage: (report: ImportedUsage) => void
   readonly end: (end: RunEnd, digest: string, notices: ReadonlyArray<ItemBody>) => void
+}
+
+/** A year of more than four digits would not sort as text, and other tools could not read it in an export. */
+export const validTime = (at: string | null): string | null => {
+  const time = new Date(at ?? Number.NaN)
+  const year = time.getUTCFullYear()
+  return year >= 0 && year <= 9999 ? time.toISOString() : null
 }
 
 /** A turn's first item is a message, and model APIs refuse an empty one. */
@@ -48,14 +54,13 @@ const stored = (threadId: string, body: ImportedItem["body"]): { body: ItemBody;
 
 /** Starts a run at the draft's head, with the events that a run of Heddle's own would have. */
 export const openRun = (setting: RunSetting, { kind, prompt, ...start }: RunStart): OpenRun => {
-  const { draft, timeOf } = setting
+  const { draft, timeOf, ledger } = setting
   const { id: threadId, runCount, head } = draft.thread()
   const ordinal = runCount + 1
   const runId = runIdFor(threadId, ordinal)
   const key = hashOf(start.key)
   const itemIds = new Map<string, string>()
-  const counted = setting.counted.get(key) ?? tokenUsage({})
-  let reported = tokenUsage({})
+  const unshown = new Set<string>()
   let changedFiles = false
 
   const { attachments, blobs } = attach(threadId, prompt?.images ?? [])
@@ -83,10 +88,13 @@ export const openRun = (setting: RunSetting, { kind, prompt, ...start }: RunStar
     },
 
     usage: (report) => {
-      const fresh = usageLess(report.usage, usageLess(counted, reported))
-      reported = addTokenUsage(reported, report.usage)
-      if (fresh.total === 0 && counted.total > 0) return
-      draft.add(timeOf(report.at), { type: "usage.recorded", data: { runId, ...priced(report, fresh, setting.price) } })
+      const spentIn = report.spentIn === undefined ? key : hashOf(report.spentIn)
+      const fresh = ledger.add(spentIn, report.usage)
+      if (fresh === null) return
+      if (spentIn !== key) unshown.add(spentIn)
+      // The time of work that is not shown says nothing of when the next part came.
+      const at = spentIn === key ? timeOf(report.at) : (validTime(report.at) ?? timeOf(null))
+      draft.add(at, { type: "usage.recorded", data: { runId, ...priced(report, fresh, setting.price) } })
     },
 
     end: ({ outcome, cursor, ...end }, digest, notices) => {
@@ -102,8 +110,9 @@ export const openRun = (setting: RunSetting, { kind, prompt, ...start }: RunStar
       const files = changedFiles ? null : []
       const position = cursor?.position ?? null
       draft.add(at, { type: "run.ended", data: { runId, outcome, error, position, snapshot: null, files } })
-      const usage = addTokenUsage(counted, usageLess(reported, counted))
-      draft.add(at, { type: "run.imported", data: { runId, key, digest, usage } })
+      const totals = [...unshown].map((key) => ({ key, usage: ledger.totalOf(key) }))
+      const counts = { usage: ledger.totalOf(key), ...(totals.length > 0 && { unshown: totals }) }
+      draft.add(at, { type: "run.imported", data: { runId, key, digest, ...counts } })
     },
   }
 }

@@ -2,9 +2,10 @@ import type { ItemBody, TokenUsage } from "@heddle/contracts"
 import type { Draft } from "./draft.ts"
 import { digestWith } from "./identity.ts"
 import type { Home } from "./placement.ts"
-import type { RunEnd, SessionPart } from "./port.ts"
+import type { ImportedUsage, RunEnd, SessionPart } from "./port.ts"
 import type { Problems } from "./problems.ts"
-import { type OpenRun, openRun, type RunSetting } from "./run.ts"
+import { type OpenRun, openRun, type RunSetting, validTime } from "./run.ts"
+import { makeLedger } from "./usage.ts"
 
 export interface Transcription extends Pick<RunSetting, "price" | "conceal"> {
   readonly draft: Draft
@@ -17,17 +18,14 @@ export interface Transcription extends Pick<RunSetting, "price" | "conceal"> {
   readonly counted: ReadonlyMap<string, TokenUsage>
 }
 
-/** A year of more than four digits would not sort as text, and other tools could not read it in an export. */
-export const validTime = (at: string | null): string | null => {
-  const time = new Date(at ?? Number.NaN)
-  const year = time.getUTCFullYear()
-  return year >= 0 && year <= 9999 ? time.toISOString() : null
-}
-
 /** Turns a session's runs into events. */
-export const makeTranscriber = ({ home, problems, shared, startedAt, ...rest }: Transcription) => {
+export const makeTranscriber = ({ home, problems, shared, startedAt, counted, ...rest }: Transcription) => {
   const { draft } = rest
   const providerThreads = new Map<string, string>()
+  const ledger = makeLedger(counted)
+  /** Usage that came with a run which the thread has already, and that may not have been counted with it. */
+  const owed: Array<ImportedUsage> = []
+  let omissions = 0
   let time = startedAt
   let digest = ""
   let runsSeen = 0
@@ -64,15 +62,24 @@ export const makeTranscriber = ({ home, problems, shared, startedAt, ...rest }: 
       if (part.type === "run_start") {
         endRun()
         runsSeen += 1
-        if (runsSeen > shared) run = openRun({ ...rest, timeOf, providerThreadOf }, part)
-      } else if (part.type === "item") run?.item(part)
-      else if (part.type === "usage") run?.usage(part)
-      else if (part.type === "run_end") ending = part
+        if (runsSeen > shared) run = openRun({ ...rest, ledger, timeOf, providerThreadOf }, part)
+        if (run !== null) for (const usage of owed.splice(0)) run.usage(usage)
+      } else if (part.type === "item") {
+        run?.item(part)
+        if (run !== null && part.body.type === "notice" && part.body.code === "left_out") omissions += 1
+      } else if (part.type === "usage") {
+        if (run !== null) run.usage(part)
+        else if (part.spentIn !== undefined) owed.push(part)
+      } else if (part.type === "run_end") ending = part
       if (run !== null && (part.type === "item" || (part.type === "run_start" && part.kind === "turn"))) items += 1
       digest = digestWith(digest, part)
     },
 
     finish: endRun,
+    notes: (): ReadonlyArray<string> =>
+      omissions === 0
+        ? []
+        : ['Some of the session is left out of the conversation. Notices that begin "Left out" count it.'],
     lastTime: () => time,
     added: () => ({ runs: Math.max(0, runsSeen - shared), items }),
   }

@@ -1,10 +1,10 @@
-import { type EventOf, type TokenUsage, tokenUsage } from "@heddle/contracts"
+import { addTokenUsage, type EventOf, type TokenUsage, tokenUsage } from "@heddle/contracts"
 import type { ImportedUsage, Importer } from "./port.ts"
 
 const PICO_PER_USD = 1e12
 
 /** No count goes below zero. */
-export const usageLess = (usage: TokenUsage, less: TokenUsage): TokenUsage =>
+const usageLess = (usage: TokenUsage, less: TokenUsage): TokenUsage =>
   tokenUsage({
     input: usage.input - less.input,
     output: usage.output - less.output,
@@ -12,6 +12,24 @@ export const usageLess = (usage: TokenUsage, less: TokenUsage): TokenUsage =>
     cacheRead: usage.cacheRead - less.cacheRead,
     cacheWrite: usage.cacheWrite - less.cacheWrite,
   })
+
+/** Counts each token once. `counted` is what earlier imports have counted under each key, since a run may have grown. */
+export const makeLedger = (counted: ReadonlyMap<string, TokenUsage>) => {
+  const reported = new Map<string, TokenUsage>()
+  const under = (totals: ReadonlyMap<string, TokenUsage>, key: string) => totals.get(key) ?? tokenUsage({})
+  return {
+    /** Gives the part of the usage that is new, or null if it has all been counted. */
+    add: (key: string, usage: TokenUsage): TokenUsage | null => {
+      const fresh = usageLess(usage, usageLess(under(counted, key), under(reported, key)))
+      reported.set(key, addTokenUsage(under(reported, key), usage))
+      return fresh.total === 0 && under(counted, key).total > 0 ? null : fresh
+    },
+    totalOf: (key: string): TokenUsage =>
+      addTokenUsage(under(counted, key), usageLess(under(reported, key), under(counted, key))),
+  }
+}
+
+export type Ledger = ReturnType<typeof makeLedger>
 
 /** Prices the part of a report that no earlier import has counted. The file's own figure goes before a list price. */
 export const priced = (

@@ -270,6 +270,26 @@ it.scoped("adds only a grown session's new turns, and counts a turn that was cut
   }),
 )
 
+it.scoped("counts a rewound turn once, whether or not an earlier import had it", () =>
+  Effect.gen(function* () {
+    const { heddle, write, run } = yield* start
+    const after = (text, ...rewound) =>
+      turn(text, [spent(10), ...rewound.map((spentIn) => ({ ...spent(10), spentIn }))])
+    const totals = []
+    for (const parts of [
+      [...turn("a"), ...turn("b")],
+      [...turn("a"), ...after("d", "b", "c")],
+      [...turn("a"), ...after("e", "b", "c", "d")],
+      [...turn("a"), ...after("e", "b", "c", "d", "subagent"), ...turn("f")],
+    ]) {
+      write(parts)
+      yield* run({ update: true })
+      totals.push((yield* heddle.api["cost.get"]({})).total.tokenUsage.output)
+    }
+    expect(totals).toEqual([20, 40, 50, 70])
+  }),
+)
+
 it.scoped("keeps both lines when the thread and its session have each gone on", () =>
   Effect.gen(function* () {
     const { heddle, write, run, get, send } = yield* start

@@ -1,7 +1,8 @@
 import { createReadStream } from "node:fs"
-import { open, stat } from "node:fs/promises"
+import { stat } from "node:fs/promises"
 import { ImportFailed, type SessionFormat } from "@heddle/contracts"
 import { isRecord } from "effect/Predicate"
+import { bytesOf, isPacked } from "./bytes.ts"
 import { decodeLine, isOldestHeader } from "./codex/lines.ts"
 import { type Found, recordsIn } from "./jsonl.ts"
 
@@ -17,7 +18,6 @@ const packed = (how: string) => `is compressed (${how}). Unpack it first.`
 /** By the first bytes, in hex. */
 const SIGNATURES: ReadonlyArray<readonly [RegExp, string]> = [
   [/^1f8b/, packed("gzip")],
-  [/^28b52ffd/, packed("zstd")],
   [/^504b0304/, packed("zip")],
   [/^fd377a585a00/, packed("xz")],
   [/^425a683[1-9]/, packed("bzip2")],
@@ -26,10 +26,10 @@ const SIGNATURES: ReadonlyArray<readonly [RegExp, string]> = [
   [/^(fffe|feff|((?!00)..00){4}|(00(?!00)..){4})/, "is UTF-16 text. Save it as UTF-8."],
 ]
 
-const headOf = async (path: string): Promise<Buffer> => {
-  const file = await open(path, "r")
-  const { buffer, bytesRead } = await file.read(Buffer.alloc(HEAD_BYTES), 0, HEAD_BYTES, 0).finally(() => file.close())
-  return buffer.subarray(0, bytesRead)
+/** What a file begins with, once it is unpacked. */
+const unpackedHeadOf = async (path: string): Promise<Buffer> => {
+  for await (const chunk of bytesOf(path)) if (chunk.length > 0) return chunk.subarray(0, HEAD_BYTES)
+  return Buffer.alloc(0)
 }
 
 const formatOf = ({ value }: Found): SessionFormat | null => {
@@ -56,7 +56,7 @@ export const detectFormat = async (path: string): Promise<SessionFormat> => {
   const info = await stat(path)
   if (info.isDirectory()) throw refusal("is a folder. Name a session file in it.")
   if (!info.isFile()) throw refusal("is a pipe or a device. Save it to a file first.")
-  const head = await headOf(path)
+  const head = await unpackedHeadOf(path)
   const signed = SIGNATURES.find(([signature]) => signature.test(head.toString("hex", 0, 16)))
   if (signed !== undefined) throw refusal(signed[1])
 
@@ -70,12 +70,14 @@ export const detectFormat = async (path: string): Promise<SessionFormat> => {
       continue
     }
     const format = formatOf(found)
+    if (format === "atif" && (await isPacked(path))) throw refusal(packed("zstd"))
     if (format !== null) return format
     records++
     claudeNotes ||= "type" in found.value && ("sessionId" in found.value || "leafUuid" in found.value)
   }
 
   if (records + bad === 0) throw refusal("is empty.")
+  if (await isPacked(path)) throw refusal(packed("zstd"))
   if (text.startsWith("{") && (await hasAtifMark(path))) return "atif"
   if (claudeNotes) throw refusal("is a Claude Code file that holds no conversation.")
   if (head.some((byte) => byte < 9)) throw refusal(`is a binary file, not ${WANTED}.`)

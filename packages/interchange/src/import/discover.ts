@@ -1,33 +1,20 @@
-import { readdir, realpath, stat } from "node:fs/promises"
-import { basename, join, resolve } from "node:path"
+import { realpath, stat } from "node:fs/promises"
+import { join, resolve } from "node:path"
 import type { SessionFacts, SessionFile } from "@heddle/core"
 import * as Effect from "effect/Effect"
 import { glanceAtClaude } from "./claude/Facts.ts"
-import { factsOf, glanceAtCodex, rolloutsUnder } from "./codex/files.ts"
-import { cannotRead, isMissing } from "./errors.ts"
+import { factsOf, glanceAtCodex, newestRollouts, rolloutsUnder } from "./codex/files.ts"
+import { cannotRead, namesIn } from "./errors.ts"
 
 export type Environment = Readonly<Record<string, string | undefined>>
 
 const OPEN_AT_ONCE = 16
-
-const namesIn = (folder: string): Promise<ReadonlyArray<string>> =>
-  readdir(folder).catch((error: unknown) => (isMissing(error) ? [] : Promise.reject(error)))
 
 const claudeFilesUnder = async (home: string): Promise<ReadonlyArray<string>> => {
   const projects = (await namesIn(join(home, "projects"))).map((name) => join(home, "projects", name))
   const isSession = (name: string) => name.endsWith(".jsonl") && !name.startsWith("agent-")
   const filesIn = async (folder: string) => (await namesIn(folder)).filter(isSession).map((name) => join(folder, name))
   return (await Promise.all(projects.map(filesIn))).flat()
-}
-
-/** Each rewind begins a file, named for the thread and then for itself. Those ids sort by time. */
-const newestRollouts = async (home: string): Promise<ReadonlyArray<string>> => {
-  const newest = new Map<string, { readonly path: string; readonly rewind: string }>()
-  for (const path of await rolloutsUnder(home)) {
-    const [, thread = path, rewind = ""] = /([\da-f-]{36})(?:_([\da-f-]{36}))?\.jsonl$/.exec(basename(path)) ?? []
-    if (rewind >= (newest.get(thread)?.rewind ?? "")) newest.set(thread, { path, rewind })
-  }
-  return Array.from(newest.values(), ({ path }) => path)
 }
 
 const AGENTS = [
@@ -42,7 +29,7 @@ const AGENTS = [
     format: "codex",
     variable: "CODEX_HOME",
     folder: ".codex",
-    list: newestRollouts,
+    list: async (home: string) => [...newestRollouts(await rolloutsUnder(home)).values()],
     glance: (path: string) => glanceAtCodex(path),
   },
 ] as const

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto"
 import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 
@@ -20,6 +21,8 @@ export const timeOf = (text: string | null | undefined): string | null => {
   const time = Date.parse(text ?? "")
   return Number.isNaN(time) ? null : new Date(time).toISOString()
 }
+
+export const digest = (text: string): string => createHash("sha1").update(text).digest("base64")
 
 const TITLE_LENGTH = 80
 

@@ -1,9 +1,10 @@
-import { createReadStream } from "node:fs"
 import { type FileHandle, open } from "node:fs/promises"
 import { basename } from "node:path"
 import { frameGauge, LIMITS, overLimit } from "@heddle/contracts"
 import type { SessionPart } from "@heddle/core"
 import { isRecord } from "effect/Predicate"
+import { bytesOf, CannotUnpack, isPacked, openUnpacked } from "./bytes.ts"
+import { isMissing } from "./errors.ts"
 
 /** Parsing takes several times a line's size. No model accepts a request that is larger than this. */
 export const MAX_LINE_BYTES = LIMITS.importLineBytes
@@ -29,6 +30,8 @@ export interface Found {
   /** It shares its line with another, so the agent itself cannot read it. */
   readonly salvaged: boolean
 }
+
+export type Records = AsyncIterable<Found | Problem>
 
 export const problem = (line: number, message: string): Problem => ({ type: "problem", line, message })
 
@@ -104,28 +107,44 @@ export async function* recordsIn(path: string, offset = 0): AsyncGenerator<Found
     return found
   }
 
-  const chunks: AsyncIterable<Buffer> = createReadStream(path, { start: offset })
-  for await (let chunk of chunks) {
-    for (let end = chunk.indexOf("\n"); end !== -1; end = chunk.indexOf("\n")) {
-      add(chunk.subarray(0, end))
-      yield* endLine()
-      chunk = chunk.subarray(end + 1)
+  try {
+    for await (let chunk of bytesOf(path, offset)) {
+      for (let end = chunk.indexOf("\n"); end !== -1; end = chunk.indexOf("\n")) {
+        add(chunk.subarray(0, end))
+        yield* endLine()
+        chunk = chunk.subarray(end + 1)
+      }
+      add(chunk)
     }
-    add(chunk)
+    yield* endLine()
+  } catch (error) {
+    if (!(error instanceof CannotUnpack)) throw error
+    yield problem(line, `The rest of the file was left out, since ${error.message}.`)
   }
-  yield* endLine()
 }
 
-/** Reads records again by their places. It keeps one file open, until `close`. */
+/** The first record of a file, or null if it has none or has gone. */
+export const firstRecordIn = async (path: string): Promise<Found["value"] | null> => {
+  try {
+    for await (const found of recordsIn(path)) if (found.type === "record") return found.value
+  } catch (error) {
+    if (!isMissing(error)) throw error
+  }
+  return null
+}
+
+/** Reads records again by their places. It keeps one file open until `close`, and a copy of each compressed one. */
 export class Rereader {
   #open: { readonly path: string; readonly file: FileHandle } | null = null
+  readonly #unpacked = new Map<string, FileHandle>()
   /** Records are mostly asked for in the file's order, so one read serves many. */
   #window = { start: 0, bytes: Buffer.alloc(0) }
 
   async at({ path, start, length, line }: Place): Promise<unknown> {
     if (this.#open?.path !== path) {
-      await this.close()
-      this.#open = { path, file: await open(path, "r") }
+      await this.#leave()
+      if (!this.#unpacked.has(path) && (await isPacked(path))) this.#unpacked.set(path, await openUnpacked(path))
+      this.#open = { path, file: this.#unpacked.get(path) ?? (await open(path, "r")) }
     }
     if (start < this.#window.start || start + length > this.#window.start + this.#window.bytes.length) {
       const buffer = Buffer.allocUnsafe(Math.max(length, WINDOW_BYTES))
@@ -139,7 +158,12 @@ export class Rereader {
   }
 
   async close(): Promise<void> {
-    await this.#open?.file.close()
+    await this.#leave()
+    for (const copy of this.#unpacked.values()) await copy.close()
+  }
+
+  async #leave(): Promise<void> {
+    if (this.#open !== null && !this.#unpacked.has(this.#open.path)) await this.#open.file.close()
     this.#open = null
     this.#window = { start: 0, bytes: Buffer.alloc(0) }
   }

@@ -1,13 +1,8 @@
 import { describe, expect, it } from "vitest"
 import { MAX_LINE_BYTES } from "../../src/import/jsonl.ts"
+import { line, reply, result, use, user } from "./claudeLines.ts"
 import { fileOf, read } from "./reading.ts"
 
-const line = (type, uuid, parentUuid, message, more) => ({ parentUuid, type, uuid, sessionId: "s", message, ...more })
-const user = (uuid, parent, content = uuid, more = {}) => line("user", uuid, parent, { content }, more)
-const reply = (uuid, parent, content = uuid, { id = uuid, output = 5, model = "m", ...more } = {}) =>
-  line("assistant", uuid, parent, { id, model, content, usage: { output_tokens: output } }, more)
-const use = (id, name = "Read", input = {}) => [{ type: "tool_use", id, name, input }]
-const result = (id, content, more = {}) => [{ type: "tool_result", tool_use_id: id, content, ...more }]
 const session = (...lines) => read(fileOf(lines))
 const first = [user("q1", null), reply("a1", "q1")]
 const second = [user("q2", "a1"), reply("a2", "q2")]

@@ -35,6 +35,30 @@ describe("a Codex rollout", () => {
     expect((await rollout(...["a", "b", "c"].flatMap(turnOf), back, ...turnOf("d"))).prompts).toEqual(["a", "d"])
   })
 
+  it("counts the tokens of turns that were rolled back, and of those that show nothing", async () => {
+    const back = event("thread_rolled_back", { num_turns: 1 })
+    const silent = [event("task_started", { turn_id: "x" }), tokens(30), event("task_complete")]
+    const found = await rollout(...turn("a"), tokens(10), ...turn("b"), tokens(20), back, ...silent)
+    expect(found).toMatchObject({ prompts: ["a"], tokens: 30 })
+  })
+
+  it("keeps a message that has no twin, or counts it", async () => {
+    const odd = [event("agent_message", { message: "review" }), item(message("user", "Warning"))]
+    const found = await rollout(...turn("a"), ...turn("b").toSpliced(-1, 0, ...odd), ...turn("c"))
+    expect(found.shown).toEqual(["re a", "re b", "review", "re c"].map((text) => `assistant_message ${text}`))
+    expect(found).toMatchObject({
+      asides: [expect.stringContaining("1 message")],
+      positions: [expect.any(String), null, null],
+    })
+  })
+
+  it("finds the user's words after injected context", async () => {
+    const context = "<environment_context>x</environment_context>"
+    expect((await rollout(item(message("user", `${context}\ngo`)), item(message("assistant", "ok")))).prompts).toEqual([
+      "go",
+    ])
+  })
+
   it("is read in the oldest form, which has no wrapper and no cursor", async () => {
     const output = JSON.stringify({ output: "no", metadata: { exit_code: 2 } })
     const found = await read(

@@ -41,13 +41,16 @@ const brief = ({ body, parentKey, status = "completed" }) =>
 export const read = async (path: string) => {
   const parts = [...(await Effect.runPromise(collect(path, null)))]
   const all = (type) => parts.filter((part) => part.type === type)
+  const items = all("item").filter(({ aside }) => !aside)
   return {
     parts,
     session: all("session").at(-1),
     starts: all("run_start"),
     prompts: all("run_start").map(({ prompt, kind }) => prompt?.text ?? `[${kind}]`),
-    items: all("item"),
-    shown: all("item").map(brief),
+    items,
+    shown: items.map(brief),
+    asides: all("item").flatMap(({ aside, body }) => (aside ? body.text : [])),
+    tokens: all("usage").reduce((sum, { usage }) => sum + usage.total, 0),
     ends: all("run_end"),
     positions: all("run_end").map(({ cursor }) => cursor?.position ?? null),
     problems: all("problem"),

@@ -33,7 +33,7 @@ export class Facts {
       startedAt: startedAt ?? timeOf(line.timestamp),
     }
     const said = line.type === "user" && !this.prompted ? saidIn(line) : null
-    if (said !== null && "prompt" in said) this.#titles[said.type] ??= titleFrom(said.prompt.text)
+    if (said?.type === "prompt" || said?.type === "command") this.#titles[said.type] ??= titleFrom(said.prompt.text)
   }
 
   get prompted(): boolean {

@@ -1,9 +1,10 @@
+import { stripVTControlCharacters } from "node:util"
 import type { Prompt, RunEnd, RunStart, SessionPart } from "@heddle/core"
 import { summaryIn } from "@heddle/providers/claude/records"
 import { timeOf } from "../fields.ts"
-import { importedItem, steer } from "../items.ts"
+import { aside, importedItem, steer } from "../items.ts"
 import { blocksIn, blocksOf, isSynthetic, type Line, textIn } from "./lines.ts"
-import type { Replies } from "./Replies.ts"
+import { type Replies, unshownIn } from "./Replies.ts"
 import { promptIn, saidIn } from "./said.ts"
 import type { Node } from "./Tree.ts"
 
@@ -17,6 +18,9 @@ interface Run {
   unanswered: boolean
 }
 
+/** The compaction itself stands for this command. */
+const isCompact = (prompt: Prompt | null | undefined): boolean => /^\/compact\b/.test(prompt?.text ?? "")
+
 /** Divides the lines on a session's path into runs. */
 export class Runs {
   readonly #sessionId: string | null
@@ -28,6 +32,8 @@ export class Runs {
   #boundary: Line["compactMetadata"] = null
   /** Since the last compaction, Claude Code would read less than is shown. */
   #broken = false
+  /** What came before the first run, and is told in it. */
+  readonly #early: Array<SessionPart> = []
 
   constructor(sessionId: string | null, replies: Replies) {
     this.#sessionId = sessionId
@@ -39,13 +45,15 @@ export class Runs {
     const key = line?.uuid ?? `line-${node.place.line}`
     if (line === null) this.#broken ||= node.broken
     else if (node.kind === "boundary") {
+      yield* this.#dropCue("")
       this.#boundary = line.compactMetadata
       if (this.#boundary?.trigger === "manual" || this.#run === null) yield* this.#begin(key, line, null, "compaction")
       this.#broken = false
-      this.#cue = null
     } else {
-      if (line.type === "user") yield* this.#user(key, line)
-      else if (line.type === "assistant") yield* this.#assistant(key, line, node)
+      if (line.type === "user") {
+        yield* this.#user(key, line)
+        if (!line.isMeta) for (const part of unshownIn(line)) yield* this.beside(part)
+      } else if (line.type === "assistant") yield* this.#assistant(key, line, node)
       else if (line.attachment && (line.attachment.commandMode ?? "prompt") === "prompt") {
         yield* this.#continue(key, line, { position: null })
         yield steer(promptIn(blocksIn(line.attachment.prompt)), timeOf(line.timestamp))
@@ -54,7 +62,33 @@ export class Runs {
     }
   }
 
-  *end(): Generator<RunEnd> {
+  /** Adds what is no part of the conversation to the run that is open, or else to the first. */
+  *beside(part: SessionPart): Generator<SessionPart> {
+    if (this.#run === null) this.#early.push(part)
+    else yield part
+  }
+
+  *end(): Generator<SessionPart> {
+    yield* this.#dropCue("")
+    yield* this.#endRun()
+  }
+
+  *#takeCue(): Generator<SessionPart> {
+    const cue = this.#cue
+    this.#cue = null
+    if (cue !== null) yield* this.#begin(cue.key, cue.line, cue.prompt)
+  }
+
+  /** A command that never reached the model is shown in a notice, with what it printed. */
+  *#dropCue(output: string): Generator<SessionPart> {
+    const { prompt, line } = this.#cue ?? {}
+    this.#cue = null
+    if (!prompt || isCompact(prompt)) return
+    const text = `${prompt.text}\n${stripVTControlCharacters(output)}`.trim()
+    yield* this.beside(aside("user_command", text, timeOf(line?.timestamp)))
+  }
+
+  *#endRun(): Generator<RunEnd> {
     if (this.#run === null) return
     const { at, outcome, error, position, unanswered } = this.#run
     const nativeId = this.#broken || unanswered ? null : this.#sessionId
@@ -68,9 +102,9 @@ export class Runs {
     const at = timeOf(line.timestamp)
     const key = this.#keys.has(id) ? `${id}/${this.#keys.size}` : id
     this.#keys.add(key)
-    this.#cue = null
     this.#run = { at, outcome: "interrupted", position: null, unanswered: false }
     yield { type: "run_start", key, kind, at, prompt }
+    yield* this.#early.splice(0)
   }
 
   *#continue(key: string, line: Line, change: Partial<Run>): Generator<SessionPart> {
@@ -83,11 +117,17 @@ export class Runs {
     const at = timeOf(line.timestamp)
     const position = line.uuid ?? null
     if (said.type === "prompt") yield* this.#begin(key, line, said.prompt)
-    else if (said.type === "command") this.#cue = { key, line, prompt: said.prompt }
-    else if (said.type === "notification") this.#cue = { key, line, prompt: null }
-    else if (said.type === "command_output") this.#cue = null
-    else if (said.type === "interruption") yield* this.#continue(key, line, { outcome: "interrupted", position })
-    else if (said.type === "shell") {
+    else if (said.type === "command" || said.type === "notification") {
+      yield* this.#dropCue("")
+      this.#cue = { key, line, prompt: said.type === "command" ? said.prompt : null }
+    } else if (said.type === "command_output") yield* this.#dropCue(said.text)
+    else if (said.type === "interruption") {
+      if (this.#cue?.prompt && !isCompact(this.#cue.prompt)) yield* this.#takeCue()
+      yield* this.#continue(key, line, { outcome: "interrupted", position })
+    } else if (said.type === "results" && said.prompt !== null) {
+      yield* this.#continue(key, line, {})
+      yield steer(said.prompt, at)
+    } else if (said.type === "shell") {
       yield* this.#continue(key, line, this.#run === null ? { outcome: "completed" } : { position })
       if (said.text !== "") yield importedItem({ type: "notice", code: "user_shell", text: said.text }, "completed", at)
     } else if (said.type === "summary") {
@@ -102,7 +142,7 @@ export class Runs {
   async *#assistant(key: string, line: Line, node: Node): AsyncGenerator<SessionPart> {
     const position = line.uuid ?? null
     if (isSynthetic(line) && !line.isApiErrorMessage) return
-    if (this.#cue !== null) yield* this.#begin(this.#cue.key, this.#cue.line, this.#cue.prompt)
+    yield* this.#takeCue()
     if (line.isApiErrorMessage) {
       return yield* this.#continue(key, line, { outcome: "failed", error: textIn(blocksOf(line)), position })
     }

@@ -1,47 +1,94 @@
-import { createHash } from "node:crypto"
-import { type Found, type Place, type Problem, problem, recordsIn } from "../jsonl.ts"
+import { digest } from "../fields.ts"
+import { type Found, type Place, type Problem, problem, type Records, type Rereader } from "../jsonl.ts"
 import { Facts } from "./Facts.ts"
-import { blocksOf, decodeLine, isBoundary, isMessage, type Line, textIn } from "./lines.ts"
+import { blocksOf, decodeLine, isBoundary, isMessage, isSynthetic, type Line, textIn } from "./lines.ts"
+import { saidIn } from "./said.ts"
+
+/**
+ * What a line is to the conversation.
+ *
+ * - `prompt`, `command`, `notification` and `boundary` begin a turn. A `plan` is a prompt that follows a cleared context.
+ * - `reply` and `remark` are steps in one: the model's, and the user's or a summary.
+ * - `quiet` is anything else, such as a call's result or a line that only holds the tree together.
+ */
+export type Role = "prompt" | "plan" | "command" | "notification" | "boundary" | "reply" | "remark" | "quiet"
 
 /** The little that is kept of a line. Its content is read again when its turn comes. */
 export interface Node {
   readonly place: Place
-  /** A string while no line so far has that uuid. */
-  parent: Node | string | null
-  /** The line before it, which stands in for a parent that is not named or not there. */
-  readonly previous: Node | null
-  /** `link` only holds the tree together. */
-  readonly kind: "message" | "boundary" | "link"
+  readonly uuid: string | null
+  /** A string while no line so far has that uuid. Undefined if the line names none. */
+  parent: Node | string | null | undefined
+  /** `link` only holds the tree together. `progress` wraps a copy of a subagent's line. */
+  readonly kind: "message" | "boundary" | "link" | "progress"
+  readonly role: Role
+  /** In milliseconds, or NaN. */
+  readonly time: number
   /** All the lines of the reply that it is part of. */
   readonly reply: Array<Node> | null
-  /** Claude Code itself would not get from this line to the one before it. */
+  /** Claude Code itself would not get from this line to the one that is shown before it. */
   broken: boolean
 }
 
-export const digest = (text: string): string => createHash("sha1").update(text).digest("base64")
+const roleOf = (line: Line): Role => {
+  if (isBoundary(line)) return "boundary"
+  if (line.attachment) return (line.attachment.commandMode ?? "prompt") === "prompt" ? "remark" : "quiet"
+  if (!isMessage(line) || !line.message) return "quiet"
+  if (line.type === "assistant") return isSynthetic(line) ? "quiet" : "reply"
+  const said = saidIn(line)
+  switch (said.type) {
+    case "prompt":
+      return line.planContent || said.prompt.text.startsWith("Implement the following plan") ? "plan" : "prompt"
+    case "command":
+    case "notification":
+      return said.type
+    case "results":
+      return said.prompt === null ? "quiet" : "remark"
+    case "summary":
+    case "shell":
+      return "remark"
+    default:
+      return "quiet"
+  }
+}
+
+const append = <A>(lists: Map<string, Array<A>>, key: string, value: A): void => {
+  if (lists.get(key)?.push(value) === undefined) lists.set(key, [value])
+}
 
 /** The first pass over a session file. */
 export class Tree {
   readonly facts = new Facts()
+  /** The lines of the session itself, and those of its subagents, in the file's order. */
+  readonly main: Array<Node> = []
+  readonly side: Array<Node> = []
   /** By the id of the call, since the results of parallel calls sit on side branches. */
   readonly results = new Map<string, Place>()
-  readonly repeated = new Set<string>()
+  /** The results whose call is on no line. */
+  readonly uncalled = new Set<string>()
   /** The lines of each subagent in this file, by the digest of its prompt. */
   readonly sidechains = new Map<string, Array<Array<Node>>>()
+  /** The copies of subagents' replies in `progress` lines, by the id of the call. */
+  readonly progress = new Map<string, Array<Node>>()
+  readonly #rereader: Rereader
+  readonly #calls = new Set<string>()
   readonly #chainOf = new Map<Node, Array<Node>>()
   readonly #byUuid = new Map<string, Node>()
   readonly #replies = new Map<string, Array<Node>>()
   readonly #summaries = new Map<string, string>()
-  readonly #last: Record<"main" | "side", Node | null> = { main: null, side: null }
-  #leaf: Node | null = null
 
-  async *read(path: string): AsyncGenerator<Problem> {
-    for await (const found of recordsIn(path)) {
+  constructor(rereader: Rereader) {
+    this.#rereader = rereader
+  }
+
+  async *read(records: Records): AsyncGenerator<Problem> {
+    for await (const found of records) {
       if (found.type === "problem") {
         yield found
         continue
       }
       const line = decodeLine(found.value)
+      if (await this.#isCopy(line)) continue
       const unreadable = isMessage(line) && !line.message
       if (unreadable) yield problem(found.place.line, `The ${line.type} record has no message, and was left out.`)
       else this.facts.add(line)
@@ -51,66 +98,80 @@ export class Tree {
       }
       if (line.summary && line.leafUuid) this.#summaries.set(line.leafUuid, line.summary)
       // Records of other kinds are in the tree only if they name a place in it.
-      if (isMessage(line) || (line.uuid && line.parentUuid !== undefined)) this.#add(line, found, unreadable)
+      if (isMessage(line) || isBoundary(line) || line.attachment || (line.uuid && line.parentUuid !== undefined)) {
+        this.#add(line, found, unreadable)
+      }
+      if (line.data?.message.type === "assistant" && line.parentToolUseID) {
+        const reply = this.#replyOf(line.data.message, line.parentToolUseID)
+        const facts = { uuid: null, parent: null, time: Number.NaN, broken: false }
+        const node: Node = { ...facts, place: found.place, kind: "progress", role: "reply", reply }
+        reply?.push(node)
+        append(this.progress, line.parentToolUseID, node)
+      }
+    }
+    for (const node of this.main) {
+      if (typeof node.parent === "string") node.parent = this.#byUuid.get(node.parent)
     }
     const summary = [...this.#summaries].findLast(([leaf]) => this.#byUuid.has(leaf))
     if (summary !== undefined) this.facts.summarised(summary[1])
   }
 
-  #add(line: Line, { place, salvaged }: Found, unreadable: boolean): void {
-    const side = line.isSidechain ? "side" : "main"
-    const previous = this.#last[side]
-    const named = isBoundary(line) ? (line.logicalParentUuid ?? undefined) : line.parentUuid
-    const parent = named === undefined ? previous : named === null ? null : (this.#byUuid.get(named) ?? named)
-    const shown = !unreadable && (isMessage(line) || line.attachment)
-    const kind = isBoundary(line) ? "boundary" : shown ? "message" : "link"
-    const partial = unreadable || blocksOf(line).some(({ type }) => type === "unreadable")
-    const broken = salvaged || partial || (named === undefined && previous !== null)
-    const node: Node = { place, parent, previous, kind, reply: this.#replyOf(line), broken }
-    node.reply?.push(node)
-
-    if (line.uuid && this.#byUuid.has(line.uuid)) this.repeated.add(line.uuid)
-    if (line.uuid) this.#byUuid.set(line.uuid, node)
-    for (const block of blocksOf(line)) if (block.type === "tool_result") this.results.set(block.tool_use_id, place)
-    this.#last[side] = node
-    if (side === "side") this.#addToSidechain(line, node)
-    else if (kind !== "link") this.#leaf = node
+  /** Claude Code writes old lines again, as before a second compaction. Two that only share a uuid are both kept. */
+  async #isCopy(line: Line): Promise<boolean> {
+    const earlier = line.uuid && line.parentUuid !== undefined ? this.#byUuid.get(line.uuid) : undefined
+    if (earlier === undefined) return false
+    const original = decodeLine(await this.#rereader.at(earlier.place))
+    const contentOf = (of: Line) => JSON.stringify([of.type, blocksOf(of), of.attachment])
+    const isRewritten = line.type === "user" && original.type === "user" && Boolean(line.timestamp)
+    return contentOf(line) === contentOf(original) || (isRewritten && line.timestamp === original.timestamp)
   }
 
-  #replyOf(line: Line): Array<Node> | null {
+  #add(line: Line, { place, salvaged }: Found, unreadable: boolean): void {
+    const named = isBoundary(line) ? (line.logicalParentUuid ?? undefined) : line.parentUuid
+    const shown = !unreadable && (isMessage(line) || line.attachment)
+    const role = roleOf(line)
     // Some gateways give every reply the same id, so an id holds only until the user speaks.
-    const speaks = line.type === "user" && !line.isMeta && blocksOf(line).every(({ type }) => type !== "tool_result")
-    if (speaks && !line.isSidechain) this.#replies.clear()
-    const id = line.type === "assistant" ? line.message?.id : null
-    if (!id) return null
-    const reply = this.#replies.get(id) ?? []
-    this.#replies.set(id, reply)
+    if (!line.isSidechain && line.type === "user" && role !== "quiet" && role !== "remark") this.#replies.clear()
+    const node: Node = {
+      place,
+      uuid: line.uuid ?? null,
+      parent: typeof named === "string" ? (this.#byUuid.get(named) ?? named) : named,
+      kind: isBoundary(line) ? "boundary" : shown ? "message" : "link",
+      role,
+      time: Date.parse(line.timestamp ?? ""),
+      reply: this.#replyOf(line, line.isSidechain ? "side" : "main"),
+      broken: salvaged || unreadable || blocksOf(line).some(({ type }) => type === "unreadable"),
+    }
+    node.reply?.push(node)
+    if (line.uuid) this.#byUuid.set(line.uuid, node)
+    for (const block of blocksOf(line)) {
+      if (block.type === "tool_use") {
+        this.#calls.add(block.id)
+        this.uncalled.delete(block.id)
+      } else if (block.type === "tool_result") {
+        this.results.set(block.tool_use_id, place)
+        if (!this.#calls.has(block.tool_use_id)) this.uncalled.add(block.tool_use_id)
+      }
+    }
+    if (line.isSidechain) this.#addToSidechain(line, node)
+    else this.main.push(node)
+  }
+
+  #replyOf(line: Line, speaker: string): Array<Node> | null {
+    if (line.type !== "assistant" || !line.message?.id || isSynthetic(line)) return null
+    const key = `${speaker} ${line.message.id} ${line.requestId ?? ""}`
+    const reply = this.#replies.get(key) ?? []
+    this.#replies.set(key, reply)
     return reply
   }
 
   #addToSidechain(line: Line, node: Node): void {
-    const above = typeof node.parent === "string" ? node.previous : node.parent
-    const known = above === null ? undefined : this.#chainOf.get(above)
+    const above = typeof node.parent === "object" ? node.parent : this.side.at(-1)
+    const known = above ? this.#chainOf.get(above) : undefined
     const chain = known ?? []
     chain.push(node)
+    this.side.push(node)
     this.#chainOf.set(node, chain)
-    if (known !== undefined) return
-    const prompt = digest(textIn(blocksOf(line)))
-    this.sidechains.set(prompt, [...(this.sidechains.get(prompt) ?? []), chain])
-  }
-
-  /** From the root to the newest message, across compactions. In a subagent's own file, all its lines. */
-  get path(): ReadonlyArray<Node> {
-    if (this.#leaf === null) return [...this.#chainOf.keys()]
-    const path = new Set<Node>()
-    for (let node: Node | null = this.#leaf; node !== null && !path.has(node); ) {
-      path.add(node)
-      const named: Node | null | undefined =
-        typeof node.parent === "string" ? this.#byUuid.get(node.parent) : node.parent
-      const lost: boolean = named === undefined || (named !== null && path.has(named))
-      node.broken ||= lost && node.previous !== null
-      node = lost ? node.previous : (named ?? null)
-    }
-    return [...path].reverse()
+    if (known === undefined) append(this.sidechains, digest(textIn(blocksOf(line))), chain)
   }
 }

@@ -24,6 +24,11 @@ const Block = Schema.Union(
     decode: ({ type }) => ({ type: "unreadable" as const, kind: type }),
     encode: ({ kind }) => ({ type: kind }),
   }),
+  // A kind that no item can show, such as a document.
+  Schema.transform(Schema.Struct({ type: Schema.String }), typed("other", { kind: Schema.String }), {
+    decode: ({ type }) => ({ type: "other" as const, kind: type }),
+    encode: ({ kind }) => ({ type: kind }),
+  }),
 )
 export type Block = typeof Block.Type
 
@@ -37,25 +42,38 @@ const Usage = Schema.Struct({
   output_tokens_details: lenient(Schema.Struct({ thinking_tokens: Amount })),
 })
 
-const Line = Schema.Struct({
+const spoken = {
   type: Words,
-  subtype: Words,
   uuid: Words,
+  timestamp: Words,
+  requestId: Words,
+  message: lenient(Schema.Struct({ id: Words, model: Words, content: Content, usage: lenient(Usage) })),
+}
+
+/** What a subagent's call gave. `usage` is that of its last request alone. */
+const Report = Schema.Struct({ agentId: Words, resolvedModel: Words, usage: lenient(Usage) })
+
+const Line = Schema.Struct({
+  ...spoken,
+  subtype: Words,
   parentUuid: Words,
   logicalParentUuid: Words,
   sessionId: Words,
   /** These two name the session that a fork copied the line from. */
   requestSessionId: Words,
   forkedFrom: lenient(Schema.Struct({ sessionId: Words })),
-  timestamp: Words,
   cwd: Words,
   isSidechain: Flag,
   isMeta: Flag,
   isCompactSummary: Flag,
   isApiErrorMessage: Flag,
-  message: lenient(Schema.Struct({ id: Words, model: Words, content: Content, usage: lenient(Usage) })),
+  /** Of a `progress` line: a copy of a subagent's line, and the call that started the subagent. */
+  data: lenient(typed("agent_progress", { message: Schema.Struct(spoken) })),
+  parentToolUseID: Words,
+  /** The prompt hands an accepted plan to a model whose context was cleared. */
+  planContent: Words,
   costUSD: lenient(Schema.NonNegative),
-  toolUseResult: lenient(Schema.Union(Patch, Schema.Struct({ agentId: Schema.String }))),
+  toolUseResult: lenient(Schema.Union(Patch, Report)),
   compactMetadata: lenient(Schema.Struct({ trigger: Words, preTokens: Amount, postTokens: Amount })),
   attachment: lenient(typed("queued_command", { prompt: Content, commandMode: Words })),
   customTitle: Words,
@@ -75,6 +93,9 @@ export const blocksOf = (line: Line): ReadonlyArray<Block> => blocksIn(line.mess
 
 export const textIn = (blocks: ReadonlyArray<Block>): string =>
   blocks.flatMap((block) => (block.type === "text" ? [block.text] : [])).join("\n")
+
+export const reportIn = (line: Line | null): typeof Report.Type =>
+  line?.toolUseResult && !("structuredPatch" in line.toolUseResult) ? line.toolUseResult : {}
 
 export const isMessage = ({ type }: Line): boolean => type === "user" || type === "assistant"
 export const isBoundary = ({ subtype }: Line): boolean => subtype === "compact_boundary"

@@ -1,8 +1,8 @@
 import { tokenUsage } from "@heddle/contracts"
-import { timeOf } from "../fields.ts"
+import { digest, timeOf } from "../fields.ts"
 import type { Place, Problem } from "../jsonl.ts"
 import { type Entry, isPrompt, type Turn } from "./entries.ts"
-import { historyOf, type Placed } from "./history.ts"
+import type { Placed } from "./history.ts"
 import type { Meta, Payload } from "./lines.ts"
 import { saidIn } from "./said.ts"
 
@@ -13,18 +13,25 @@ const COPY_MS = 1000
 /** The first pass over a thread's history. */
 export class Turns {
   readonly all: Array<Turn> = []
+  /** The turns that the user took back, of which only the usage is left to count. */
+  readonly rewound: Array<Turn> = []
   meta: Meta | null = null
   model: string | null = null
   #openedAt = Number.NaN
   #holdsCopy = false
-  #totalTokens = 0
+  #totalTokens: number
   #lastInput: number | undefined
   #lastReply = ""
   #damaged = false
   #begun = 0
 
-  async *read(path: string): AsyncGenerator<Problem> {
-    for await (const found of historyOf(path)) {
+  /** For a history that is read from its middle, `totalTokens` is Codex's running total there. */
+  constructor(totalTokens = 0) {
+    this.#totalTokens = totalTokens
+  }
+
+  async *read(history: AsyncIterable<Placed | Problem>): AsyncGenerator<Problem> {
+    for await (const found of history) {
       if (found.type === "problem" || found.salvaged) {
         this.#damaged = true
         const turn = this.all.at(-1)
@@ -69,7 +76,7 @@ export class Turns {
     const last = this.all.at(-1)
     const said = saidIn(line)
     const show = (kind: Entry["kind"], turn = last ?? this.#begin(found, null, false)): Turn => {
-      turn.entries.push({ place, kind })
+      turn.entries.push({ place, kind, ...(said && { digest: digest(said.text.trim()) }) })
       turn.endedAt = timeOf(line.timestamp) ?? turn.endedAt
       return turn
     }
@@ -112,11 +119,13 @@ export class Turns {
       case "thread_rolled_back":
         // It counts the user's turns. A compaction after one of them goes with it.
         for (let left = payload.num_turns; left > 0 && this.all.length > 0; ) {
-          if (this.all.pop()?.entries.some(isPrompt)) left--
+          const taken = this.all.splice(-1)
+          this.rewound.push(...taken)
+          if (taken.some(({ entries }) => entries.some(isPrompt))) left--
         }
         break
       case "token_count":
-        this.#count(payload, line.timestamp)
+        this.#count(payload, found)
         break
       case "compacted": {
         // Older versions record the summary as a reply too, and do not mark it.
@@ -153,13 +162,13 @@ export class Turns {
   }
 
   /** `last` is one request. Codex repeats it when nothing new was spent, which leaves `total` as it was. */
-  #count({ info }: Extract<Payload, { type: "token_count" }>, timestamp: string | null | undefined): void {
+  #count({ info }: Extract<Payload, { type: "token_count" }>, found: Placed): void {
+    const { timestamp } = found.line
     if (!info) return
     const { total_token_usage: total, last_token_usage: last } = info
     const repeated = total.total_tokens === this.#totalTokens
     this.#totalTokens = total.total_tokens ?? 0
-    const turn = this.all.at(-1)
-    if (turn === undefined) return
+    const turn = this.all.at(-1) ?? this.#begin(found, null, false)
     turn.totalTokens = this.#totalTokens
     const usage = tokenUsage({
       input: (last.input_tokens ?? 0) - (last.cached_input_tokens ?? 0) - (last.cache_write_input_tokens ?? 0),

@@ -5,6 +5,8 @@ import type { Said } from "./said.ts"
 /** A record to show. Its content is read again when its turn comes. */
 export interface Entry {
   readonly place: Place
+  /** Of a message: tells whether two records hold the same one. */
+  readonly digest?: string
   readonly kind: `${Said["role"]}/${Said["source"]}` | "item" | "compaction"
 }
 

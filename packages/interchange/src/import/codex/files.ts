@@ -1,6 +1,6 @@
-import { readdir } from "node:fs/promises"
 import { basename, dirname, join } from "node:path"
 import type { SessionFacts } from "@heddle/core"
+import { namesIn } from "../errors.ts"
 import { timeOf, titleFrom } from "../fields.ts"
 import { recordsIn } from "../jsonl.ts"
 import { decodeLine, type Meta } from "./lines.ts"
@@ -8,13 +8,31 @@ import { saidIn } from "./said.ts"
 
 const FOLDERS = ["sessions", "archived_sessions"]
 
-const rolloutsIn = async (folder: string, recursive: boolean): Promise<ReadonlyArray<string>> => {
-  const names = await readdir(folder, { recursive }).catch((error: NodeJS.ErrnoException) => {
-    if (error.code === "ENOENT" || error.code === "ENOTDIR") return []
-    throw error
-  })
-  return names.filter((name) => /^rollout-.*\.jsonl$/.test(basename(name))).map((name) => join(folder, name))
+const ROLLOUT = /^rollout-.*\.jsonl(\.zst)?$/
+const IDS = /([\da-f-]{36})(?:_([\da-f-]{36}))?\.jsonl(?:\.zst)?$/
+
+/** While Codex packs or unpacks a rollout, both forms are there, and the plain one is whole. */
+export const rolloutsIn = async (folder: string, recursive: boolean): Promise<ReadonlyArray<string>> => {
+  const names = new Set((await namesIn(folder, recursive)).filter((name) => ROLLOUT.test(basename(name))))
+  return [...names]
+    .filter((name) => !name.endsWith(".zst") || !names.has(name.slice(0, -4)))
+    .map((name) => join(folder, name))
 }
+
+/** Each rewind begins a file, named for the thread and then for itself. Those ids sort by time. */
+export const idsOf = (path: string): { readonly thread: string; readonly rewind: string } => {
+  const [, thread = path, rewind = ""] = IDS.exec(basename(path)) ?? []
+  return { thread, rewind }
+}
+
+/** When an id was made, in milliseconds. NaN for one that does not begin with its time. */
+export const startOf = (id: string): number => Number.parseInt(id.replace("-", "").slice(0, 12), 16)
+
+/** The file in which each thread goes on, by the thread's id. */
+export const newestRollouts = (paths: ReadonlyArray<string>): ReadonlyMap<string, string> =>
+  new Map(
+    paths.toSorted((a, b) => idsOf(a).rewind.localeCompare(idsOf(b).rewind)).map((path) => [idsOf(path).thread, path]),
+  )
 
 export const rolloutsUnder = async (home: string): Promise<ReadonlyArray<string>> =>
   (await Promise.all(FOLDERS.map((folder) => rolloutsIn(join(home, folder), true)))).flat()
@@ -27,10 +45,16 @@ const homeOf = (path: string): string | null => {
 
 /** The file whose name ends in this id, of a thread or of a rewind: beside `near`, or else in the same home. */
 export const findRollout = async (id: string, near: string): Promise<string | null> => {
-  const named = (path: string) => path.endsWith(`-${id}.jsonl`) || path.endsWith(`_${id}.jsonl`)
+  const named = (path: string) => ["-", "_"].some((mark) => path.replace(/\.zst$/, "").endsWith(`${mark}${id}.jsonl`))
   const beside = (await rolloutsIn(dirname(near), false)).find(named)
   const home = homeOf(near)
   return beside ?? (home === null ? null : ((await rolloutsUnder(home)).find(named) ?? null))
+}
+
+/** All the rollouts of the home that a file is in, or else those beside it. */
+export const rolloutsAround = (path: string): Promise<ReadonlyArray<string>> => {
+  const home = homeOf(path)
+  return home === null ? rolloutsIn(dirname(path), false) : rolloutsUnder(home)
 }
 
 export const factsOf = (meta: Meta | null): SessionFacts => ({

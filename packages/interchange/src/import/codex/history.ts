@@ -1,4 +1,4 @@
-import { type Place, type Problem, problem, problemIn, recordsIn } from "../jsonl.ts"
+import { type Place, type Problem, problem, problemIn, type Records, recordsIn } from "../jsonl.ts"
 import { findRollout } from "./files.ts"
 import { decodeLine, type Line } from "./lines.ts"
 
@@ -19,12 +19,13 @@ export async function* historyOf(
   path: string,
   end = Number.POSITIVE_INFINITY,
   later: ReadonlyArray<string> = [],
+  records: Records = recordsIn(path),
 ): AsyncGenerator<Placed | Problem> {
   const located = (found: Problem) => (later.length === 0 ? found : problemIn(path, found))
   let threadId: string | null = null
   let reached = -1
   let lastLine = 1
-  for await (const found of recordsIn(path)) {
+  for await (const found of records) {
     if (reached + 1 >= end) return
     if (found.type === "problem") {
       yield located(found)

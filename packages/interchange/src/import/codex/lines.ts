@@ -65,6 +65,8 @@ const Meta = typed("session_meta", {
   timestamp: Words,
   cwd: Words,
   source: lenient(Schema.Struct({ subagent: Schema.Unknown })),
+  /** Of a subagent. Older versions name it only inside `source`. */
+  parent_thread_id: Words,
   history_base: lenient(Schema.Struct({ thread_id: id, end_ordinal_exclusive: Schema.Number })),
 })
 export type Meta = typeof Meta.Type

@@ -1,12 +1,13 @@
 import type { Prompt, SessionPart } from "@heddle/core"
 import { finalStatus, PARAGRAPH_BREAK, SUBAGENT_COMPACTED, toItem } from "@heddle/providers/codex/records"
 import { timeOf } from "../fields.ts"
-import { importedItem, nestedUnder, prose, steer } from "../items.ts"
+import { aside, counted, importedItem, nestedUnder, prose, steer } from "../items.ts"
 import { type Place, problemIn } from "../jsonl.ts"
 import { accountIn } from "./accounts.ts"
 import { callItem, outputIn, spawnedBy } from "./calls.ts"
 import { type Entry, isPrompt, type Turn } from "./entries.ts"
 import { findRollout } from "./files.ts"
+import { historyOf } from "./history.ts"
 import { type Call, type Line, textsIn } from "./lines.ts"
 import { saidIn } from "./said.ts"
 import { Turns } from "./Turns.ts"
@@ -23,11 +24,35 @@ const SUMMARY_PREFACE = /^Another language model started to solve this problem.*
 
 const ofKind = ({ entries }: Turn, kind: Entry["kind"]) => entries.filter((entry) => entry.kind === kind)
 
+/** Those records of one kind that are left over once each of the other kind has its twin. */
+const withoutTwin = (turn: Turn, kind: Entry["kind"], twinKind: Entry["kind"]): ReadonlyArray<Entry> => {
+  const [own, twins] = [ofKind(turn, kind), ofKind(turn, twinKind)]
+  const digests = new Set(twins.map(({ digest }) => digest))
+  if (twins.length === 0) return own
+  // The two records of one message need not have the same text.
+  return own.length > twins.length
+    ? own.filter(({ digest }) => !digests.has(digest)).slice(twins.length - own.length)
+    : []
+}
+
+/** Replies that were on the screen, and that the model's history lacks. */
+export const eventOnlyReplies = (turn: Turn): ReadonlyArray<Entry> =>
+  withoutTwin(turn, "assistant/event", "assistant/model")
+
 /** Each message once. Only events tell the user's words from Codex's, and only the model's copy is sure to be in its history. */
 export const shownEntries = (turn: Turn): ReadonlyArray<Entry> => {
   const prompts = ofKind(turn, "user/event").length > 0 ? "user/model" : null
-  const replies = ofKind(turn, "assistant/model").length > 0 ? "assistant/event" : null
-  return turn.entries.filter(({ kind }) => kind !== prompts && kind !== replies)
+  const replies = new Set(eventOnlyReplies(turn))
+  return turn.entries.filter(
+    (entry) => entry.kind !== prompts && (entry.kind !== "assistant/event" || replies.has(entry)),
+  )
+}
+
+/** Counts the messages with the user's role that Codex never showed as typed, such as its own warnings. */
+export const untypedIn = (turn: Turn): ReadonlyArray<SessionPart> => {
+  const { length } = ofKind(turn, "user/event").length > 0 ? withoutTwin(turn, "user/model", "user/event") : []
+  const text = `Left out: ${counted(length, "message")} with the user's role that Codex did not record as typed.`
+  return length === 0 ? [] : [aside("left_out", text)]
 }
 
 /** An event names a local image by its path. The model's copy, next to it, has the image itself. */
@@ -55,17 +80,23 @@ async function* callParts(turn: Turn, call: Call, at: string | null, reading: Re
 
   shown.add(threadId)
   yield { ...item, key: call.call_id }
+  for await (const part of subagentParts(path, reading)) {
+    if (part.type !== "usage" || !turn.copied) yield nestedUnder(call.call_id, part)
+  }
+}
+
+export async function* subagentParts(path: string, reading: Reading): AsyncGenerator<SessionPart> {
   const subagent = new Turns()
-  for await (const problem of subagent.read(path)) yield problemIn(path, problem)
+  for await (const problem of subagent.read(historyOf(path))) yield problemIn(path, problem)
+  reading.shown.add(subagent.meta?.id ?? null)
   for (const inner of subagent.all.filter(({ copied }) => !copied)) {
     const work = shownEntries(inner).filter((entry) => !isPrompt(entry))
     for await (const part of partsOf(inner, work, reading)) {
-      if (part.type === "usage" && turn.copied) continue
       // A `compaction` item would stand for the thread's own history.
-      const compacts = part.type === "item" && part.body.type === "compaction"
-      yield nestedUnder(call.call_id, compacts ? { ...part, body: SUBAGENT_COMPACTED } : part)
+      yield part.type === "item" && part.body.type === "compaction" ? { ...part, body: SUBAGENT_COMPACTED } : part
     }
   }
+  for (const inner of subagent.rewound) yield* inner.usage
 }
 
 export async function* partsOf(

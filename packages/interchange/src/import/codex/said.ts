@@ -2,7 +2,15 @@ import type { Image, Prompt } from "@heddle/core"
 import { type Line, type Parts, textsIn } from "./lines.ts"
 
 /** Codex gives its own context the user's role, and wraps it in a tag such as `<environment_context>`. */
-const INJECTED = /^\s*(# AGENTS\.md instructions|<([a-z]+_[a-z_]+|skill)[ >][\s\S]*<\/\2>\s*$|<\/?image\b[^>]*>$)/
+const INJECTED = /^\s*(# AGENTS\.md instructions|<\/?image\b[^>]*>$)/
+const WRAPPED = /^\s*<([a-z]+_[a-z_]+|skill)[ >][\s\S]*?<\/\1>\s*/
+
+/** The user's own words, which may follow such context in the same text. */
+const wordsIn = (text: string): string => {
+  let rest = INJECTED.test(text) ? "" : text
+  while (WRAPPED.test(rest)) rest = rest.replace(WRAPPED, "")
+  return rest
+}
 
 const imagesAt = (urls: ReadonlyArray<string | null | undefined>): ReadonlyArray<Image> =>
   urls.flatMap((url) => {
@@ -38,7 +46,7 @@ export const saidIn = ({ payload }: Line): Said | null => {
   const { role, content } = payload
   if (role === "assistant") return { role, source: "model", text: textsIn(content).join(""), images: [] }
   const prompt = promptOf(
-    textsIn(content).filter((text) => !INJECTED.test(text)),
+    textsIn(content).flatMap((text) => wordsIn(text) || []),
     content,
   )
   return role === "user" && (prompt.text !== "" || prompt.images.length > 0)
