@@ -1,10 +1,10 @@
-import { claudeAgent, codexAgent, opencodeAgent } from "@heddle/testkit"
+import { claudeAgent, codexAgent, geminiAgent, opencodeAgent } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import { describe, it } from "vitest"
 import { LONG_TEST_MS } from "../../../test/patience.ts"
 import { conformanceIn } from "../src/conformance/suite.ts"
 
-describe.each([codexAgent, claudeAgent, opencodeAgent])("$name", (agent) => {
+describe.each([codexAgent, claudeAgent, opencodeAgent, geminiAgent])("$name", (agent) => {
   const install = ({ model, folder }) => agent.install({ home: folder, modelUrl: model.url })
   const cases = conformanceIn([agent.dialect], {
     // An agent starts a process for each session, which takes seconds. Half the test's limit leaves time to clean up.

@@ -4,28 +4,41 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { Agent } from "./agent.ts"
 import { type Audience, type Ending, exchange } from "./exchange.ts"
+import { countsIn } from "./frames.ts"
+import { governanceNotice, restricts } from "./governance.ts"
 import type { Opened } from "./history.ts"
 import type { Memory } from "./Memory.ts"
 import { outcomeOf } from "./outcome.ts"
 import { digestOf, encodePosition, type Position } from "./position.ts"
+import type { Notice } from "./program.ts"
 import { type Blocks, seedBlocks } from "./prompts.ts"
 import { costBetween, tokensIn } from "./usage.ts"
+
+interface Prepared extends Opened {
+  readonly model: string | null
+  /** For the session's first turn. */
+  readonly notices: ReadonlyArray<Notice>
+}
 
 /** An open session, and where it stands. */
 export class Conversation {
   readonly agent: Agent
   readonly settings: SessionSettings
+  /** The kinds of call that the user has accepted for the session, so that the agent need not ask again. */
+  readonly acceptedKinds = new Set<string | undefined>()
+  readonly #notices: ReadonlyArray<Notice>
   readonly #sessionId: string
   readonly #model: string | null
   readonly #memory: Memory
   readonly #unsent: Array<PortableMessage> = []
   #position: Position
 
-  constructor(agent: Agent, opened: Opened & { model: string | null }, settings: SessionSettings, memory: Memory) {
+  constructor(agent: Agent, opened: Prepared, settings: SessionSettings, memory: Memory) {
     this.agent = agent
     this.settings = settings
     this.#sessionId = opened.sessionId
     this.#model = opened.model
+    this.#notices = opened.notices
     this.#memory = memory
     this.#position = opened.position
   }
@@ -39,7 +52,19 @@ export class Conversation {
   }
 
   noteInstructions(held: string | null): void {
-    this.#position = { ...this.#position, instructions: digestOf(held) }
+    if (!this.#position.inSystemPrompt) this.#position = { ...this.#position, instructions: digestOf(held) }
+  }
+
+  /** Says, once in a session, what the user cannot count on there. */
+  introduce(run: RunChannel): Effect.Effect<void> {
+    return Effect.gen(this, function* () {
+      const notices = this.#position.runs === 0 ? [...this.#notices] : []
+      if (!this.#position.told && (restricts(this.settings) || (yield* Effect.orElseSucceed(run.budget, () => null)))) {
+        this.#position = { ...this.#position, told: true }
+        notices.push(governanceNotice(this.agent.name))
+      }
+      for (const notice of notices) yield* run.finish(notice.code, notice)
+    })
   }
 
   /** ACP cannot add history without a prompt, so it waits for the next one. */
@@ -68,14 +93,16 @@ export class Conversation {
 
       const { gauge, answer } = ending
       const spentUsd = gauge?.cost?.currency === "USD" ? gauge.cost.amount : before.spentUsd
-      this.#position = { ...before, runs, spentUsd, contextTokens: gauge?.used || before.contextTokens }
+      const result = Either.getOrUndefined(answer)
+      const contextTokens = gauge?.used || before.contextTokens
+      this.#position = { ...before, runs, spentUsd, contextTokens, tip: result?._tip }
       if (audience.translator.compacted) this.noteInstructions(null)
       if (gauge !== null && gauge.size > 0) this.#memory.windows.set(this.settings.model, gauge.size)
 
       // With no counts, the size of the context is the least that the model has read.
-      const counted = Either.getOrUndefined(answer)?.usage
-      const usage = counted === undefined ? tokenUsage({ input: gauge?.used }) : tokensIn(counted)
-      const report = { model: this.#model, usage, ...costBetween(before.spentUsd, spentUsd) }
+      const counted = result && countsIn(result)
+      const usage = counted ? tokensIn(counted) : tokenUsage({ input: audience.translator.metered ? 0 : gauge?.used })
+      const report = { model: this.#model, usage, isLast: true, ...costBetween(before.spentUsd, spentUsd) }
       if (usage.total > 0 || report.cost !== undefined) yield* run.usage(report)
       return ending
     })

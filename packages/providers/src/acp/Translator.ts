@@ -1,13 +1,11 @@
 import type { FileChange, ItemStatus } from "@heddle/contracts"
 import type { ProviderItem } from "@heddle/core"
 import { isRecord } from "effect/Predicate"
+import type { Report } from "../report.ts"
 import { type ToolCall, textOf, type Update } from "./frames.ts"
-import { callItem, diffsIn, planItem } from "./toolCalls.ts"
+import { callItem, diffsIn, type KnownCall, planItem } from "./toolCalls.ts"
+import { tokensIn } from "./usage.ts"
 
-export type Report =
-  | { readonly type: "start"; readonly key: string; readonly item: ProviderItem }
-  | { readonly type: "delta"; readonly key: string; readonly text: string }
-  | { readonly type: "finish"; readonly key: string; readonly item: ProviderItem; readonly status: ItemStatus }
 type Reports = ReadonlyArray<Report>
 
 interface Call {
@@ -15,6 +13,7 @@ interface Call {
   fields: ToolCall
   proposed: ReadonlyArray<FileChange>
   stage: "announced" | "open" | "ended"
+  asked: boolean
   declined: boolean
 }
 
@@ -41,14 +40,20 @@ export class Translator {
   cancelled = false
   /** Whether the agent has replaced its history with a summary. */
   compacted = false
+  /** Whether it has reported what each model request took. */
+  metered = false
+  /** The calls that have succeeded with no request for permission. The reader takes them out. */
+  readonly unasked: Array<KnownCall> = []
   readonly #cwd: string
+  readonly #annotate: (call: ToolCall) => KnownCall
   readonly #calls = new Map<string, Call>()
   readonly #summaries = new Map<string, string>()
   #stream: Stream | null = null
   #count = 0
 
-  constructor(cwd: string) {
+  constructor(cwd: string, annotate = (call: ToolCall): KnownCall => call) {
     this.#cwd = cwd
+    this.#annotate = annotate
   }
 
   update(update: Update): Reports {
@@ -65,6 +70,17 @@ export class Translator {
       case "compaction_update":
       case "compaction_summary_chunk":
         return this.#compaction(update)
+      case "_usage": {
+        const { model, usage, isLast } = update
+        this.metered = true
+        return [{ type: "usage", report: { model, usage: tokensIn(usage), isLast } }]
+      }
+      case "_notice":
+        return this.whole({ type: "notice", code: update.code, text: update.text })
+      case "_retry": {
+        const { sessionUpdate: _, ...retry } = update
+        return [...this.#endStream("interrupted"), { type: "activity", activity: { status: "retrying", ...retry } }]
+      }
       default:
         return []
     }
@@ -75,14 +91,15 @@ export class Translator {
   }
 
   /** Gives the call as the request describes it. A request may be about one side of a call, so it changes little. */
-  permission(asked: ToolCall): { readonly call: ToolCall; readonly reports: Reports } {
+  permission(asked: ToolCall): { readonly call: KnownCall; readonly reports: Reports } {
     const call = this.#callFor(asked)
-    const diffs = diffsIn(asked, this.#cwd)
+    call.asked = true
+    const diffs = diffsIn(this.#annotate(asked), this.#cwd)
     if (diffs.length > 0) call.proposed = diffs
-    // opencode leaves an MCP call's input out of the request.
+    // A request may leave out the input that the call has.
     const hasInput = !isRecord(asked.rawInput) || Object.keys(asked.rawInput).length > 0
     const described = { ...call.fields, ...given(hasInput ? asked : { ...asked, rawInput: undefined }) }
-    return { call: described, reports: this.#open(call) }
+    return { call: this.#annotate(described), reports: this.#open(call) }
   }
 
   decline(toolCallId: string): void {
@@ -124,7 +141,7 @@ export class Translator {
     if (known !== undefined) return known
     // A title starts as the tool's name, and later describes the call.
     const fields = { ...first, name: first.name ?? first.title ?? "tool" }
-    const call: Call = { key: this.#nextKey(), fields, proposed: [], stage: "announced", declined: false }
+    const call: Call = { key: this.#nextKey(), fields, proposed: [], stage: "announced", asked: false, declined: false }
     this.#calls.set(first.toolCallId, call)
     return call
   }
@@ -138,6 +155,7 @@ export class Translator {
     call.fields = { ...call.fields, ...given(update) }
     const { status } = call.fields
     if (status === "completed" || status === "failed") {
+      if (status === "completed" && !call.asked) this.unasked.push(this.#annotate(call.fields))
       return [...this.#open(call), this.#finish(call, this.cancelled ? "interrupted" : status)]
     }
     // A pending call's input may still be streaming, and an open item's cannot change.
@@ -147,13 +165,13 @@ export class Translator {
   #open(call: Call): Reports {
     if (call.stage !== "announced") return []
     call.stage = "open"
-    const item = callItem(call.fields, call.proposed, this.#cwd)
+    const item = callItem(this.#annotate(call.fields), call.proposed, this.#cwd)
     return [...this.#endStream(), { type: "start", key: call.key, item }]
   }
 
   #finish(call: Call, status: ItemStatus): Report {
     call.stage = "ended"
-    const item = callItem(call.fields, call.proposed, this.#cwd)
+    const item = callItem(this.#annotate(call.fields), call.proposed, this.#cwd)
     return { type: "finish", key: call.key, item, status: call.declined ? "declined" : status }
   }
 

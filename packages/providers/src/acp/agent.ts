@@ -5,7 +5,8 @@ import type * as Scope from "effect/Scope"
 import type { Transport } from "../transport.ts"
 import { Handshake } from "./frames.ts"
 import { connect, type Link } from "./link.ts"
-import { type Habits, habitsOf } from "./opencode.ts"
+import type { Habits } from "./program.ts"
+import { habitsOf } from "./programs.ts"
 
 /** A running agent, and what it has said of itself. */
 export interface Agent extends Link, Habits {
@@ -13,6 +14,9 @@ export interface Agent extends Link, Habits {
   readonly version: string | undefined
   /** Its own words on how to log in. */
   readonly login: string | undefined
+  /** The ids of the ways in which it can log in by itself. */
+  readonly authMethods: ReadonlyArray<string>
+  readonly takesSystemPrompt: boolean
   readonly reopensBy: "session/resume" | "session/load" | null
   readonly forks: boolean
   readonly deletes: boolean
@@ -23,7 +27,7 @@ export interface Agent extends Link, Habits {
 /** Heddle offers no files and no terminal: the agent works in the folder itself. */
 const HELLO = {
   protocolVersion: PROTOCOL_VERSION,
-  clientCapabilities: { session: { compaction: {} } },
+  clientCapabilities: { session: { compaction: {} }, elicitation: { form: {} } },
 } satisfies InitializeRequest
 
 export const startAgent = (transport: Transport): Effect.Effect<Agent, ProviderError, Scope.Scope> =>
@@ -43,10 +47,12 @@ export const startAgent = (transport: Transport): Effect.Effect<Agent, ProviderE
     const byLoad = offers?.loadSession === true ? "session/load" : null
     return {
       ...link,
-      ...habitsOf(handshake),
+      ...habitsOf(agentInfo?.name),
       name,
       version: agentInfo?.version,
       login: authMethods[0]?.description ?? authMethods[0]?.name,
+      authMethods: authMethods.flatMap(({ id, type }) => (id === undefined || type === "terminal" ? [] : id)),
+      takesSystemPrompt: offers?.sessionCapabilities?.systemPrompt !== undefined,
       reopensBy: offers?.sessionCapabilities?.resume === undefined ? byLoad : "session/resume",
       forks: offers?.sessionCapabilities?.fork !== undefined,
       deletes: offers?.sessionCapabilities?.delete !== undefined,

@@ -1,9 +1,9 @@
 import { CompactionFailed, type ProviderError, type RunChannel, type RunResult } from "@heddle/core"
 import * as Effect from "effect/Effect"
+import type { Report } from "../report.ts"
 import type { Agent } from "./agent.ts"
 import type { Conversation } from "./Conversation.ts"
 import { ACKNOWLEDGE, type Blocks, textBlock } from "./prompts.ts"
-import type { Report } from "./Translator.ts"
 import { Translator } from "./Translator.ts"
 
 const KEY = "compaction"
@@ -20,9 +20,11 @@ const sayAside = (conversation: Conversation, prompt: Blocks, run: RunChannel) =
   Effect.gen(function* () {
     const finished: Array<Extract<Report, { readonly type: "finish" }>> = []
     const ending = yield* conversation.say(prompt, run, {
-      translator: new Translator(conversation.settings.cwd),
+      translator: new Translator(conversation.settings.cwd, conversation.agent.annotate),
       report: (report) => Effect.tap(run.heartbeat, () => report.type === "finish" && finished.push(report)),
       decide: () => Effect.succeed("decline"),
+      fillIn: () => Effect.succeed({ action: "decline" }),
+      judge: () => null,
     })
     return { ending, finished }
   })
@@ -56,7 +58,7 @@ export const compact = (conversation: Conversation, run: RunChannel): Effect.Eff
       if (item.type === "compaction") return item.summary ?? []
       return item.type === "assistant_message" && agent.compactsInReply ? item.text : []
     })
-    // opencode counts a request's tokens only if it came to its end.
+    // An agent that compacts in a reply counts a request's tokens only if it came to its end.
     const brokeOff = summaries.length === 0 || (ending.gauge?.used === 0 && tokensBefore > 0)
     const reportedFailure = finished.some(({ item, status }) => item.type === "compaction" && status !== "completed")
     if (reportedFailure || (agent.compactsInReply && brokeOff)) {

@@ -2,10 +2,12 @@ import {
   ContextWindowExceeded,
   type ProviderError,
   ProviderFailed,
+  ProviderNotInstalled,
   ProviderNotLoggedIn,
   ProviderRateLimited,
 } from "@heddle/core"
 import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
 import type { Agent } from "./agent.ts"
 import type { RpcError } from "./frames.ts"
 import type { Rejected } from "./link.ts"
@@ -13,9 +15,10 @@ import type { Rejected } from "./link.ts"
 export const AUTH_REQUIRED = -32000
 
 // ACP has no code for a model's failure, so these read the words that model APIs use.
-const NO_LOGIN = /\b401\b|unauthori[sz]ed|authentication|(invalid|incorrect|missing)\W.{0,12}api.?key/i
+const NO_LOGIN =
+  /\b401\b|unauthori[sz]ed|authentication|(invalid|incorrect|missing)\W.{0,12}api.?key|api.?key.(invalid|not valid|expired)/i
 const LIMITED = /\b429\b|rate.?limit|usage limit|too many requests|quota/i
-const TOO_LONG = /context.?(overflow|window|length)|prompt is too long/i
+const TOO_LONG = /context.?(overflow|window|length)|prompt is too long|input token count.{0,20}exceeds/i
 
 export const saidIn = ({ message, data }: RpcError): string =>
   data === undefined ? message : `${message} ${JSON.stringify(data)}`
@@ -33,7 +36,7 @@ export const failureOf = ({ name, login }: Pick<Agent, "name" | "login">, error:
       explain("cannot fit the conversation in the model's window. Compact, or roll back."),
     )
   }
-  if (LIMITED.test(said)) {
+  if (error.code === 429 || LIMITED.test(said)) {
     return new ProviderRateLimited(explain("has reached a rate or usage limit. Wait, or choose another model."))
   }
   return new ProviderFailed(explain("failed. Try again."))
@@ -45,3 +48,10 @@ export const orFailed = <A>(
   effect: Effect.Effect<A, ProviderError | Rejected>,
 ): Effect.Effect<A, ProviderError> =>
   Effect.mapError(effect, (error) => (error._tag === "Rejected" ? failureOf(agent, error) : error))
+
+export const spawnFailure = (command: string, cause: unknown): ProviderError =>
+  Predicate.hasProperty(cause, "code") && (cause.code === "ENOENT" || cause.code === "EACCES")
+    ? new ProviderNotInstalled({
+        message: `"${command}" is not a program that can be run. Install the agent, or set this provider's "command" in the config file.`,
+      })
+    : new ProviderFailed({ message: `"${command}" could not be started (${cause}). Check this provider's "command".` })

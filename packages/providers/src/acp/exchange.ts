@@ -2,13 +2,17 @@ import type { ApprovalDecision } from "@heddle/contracts"
 import type { ProviderError, RunChannel } from "@heddle/core"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import type { Report } from "../report.ts"
 import type { Agent } from "./agent.ts"
 import { orFailed } from "./errors.ts"
-import { PromptResult, type ToolCall, type Update } from "./frames.ts"
+import { type Form, PromptResult, type Update } from "./frames.ts"
 import type { Listener } from "./link.ts"
 import { outcomeFor } from "./permissions.ts"
+import type { Notice } from "./program.ts"
 import type { Blocks } from "./prompts.ts"
-import type { Report, Translator } from "./Translator.ts"
+import type { FormOutcome } from "./questions.ts"
+import type { Translator } from "./Translator.ts"
+import type { KnownCall } from "./toolCalls.ts"
 
 export type Gauge = Extract<Update, { readonly sessionUpdate: "usage_update" }>
 
@@ -16,13 +20,18 @@ export type Gauge = Extract<Update, { readonly sessionUpdate: "usage_update" }>
 export interface Audience {
   readonly translator: Translator
   readonly report: (report: Report) => Effect.Effect<void>
-  readonly decide: (call: ToolCall) => Effect.Effect<ApprovalDecision>
+  readonly decide: (call: KnownCall) => Effect.Effect<ApprovalDecision>
+  readonly fillIn: (form: Form) => Effect.Effect<FormOutcome>
+  /** Judges a call that was made without asking. An error ends the turn. */
+  readonly judge: (call: KnownCall) => ProviderError | Notice | null
 }
 
 export interface Ending {
   readonly answer: Either.Either<PromptResult, ProviderError>
   /** Heddle asked it to stop. */
   readonly cancelled: boolean
+  /** Set if that was because the agent does not keep the thread's mode. */
+  readonly breach: ProviderError | null
   /** The thread lacks something that the agent sent. */
   readonly incomplete: boolean
   readonly gauge: Gauge | null
@@ -33,7 +42,7 @@ export const exchange = (
   agent: Agent,
   request: { readonly sessionId: string; readonly prompt: Blocks },
   run: RunChannel,
-  { translator, report, decide }: Audience,
+  { translator, report, decide, fillIn, judge }: Audience,
 ): Effect.Effect<Ending> =>
   Effect.gen(function* () {
     const { sessionId } = request
@@ -42,12 +51,21 @@ export const exchange = (
       reports.length === 0 ? run.heartbeat : Effect.forEach(reports, report, { discard: true })
     let incomplete = false
     let gauge: Gauge | null = null
+    let breach: ProviderError | null = null
+
+    const follow = (verdict: ProviderError | Notice | null): Effect.Effect<void> => {
+      if (verdict === null) return Effect.void
+      if (!("_tag" in verdict)) return tell(translator.whole(verdict))
+      breach ??= verdict
+      return cancel
+    }
 
     const listener: Listener = {
       sessionId,
       update: (update) => {
         if (update.sessionUpdate === "usage_update") gauge = update
-        return tell(translator.update(update))
+        const reports = translator.update(update)
+        return Effect.all([tell(reports), ...translator.unasked.splice(0).map(judge).map(follow)], { discard: true })
       },
       unreadable: (kind) => {
         if (incomplete) return Effect.void
@@ -68,6 +86,12 @@ export const exchange = (
             Effect.forkIn(scope),
           )
         }),
+      form: (form, answer) =>
+        fillIn(form).pipe(
+          Effect.tap(({ action }) => (action === "cancel" ? cancel : Effect.void)),
+          Effect.flatMap(answer),
+          Effect.forkIn(scope),
+        ),
     }
     const cancel = Effect.suspend(() => {
       if (translator.cancelled) return Effect.void
@@ -82,5 +106,5 @@ export const exchange = (
 
     const cutOff = Either.isLeft(answer) || answer.right.stopReason === "cancelled"
     yield* tell(translator.end(cutOff ? "interrupted" : "completed"))
-    return { answer, cancelled: translator.cancelled, incomplete, gauge }
+    return { answer, cancelled: translator.cancelled, breach, incomplete, gauge }
   }).pipe(Effect.scoped)

@@ -13,7 +13,7 @@ export type RpcError = typeof RpcError.Type
 export const Handshake = Schema.Struct({
   protocolVersion: Schema.Number,
   agentInfo: optional(Schema.Struct({ name: Schema.String, version: Text })),
-  authMethods: optional(Schema.Array(Schema.Struct({ name: Schema.String, description: Text }))),
+  authMethods: optional(Schema.Array(Schema.Struct({ id: Text, type: Text, name: Schema.String, description: Text }))),
   agentCapabilities: optional(
     Schema.Struct({
       loadSession: Flag,
@@ -24,6 +24,7 @@ export const Handshake = Schema.Struct({
           resume: optional(Schema.Object),
           fork: optional(Schema.Object),
           delete: optional(Schema.Object),
+          systemPrompt: optional(Schema.Object),
         }),
       ),
     }),
@@ -31,7 +32,7 @@ export const Handshake = Schema.Struct({
 })
 export type Handshake = typeof Handshake.Type
 
-const Choice = Schema.Struct({ value: Schema.String, name: Schema.String })
+const Choice = Schema.Struct({ value: Schema.String, name: Text })
 const ConfigOption = Schema.Struct({
   id: Schema.String,
   category: Text,
@@ -39,8 +40,17 @@ const ConfigOption = Schema.Struct({
   options: optional(Schema.Array(Schema.Union(Choice, Schema.Struct({ options: Schema.Array(Choice) })))),
 })
 
-/** What a session can be set to. `modes` is the older form of the option whose category is `mode`. */
+/* A name that begins with `_` is not ACP's, apart from `_meta`. Heddle's interpreter of a known program adds it. */
+
+/** What a session can be set to. `modes` and `models` are the older forms of the options in those categories. */
 export const Offer = Schema.Struct({
+  _tip: Text,
+  models: optional(
+    Schema.Struct({
+      currentModelId: Schema.String,
+      availableModels: Schema.Array(Schema.Struct({ modelId: Schema.String, name: Text })),
+    }),
+  ),
   configOptions: optional(Schema.Array(ConfigOption)),
   modes: optional(
     Schema.Struct({
@@ -53,20 +63,39 @@ export type Offer = typeof Offer.Type
 
 export const Created = Schema.Struct({ sessionId: Schema.String, ...Offer.fields })
 
+const Usage = Schema.Struct({
+  totalTokens: Schema.Number,
+  inputTokens: Schema.Number,
+  outputTokens: Schema.Number,
+  thoughtTokens: Count,
+  cachedReadTokens: Count,
+  cachedWriteTokens: Count,
+})
+export type Usage = typeof Usage.Type
+
+/** The stop reason for a prompt that a hook has kept from the model. */
+export const BLOCKED = "_blocked"
+
 export const PromptResult = Schema.Struct({
   stopReason: Schema.String,
-  usage: optional(
-    Schema.Struct({
-      totalTokens: Schema.Number,
-      inputTokens: Schema.Number,
-      outputTokens: Schema.Number,
-      thoughtTokens: Count,
-      cachedReadTokens: Count,
-      cachedWriteTokens: Count,
-    }),
-  ),
+  usage: optional(Usage),
+  _meta: optional(Schema.Unknown),
+  _tip: Text,
 })
 export type PromptResult = typeof PromptResult.Type
+
+const hasQuota = Schema.is(
+  Schema.Struct({
+    quota: Schema.Struct({ token_count: Schema.Struct({ input_tokens: Schema.Number, output_tokens: Schema.Number }) }),
+  }),
+)
+
+/** The tokens of a turn. Some agents give them only in `_meta.quota`. */
+export const countsIn = ({ usage, _meta }: PromptResult): Usage | undefined => {
+  if (usage !== undefined || !hasQuota(_meta)) return usage
+  const { input_tokens: inputTokens, output_tokens: outputTokens } = _meta.quota.token_count
+  return { totalTokens: inputTokens + outputTokens, inputTokens, outputTokens }
+}
 
 const Content = Schema.Struct({
   type: Schema.String,
@@ -119,6 +148,9 @@ export const Update = Schema.Union(
     cost: optional(Schema.Struct({ amount: Schema.Number, currency: Schema.String })),
   }),
   update(["available_commands_update"], { availableCommands: Schema.Array(Schema.Struct({ name: Schema.String })) }),
+  update(["_usage"], { model: Schema.NullOr(Schema.String), usage: Usage, isLast: Schema.Boolean }),
+  update(["_notice"], { code: Schema.String, text: Schema.String }),
+  update(["_retry"], { message: Schema.String, attempt: Schema.Number, delayMs: Schema.Number }),
 )
 export type Update = typeof Update.Type
 export const decodeUpdate = decodeOrNone(Update)
@@ -133,3 +165,28 @@ export const PermissionRequest = Schema.Struct({
   options: Schema.Array(Schema.Struct({ optionId: Schema.String, kind: Schema.String })),
 })
 export type PermissionRequest = typeof PermissionRequest.Type
+
+const Words = optional(Schema.Array(Schema.String))
+const Titled = optional(Schema.Array(Schema.Struct({ const: Schema.String, title: Schema.String, description: Text })))
+
+const Field = Schema.Struct({
+  type: Schema.Literal("string", "number", "integer", "boolean", "array"),
+  title: Text,
+  description: Text,
+  minimum: Count,
+  maximum: Count,
+  enum: Words,
+  oneOf: Titled,
+  items: optional(Schema.Struct({ enum: Words, anyOf: Titled })),
+})
+export type Field = typeof Field.Type
+
+export const Form = Schema.Struct({
+  mode: Schema.Literal("form"),
+  message: Schema.String,
+  requestedSchema: Schema.Struct({
+    properties: optional(Schema.Record({ key: Schema.String, value: Field })),
+    required: Words,
+  }),
+})
+export type Form = typeof Form.Type

@@ -15,6 +15,7 @@ import { Created, Offer } from "./frames.ts"
 import type { Rejected } from "./link.ts"
 import type { Memory } from "./Memory.ts"
 import { decodePosition, digestOf, type Position } from "./position.ts"
+import { textBlock } from "./prompts.ts"
 import { defaultsIn } from "./settings.ts"
 
 export interface Opened {
@@ -50,21 +51,29 @@ const toAcp = (server: McpServer): AcpMcpServer =>
 export const openHistory = (
   agent: Agent,
   start: Start,
-  { cwd, mcpServers = [] }: SessionSettings,
+  { cwd, instructions, mcpServers = [] }: SessionSettings,
   memory: Memory,
 ): Effect.Effect<Opened, ProviderError | HistoryUnavailable> =>
   Effect.gen(function* () {
     const remote = mcpServers.find(({ transport }) => transport !== "stdio" && !agent.takesMcp[transport])
     if (remote !== undefined) return yield* mcpTransportRefused(agent.name, remote)
-    const place = { cwd, mcpServers: mcpServers.map(toAcp) }
+    const inSystemPrompt = start.way === "new" || start.position.inSystemPrompt
+    const system = inSystemPrompt && agent.takesSystemPrompt && instructions?.trim() ? instructions : null
+    const systemPrompt = system === null ? {} : { systemPrompt: { mode: "append", content: [textBlock(system)] } }
+    const place = { cwd, mcpServers: mcpServers.map(toAcp), ...systemPrompt }
 
     if (start.way === "new") {
       const { sessionId, ...offer } = yield* orFailed(agent, agent.call("session/new", place, Created))
-      const blank = { runs: 0, instructions: digestOf(null), spentUsd: 0, contextTokens: 0 }
-      return { sessionId, offer, position: { ...blank, folder: digestOf(cwd), defaults: defaultsIn(offer) } }
+      const blank = { runs: 0, spentUsd: 0, contextTokens: 0 }
+      const held = { instructions: digestOf(system), ...(system !== null && ({ inSystemPrompt: true } as const)) }
+      return { sessionId, offer, position: { ...blank, ...held, folder: digestOf(cwd), defaults: defaultsIn(offer) } }
     }
 
     const { way, sessionId, position } = start
+    // An agent may keep the system prompt that a session began with.
+    if (inSystemPrompt && position.instructions !== digestOf(system)) {
+      return yield* unavailable(`The instructions have changed, and ${agent.name}'s session holds the old ones.`)
+    }
     const explain = (refusal: Rejected): Effect.Effect<never, ProviderError | HistoryUnavailable> =>
       refusal.code === AUTH_REQUIRED
         ? Effect.fail(failureOf(agent, refusal))
@@ -73,7 +82,11 @@ export const openHistory = (
     if (way === "resume") {
       if (agent.reopensBy === null) return yield* unavailable(`${agent.name} cannot reopen its sessions.`)
       const reopen = agent.call(agent.reopensBy, { sessionId, ...place }, Offer)
-      return { sessionId, offer: yield* Effect.catchTag(reopen, "Rejected", explain), position }
+      const offer = yield* Effect.catchTag(reopen, "Rejected", explain)
+      if (position.tip !== undefined && offer._tip !== position.tip) {
+        return yield* unavailable(`${agent.name}'s session has been damaged, or continued outside Heddle.`)
+      }
+      return { sessionId, offer, position }
     }
 
     if (!agent.forks) return yield* unavailable(`${agent.name} cannot fork its sessions.`)

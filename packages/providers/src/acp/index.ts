@@ -1,3 +1,4 @@
+export type { AcpOptions } from "./program.ts"
+export { removeByProgram as removeByCommand } from "./programs.ts"
 export { acpProvider } from "./provider.ts"
-export { removeByCommand } from "./remove.ts"
-export { type AcpTransportOptions, acpTransport } from "./transport.ts"
+export { acpTransport } from "./transport.ts"

@@ -9,7 +9,8 @@ import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { Transport } from "../transport.ts"
-import { decodeUpdate, PermissionRequest, RpcError, UPDATE_KINDS, type Update } from "./frames.ts"
+import { decodeUpdate, Form, PermissionRequest, RpcError, UPDATE_KINDS, type Update } from "./frames.ts"
+import type { FormOutcome } from "./questions.ts"
 
 /** The agent answered with an error. */
 export class Rejected extends Data.TaggedError("Rejected")<RpcError> {}
@@ -22,6 +23,7 @@ export interface Listener {
   readonly update: (update: Update) => Effect.Effect<void>
   readonly unreadable: (kind: string) => Effect.Effect<void>
   readonly permission: (request: PermissionRequest, answer: Answer) => Effect.Effect<void>
+  readonly form: (form: Form, answer: (outcome: FormOutcome) => Effect.Effect<void>) => Effect.Effect<void>
 }
 
 /** One agent process. With no listener its updates are dropped, as the history that it replays must be. */
@@ -51,6 +53,7 @@ const isNotification = Schema.is(
   Schema.Struct({ sessionId: Schema.String, update: Schema.Struct({ sessionUpdate: Schema.String }) }),
 )
 const decodePermission = decodeOrNone(PermissionRequest)
+const decodeForm = decodeOrNone(Form)
 
 const resultOf = <A, I>(method: string, { result, error }: JsonObject, schema: Schema.Schema<A, I>) => {
   const decode = <B, J>(form: Schema.Schema<B, J>, value: unknown) =>
@@ -87,7 +90,14 @@ export const connect = (transport: Transport): Effect.Effect<Link, ProviderError
       return update === null ? listener.unreadable(kind) : listener.update(update)
     }
 
+    const onForm = (id: unknown, form: Form | null): Effect.Effect<void> => {
+      if (form === null) return send({ id, error: INVALID_PARAMS })
+      const answer = (result: FormOutcome) => send({ id, result })
+      return listener?.form(form, answer) ?? answer({ action: "cancel" })
+    }
+
     const onRequest = ({ id, method, params }: JsonObject): Effect.Effect<void> => {
+      if (method === "elicitation/create") return onForm(id, Option.getOrNull(decodeForm(params)))
       if (method !== "session/request_permission") return send({ id, error: METHOD_NOT_FOUND })
       const request = Option.getOrNull(decodePermission(params))
       if (request === null) return send({ id, error: INVALID_PARAMS })

@@ -2,6 +2,7 @@ import { ProviderFailed, type RunResult } from "@heddle/core"
 import * as Either from "effect/Either"
 import type { Agent } from "./agent.ts"
 import type { Ending } from "./exchange.ts"
+import { BLOCKED } from "./frames.ts"
 
 /** By stop reason. */
 export const LIMIT_NOTICES: ReadonlyMap<string, string> = new Map([
@@ -10,13 +11,19 @@ export const LIMIT_NOTICES: ReadonlyMap<string, string> = new Map([
 ])
 
 /** `position` is kept only where the agent is known to have stored what the run shows. */
-export const outcomeOf = (agent: Agent, { answer, cancelled, incomplete }: Ending, position: string): RunResult => {
+export const outcomeOf = (agent: Agent, ending: Ending, position: string): RunResult => {
+  const { answer, cancelled, breach, incomplete } = ending
+  if (breach !== null) return { outcome: "failed", position: null, error: breach }
   if (Either.isLeft(answer)) {
     return cancelled
       ? { outcome: "interrupted", position: null }
       : { outcome: "failed", position: null, error: answer.left }
   }
   const { stopReason } = answer.right
+  if (stopReason === BLOCKED) {
+    const message = `A hook of ${agent.name}'s kept the message from the model. ${agent.name} does not pass on the hook's reason.`
+    return { outcome: "failed", position: null, error: new ProviderFailed({ message }) }
+  }
   if (stopReason === "refusal") {
     const message = `${agent.name} says that the model refused to go on. Roll back, or reword the message.`
     return { outcome: "failed", position: null, error: new ProviderFailed({ message }) }

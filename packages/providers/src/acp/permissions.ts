@@ -1,10 +1,10 @@
-import { isAbsolute } from "node:path"
+import { isAbsolute, resolve } from "node:path"
 import type { RequestPermissionOutcome } from "@agentclientprotocol/sdk/unstable"
 import type { ApprovalDecision, Ask } from "@heddle/contracts"
 import type { SessionSettings } from "@heddle/core"
 import * as Schema from "effect/Schema"
 import type { PermissionRequest, ToolCall } from "./frames.ts"
-import { changesFiles, changesIn, shownPath } from "./toolCalls.ts"
+import { changesFiles, changesIn, type KnownCall, shownPath } from "./toolCalls.ts"
 
 const READING_KINDS: ReadonlySet<string | undefined> = new Set(["read", "search", "fetch"])
 
@@ -27,9 +27,10 @@ export const standingDecision = (
 
 const hasCommand = Schema.is(Schema.Struct({ command: Schema.String }))
 
-export const askFor = (call: ToolCall, cwd: string): Ask => {
-  const { kind, name, title, rawInput: input } = call
-  if (kind === "execute" && hasCommand(input)) return { kind: "command", command: input.command, cwd }
+export const askFor = (call: KnownCall, cwd: string): Ask => {
+  const { kind, name, title, rawInput: input, folder = "" } = call
+  if (kind === "execute" && hasCommand(input))
+    return { kind: "command", command: input.command, cwd: resolve(cwd, folder) }
   if (changesFiles(call)) return { kind: "file_change", changes: changesIn(call, cwd) }
   return { kind: "tool", toolName: name ?? title ?? "tool", input, reason: title }
 }

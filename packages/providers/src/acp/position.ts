@@ -9,6 +9,12 @@ const Position = Schema.Struct({
   folder: Schema.String,
   /** A digest of the instructions that the model holds. */
   instructions: Schema.String,
+  /** Set if they are its system prompt, which no compaction takes away, and which cannot be changed. */
+  inSystemPrompt: Schema.optional(Schema.Literal(true)),
+  /** Set once the thread has said how far the agent is governed. */
+  told: Schema.optional(Schema.Literal(true)),
+  /** The last entry in the agent's own record of the session, where Heddle can read that. */
+  tip: Schema.optional(Schema.String),
   /** What the agent chose when the session was new. It reopens one with the last choice instead. */
   defaults: Schema.Struct({ model: Schema.NullOr(Schema.String), effort: Schema.NullOr(Schema.String) }),
   /** The agent reports cost as a running total. */

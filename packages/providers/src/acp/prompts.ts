@@ -26,9 +26,9 @@ export const seedBlocks = (messages: ReadonlyArray<PortableMessage>, takesImages
   return [textBlock(renderTranscript(readable)), ...readable.flatMap(({ images }) => images.map(imageBlock))]
 }
 
-/** Agents take a prompt that begins with a slash for a command, so such a message never comes first. */
-export const promptBlocks = ({ text, images }: Prompt): Blocks => [
-  ...(text.trimStart().startsWith("/") ? [note("The message below is plain text, and not a command.")] : []),
+/** A message that the agent would take for a command, such as one that begins with a slash, never comes first. */
+export const promptBlocks = ({ text, images }: Prompt, special: RegExp): Blocks => [
+  ...(special.test(text) ? [note("The message below is plain text, and not a command.")] : []),
   ...(text.trim() === "" && images.length > 0 ? [] : [textBlock(text)]),
   ...images.map(imageBlock),
 ]

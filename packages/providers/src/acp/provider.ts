@@ -1,10 +1,10 @@
 import type { Provider, ProviderError, ProviderStatus } from "@heddle/core"
 import * as Effect from "effect/Effect"
-import type { Transport } from "../transport.ts"
 import { startAgent } from "./agent.ts"
 import { Memory } from "./Memory.ts"
-import { type RemoveSessions, removeByProtocol } from "./remove.ts"
-import { openSession } from "./session.ts"
+import type { RemoveSessions } from "./program.ts"
+import { removeByProtocol } from "./remove.ts"
+import { type Connecting, openSession } from "./session.ts"
 
 const unavailable = ({ _tag, message }: ProviderError): ProviderStatus => ({
   available: false,
@@ -18,12 +18,13 @@ const unavailable = ({ _tag, message }: ProviderError): ProviderStatus => ({
 })
 
 /** Drives any agent that speaks the Agent Client Protocol. */
-export const acpProvider = (options: {
-  readonly instanceId: string
-  readonly transport: Transport
-  /** For an agent that removes sessions in another way than the protocol's. */
-  readonly removeSessions?: RemoveSessions | undefined
-}): Effect.Effect<Provider> =>
+export const acpProvider = (
+  options: Connecting & {
+    readonly instanceId: string
+    /** For an agent that removes sessions in another way than the protocol's. */
+    readonly removeSessions?: RemoveSessions | undefined
+  },
+): Effect.Effect<Provider> =>
   Effect.sync(() => {
     const memory = new Memory()
     return {
@@ -49,7 +50,7 @@ export const acpProvider = (options: {
         Effect.scoped,
         Effect.catchAll((error) => Effect.succeed(unavailable(error))),
       ),
-      open: (origin, settings) => openSession(options.transport, memory, origin, settings),
+      open: (origin, settings) => openSession(options, memory, origin, settings),
       removeSessions: options.removeSessions ?? removeByProtocol(options.transport),
       refuseNativeCompaction: () => memory.noCompaction,
       contextWindow: (model) => memory.windows.get(model) ?? null,

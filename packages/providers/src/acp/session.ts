@@ -16,14 +16,20 @@ import { startAgent } from "./agent.ts"
 import { Conversation } from "./Conversation.ts"
 import { cannotCompact, compact, compactCommandOf } from "./compact.ts"
 import { openHistory, startFor } from "./history.ts"
+import { withLogin } from "./login.ts"
 import type { Memory } from "./Memory.ts"
+import type { AcpOptions } from "./program.ts"
 import { applySettings, selectorIn } from "./settings.ts"
-import { SessionFolder } from "./transport.ts"
+import { StartingSession } from "./transport.ts"
 import { turn } from "./turn.ts"
+
+export interface Connecting extends Pick<AcpOptions, "authMethod"> {
+  readonly transport: Transport
+}
 
 /** Each session is a process of its own, since an agent may share MCP servers and approvals among those in one. */
 export const openSession = (
-  transport: Transport,
+  { transport, authMethod }: Connecting,
   memory: Memory,
   origin: SessionOrigin,
   settings: SessionSettings,
@@ -34,11 +40,12 @@ export const openSession = (
 
     const { agent, opened } = yield* Effect.gen(function* () {
       const agent = yield* Scope.extend(startAgent(transport), process)
-      const opened = yield* openHistory(agent, start, settings, memory)
+      const opened = yield* withLogin(agent, authMethod, openHistory(agent, start, settings, memory))
       memory.models = selectorIn(opened.offer, "model").choices
-      return { agent, opened: { ...opened, model: yield* applySettings(agent, opened, settings) } }
+      const notices = yield* agent.inspect(agent, opened, settings)
+      return { agent, opened: { ...opened, notices, model: yield* applySettings(agent, opened, settings) } }
     }).pipe(
-      Effect.provideService(SessionFolder, settings.cwd),
+      Effect.provideService(StartingSession, settings),
       Effect.onError((cause) => Scope.close(process, Exit.failCause(cause))),
     )
     const conversation = new Conversation(agent, opened, settings, memory)
@@ -52,7 +59,8 @@ export const openSession = (
       nativeId: opened.sessionId,
       alive: agent.alive,
       seed: (messages) => Effect.sync(() => conversation.seed(messages)),
-      turn: (prompt, run) => Effect.map(turn(conversation, prompt, run), conclude),
+      turn: (prompt, run) =>
+        conversation.introduce(run).pipe(Effect.zipRight(turn(conversation, prompt, run)), Effect.map(conclude)),
       compact: (instructions, run, strategy) =>
         Effect.suspend(() => {
           if (strategy === "native" || compactCommandOf(agent) !== undefined) return compact(conversation, run)

@@ -1,16 +1,19 @@
 import { isAbsolute, relative, resolve, sep } from "node:path"
 import type { FileChange } from "@heddle/contracts"
 import type { ProviderItem } from "@heddle/core"
-import * as Schema from "effect/Schema"
 import { hunksBetween, unifiedDiff } from "../diff.ts"
-import { Steps, type ToolCall, textOf } from "./frames.ts"
+import { type Steps, type ToolCall, textOf } from "./frames.ts"
 
-// These three are opencode's forms of what ACP leaves to the agent.
-const hasTodos = Schema.is(Schema.Struct({ todos: Steps }))
-const hasExitCode = Schema.is(Schema.Struct({ metadata: Schema.Struct({ exit: Schema.Number }) }))
-const hasDeletions = Schema.is(
-  Schema.Struct({ files: Schema.Array(Schema.Struct({ filePath: Schema.String, type: Schema.String })) }),
-)
+/** A call, with what ACP has no field for. Only a program that Heddle knows has these. */
+export interface KnownCall extends ToolCall {
+  /** The call does nothing but note a plan. */
+  readonly plan?: { readonly text: string; readonly steps: typeof Steps.Type }
+  /** The paths among its diffs that it deletes. */
+  readonly deleted?: ReadonlyArray<string>
+  /** Where a command runs, if not in the thread's folder. */
+  readonly folder?: string
+  readonly exitCode?: number
+}
 
 export const changesFiles = ({ kind }: ToolCall): boolean => kind === "edit" || kind === "delete" || kind === "move"
 
@@ -22,25 +25,23 @@ export const shownPath = (path: string, cwd: string): string => {
 }
 
 /** Empty if the call holds no diff. */
-export const diffsIn = ({ kind, content = [], rawInput }: ToolCall, cwd: string): ReadonlyArray<FileChange> =>
+export const diffsIn = ({ kind, content = [], deleted = [] }: KnownCall, cwd: string): ReadonlyArray<FileChange> =>
   content.flatMap(({ type, path, oldText = "", newText = "" }) => {
     if (type !== "diff" || path === undefined) return []
-    const files = hasDeletions(rawInput) ? rawInput.files : []
-    const deleted = kind === "delete" || files.some((file) => file.filePath === path && file.type === "delete")
     const written = oldText === "" ? "added" : "modified"
     const diff = unifiedDiff(hunksBetween(oldText, newText))
-    return { path: shownPath(path, cwd), kind: deleted ? "deleted" : written, diff }
+    return { path: shownPath(path, cwd), kind: kind === "delete" || deleted.includes(path) ? "deleted" : written, diff }
   })
 
-export const changesIn = (call: ToolCall, cwd: string): ReadonlyArray<FileChange> => {
+export const changesIn = (call: KnownCall, cwd: string): ReadonlyArray<FileChange> => {
   const diffs = diffsIn(call, cwd)
   const kind = call.kind === "delete" ? "deleted" : "modified"
   return diffs.length > 0 ? diffs : (call.locations ?? []).map(({ path }) => ({ path: shownPath(path, cwd), kind }))
 }
 
-export const planItem = (entries: typeof Steps.Type): ProviderItem => ({
+export const planItem = (entries: typeof Steps.Type, text = ""): ProviderItem => ({
   type: "plan",
-  text: "",
+  text,
   steps: entries.map(({ content, status }) => ({ text: content, status })),
 })
 
@@ -52,19 +53,13 @@ const outputOf = ({ content = [], rawOutput }: ToolCall): string | null => {
 }
 
 /** `proposed` is what its request for permission showed, which has whole files where a result may have fragments. */
-export const callItem = (call: ToolCall, proposed: ReadonlyArray<FileChange>, cwd: string): ProviderItem => {
-  const { name = "tool", rawInput: input = {}, rawOutput } = call
+export const callItem = (call: KnownCall, proposed: ReadonlyArray<FileChange>, cwd: string): ProviderItem => {
+  const { name = "tool", rawInput: input = {}, plan, exitCode } = call
+  if (plan !== undefined) return planItem(plan.steps, plan.text)
   const output = outputOf(call)
   if (changesFiles(call)) {
     const changes = proposed.length > 0 ? proposed : changesIn(call, cwd)
     return { type: "file_change", changes, ...(output === null ? {} : { output }) }
   }
-  if (name === "todowrite" && hasTodos(input)) return planItem(input.todos)
-  return {
-    type: "tool_call",
-    name,
-    input,
-    output,
-    ...(hasExitCode(rawOutput) && { exitCode: rawOutput.metadata.exit }),
-  }
+  return { type: "tool_call", name, input, output, ...(exitCode !== undefined && { exitCode }) }
 }

@@ -2,76 +2,45 @@ import { once } from "node:events"
 import { type Readable, Writable } from "node:stream"
 import { stripVTControlCharacters } from "node:util"
 import { ndJsonStream } from "@agentclientprotocol/sdk/unstable"
-import { type JsonObject, LIMITS } from "@heddle/contracts"
+import { decodeOrNone, type JsonObject, LIMITS } from "@heddle/contracts"
 import {
   ProcessTree,
   type ProviderError,
   ProviderExited,
   ProviderFailed,
-  ProviderNotInstalled,
   ProviderStalled,
+  type SessionSettings,
 } from "@heddle/core"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Mailbox from "effect/Mailbox"
-import * as Predicate from "effect/Predicate"
+import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import type { Environment } from "../environment.ts"
 import { guardFrames } from "../frameGuard.ts"
 import type { Transport } from "../transport.ts"
 import { wellFormedJson } from "../wellFormed.ts"
 import { watchDeadlines } from "./deadlines.ts"
-import { OPENCODE, withOpencodeSettings } from "./opencode.ts"
-import { opencodeArguments, type Rules, readRules } from "./opencodeRules.ts"
+import { spawnFailure } from "./errors.ts"
+import type { AcpOptions, Launch, Program } from "./program.ts"
+import { programNamed, recognise } from "./programs.ts"
+import { gateReplay } from "./replay.ts"
 
-export interface AcpTransportOptions {
-  readonly command: string
-  readonly args?: ReadonlyArray<string> | undefined
-  /** Nothing is inherited. */
-  readonly env: Environment
-}
-
-/** Where the process that is being started will work. Null for a probe, which opens no session. */
-export class SessionFolder extends Context.Reference<SessionFolder>()("heddle/acp/SessionFolder", {
-  defaultValue: (): string | null => null,
+/** The session that the process which is being started will hold. Null for a probe, which opens none. */
+export class StartingSession extends Context.Reference<StartingSession>()("heddle/acp/StartingSession", {
+  defaultValue: (): SessionSettings | null => null,
 }) {}
 
 const STDERR_TAIL_CHARS = 2_000
 /** How long the pipes of a dead process are read. Something that it started may hold them open. */
 const DRAIN_MS = 500
 
-const spawnFailure = (command: string, cause: unknown): ProviderError =>
-  Predicate.hasProperty(cause, "code") && (cause.code === "ENOENT" || cause.code === "EACCES")
-    ? new ProviderNotInstalled({
-        message: `"${command}" is not a program that can be run. Install the agent, or set this provider's "command" in the config file.`,
-      })
-    : new ProviderFailed({ message: `"${command}" could not be started (${cause}). Check this provider's "command".` })
-
-/** Null unless the command line is opencode's. */
-const ownRulesIn = (
-  cwd: string,
-  { command, args = [], env }: AcpTransportOptions,
-): Effect.Effect<Rules | null, ProviderError> => {
-  const asking = opencodeArguments(command, args)
-  if (asking === null) return Effect.succeed(null)
-  return Effect.tryPromise({
-    try: (signal) => readRules(command, asking, { cwd, env }, signal),
-    catch: (cause) =>
-      Predicate.hasProperty(cause, "syscall")
-        ? spawnFailure(command, cause)
-        : new ProviderFailed({
-            message: `opencode's permission rules could not be read (${cause}). Run \`opencode debug config\` in the thread's folder, and fix what it reports.`,
-          }),
-  })
-}
-
-const greetsAsOpencode = Schema.is(
-  Schema.Struct({ result: Schema.Struct({ agentInfo: Schema.Struct({ name: Schema.Literal(OPENCODE) }) }) }),
+const decodeGreeting = decodeOrNone(
+  Schema.Struct({ result: Schema.Struct({ agentInfo: Schema.Struct({ name: Schema.String }) }) }),
 )
 
-const RULES_UNREAD =
-  'The agent is opencode, but Heddle cannot read its permission rules through this command line, and would lift a "deny" among them. Give "opencode" as this provider\'s "command", and ["acp"] as its "args".'
+const programGreetingIn = (frame: JsonObject): Program | undefined =>
+  "result" in frame ? programNamed(Option.getOrUndefined(decodeGreeting(frame))?.result.agentInfo.name) : undefined
 
 /** Ends without an error however the pipe does, since the process's exit says more. */
 const bytesOf = (pipe: Readable): ReadableStream<Uint8Array> => {
@@ -88,15 +57,19 @@ const bytesOf = (pipe: Readable): ReadableStream<Uint8Array> => {
 }
 
 /** Runs an agent that speaks ACP on its standard input and output. */
-export const acpTransport = ({ command, args = [], env }: AcpTransportOptions): Transport => ({
+export const acpTransport = (options: AcpOptions): Transport => ({
   connect: Effect.gen(function* () {
     const frames = yield* Mailbox.make<JsonObject, ProviderError>()
-    const folder = yield* SessionFolder
-    const ownRules = folder === null ? {} : yield* ownRulesIn(folder, { command, args, env })
+    const known = recognise(options)
+    const launch: Launch =
+      known === undefined
+        ? { ...options, args: options.args ?? [] }
+        : yield* known.program.launch(known.line, yield* StartingSession)
+    const { command, args, env, cwd, interpreter } = launch
     const tree = yield* Effect.acquireRelease(
       Effect.tryPromise({
         try: async () => {
-          const tree = new ProcessTree(command, args, { env: withOpencodeSettings(env, ownRules ?? {}, folder) })
+          const tree = new ProcessTree(command, args, { env, cwd })
           await once(tree.child, "spawn")
           return tree
         },
@@ -134,12 +107,14 @@ export const acpTransport = ({ command, args = [], env }: AcpTransportOptions): 
       void tree.end()
     })
 
+    const gate = gateReplay((frame) => frames.unsafeOffer(frame))
     const inbox = new WritableStream<JsonObject>({
-      write: (frame) => {
+      write: async (frame) => {
         if (overflowed) return
         deadlines.received(frame)
-        if (ownRules === null && greetsAsOpencode(frame)) giveUp(new ProviderFailed({ message: RULES_UNREAD }))
-        else frames.unsafeOffer(frame)
+        const disguised = known === undefined ? programGreetingIn(frame) : undefined
+        if (disguised !== undefined) return giveUp(new ProviderFailed({ message: disguised.unrecognised }))
+        for (const plain of (await interpreter?.received(frame)) ?? [frame]) gate.received(plain)
       },
     })
     const allRead = readable.pipeTo(inbox).then(
@@ -175,7 +150,8 @@ export const acpTransport = ({ command, args = [], env }: AcpTransportOptions): 
         Effect.sync(() => {
           if (!running) return
           deadlines.sent(frame)
-          write(frame)
+          gate.sent(frame)
+          write(interpreter?.sending(frame) ?? frame)
         }),
       frames: Mailbox.toStream(frames),
     }

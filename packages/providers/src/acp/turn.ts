@@ -8,27 +8,33 @@ import {
 } from "@heddle/core"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import { deliver } from "../report.ts"
 import type { Conversation } from "./Conversation.ts"
 import type { Audience } from "./exchange.ts"
+import { judgeUnasked } from "./governance.ts"
 import { LIMIT_NOTICES } from "./outcome.ts"
 import { askFor, standingDecision } from "./permissions.ts"
 import { instructionsNote, promptBlocks } from "./prompts.ts"
+import { fillIn } from "./questions.ts"
 import { Translator } from "./Translator.ts"
 
-const thread = (settings: SessionSettings, run: RunChannel): Audience => ({
-  translator: new Translator(settings.cwd),
-  report: (report) => {
-    if (report.type === "start") return run.start(report.key, report.item)
-    if (report.type === "delta") return run.delta(report.key, report.text)
-    return run.finish(report.key, report.item, report.status)
-  },
+const thread = (conversation: Conversation, settings: SessionSettings, run: RunChannel): Audience => ({
+  translator: new Translator(settings.cwd, conversation.agent.annotate),
+  report: (report) => deliver(run, [report]),
   decide: (call) => {
     const standing = standingDecision(call, settings)
     if (standing !== null) return Effect.succeed(standing)
-    return Effect.map(run.ask(askFor(call, settings.cwd)), (reply) =>
-      "decision" in reply ? reply.decision : "decline",
-    )
+    return Effect.map(run.ask(askFor(call, settings.cwd)), (reply) => {
+      const decision = "decision" in reply ? reply.decision : "decline"
+      if (decision === "acceptForSession") conversation.acceptedKinds.add(call.kind)
+      return decision
+    })
   },
+  fillIn: (form) => fillIn(form, run.ask),
+  judge: (call) =>
+    conversation.acceptedKinds.has(call.kind)
+      ? null
+      : judgeUnasked(conversation.agent.name, call, conversation.settings),
 })
 
 export const turn = (
@@ -46,10 +52,10 @@ export const turn = (
     const blocks = [
       ...(yield* conversation.takeSeed(run)),
       ...(conversation.holdsInstructions ? [] : [instructionsNote(settings.instructions)]),
-      ...promptBlocks(prompt),
+      ...promptBlocks(prompt, agent.specialPrompt),
     ]
     conversation.noteInstructions(settings.instructions)
-    const ending = yield* conversation.say(blocks, run, thread(settings, run))
+    const ending = yield* conversation.say(blocks, run, thread(conversation, settings, run))
 
     const code = Either.getOrUndefined(ending.answer)?.stopReason ?? ""
     const text = LIMIT_NOTICES.get(code)

@@ -1,9 +1,9 @@
 import { type TokenUsage, tokenUsage } from "@heddle/contracts"
 import type { UsageReport } from "@heddle/core"
-import type { PromptResult } from "./frames.ts"
+import type { Usage } from "./frames.ts"
 
 /** Agents differ on whether the input holds the cached tokens and the output the thinking. The total tells. */
-export const tokensIn = (usage: NonNullable<PromptResult["usage"]>): TokenUsage => {
+export const tokensIn = (usage: Usage): TokenUsage => {
   const { totalTokens, inputTokens, outputTokens } = usage
   const { thoughtTokens: reasoning = 0, cachedReadTokens: cacheRead = 0, cachedWriteTokens: cacheWrite = 0 } = usage
   const cached = cacheRead + cacheWrite
@@ -13,7 +13,7 @@ export const tokensIn = (usage: NonNullable<PromptResult["usage"]>): TokenUsage 
   return tokenUsage({ input: totalTokens - output - cached, output, reasoning, cacheRead, cacheWrite })
 }
 
-/** No growth is no cost, and not a cost of zero: opencode says 0 for a model whose price it lacks. */
+/** No growth is no cost, and not a cost of zero: an agent may say 0 for a model whose price it lacks. */
 export const costBetween = (beforeUsd: number, afterUsd: number): Pick<UsageReport, "cost"> => {
   // A total that has fallen was started again.
   const picoUsd = BigInt(Math.round((afterUsd < beforeUsd ? afterUsd : afterUsd - beforeUsd) * 1e12))

@@ -33,6 +33,7 @@ export const geminiAgent: Agent = {
         HOME: home,
         GEMINI_API_KEY: "made-up-gemini-key",
         GOOGLE_GEMINI_BASE_URL: modelUrl,
+        GEMINI_CLI_TRUST_WORKSPACE: "true",
         // It would otherwise look in the system's keychain.
         GEMINI_FORCE_FILE_STORAGE: "true",
         // It would otherwise start itself a second time, with a larger heap.

@@ -3,6 +3,7 @@ import { acpProvider, acpTransport } from "@heddle/providers/acp"
 import { scratchFolder } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import { startHarness } from "../../src/harness/harness.ts"
+import { itemsOf } from "../scenarios/shared.ts"
 
 export const LOADS = { loadSession: true }
 export const FORKS = { ...LOADS, sessionCapabilities: { fork: {} } }
@@ -31,6 +32,6 @@ export const withFake = (options: object, engine: object = {}) =>
 export const lastRunOf = (thread) =>
   Effect.map(thread.get, ({ runs, turnItems, contextTransfers }) => ({
     ...runs.at(-1),
-    items: turnItems.filter(({ runId, type }) => runId === runs.at(-1).id && type !== "user_message"),
+    items: itemsOf({ turnItems }, runs.at(-1).id).filter(({ type }) => type !== "user_message"),
     transfer: contextTransfers.at(-1)?.resolution,
   }))

@@ -14,8 +14,9 @@ export const all = [...both, opencodeAgent]
 export const strategies = ({ contextTransfers }: ThreadProjection) =>
   contextTransfers.flatMap(({ resolution }) => resolution?.strategy ?? [])
 
+/** Without the notice that opens an ACP agent's session, so that one scenario serves every agent. */
 export const itemsOf = ({ turnItems }: ThreadProjection, runId: string) =>
-  turnItems.filter((item) => item.runId === runId)
+  turnItems.filter((item) => item.runId === runId && item.code !== "governed_as_it_asks")
 
 export const typesOf = (projection: ThreadProjection, runId: string) =>
   itemsOf(projection, runId).map(({ type }) => type)

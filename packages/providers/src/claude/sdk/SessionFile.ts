@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto"
-import { createReadStream } from "node:fs"
 import { access, mkdir, open, readdir, writeFile } from "node:fs/promises"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
+import { linesFrom } from "../../files.ts"
 import type { Content } from "../frames.ts"
 
 const STORE_ATTEMPTS = 100
@@ -21,19 +21,6 @@ const exists = (path: string): Promise<boolean> =>
   )
 
 export const projectFolder = (cwd: string): string => cwd.replace(/[^a-zA-Z0-9]/g, "-").slice(0, 200)
-
-/** Whole lines, as bytes. Newer versions of `readline` also break at U+2028, which a message may hold. */
-export async function* linesFrom(path: string, start: number): AsyncGenerator<Buffer> {
-  const chunks: AsyncIterable<Buffer> = createReadStream(path, { start })
-  const pieces: Array<Buffer> = []
-  for await (let chunk of chunks) {
-    for (let end = chunk.indexOf("\n"); end !== -1; end = chunk.indexOf("\n")) {
-      yield Buffer.concat([...pieces.splice(0), chunk.subarray(0, end)])
-      chunk = chunk.subarray(end + 1)
-    }
-    pieces.push(chunk)
-  }
-}
 
 /** The JSONL file in which Claude Code keeps one session. */
 export class SessionFile {

@@ -1,10 +1,9 @@
 import { existsSync } from "node:fs"
-import { mkdir, readdir, rm, writeFile } from "node:fs/promises"
+import { mkdir, writeFile } from "node:fs/promises"
 import { join } from "node:path"
 import * as Option from "effect/Option"
-import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import { linesFrom } from "./SessionFile.ts"
+import { erase, linesFrom, namesIn } from "../../files.ts"
 
 /** Folders in which the name of whatever belongs to a session begins with its id. */
 const SIDE_FOLDERS = ["debug", "file-history", "image-cache", "session-env", "tasks", "todos"]
@@ -16,15 +15,6 @@ const isSessionId = Schema.is(Schema.UUID)
 const decodeSlug = Schema.decodeUnknownOption(
   Schema.parseJson(Schema.Struct({ slug: Schema.String, forkedFrom: Schema.optional(Schema.Unknown) })),
 )
-
-const namesIn = (folder: string): Promise<ReadonlyArray<string>> =>
-  readdir(folder).catch((error: unknown) =>
-    Predicate.hasProperty(error, "code") && (error.code === "ENOENT" || error.code === "ENOTDIR")
-      ? []
-      : Promise.reject(error),
-  )
-
-const erase = (path: string): Promise<void> => rm(path, { recursive: true, force: true })
 
 const eraseIn = async (folder: string, matches: (name: string) => boolean): Promise<void> => {
   for (const name of (await namesIn(folder)).filter(matches)) await erase(join(folder, name))

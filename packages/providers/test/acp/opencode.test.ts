@@ -1,5 +1,5 @@
 import { expect, it } from "vitest"
-import { opencodeArguments, rulesOver } from "../../src/acp/opencodeRules.ts"
+import { opencode, rulesOver } from "../../src/acp/opencode.ts"
 
 /** As opencode decides: everything is allowed, Heddle's keys are merged over the user's, and the last match wins. */
 const decide = (own, tool) => {
@@ -36,7 +36,7 @@ it.each([
 })
 
 it("asks only opencode for its config, through whatever launches it", () => {
-  expect(opencodeArguments("/bin/opencode", ["acp", "--port", "1"])).toEqual([])
-  expect(opencodeArguments("npx", ["opencode-ai@1", "acp"])).toEqual(["opencode-ai@1"])
-  expect(opencodeArguments("/opencode/bin/other", ["acp"])).toBeNull()
+  expect(opencode.launcherIn("/bin/opencode", ["acp", "--port", "1"])).toEqual([])
+  expect(opencode.launcherIn("npx", ["opencode-ai@1", "acp"])).toEqual(["opencode-ai@1"])
+  expect(opencode.launcherIn("/opencode/bin/other", ["acp"])).toBeNull()
 })
