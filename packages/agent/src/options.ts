@@ -26,6 +26,8 @@ export interface AgentOptions {
 export interface ResolvedOptions extends AgentOptions {
   readonly tools: ReadonlyArray<CustomTool>
   readonly maxRetries: number
+  /** By model: the window that its server has last reported, where it has one of its own. */
+  readonly serverWindows: Map<string, number>
   readonly compaction: { readonly auto: boolean; readonly prune: boolean; readonly hook: CompactionHook | undefined }
 }
 
@@ -36,6 +38,7 @@ export const withDefaults = (options: AgentOptions): ResolvedOptions => {
     defaultModel: options.defaultModel ?? options.api.defaultModel ?? undefined,
     tools: options.tools ?? [],
     maxRetries: options.maxRetries ?? 5,
+    serverWindows: new Map(),
     compaction: { auto, prune, hook },
   }
 }

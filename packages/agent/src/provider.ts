@@ -1,6 +1,5 @@
 import { nextUuid, type Provider, ProviderNotLoggedIn, type SessionSettings } from "@heddle/core"
 import * as Effect from "effect/Effect"
-import { roomOf } from "./compaction/overflow.ts"
 import { buildContext } from "./context/build.ts"
 import { conversationFor } from "./context/conversation.ts"
 import { describeParts } from "./context/describe.ts"
@@ -8,7 +7,7 @@ import { emptyWindow, extendWindow } from "./context/rows.ts"
 import { makeWindows } from "./context/Windows.ts"
 import { type AgentOptions, withDefaults } from "./options.ts"
 import { makeSession } from "./session.ts"
-import { setUp } from "./setup.ts"
+import { roomFor, setUp } from "./setup.ts"
 import type { McpConnection } from "./tools/mcp/port.ts"
 import { connectServers } from "./tools/mcp/tools.ts"
 
@@ -54,7 +53,7 @@ export const agentProvider = (given: AgentOptions): Provider => {
       return support === true ? null : support
     },
 
-    contextWindow: (model) => roomOf(catalogue.limitOf(model ?? options.defaultModel ?? ""))?.usable ?? null,
+    contextWindow: (model) => roomFor(options, model ?? options.defaultModel ?? "")?.usable ?? null,
 
     open: (origin, settings) =>
       Effect.gen(function* () {
@@ -63,6 +62,8 @@ export const agentProvider = (given: AgentOptions): Provider => {
         const setup = yield* setUp(options, settings, mcp)
         const missing = yield* api.missing
         if (missing !== null) return yield* new ProviderNotLoggedIn({ message: `${missing.reason} ${missing.remedy}` })
+        // A server's window can be raised, so what it said is not kept for longer than a session.
+        yield* Effect.addFinalizer(() => Effect.sync(() => options.serverWindows.delete(setup.model)))
         const nativeId = origin.way === "resume" ? origin.cursor.nativeId : yield* nextUuid
         const alive = Effect.sync(() => mcp.every(({ isCurrent }) => isCurrent()))
         return { ...makeSession(options, settings, setup, nativeId, yield* openWindow(nativeId, origin)), alive }
@@ -83,9 +84,9 @@ export const agentProvider = (given: AgentOptions): Provider => {
         return {
           model: setup.model,
           used,
-          usable: setup.room?.usable ?? null,
+          usable: setup.currentRoom()?.usable ?? null,
           estimated,
-          parts: describeParts(context, target),
+          parts: describeParts(context),
         }
       }),
   }

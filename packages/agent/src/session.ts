@@ -40,6 +40,9 @@ export const makeSession = (
 
       const run: AgentRun = {
         ...setup,
+        get room() {
+          return setup.currentRoom()
+        },
         options,
         servedBy,
         channel,
@@ -61,11 +64,14 @@ export const makeSession = (
       const arrive = Effect.gen(function* () {
         const history = readingOnce(channel.history)
         const borrowed = yield* known.borrow(history)
-        const item = setup.room && (yield* abridgeForeign(history, borrowed, setup.room.usable))
+        const item = run.room && (yield* abridgeForeign(history, borrowed, run.room.usable))
         yield* item === null ? known.current(history) : add(item)
         isNew = false
       })
-      return yield* resultOf(isNew ? Effect.zipRight(arrive, work(run)) : work(run))
+      // Nothing fits in the window that the server last had. The next run asks it again, since it may have been raised.
+      const forgetWindow = ({ _tag }: { readonly _tag: string }) =>
+        Effect.sync(() => _tag === "ContextWindowExceeded" && options.serverWindows.delete(setup.model))
+      return yield* resultOf(Effect.tapError(isNew ? Effect.zipRight(arrive, work(run)) : work(run), forgetWindow))
     }).pipe(Effect.scoped)
 
   return {

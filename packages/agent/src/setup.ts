@@ -1,7 +1,8 @@
 import { CHARACTERS_PER_TOKEN, ModelNotUsable, type SessionSettings } from "@heddle/core"
 import * as Effect from "effect/Effect"
-import { type Room, roomOf } from "./compaction/overflow.ts"
+import { type Room, roomWithin } from "./compaction/overflow.ts"
 import type { Target } from "./context/build.ts"
+import { digestOf } from "./context/records.ts"
 import type { ResolvedOptions } from "./options.ts"
 import type { McpConnection } from "./tools/mcp/port.ts"
 import type { Toolbox } from "./tools/port.ts"
@@ -11,11 +12,15 @@ import { makeToolbox } from "./tools/toolbox.ts"
 /** What follows from a thread's settings. Each session has its own, so threads share nothing but the client. */
 export interface Setup {
   readonly model: string
-  readonly room: Room | null
+  /** It can change with any request, by what the server says of its window. */
+  readonly currentRoom: () => Room | null
   readonly toolbox: Toolbox
   /** Reads the project's instructions afresh. */
   readonly target: Effect.Effect<Target>
 }
+
+export const roomFor = ({ catalogue, serverWindows }: ResolvedOptions, model: string): Room | null =>
+  roomWithin(catalogue.limitOf(model), serverWindows.get(model))
 
 export const setUp = (
   options: ResolvedOptions,
@@ -23,7 +28,7 @@ export const setUp = (
   mcp: ReadonlyArray<McpConnection> = [],
 ): Effect.Effect<Setup, ModelNotUsable> =>
   Effect.gen(function* () {
-    const { api, catalogue, env, tools, instanceId } = options
+    const { api, env, tools, instanceId } = options
     const model = settings.model ?? options.defaultModel
     if (model === undefined) {
       const message = `Provider "${instanceId}" has no default model. Give modelSelection.model, or list one under its "models" in the config.`
@@ -33,13 +38,19 @@ export const setUp = (
     if (features.usable !== true) return yield* new ModelNotUsable({ message: features.usable })
 
     const toolbox = makeToolbox({ ...settings, env, custom: tools, mcp })
-    const room = roomOf(catalogue.limitOf(model))
-    const maxProjectBytes = room === null ? undefined : Math.floor((room.usable * CHARACTERS_PER_TOKEN) / 4)
-    const target = Effect.map(systemPrompt({ ...settings, maxProjectBytes }), (system) => ({
+    const currentRoom = (): Room | null => roomFor(options, model)
+    const prompt = Effect.suspend(() => {
+      const room = currentRoom()
+      const maxProjectBytes = room === null ? undefined : Math.floor((room.usable * CHARACTERS_PER_TOKEN) / 4)
+      return systemPrompt({ ...settings, maxProjectBytes })
+    })
+    const recipient = digestOf([instanceId, features.issuer, model])
+    const target = Effect.map(prompt, (system) => ({
       transport: api.transport,
+      recipient,
       features,
       system,
       tools: toolbox.specs,
     }))
-    return { model, room, toolbox, target }
+    return { model, currentRoom, toolbox, target }
   })

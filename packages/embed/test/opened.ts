@@ -41,7 +41,12 @@ export const inTest = <A>(effect: Effect.Effect<A, never, Scope.Scope>): Promise
 /** A scripted model, and the settings that reach it. */
 export const modelAt = async (script?: Script) => {
   const model = await inTest(scriptedModel(modelApiDialects, script))
-  const { direct, openai } = modelEndpoints(model.url)
+  const { direct, openai, responses } = modelEndpoints(model.url)
   const models = { "claude-sonnet-5-5": {} }
-  return { model, direct: { ...direct, models, apiKey: "made-up" }, openai: { ...openai, models } }
+  return {
+    model,
+    direct: { ...direct, models, apiKey: "made-up" },
+    openai: { ...openai, models },
+    responses: { ...responses, models },
+  }
 }

@@ -11,7 +11,7 @@ it.each([codexAgent, claudeAgent])("gives a run of $name a cost, marked as an es
   expect(await server.heddle.ok("cost")).toMatch(/Total .* about \$0\.\d+/)
 })
 
-it.each(["direct", "vertex", "bedrock", "openai"] as const)(
+it.each(["direct", "vertex", "bedrock", "openai", "responses"] as const)(
   "runs the built-in agent from a config file on %s, and shows its context, cost and budget",
   async (transport) => {
     const { heddle, model } = await serveAgent(builtIn(transport))

@@ -11,9 +11,14 @@ import { addRun, type ExpectedRun, type ExpectedThread, newThread, promptsTo, re
 
 const SEEDS = (process.env.HEDDLE_SEEDS ?? "1").split(",")
 const STEPS = Number(process.env.HEDDLE_STEPS ?? 70)
-const AGENTS = [codexAgent, claudeAgent, opencodeAgent, builtIn("direct"), builtIn("openai")].filter(
-  ({ name }) => process.env.HEDDLE_AGENTS?.split(",").includes(name) ?? true,
-)
+const AGENTS = [
+  codexAgent,
+  claudeAgent,
+  opencodeAgent,
+  builtIn("direct"),
+  builtIn("openai"),
+  builtIn("responses"),
+].filter(({ name }) => process.env.HEDDLE_AGENTS?.split(",").includes(name) ?? true)
 
 const WEIGHTS = {
   turn: 6,

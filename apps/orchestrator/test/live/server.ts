@@ -24,7 +24,7 @@ export interface Served extends Pick<Agent, "name" | "instanceId" | "dialect"> {
 }
 
 /** The built-in agent on one transport, as a config file gives it. */
-export const builtIn = (transport: "direct" | "vertex" | "bedrock" | "openai"): Served => ({
+export const builtIn = (transport: "direct" | "vertex" | "bedrock" | "openai" | "responses"): Served => ({
   name: transport,
   instanceId: transport,
   dialect: modelApiDialects.find((dialect) => dialect.transport === transport),

@@ -1,5 +1,6 @@
 import { frameGauge, LIMITS, overLimit } from "@heddle/contracts"
 import { rejected } from "./failure.ts"
+import { patientFetch } from "./patientFetch.ts"
 
 /**
  * Takes the pieces of one reply, and throws once they are over a limit.
@@ -43,6 +44,6 @@ const bounded = (response: Response): Response => {
 export const boundedFetch =
   (given: typeof fetch | undefined, isGuarded: (response: Response) => boolean = () => false): typeof fetch =>
   async (input, init) => {
-    const response = await (given ?? fetch)(input, init)
+    const response = await (given ?? patientFetch)(input, init)
     return isGuarded(response) ? response : bounded(response)
   }

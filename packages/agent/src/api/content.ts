@@ -1,5 +1,5 @@
 import { type ImageType, isImage } from "@heddle/core"
-import type { ImagePart, TextPart } from "./port.ts"
+import type { ImagePart, TextPart, ToolResult } from "./port.ts"
 
 /** Stands where an API demands text and the conversation has none. */
 export const NO_CONTENT = "(no content)"
@@ -8,6 +8,8 @@ export const isBlank = (text: string): boolean => text.trim() === ""
 
 /** Clipping can leave half of a surrogate pair, which servers refuse as invalid JSON. */
 export const wellFormed = (text: string): string => text.replace(/\p{Cs}/gu, "\ufffd")
+
+export const resultText = ({ output }: ToolResult): string => (isBlank(output) ? NO_CONTENT : wellFormed(output))
 
 export type UserPart = TextPart | (ImagePart & { readonly mimeType: ImageType })
 

@@ -50,10 +50,10 @@ export type BodyEncoder = (
 ) => Blob
 
 /**
- * Writes a JSON object of `fields` and `messages`, with `opening` first among those. The start that a request
+ * Writes a JSON object of `fields` and the list `key`, which has `opening` first. The start that a request
  * shares with an earlier one is not encoded again, so `translate` must depend on nothing but its message.
  */
-export const bodyEncoder = (translate: (message: Message) => ReadonlyArray<object>): BodyEncoder => {
+export const bodyEncoder = (key: string, translate: (message: Message) => ReadonlyArray<object>): BodyEncoder => {
   const rememberedPiece = remembered<Buffer<ArrayBuffer>>()
   const encode = (messages: ReadonlyArray<Message>): Buffer<ArrayBuffer> => {
     const elements = JSON.stringify(messages.flatMap(translate)).slice(1, -1)
@@ -61,7 +61,7 @@ export const bodyEncoder = (translate: (message: Message) => ReadonlyArray<objec
   }
 
   return (fields, opening, messages) => {
-    const pieces = [Buffer.from(JSON.stringify({ ...fields, messages: opening }).slice(0, -"]}".length))]
+    const pieces = [Buffer.from(JSON.stringify({ ...fields, [key]: opening }).slice(0, -"]}".length))]
     for (const [at, first] of messages.entries()) {
       if (at % MESSAGES_PER_PIECE !== 0) continue
       const some = messages.slice(at, at + MESSAGES_PER_PIECE)

@@ -4,6 +4,10 @@ import * as Effect from "effect/Effect"
 import { classifyFailure, type Endpoint, endedEarly, unreadable } from "./failure.ts"
 import type { ModelError, ModelEvent, ModelResponse, OnModelEvent } from "./port.ts"
 
+/** An error in mid-stream, in the shape that the SDKs give to their own. */
+export const streamError = (error: unknown, headers = new Headers()): Error =>
+  Object.assign(new Error(JSON.stringify(error)), { error, headers })
+
 export type Step<State> = readonly [state: State, events: ReadonlyArray<ModelEvent>]
 
 /** A pure fold of one vendor's stream into a response. */
@@ -11,8 +15,8 @@ export interface Reader<State> {
   readonly initial: State
   /** Null if the frame is malformed. */
   readonly step: (state: State, frame: unknown) => Step<State> | null
-  /** Null if the reply is not complete. */
-  readonly finish: (state: State) => ModelResponse | null
+  /** Null if the reply is not complete. A `failure` is the error that the server ended it with. */
+  readonly finish: (state: State) => ModelResponse | { readonly failure: unknown } | null
 }
 
 export interface Exchange<State> {
@@ -35,7 +39,7 @@ export const exchange = <State>(
     )
 
   /** Runs outside any fiber, and yields only the work that needs one, so that most deltas wake none. */
-  async function* read(signal: AbortSignal): AsyncGenerator<Effect.Effect<void>, State> {
+  async function* read(signal: AbortSignal): AsyncGenerator<Effect.Effect<void>, ModelResponse> {
     let state = reader.initial
     for await (const frame of await open(signal)) {
       const step = isTooDeep(frame) ? null : reader.step(state, frame)
@@ -48,7 +52,10 @@ export const exchange = <State>(
         if (work !== undefined) yield work
       }
     }
-    return state
+    const end = reader.finish(state)
+    if (end === null) throw endedEarly(endpoint)
+    if ("failure" in end) throw streamError(end.failure)
+    return end
   }
 
   return Effect.acquireUseRelease(
@@ -58,7 +65,7 @@ export const exchange = <State>(
         const reading = read(signal)
         for (;;) {
           const next = yield* attempt(() => reading.next())
-          if (next.done) return reader.finish(next.value) ?? (yield* endedEarly(endpoint))
+          if (next.done) return next.value
           yield* next.value
         }
       }),

@@ -1,5 +1,5 @@
-import { hasProperty, isString } from "effect/Predicate"
-import { ModelError } from "./port.ts"
+import { allowanceIn, complaintIn, field, isOverflow, MODERATION, NO_IMAGE_INPUT, OUT_OF_CREDIT } from "./complaints.ts"
+import { ModelError, type Refusal } from "./port.ts"
 
 /** Where a request went, for the message of its failure. */
 export interface Endpoint {
@@ -21,55 +21,28 @@ export const endedEarly = ({ name }: Endpoint): ModelError =>
 export const unreadable = ({ name }: Endpoint): ModelError =>
   failure("unavailable", `${name} sent a reply that is not in its API's format. Check the provider's baseUrl.`)
 
-const field = (value: unknown, key: string): unknown => (hasProperty(value, key) ? value[key] : undefined)
-
-interface Complaint {
-  readonly message: string
-  /** Its `type`, `code` and `status`, which each vendor uses in its own way. */
-  readonly labels: string
-  /** A status in the body, which is all that an error in mid-stream has. */
-  readonly status: number | undefined
-}
-
-/** Vendors put the same few fields at the top, under `error`, or in a list of one. */
-const complaintIn = (body: unknown): Complaint => {
-  const inner = Array.isArray(body) ? body[0] : field(body, "error")
-  if (inner !== undefined && inner !== null && !(isString(inner) && isString(field(body, "message")))) {
-    return complaintIn(inner)
-  }
-  const labels = ["type", "code", "status"].map((key) => field(body, key))
-  return {
-    message: [body, field(body, "message"), field(body, "Message"), field(body, "detail")].find(isString) ?? "",
-    labels: labels.filter(isString).join(" "),
-    status: labels.filter((label) => typeof label === "number").find((code) => code >= 400 && code < 600),
-  }
-}
-
-const OVERFLOW = [
-  /prompt is too long|exceed context limit|request_too_large/i, // Anthropic, Vertex
-  /input is too long|too many total text bytes/i, // Bedrock
-  /context_length_exceeded|exceeds the context window/i, // OpenAI
-  /maximum context length|maximum model length|context length is only/i, // vLLM, OpenRouter
-  /exceed_context_size|exceeds the available context size|context size has been exceeded/i, // llama.cpp
-  /prompt too long|exceeds (the |maximum )?context length/i, // Ollama
-  /greater than the context length|longer than the model's context length/i, // LM Studio, SGLang
-]
-const OUT_OF_CREDIT = /insufficient_quota|billing_error|credit balance is too low/i
-
 /** An error in mid-stream follows a 200, so its label stands for the status that it would have had. */
 const STATUS_BY_LABEL: ReadonlyArray<readonly [RegExp, number]> = [
   [/authentication|permission|accessDenied|invalid_api_key/i, 401],
   [/rate_limit|throttling|RESOURCE_EXHAUSTED/i, 429],
-  [/invalid_request|validation|not_found/i, 400],
+  [/invalid_|validation|not_found|image|policy/i, 400],
 ]
 
 const kindOf = (status: number, text: string): ModelError["kind"] => {
+  if ((status < 500 && status !== 401 && status !== 429 && MODERATION.test(text)) || NO_IMAGE_INPUT.test(text)) {
+    return "rejected"
+  }
   if (status === 401 || status === 403) return "unauthorized"
   // Before overflow, since a rate limit on tokens can be worded much like one.
   if (status === 429) return "rate_limited"
-  if (status === 413 || OVERFLOW.some((shape) => shape.test(text))) return "too_large"
+  if (status === 413 || isOverflow(text)) return "too_large"
   // Bedrock gives 424 when the model's own stream fails.
   return status >= 500 || [408, 409, 424].includes(status) ? "unavailable" : "rejected"
+}
+
+const refusalOf = (status: number, words: string): Refusal => {
+  if (MODERATION.test(words)) return { words, of: "content" }
+  return { words, of: status === 400 || status === 422 ? "request" : "other" }
 }
 
 /** `retry-after` is in seconds, or a date. */
@@ -137,15 +110,22 @@ export const classifyFailure = (thrown: unknown, { endpoint, secret, now }: Fail
     return rejected(`${name} says that the account is out of credit: ${quote(detail)} Check its plan and billing.`)
   }
 
+  const window = allowanceIn(text)
+  if (window !== undefined) {
+    const message = `${name} allows this account ${window} tokens a minute, and the request alone has more, so waiting would not help: ${quote(detail)} Send less, or raise the account's limit.`
+    return new ModelError({ kind: "too_large", message, retryable: false, retryAfterMs: null, window })
+  }
+
   const kind = kindOf(status, text)
+  const refusal = kind === "rejected" ? refusalOf(status, redact(text, secret)) : undefined
   const messages: Record<ModelError["kind"], string> = {
     unauthorized: `${name} refused the credentials: ${quote(detail)} ${authRemedy}`,
     rate_limited: `${name} is limiting requests: ${quote(detail)} Try again later.`,
     too_large: `${name} found the request too large: ${quote(detail)} Compact the thread, or send less.`,
     unavailable: `${name} failed (${status}): ${quote(detail)} Try again later.`,
-    rejected: `${name} rejected the request (${status}): ${quote(detail)}`,
+    rejected: `${name} ${refusal?.of === "content" ? "refused the content of" : "rejected"} the request (${status}): ${quote(detail)}`,
   }
   const advice = httpStatus === undefined || kind === "too_large" ? null : headers.get("x-should-retry")
   const retryable = advice === null ? kind === "rate_limited" || kind === "unavailable" : advice === "true"
-  return new ModelError({ kind, message: messages[kind], retryable, retryAfterMs: retryAfterMs(headers, now) })
+  return new ModelError({ kind, message: messages[kind], retryable, retryAfterMs: retryAfterMs(headers, now), refusal })
 }

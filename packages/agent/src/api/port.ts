@@ -7,7 +7,7 @@ export type TransportName = "direct" | "vertex" | "bedrock" | "openai"
 export type TextPart = { readonly type: "text"; readonly text: string }
 export type ImagePart = { readonly type: "image"; readonly mimeType: string; readonly base64: string }
 
-/** `signature` is null for reasoning that its vendor does not sign. That kind is shown, and never sent back. */
+/** `signature` is null for reasoning that its vendor does not sign. That kind is sent back only with a `replay`. */
 export type ThinkingPart = { readonly type: "thinking"; readonly text: string; readonly signature: string | null }
 export type RedactedThinkingPart = { readonly type: "redacted_thinking"; readonly data: string }
 
@@ -19,7 +19,10 @@ export type ToolCallPart = {
   readonly input: JsonObject | string
 }
 
-export type AssistantPart = TextPart | ThinkingPart | RedactedThinkingPart | ToolCallPart
+export type AssistantPart = (TextPart | ThinkingPart | RedactedThinkingPart | ToolCallPart) & {
+  /** What the server wants back with this part, in its own API's terms. It is only ever given to its issuer. */
+  readonly replay?: JsonObject
+}
 
 export interface ToolResult {
   readonly callId: string
@@ -57,6 +60,8 @@ export interface ModelRequest {
   readonly compaction?: { readonly instructions: string | null }
   /** Nothing will follow on from this request, so writing it to the prompt cache would be wasted. */
   readonly oneOff?: boolean
+  /** The last message is a reply that the server paused, and is to go on with. */
+  readonly resumes?: boolean
 }
 
 /** One priced unit: a request, or one iteration of a request that has several. */
@@ -77,16 +82,35 @@ export type ModelEvent =
 /** Gives what is left to do, if anything. No more of the reply is read until that is done. */
 export type OnModelEvent = (event: ModelEvent) => Effect.Effect<void> | undefined
 
-export type StopReason = "end" | "tool_use" | "max_tokens" | "refusal" | "context_full" | "compaction"
+export type StopReason =
+  "end" | "tool_use" | "max_tokens" | "refusal" | "context_full" | "compaction" | "paused" | "unknown"
 
 export interface ModelResponse {
   readonly model: string
   readonly parts: ReadonlyArray<AssistantPart>
   readonly stop: StopReason
+  /** The server's own word for a stop that is `unknown`. */
+  readonly unknownStop?: string
   /** The size of the context with this reply in it. Null if no count measures that. */
   readonly contextTokens: number | null
   /** Null unless a native compaction gave a summary. */
   readonly compaction: { readonly block: JsonObject; readonly summary: string } | null
+  /** The server's name for its software, if it gives one. */
+  readonly fingerprint?: string
+  /** The window that the server gives the model, if it says. */
+  readonly window?: number
+  /** The server counted only this many tokens of a prompt that has far more. */
+  readonly truncatedTo?: number
+}
+
+/** What a server said of a request that it will never take as it is. */
+export interface Refusal {
+  /** Its message and labels, without any key. */
+  readonly words: string
+  /** `content` is moderation, and `request` is something in the body. `other` may be the model's name or the route. */
+  readonly of: "content" | "request" | "other"
+  /** The image that it points at, counted through the request from 0. */
+  readonly image?: number
 }
 
 export class ModelError extends Data.TaggedError("ModelError")<{
@@ -96,19 +120,22 @@ export class ModelError extends Data.TaggedError("ModelError")<{
   readonly retryable: boolean
   /** What the server asked for with `retry-after-ms` or `retry-after`. */
   readonly retryAfterMs: number | null
+  readonly refusal?: Refusal
+  /** The most tokens that the server takes in one request, where that is not the model's own window. */
+  readonly window?: number
 }> {}
 
 /** What a model can do on a transport. A string is the reason why not. */
 export interface ModelFeatures {
   readonly usable: true | string
   readonly nativeCompaction: true | string
-  /** Signed thinking can be sent back to it. */
-  readonly readsThinking: boolean
+  /** Names who can read what the model returns for replay. That goes back only to models with the same issuer. */
+  readonly issuer: string
   /** It accepts thinking only after the very system prompt, tools and messages that it was made with. */
   readonly bindsThinking: boolean
 }
 
-/** One way to reach models. It holds no state of any thread, and never retries. */
+/** One way to reach models. It holds no state of any thread, and never sends the same request twice. */
 export interface ModelApi {
   readonly transport: TransportName
   /** Set for Vertex and Bedrock, whose prices depend on it. */

@@ -2,9 +2,12 @@ import { isRecord } from "effect/Predicate"
 import { boundedFetch } from "./boundedFetch.ts"
 import type { ConnectionOptions } from "./credentials.ts"
 
-/** The caller owns retries. Left to itself, an SDK takes its log level from the process and prints prompts. */
+/** The longest that a timer can be set for. */
+const NO_TIMEOUT_MS = 2 ** 31 - 1
+
+/** The caller owns retries and deadlines. Left to itself, an SDK takes its log level from the process and prints prompts. */
 export const sdkOptions = ({ fetch }: ConnectionOptions) =>
-  ({ fetch: boundedFetch(fetch), maxRetries: 0, logLevel: "off" }) as const
+  ({ fetch: boundedFetch(fetch), maxRetries: 0, timeout: NO_TIMEOUT_MS, logLevel: "off" }) as const
 
 /**
  * Both vendors' clients add the headers in the process's `*_CUSTOM_HEADERS` to every request, whatever

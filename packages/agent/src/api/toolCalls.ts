@@ -39,9 +39,9 @@ export const withValidCalls = (
   const taken = new Set<string>()
   let unanswered: Array<{ readonly original: string; readonly id: string }> = []
 
-  const rename = (call: ToolCallPart): ToolCallPart => {
+  const rename = (call: ToolCallPart): AssistantPart => {
     let id = spellId(call.id)
-    for (let serial = taken.size; taken.has(id); serial++) id = `call_${serial}`
+    for (let serial = taken.size; taken.has(id); serial++) id = spellId(`call_${serial}`)
     taken.add(id)
     unanswered.push({ original: call.id, id })
     const name = plainName(call.name, 64)

@@ -33,6 +33,10 @@ const isAtRequest = ({ entries }: Context, request: OpenRequest): boolean =>
 const hasEarlierContext = (context: Context, request: OpenRequest): boolean =>
   isAtRequest(context, request) && context.entries.length > 1
 
+/** There is nothing before the user's message that a summary could replace. */
+export const isRequestAlone = (context: Context, request: OpenRequest): boolean =>
+  isAtRequest(context, request) && !hasEarlierContext(context, request)
+
 /** Leaves the context ending in something for the model to answer: the user's message, or a synthetic one. */
 const compactAndGoOn = (
   run: AgentRun,
@@ -77,8 +81,7 @@ export const contextWithinWindow = (run: AgentRun, request: OpenRequest): Effect
       overflows(tokens, run.room, run.options.compaction.auto)
     const context = yield* run.context
     // Where the user's message alone seems too large, the provider is the judge: the size is only an estimate.
-    const isRequestAlone = isAtRequest(context, request) && !hasEarlierContext(context, request)
-    if (!isOver(context) || isRequestAlone) return context
+    if (!isOver(context) || isRequestAlone(context, request)) return context
 
     if (isOver({ tokens: tokensOfPrefix(run.target) })) return yield* prefixTooLarge()
     if (isOver({ tokens: countAfterContinuation(context) })) return yield* tooLargeToCompact()

@@ -21,7 +21,7 @@ export interface Compaction {
 
 const summarise = (
   run: AgentRun,
-  { summary, entries }: Context,
+  { summary, entries, target }: Context,
   { trigger, overflow, strategy, instructions, bounds }: Compaction,
 ): Effect.Effect<Summarised & { readonly cut: number }, ProviderError | ModelError> =>
   Effect.gen(function* () {
@@ -34,7 +34,7 @@ const summarise = (
       instructions,
     )
     const upTo = (cut: number, how: typeof summariseLocally) =>
-      Effect.map(how(run, { summary, entries: entries.slice(0, cut) }, prompt), (summarised) => ({
+      Effect.map(how(run, { summary, target, entries: entries.slice(0, cut) }, prompt), (summarised) => ({
         ...summarised,
         cut,
       }))

@@ -17,5 +17,12 @@ export const roomOf = (limit: Limit | null): Room | null => {
   return { usable: window - reserve, reserve }
 }
 
+/** The room on a server that takes fewer tokens than the model could. There the reply gets at most a quarter. */
+export const roomWithin = (limit: Limit | null, window: number | undefined): Room | null => {
+  const own = roomOf(limit)
+  if (window === undefined || (own !== null && own.usable + own.reserve <= window)) return own
+  return roomOf({ context: window, output: Math.min(own?.reserve ?? window, Math.ceil(window / 4)) })
+}
+
 export const overflows = (tokens: number, room: Room | null, auto: boolean): boolean =>
   auto && room !== null && tokens >= room.usable

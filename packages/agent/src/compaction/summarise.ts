@@ -14,7 +14,7 @@ import { callModel, requestOf } from "../loop/call.ts"
 import { SUMMARY_SYSTEM } from "./prompts.ts"
 import { transcriptWithin } from "./transcript.ts"
 
-export type Head = Pick<Context, "summary" | "entries">
+export type Head = Pick<Context, "summary" | "entries" | "target">
 
 export interface Summarised {
   readonly text: string
@@ -51,7 +51,7 @@ export const summariseNatively = (run: AgentRun, head: Head, prompt: string | nu
       return yield* new CompactionFailed({ message })
     }
     const { compaction, stop } = yield* callModel(run, {
-      ...requestOf(run, messagesOf(head)),
+      ...requestOf(run, head.target, messagesOf(head)),
       compaction: { instructions: prompt },
     })
     if (compaction === null || compaction.summary.trim() === "") return yield* noSummary(stop)
@@ -74,7 +74,7 @@ const askForSummary = (
   const ask = (text: string, maxOutputTokens: number | null) => {
     const parts = [transcript, text].map((part) => ({ type: "text", text: part }) as const)
     return callModel(run, {
-      ...requestOf(run, [{ role: "user", parts }]),
+      ...requestOf(run, run.target, [{ role: "user", parts }]),
       system: SUMMARY_SYSTEM,
       tools: [],
       maxOutputTokens,

@@ -1,7 +1,8 @@
 import { estimateTokens, summaryText } from "@heddle/core"
 import type { Message, ModelFeatures, ToolSpec, TransportName } from "../api/port.ts"
 import { type Entry, entriesOf } from "./entries.ts"
-import { digestOf } from "./records.ts"
+import { entriesWithout, type Omitted, offerWithout, omittedFor } from "./omissions.ts"
+import { digestOf, type Omission } from "./records.ts"
 import { compactionOf, prunedBeforeOf, type Row } from "./rows.ts"
 import { lastVoidReply } from "./thinking.ts"
 import { sum, tokensOf } from "./tokens.ts"
@@ -9,6 +10,8 @@ import { sum, tokensOf } from "./tokens.ts"
 /** Where a request goes, and what it holds before its messages. */
 export interface Target {
   readonly transport: TransportName
+  /** Names the model on its server. What one recipient has refused, another still gets. */
+  readonly recipient: string
   readonly features: ModelFeatures
   readonly system: string
   readonly tools: ReadonlyArray<ToolSpec>
@@ -22,6 +25,9 @@ export interface Summary {
 }
 
 export interface Context {
+  /** With the system prompt and the tools as they are sent. */
+  readonly target: Target
+  readonly omitted: Omitted
   readonly summary: Summary | null
   readonly entries: ReadonlyArray<Entry>
   /** Names what a thinking block made now is bound to. */
@@ -31,14 +37,14 @@ export interface Context {
   readonly estimated: boolean
 }
 
-const summaryOf = (rows: ReadonlyArray<Row>, { transport, features }: Target): Summary | null => {
+const summaryOf = (rows: ReadonlyArray<Row>, { transport, features }: Target, replayBefore: number): Summary | null => {
   const row = rows.findLast((candidate) => compactionOf(candidate) !== null)
   const record = row === undefined ? null : compactionOf(row)
   if (row === undefined || record === null) return null
 
   const text = record.transcript ?? (row.item.type === "compaction" ? row.item.summary : null) ?? ""
   const message: Message =
-    record.signed?.transport === transport && features.nativeCompaction === true
+    record.signed?.transport === transport && features.nativeCompaction === true && row.position >= replayBefore
       ? { role: "compaction", block: record.signed.block }
       : { role: "user", parts: [{ type: "text", text: record.transcript ?? summaryText(text) }] }
   return { position: row.position, text, message, mediaBefore: record.mediaBefore }
@@ -73,16 +79,22 @@ const measure = (
 }
 
 /** What the model is given: a pure function of the rows on the thread's path, from the newest summary's cut on. */
-export const buildContext = (rows: ReadonlyArray<Row>, target: Target): Context => {
-  const summary = summaryOf(rows, target)
+export const buildContext = (rows: ReadonlyArray<Row>, given: Target, trial: ReadonlyArray<Omission> = []): Context => {
+  const omitted = omittedFor(rows, given.recipient, trial)
+  const { replayBefore, images, texts } = omitted
+  const target = offerWithout(given, omitted)
+  const summary = summaryOf(rows, target, replayBefore)
   const pruning = rows.findLast((row) => prunedBeforeOf(row) !== null)
   const lastEdit = Math.max(summary?.position ?? -1, pruning?.position ?? -1)
-  const prefix = digestOf([target.system, target.tools, summary?.message.role ?? null])
+  const prefix = digestOf([target.system, target.tools, summary?.message.role ?? null, ...images, ...texts])
 
-  const entries = entriesOf(rows, {
+  const whole = entriesOf(rows, {
     prunedBefore: pruning === undefined ? 0 : (prunedBeforeOf(pruning) ?? 0),
     mediaBefore: summary?.mediaBefore ?? 0,
-    lastVoidReply: lastVoidReply(rows, lastEdit, prefix, target.features),
+    lastVoidReply: lastVoidReply(rows, Math.max(lastEdit, replayBefore - 1), prefix, target.features),
+    replayBefore,
+    issuer: target.features.issuer,
   })
-  return { summary, entries, prefix, ...measure({ summary, entries }, lastEdit, target) }
+  const entries = entriesWithout(whole, omitted)
+  return { target, omitted, summary, entries, prefix, ...measure({ summary, entries }, lastEdit, target) }
 }

@@ -1,14 +1,20 @@
 import type { SnapshotBlock, StorageFailed } from "@heddle/contracts"
 import type { Conversation, History } from "@heddle/core"
 import * as Effect from "effect/Effect"
+import { isString } from "effect/Predicate"
+import { CLAUDE } from "../api/issuer.ts"
 import type { AssistantPart, ImagePart, Message, TransportName } from "../api/port.ts"
 import { buildContext, type Target } from "./build.ts"
-import { compactionOf, emptyWindow, extendWindow, partOf, type Row } from "./rows.ts"
+import { compactionOf, emptyWindow, extendWindow, omissionOf, partOf, type Row } from "./rows.ts"
 
-const blockOf = (part: AssistantPart | ImagePart): SnapshotBlock =>
-  part.type === "image"
-    ? { type: "image", mimeType: part.mimeType, size: Buffer.byteLength(part.base64, "base64") }
-    : part
+const blockOf = (part: AssistantPart | ImagePart): SnapshotBlock => {
+  if (part.type === "image") {
+    return { type: "image", mimeType: part.mimeType, size: Buffer.byteLength(part.base64, "base64") }
+  }
+  const { replay, ...block } = part
+  const encrypted = replay?.encrypted_content
+  return block.type === "thinking" && isString(encrypted) ? { ...block, signature: encrypted } : block
+}
 
 const contentOf = (message: Message, summary: string | null): ReadonlyArray<SnapshotBlock> => {
   if (message.role === "compaction") return [{ type: "compaction", summary, block: message.block }]
@@ -43,7 +49,7 @@ export const conversationFor = (history: History, target: Target): Effect.Effect
 
 const SIGNING: ReadonlyArray<TransportName> = ["direct", "vertex"]
 
-/** For a thread whose model cannot be asked for: as one of its driver would get it, on the transport last used. */
+/** For a thread whose model cannot be asked for: as one of its driver would get it, on the server last used. */
 export const conversationWithoutModel = (
   history: History,
   driver: "anthropic" | "openai",
@@ -51,9 +57,12 @@ export const conversationWithoutModel = (
   Effect.map(extendWindow(emptyWindow, history), ({ rows }) => {
     const signedBy = rows.map(compactionOf).findLast((record) => record !== null)?.signed?.transport
     const isClaude = driver === "anthropic"
+    const issuers = rows.flatMap((row) => partOf(row)?.issuer ?? [])
+    const issuer = isClaude ? CLAUDE : (issuers.findLast((known) => known !== CLAUDE) ?? "")
     return fold(rows, {
+      recipient: rows.map(omissionOf).findLast((record) => record !== null)?.refusedBy ?? "",
       transport: isClaude ? (SIGNING.find((transport) => transport === signedBy) ?? "direct") : "openai",
-      features: { usable: true, nativeCompaction: true, readsThinking: isClaude, bindsThinking: false },
+      features: { usable: true, nativeCompaction: true, issuer, bindsThinking: false },
       system: "",
       tools: [],
     })

@@ -1,7 +1,7 @@
 import type { ContextPart } from "@heddle/contracts"
 import { contextPart } from "@heddle/core"
 import type { AssistantPart, ImagePart, Message } from "../api/port.ts"
-import { type Context, type Target, tokensOfTools } from "./build.ts"
+import { type Context, tokensOfTools } from "./build.ts"
 import { tokensOfPart } from "./tokens.ts"
 
 const describePart = (part: AssistantPart | ImagePart, role: string, position: number): ContextPart => {
@@ -26,7 +26,7 @@ const describeMessage = (message: Message, position: number): ReadonlyArray<Cont
   return message.parts.map((part) => describePart(part, message.role, position))
 }
 
-export const describeParts = ({ summary, entries }: Context, { system, tools }: Target): ReadonlyArray<ContextPart> => [
+export const describeParts = ({ summary, entries, target: { system, tools } }: Context): ReadonlyArray<ContextPart> => [
   contextPart("system", null, system),
   contextPart("tools", null, tools.map(({ name }) => name).join(", "), tokensOfTools(tools)),
   ...(summary === null ? [] : [contextPart("summary", summary.position, summary.text)]),

@@ -3,23 +3,32 @@ import { assistantText, type Prompt, withMerges } from "@heddle/core"
 import * as Predicate from "effect/Predicate"
 import type { AssistantPart, Message, ToolResult } from "../api/port.ts"
 import { remembered } from "../remembered.ts"
+import { imageKey } from "./omissions.ts"
+import type { PartRecord } from "./records.ts"
 import { opensTurn, partOf, type Row } from "./rows.ts"
 import { signedThinkingOf } from "./thinking.ts"
 
 /** A user's message, or a reply with the results of its tool calls. History is cut only between entries. */
 export interface Entry {
   readonly position: number
+  /** Of its first row. */
+  readonly itemId: string
   readonly opensTurn: boolean
   readonly messages: ReadonlyArray<Message>
+  /** The key of each image in the messages. */
+  readonly images: ReadonlyArray<string>
   /** The size of the context up to and including the reply, where the provider counted it. */
   readonly contextTokens: number | null
 }
 
-/** How the rows read to the model. Each is a position: the rule holds for what comes before it. */
+/** How the rows read to the model. Each number is a position: the rule holds for what comes before it. */
 export interface Edits {
   readonly prunedBefore: number
   readonly mediaBefore: number
   readonly lastVoidReply: number
+  readonly replayBefore: number
+  /** Only what this issuer returned for replay goes back. */
+  readonly issuer: string
 }
 
 export const PRUNED_OUTPUT = "[This output was removed to save space. Call the tool again if you need it.]"
@@ -45,9 +54,17 @@ const userMessage = (prompt: Prompt, notes: ReadonlyArray<string> | null): Messa
   ].filter((part) => part.type !== "text" || part.text !== ""),
 })
 
-/** Some servers repeat ids, or use characters that another vendor refuses. */
-const usableId = (id: string | undefined, position: number, taken: Set<string>): string => {
-  const usable = id !== undefined && /^[\w-]{1,40}$/.test(id) && !taken.has(id) ? id : `heddle_call_${position}`
+/** What the server returned with a part, if it may go back. */
+const returnedWith = (row: Row, { issuer, replayBefore }: Edits): PartRecord | null => {
+  const record = partOf(row)
+  return record?.issuer === issuer && row.position >= replayBefore ? record : null
+}
+
+/** Some servers repeat ids, or use characters that another vendor refuses. Its own issuer gets an id as it was. */
+const usableId = (row: Row, edits: Edits, taken: Set<string>): string => {
+  const id = partOf(row)?.callId ?? ""
+  const isValid = /^[\w-]{1,40}$/.test(id) || (id !== "" && returnedWith(row, edits) !== null)
+  const usable = isValid && !taken.has(id) ? id : `heddle_call_${row.position}`
   taken.add(usable)
   return usable
 }
@@ -63,10 +80,14 @@ const replyMessages = (
   for (const [at, row] of rows.entries()) {
     const { item, position } = row
     const thinking = signedThinkingOf(row)
-    if (thinking !== null && thinking.reply > edits.lastVoidReply) parts.push(thinking.part)
+    if (thinking?.issuer === edits.issuer && thinking.reply > edits.lastVoidReply) parts.push(thinking.part)
+    const replay = returnedWith(row, edits)?.replay
+    const returned = replay && { replay }
+    if (item.type === "reasoning" && returned)
+      parts.push({ type: "thinking", text: item.text, signature: null, ...returned })
     // A failed message is an attempt that was made again.
     if (item.type === "assistant_message" && item.status !== "failed" && item.text.trim() !== "") {
-      parts.push({ type: "text", text: item.text })
+      parts.push({ type: "text", text: item.text, ...returned })
     }
     const id = callIds[at] ?? null
     if (item.type === "tool_call" && id !== null) {
@@ -76,6 +97,7 @@ const replyMessages = (
         id,
         name: item.name,
         input: Predicate.isRecord(item.input) ? item.input : String(item.input),
+        ...returned,
       })
       results.push({ callId: id, output, isError: item.status !== "completed" })
     }
@@ -109,8 +131,10 @@ const grouped = (rows: ReadonlyArray<Row>): ReadonlyArray<Group> => {
 
 const byIndex = (a: Row, b: Row): number => (partOf(a)?.index ?? 0) - (partOf(b)?.index ?? 0)
 
-const entryOf = (group: Group, messages: ReadonlyArray<Message>): Entry => ({
+const entryOf = (group: Group, messages: ReadonlyArray<Message>, images: ReadonlyArray<string> = []): Entry => ({
   position: group[0].position,
+  itemId: group[0].item.id,
+  images,
   opensTurn: opensTurn(group[0]),
   messages,
   contextTokens: group.map((row) => partOf(row)?.contextTokens).find(Predicate.isNotUndefined) ?? null,
@@ -128,8 +152,7 @@ const rememberedEntry = remembered<Entry>()
 export const entriesOf = (rows: ReadonlyArray<Row>, edits: Edits): ReadonlyArray<Entry> => {
   const taken = new Set<string>()
   const merged = withMerges(rows.map(({ item }) => item))
-  const callIdOf = (row: Row): string | null =>
-    row.item.type === "tool_call" ? usableId(partOf(row)?.callId, row.position, taken) : null
+  const callIdOf = (row: Row): string | null => (row.item.type === "tool_call" ? usableId(row, edits, taken) : null)
 
   const fold = (group: Group): Entry => {
     const [row] = group
@@ -138,13 +161,20 @@ export const entriesOf = (rows: ReadonlyArray<Row>, edits: Edits): ReadonlyArray
       const prompt = merged(item.id, row.prompt)
       const dropsMedia = row.position < edits.mediaBefore
       return rememberedEntry(row, [prompt.text, dropsMedia], () =>
-        entryOf(group, [userMessage(prompt, dropsMedia ? mediaNotes(item.attachments) : null)]),
+        dropsMedia
+          ? entryOf(group, [userMessage(prompt, mediaNotes(item.attachments))])
+          : entryOf(
+              group,
+              [userMessage(prompt, null)],
+              prompt.images.map((_, index) => imageKey(item.id, index)),
+            ),
       )
     }
     if (partOf(row) === null) return rememberedEntry(row, [], () => entryOf(group, foreignMessages(row)))
     const parts = group.length === 1 ? group : group.toSorted(byIndex)
     const callIds = parts.map(callIdOf)
-    return rememberedEntry(row, [edits.prunedBefore, edits.lastVoidReply, ...group, ...callIds], () =>
+    const { prunedBefore, lastVoidReply, replayBefore, issuer } = edits
+    return rememberedEntry(row, [prunedBefore, lastVoidReply, replayBefore, issuer, ...group, ...callIds], () =>
       entryOf(group, replyMessages(parts, edits, callIds)),
     )
   }

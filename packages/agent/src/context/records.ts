@@ -9,12 +9,18 @@ import * as Schema from "effect/Schema"
 const Position = Schema.Int
 const optional = Schema.optional
 
+const Fields = Schema.Record({ key: Schema.String, value: Schema.Unknown })
+const Keys = optional(Schema.Array(Schema.String))
+
 /** One part of a reply. */
 const PartRecord = Schema.Struct({
   /** The length of the history when the request was made. The parts of one reply share it. */
   reply: Position,
   index: Schema.Int,
   callId: optional(Schema.String),
+  /** Who can read the part's id, signature and `replay`. A signature without one is Claude's. */
+  issuer: optional(Schema.String),
+  replay: optional(Fields),
   signature: optional(Schema.String),
   redacted: optional(Schema.String),
   /** Of the thinking as it was received. */
@@ -35,18 +41,33 @@ const CompactionRecord = Schema.Struct({
   mediaBefore: Position,
   /** On a `handoff`, in place of a summary: what was kept of other providers' history. */
   transcript: optional(Schema.String),
-  signed: optional(
-    Schema.Struct({ transport: Schema.String, block: Schema.Record({ key: Schema.String, value: Schema.Unknown }) }),
-  ),
+  signed: optional(Schema.Struct({ transport: Schema.String, block: Fields })),
 })
 export type CompactionRecord = typeof CompactionRecord.Type
 
 const PruneRecord = Schema.Struct({ prunedBefore: Position })
 
+/** What is left out of requests because a server refused it. */
+const Omission = Schema.Struct({
+  /** By `imageKey`. */
+  images: Keys,
+  /** By the id of an entry's first item: a user's message, or the results of a reply's calls. */
+  texts: Keys,
+  /** By `toolKey`: the tools that are offered with a plain schema, and those that are not offered. */
+  schemas: Keys,
+  tools: Keys,
+  /** Nothing that the server signed or returned for replay in the rows before this one goes back. */
+  replayBefore: optional(Position),
+})
+export type Omission = typeof Omission.Type
+
+const OmissionRecord = Schema.Struct({ refusedBy: Schema.String, ...Omission.fields })
+export type OmissionRecord = typeof OmissionRecord.Type
+
 /** The item only shows what a tool call did. The model has that from the call's output. */
 const DisplayRecord = Schema.Struct({ displayOnly: Schema.Literal(true) })
 
-const NativeRecord = Schema.Union(PartRecord, CompactionRecord, PruneRecord, DisplayRecord)
+const NativeRecord = Schema.Union(PartRecord, CompactionRecord, PruneRecord, OmissionRecord, DisplayRecord)
 export type NativeRecord = typeof NativeRecord.Type
 
 /** False for an item of another provider. */

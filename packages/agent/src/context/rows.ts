@@ -1,7 +1,13 @@
 import type { Item, StorageFailed } from "@heddle/contracts"
 import { type History, type Prompt, readBack, replacesHistory } from "@heddle/core"
 import * as Effect from "effect/Effect"
-import { type CompactionRecord, isNativeRecord, type NativeRecord, type PartRecord } from "./records.ts"
+import {
+  type CompactionRecord,
+  isNativeRecord,
+  type NativeRecord,
+  type OmissionRecord,
+  type PartRecord,
+} from "./records.ts"
 
 /** An item on the thread's path, with all that it takes to put it in a request. */
 export interface Row {
@@ -19,6 +25,9 @@ export const compactionOf = ({ record }: Row): CompactionRecord | null =>
 
 export const prunedBeforeOf = ({ record }: Row): number | null =>
   record !== null && "prunedBefore" in record ? record.prunedBefore : null
+
+export const omissionOf = ({ record }: Row): OmissionRecord | null =>
+  record !== null && "refusedBy" in record ? record : null
 
 /** A message that a person wrote. */
 export const opensTurn = ({ item }: Row): boolean => item.type === "user_message" && item.synthetic !== true

@@ -1,3 +1,4 @@
+import { CLAUDE } from "../api/issuer.ts"
 import type { ModelFeatures, RedactedThinkingPart, ThinkingPart } from "../api/port.ts"
 import { remembered } from "../remembered.ts"
 import { sealOf } from "./records.ts"
@@ -5,6 +6,7 @@ import { partOf, type Row } from "./rows.ts"
 
 interface SignedThinking {
   readonly reply: number
+  readonly issuer: string
   readonly part: ThinkingPart | RedactedThinkingPart
   readonly prefix: string | undefined
   readonly altered: boolean
@@ -17,9 +19,10 @@ export const signedThinkingOf = (row: Row): SignedThinking | null => {
   const record = partOf(row)
   const { item } = row
   if (item.type !== "reasoning" || item.status !== "completed" || record?.seal === undefined) return null
-  const { reply, prefix, seal, signature = null, redacted } = record
+  const { reply, prefix, seal, signature = null, redacted, issuer = CLAUDE } = record
   return {
     reply,
+    issuer,
     prefix,
     part:
       redacted === undefined
@@ -39,10 +42,10 @@ export const lastVoidReply = (
   prefix: string,
   features: ModelFeatures,
 ): number => {
-  if (!features.readsThinking) return Number.POSITIVE_INFINITY
   let last = lastEdit
   for (const thinking of rows.map(signedThinkingOf)) {
-    const isVoid = thinking !== null && (thinking.altered || (features.bindsThinking && thinking.prefix !== prefix))
+    if (thinking?.issuer !== features.issuer) continue
+    const isVoid = thinking.altered || (features.bindsThinking && thinking.prefix !== prefix)
     if (isVoid) last = Math.max(last, thinking.reply)
   }
   return last

@@ -1,7 +1,9 @@
 import { CHARACTERS_PER_TOKEN, InvalidContext, type ProviderError } from "@heddle/core"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as Random from "effect/Random"
 import type { Charge, Message, ModelError, ModelEvent, ModelRequest, ModelResponse, OnModelEvent } from "../api/port.ts"
+import type { Target } from "../context/build.ts"
 import { pairingFault } from "../context/pairing.ts"
 import { sum, tokensOfPart } from "../context/tokens.ts"
 import type { AgentRun } from "./AgentRun.ts"
@@ -17,13 +19,14 @@ export interface ReplySink {
   /** Gives what is left to do, if anything. It also shows that the run is alive. */
   readonly delta: (event: Extract<ModelEvent, { readonly type: "delta" }>) => Effect.Effect<void> | undefined
   /** The attempt has failed, and what it streamed is no part of the history. */
-  readonly discard: Effect.Effect<void>
+  readonly discard: (error: ModelError) => Effect.Effect<void>
 }
 
-const nowhere = ({ channel }: AgentRun): ReplySink => ({ delta: () => channel.heartbeat, discard: Effect.void })
+const nowhere = ({ channel }: AgentRun): ReplySink => ({ delta: () => channel.heartbeat, discard: () => Effect.void })
 
 export const requestOf = (
-  { model, effort, target, room }: AgentRun,
+  { model, effort, room }: AgentRun,
+  target: Target,
   messages: ReadonlyArray<Message>,
 ): ModelRequest => ({
   model,
@@ -79,10 +82,12 @@ export const callModel = (
     for (let retries = 0; ; retries += 1) {
       yield* checkBudget(run)
       const result = yield* Effect.either(attempt(run, request, sink))
+      const { window } = Either.merge(result)
+      if (window !== undefined) run.options.serverWindows.set(request.model, window)
       if (result._tag === "Right") return result.right
 
       const error = result.left
-      yield* sink.discard
+      yield* sink.discard(error)
       if (!error.retryable || retries >= run.options.maxRetries) return yield* error
       const delayMs = yield* delayAfter(error, retries)
       yield* run.channel.activity({ status: "retrying", message: error.message, attempt: retries + 1, delayMs })

@@ -1,6 +1,6 @@
 import type { ProviderError, ProviderItem } from "@heddle/core"
 import * as Effect from "effect/Effect"
-import type { AssistantPart, ModelError, ModelResponse, StopReason, ToolCallPart } from "../api/port.ts"
+import type { AssistantPart, ModelError, ModelResponse, ToolCallPart } from "../api/port.ts"
 import { type Context, messagesOf } from "../context/build.ts"
 import { type PartRecord, sealOf } from "../context/records.ts"
 import type { AgentRun, Interrupted } from "./AgentRun.ts"
@@ -13,8 +13,7 @@ export interface OpenCall {
   readonly part: ToolCallPart
 }
 
-export interface Reply {
-  readonly stop: StopReason
+export interface Reply extends Pick<ModelResponse, "stop" | "unknownStop" | "truncatedTo"> {
   readonly calls: ReadonlyArray<OpenCall>
   readonly saidNothing: boolean
 }
@@ -38,7 +37,12 @@ interface Streamed {
 }
 
 /** Opens an item for each part as its text begins. They are finished only once the whole reply is there. */
-const streamInto = (run: AgentRun, streamed: Map<number, Streamed>, reply: number): ReplySink => ({
+const streamInto = (
+  run: AgentRun,
+  streamed: Map<number, Streamed>,
+  reply: number,
+  onTaken: Effect.Effect<unknown>,
+): ReplySink => ({
   delta: ({ part, index, text }) => {
     if (text === "") return run.channel.heartbeat
     const open = streamed.get(index)
@@ -48,19 +52,28 @@ const streamInto = (run: AgentRun, streamed: Map<number, Streamed>, reply: numbe
       return undefined
     }
     return Effect.gen(function* () {
+      yield* onTaken
       const item: Streamed = { key: run.newKey(), type: part === "text" ? "assistant_message" : "reasoning", text }
       streamed.set(index, item)
       yield* run.channel.start(item.key, { type: item.type, text: "", native: { reply, index } })
       yield* run.channel.delta(item.key, text)
     })
   },
-  discard: Effect.gen(function* () {
-    if (streamed.size === 0) return
-    for (const { key, type, text } of streamed.values()) yield* run.channel.finish(key, { type, text }, "failed")
-    streamed.clear()
-    yield* run.notice("reply_cut_off", "The reply above broke off, and the model will not be shown it.")
-  }),
+  discard: ({ window }) =>
+    Effect.gen(function* () {
+      if (streamed.size === 0) return
+      for (const { key, type, text } of streamed.values()) yield* run.channel.finish(key, { type, text }, "failed")
+      streamed.clear()
+      const fate = window === undefined ? "broke off" : "was made from only a part of the history"
+      yield* run.notice("reply_cut_off", `The reply above ${fate}, and the model will not be shown it.`)
+    }),
 })
+
+/** Plain text has nothing that only its issuer can read. */
+const returnedRecord = ({ type, replay }: AssistantPart, issuer: string): Partial<PartRecord> => {
+  if (replay !== undefined) return { issuer, replay }
+  return type === "text" ? {} : { issuer }
+}
 
 const closingRecord = ({ contextTokens, model, stop }: ModelResponse): Partial<PartRecord> => ({
   model,
@@ -69,22 +82,35 @@ const closingRecord = ({ contextTokens, model, stop }: ModelResponse): Partial<P
   ...(contextTokens ? { contextTokens } : {}),
 })
 
+interface Asking {
+  /** The last reply was paused, and this one goes on from it. */
+  readonly resumes: boolean
+  /** Runs once the server has taken the request, before any of the reply is in the log. It may run again later. */
+  readonly onTaken: Effect.Effect<unknown>
+}
+
 /** Asks for the model's next reply, and puts it in the log. Its tool calls are left open. */
 export const nextReply = (
   run: AgentRun,
   context: Context,
+  { resumes, onTaken }: Asking,
 ): Effect.Effect<Reply, ModelError | ProviderError | Interrupted> =>
   Effect.gen(function* () {
     const { length: reply } = yield* run.window
     const streamed = new Map<number, Streamed>()
-    const response = yield* run.unlessInterrupted(
-      callModel(run, requestOf(run, messagesOf(context)), streamInto(run, streamed, reply)),
-    )
+    const request = { ...requestOf(run, context.target, messagesOf(context)), resumes }
+    const response = yield* run.unlessInterrupted(callModel(run, request, streamInto(run, streamed, reply, onTaken)))
+    yield* onTaken
 
     const calls: Array<OpenCall> = []
     for (const [index, part] of response.parts.entries()) {
       const key = streamed.get(index)?.key ?? run.newKey()
-      const record = { reply, index, ...(index === response.parts.length - 1 ? closingRecord(response) : {}) }
+      const record = {
+        reply,
+        index,
+        ...returnedRecord(part, run.target.features.issuer),
+        ...(index === response.parts.length - 1 ? closingRecord(response) : {}),
+      }
       if (part.type === "tool_call") {
         const item = {
           type: "tool_call",
@@ -99,5 +125,6 @@ export const nextReply = (
     }
     const saidNothing =
       calls.length === 0 && !response.parts.some((part) => part.type === "text" && part.text.trim() !== "")
-    return { stop: response.stop, calls, saidNothing }
+    const { stop, unknownStop, truncatedTo } = response
+    return { stop, unknownStop, truncatedTo, calls, saidNothing }
   })

@@ -8,6 +8,11 @@ const skipped: ToolOutcome = { status: "interrupted", output: "Not run: the user
 
 const refused: ToolOutcome = { status: "failed", output: "Not run: the reply that made this call was refused." }
 
+const abandoned: ToolOutcome = {
+  status: "failed",
+  output: "Not run: the reply that made this call did not end normally.",
+}
+
 const cutOff: ToolOutcome = {
   status: "failed",
   output: "Not run: the reply reached its length limit before the call was complete. Make a smaller call.",
@@ -19,6 +24,7 @@ const outputLimitOf = ({ room }: AgentRun): number | undefined =>
 
 const outcomeOf = (run: AgentRun, { stop }: Reply, { part }: OpenCall): Effect.Effect<ToolOutcome> => {
   if (stop === "refusal") return Effect.succeed(refused)
+  if (stop === "unknown") return Effect.succeed(abandoned)
   if (stop !== "tool_use" && stop !== "end" && typeof part.input === "string") return Effect.succeed(cutOff)
   return run.toolbox.call(part.name, part.input, run.channel)
 }

@@ -1,6 +1,6 @@
 import { expect, it } from "@effect/vitest"
 import * as FastCheck from "effect/FastCheck"
-import { chatReader } from "../../src/api/openai/stream.ts"
+import { chatReader } from "../../src/api/openai/chat/stream.ts"
 
 const mostlyAbsent = (...values: ReadonlyArray<unknown>) =>
   FastCheck.oneof(

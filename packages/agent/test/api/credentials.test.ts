@@ -29,6 +29,7 @@ it.effect.each([
     url: "https://bedrock-runtime.us-east-1.amazonaws.com/model/claude-sonnet-5-5/invoke-with-response-stream",
     auth: "AWS4-HMAC-SHA256 Credential=MADEUPAWSKEYID/",
   },
+  { transport: "responses", url: "https://api.openai.com/v1/responses", auth: "Bearer made-up-openai-key" },
   { transport: "openai", url: "https://api.openai.com/v1/chat/completions", auth: "Bearer made-up-openai-key" },
 ] as const)("takes no address, key or header for $transport from the process", ({ transport, url, auth }) =>
   Effect.gen(function* () {

@@ -17,7 +17,7 @@ it("gives the JSON of each request, whatever it shares with those before it", ()
   })
   return FastCheck.assert(
     FastCheck.asyncProperty(FastCheck.array(edit, { maxLength: 6 }), async (edits) => {
-      const encode = bodyEncoder(translate)
+      const encode = bodyEncoder("messages", translate)
       const messages = []
       for (const { at, drop, add, text, opening } of edits) {
         messages.splice(at, drop, ...Array.from({ length: add }, (_, index) => user(text && `${text}${index}`)))
@@ -34,7 +34,7 @@ it("gives the JSON of each request, whatever it shares with those before it", ()
 
 it("translates only the end of a conversation that has grown", () => {
   let translated = 0
-  const encode = bodyEncoder((message) => [{ ...message, serial: ++translated }])
+  const encode = bodyEncoder("messages", (message) => [{ ...message, serial: ++translated }])
   const messages = Array.from({ length: 2000 }, () => said("earlier"))
   encode({ model: "m" }, [], messages)
 
@@ -52,7 +52,7 @@ it("is sent whole and with its length, also after a redirect", async () => {
   }).listen(0, "127.0.0.1")
   onTestFinished(() => void server.close().closeAllConnections())
   await once(server, "listening")
-  const body = bodyEncoder(translate)({ model: "m" }, [], [user("hi")])
+  const body = bodyEncoder("messages", translate)({ model: "m" }, [], [user("hi")])
 
   const response = await fetch(`http://127.0.0.1:${server.address().port}/old`, { method: "POST", body })
 

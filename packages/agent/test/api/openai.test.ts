@@ -1,14 +1,14 @@
 import { assert, describe, expect, it } from "@effect/vitest"
 import { tokenUsage } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
+import { chatBody } from "../../src/api/openai/chat/request.ts"
 import { openaiApi } from "../../src/api/openai/index.ts"
-import { requestBody as encodedBody } from "../../src/api/openai/request.ts"
 import { call, canned, eventStream, requestOf, results, said, senderFor, user } from "./rig.ts"
 
 const OPENAI = "https://api.openai.com/v1"
 const LOCAL = "http://127.0.0.1:11434/v1"
 
-const requestBody = (request, baseUrl) => new Response(encodedBody(request, baseUrl)).json()
+const requestBody = (request, baseUrl) => new Response(chatBody(request, baseUrl, new Set())).json()
 
 describe("requests", () => {
   it.each([
@@ -32,7 +32,7 @@ describe("requests", () => {
         for await (const chunk of body.stream()) chunk.fill(0)
         return eventStream([{ choices: [{ delta: { content: "ok" }, finish_reason: "stop" }] }])
       }
-      const { send } = senderFor(openaiApi({ apiKey: "made-up-openai-key", env: {}, fetch }))
+      const { send } = senderFor(openaiApi({ api: "chat", apiKey: "made-up-openai-key", env: {}, fetch }))
       const messages = [user("hello")]
       yield* send({ messages })
       yield* send({ messages })
@@ -79,7 +79,7 @@ describe("streams", () => {
     Effect.gen(function* () {
       const { parts } = yield* read(delta({ [field]: "hm" }), delta({ content: "hi" }), finish("stop")).send()
       assert.deepStrictEqual(parts, [
-        { type: "thinking", text: "hm", signature: null },
+        { type: "thinking", text: "hm", signature: null, replay: { field } },
         { type: "text", text: "hi" },
       ])
     }),

@@ -5,7 +5,7 @@ import { openaiApi } from "../../src/api/openai/index.ts"
 import type { Message, ModelApi, ModelEvent, ModelRequest, ToolCallPart, TransportName } from "../../src/api/port.ts"
 
 export const CLAUDE_TRANSPORTS = ["direct", "vertex", "bedrock"] as const
-export const TRANSPORTS = [...CLAUDE_TRANSPORTS, "openai"] as const
+export const TRANSPORTS = [...CLAUDE_TRANSPORTS, "openai", "responses"] as const
 
 export const SHELL = { name: "shell", description: "Runs a command.", inputSchema: { type: "object" } }
 
@@ -45,7 +45,7 @@ export const senderFor = (api: ModelApi) => {
 
 export const apiAt = (url: string, transport: TransportName): ModelApi => {
   const { env, ...entries } = modelEndpoints(url)
-  return transport === "openai" ? openaiApi({ ...entries.openai, env }) : anthropicApi({ ...entries[transport], env })
+  return (entries[transport].driver === "openai" ? openaiApi : anthropicApi)({ ...entries[transport], env })
 }
 
 /** One transport, through its real SDK, to a scripted model. */
@@ -77,8 +77,8 @@ export const canned = (transport: TransportName, respond: () => Response) => {
   const { env, ...entries } = modelEndpoints("")
   const { seen, fetch } = cannedFetch(respond)
   const api =
-    transport === "openai"
-      ? openaiApi({ apiKey: "made-up-openai-key", env, fetch })
+    entries[transport].driver === "openai"
+      ? openaiApi({ api: transport === "openai" ? "chat" : undefined, apiKey: "made-up-openai-key", env, fetch })
       : anthropicApi({ ...entries[transport], baseUrl: undefined, env, fetch })
   return { seen, ...senderFor(api) }
 }

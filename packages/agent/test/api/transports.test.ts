@@ -5,7 +5,7 @@ import { IMAGE_TOKENS, summaryOf } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import type { Message } from "../../src/api/port.ts"
-import { call, connect, results, said, TRANSPORTS, user } from "./rig.ts"
+import { CLAUDE_TRANSPORTS, call, connect, results, said, TRANSPORTS, user } from "./rig.ts"
 
 const image = (mimeType: string) => ({ type: "image", mimeType, base64: "aGk=" }) as const
 const partial = [{ type: "text", text: "half a" }] as const
@@ -49,7 +49,7 @@ describe.each(TRANSPORTS)("%s", (transport) => {
 
       const ids = parts.flatMap((part) => (part.type === "tool_call" ? [part.id] : []))
       const next = yield* send({ messages: [prompt, { role: "assistant", parts }, results(...ids)] })
-      assert.deepStrictEqual(next.parts, [{ type: "text", text: "done" }])
+      expect(next.parts).toMatchObject([{ type: "text", text: "done" }])
     }),
   )
 
@@ -61,7 +61,12 @@ describe.each(TRANSPORTS)("%s", (transport) => {
 
       const { parts, stop } = yield* send()
       assert.strictEqual(stop, "max_tokens")
-      assert.deepStrictEqual(parts, [call("c0", { a: 1 }), call("c1"), call("c2", "[1]"), call("c3", '{"command": "l')])
+      expect(parts.map(({ replay: _, ...part }) => part)).toEqual([
+        call("c0", { a: 1 }),
+        call("c1"),
+        call("c2", "[1]"),
+        call("c3", '{"command": "l'),
+      ])
     }),
   )
 
@@ -69,11 +74,13 @@ describe.each(TRANSPORTS)("%s", (transport) => {
     Effect.gen(function* () {
       const blocks = [{ type: "tool_call", name: "shell", id: "c", input: "" }] as const
       const { send } = yield* connect(transport, () => ({ blocks, stop: "max_tokens" }))
-      assert.deepStrictEqual((yield* send()).parts, [call("c", "")])
+      expect((yield* send()).parts).toMatchObject([call("c", "")])
     }),
   )
 
-  it.scoped.each(["refusal", "context_full"] as const)("reports the stop reason %s", (stop) =>
+  // The Responses API reports a full window only as an error, and never pauses.
+  const stops = ["refusal", "unknown", ...(transport === "responses" ? [] : ["context_full", "paused"])]
+  it.scoped.each(stops)("reports the stop reason %s", (stop) =>
     Effect.gen(function* () {
       const { send } = yield* connect(transport, () => ({ blocks: partial, stop }))
       assert.strictEqual((yield* send()).stop, stop)
@@ -87,7 +94,9 @@ describe.each(TRANSPORTS)("%s", (transport) => {
 
       expect(model.requests).toMatchObject([{ imageCount: 1, messages: [{ text: expect.stringContaining("tiff") }] }])
       expect(JSON.stringify(model.requests[0]?.body)).toContain(
-        transport === "openai" ? '"data:image/png;base64,aGk="' : '"media_type":"image/png","data":"aGk="',
+        !CLAUDE_TRANSPORTS.includes(transport)
+          ? '"data:image/png;base64,aGk="'
+          : '"media_type":"image/png","data":"aGk="',
       )
     }),
   )
@@ -99,7 +108,7 @@ describe.each(TRANSPORTS)("%s", (transport) => {
       const { send, charges } = yield* connect(transport, () => reply)
 
       expect(yield* send()).toMatchObject({ model: "other", contextTokens: 1007 })
-      const cacheWrite1h = transport === "openai" ? 0 : 100
+      const cacheWrite1h = CLAUDE_TRANSPORTS.includes(transport) ? 100 : 0
       assert.deepStrictEqual(charges(), [{ model: "other", usage: tokenUsage(usage), cacheWrite1h }])
     }),
   )
@@ -143,7 +152,7 @@ describe.each(TRANSPORTS)("%s", (transport) => {
       const texts = [renderTranscript([{ role: "user", text: "one", images: [] }]), "Summarise."]
       const messages = [{ role: "user", parts: texts.map((text) => ({ type: "text", text }) as const) }] as const
 
-      assert.deepStrictEqual((yield* send({ tools: [], messages })).parts, [{ type: "text", text: summaryOf(["one"]) }])
+      expect((yield* send({ tools: [], messages })).parts).toMatchObject([{ type: "text", text: summaryOf(["one"]) }])
       yield* send({ messages })
       expect(model.requests).toMatchObject([{ kind: "compaction" }, { kind: "turn" }])
     }),

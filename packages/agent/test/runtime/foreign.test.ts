@@ -11,7 +11,8 @@ const textsFor = (...bodies: ReadonlyArray<object>) => {
   )
   const target = {
     transport: "direct",
-    features: { readsThinking: true, nativeCompaction: true },
+    recipient: "recipient",
+    features: { issuer: "claude", nativeCompaction: true },
     system: "",
     tools: [],
   }

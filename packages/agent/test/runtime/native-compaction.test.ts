@@ -51,7 +51,7 @@ it.scoped.each(["vertex", "bedrock", "openai"])(
 
 it.scoped.each([
   { transport: "bedrock", model: undefined, reason: "Amazon Bedrock" },
-  { transport: "openai", model: undefined, reason: "Chat completion" },
+  { transport: "openai", model: undefined, reason: "no native compaction" },
   { transport: "direct", model: "claude-sonnet-4-5", reason: "claude-sonnet-4-5 does not have" },
 ])(
   "refuses the native strategy on $transport $model with the reason, and auto is local there",

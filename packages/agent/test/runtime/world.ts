@@ -2,7 +2,7 @@ import type { ThreadProjection } from "@heddle/contracts"
 import type { Block, BuiltInHarness, ModelRequest } from "@heddle/testkit"
 
 export const ANTHROPIC = ["direct", "vertex", "bedrock"] as const
-export const TRANSPORTS = [...ANTHROPIC, "openai"] as const
+export const TRANSPORTS = [...ANTHROPIC, "openai", "responses"] as const
 
 export const fullAccess = { runtimeMode: "full-access" } as const
 

@@ -85,7 +85,7 @@ describe("thinking", () => {
   })
 
   it("leaves it all out for a model that cannot read it", () => {
-    expect(sent(turn("one"), target({ readsThinking: false }))).toEqual([])
+    expect(sent(turn("one"), target({ issuer: "another" }))).toEqual([])
   })
 
   it("never sends altered thinking, and objects only in the tool loop in progress", () => {

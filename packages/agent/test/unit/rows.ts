@@ -50,9 +50,10 @@ export const rows = (...drafts: ReadonlyArray<Draft>): ReadonlyArray<Row> =>
 
 export const target = (features: Partial<Target["features"]> = {}, system = "system"): Target => ({
   transport: "direct",
+  recipient: "recipient",
   system,
   tools: [],
-  features: { usable: true, nativeCompaction: true, readsThinking: true, bindsThinking: true, ...features },
+  features: { usable: true, nativeCompaction: true, issuer: "claude", bindsThinking: true, ...features },
 })
 
 /** A text that is estimated at this many tokens. */

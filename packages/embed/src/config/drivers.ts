@@ -172,7 +172,12 @@ export const drivers = [
     },
   ),
   driver(
-    Schema.Struct({ driver: Schema.Literal("openai"), ...modelApi, apiKeyEnv: Schema.optional(Variable) }),
+    Schema.Struct({
+      driver: Schema.Literal("openai"),
+      ...modelApi,
+      apiKeyEnv: Schema.optional(Variable),
+      api: Schema.optional(Schema.Literal("responses", "chat")),
+    }),
     async (instanceId, settings, defaults) => {
       const { openaiApi } = await import("@heddle/agent/openai")
       return builtInAgent(

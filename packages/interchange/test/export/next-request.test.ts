@@ -125,7 +125,7 @@ const drive = async (transport: string, seed: string) => {
   expect(await exportsOf((await opened({ data })).heddle).snapshot(threadId)).toEqual(configured)
 }
 
-describe.each(["direct", "openai"])("a snapshot on the %s transport", (transport) => {
+describe.each(["direct", "openai", "responses"])("a snapshot on the %s transport", (transport) => {
   it.each(SEEDS)(
     "equals the history in each request, with HEDDLE_SEEDS=%s",
     (seed) => drive(transport, seed),

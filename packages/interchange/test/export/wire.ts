@@ -21,11 +21,12 @@ const fromClaude = (role, block) => {
   }
 }
 
-const fromChat = ({ role, content, tool_calls = [], tool_call_id }) => {
+const fromChat = ({ role, content, tool_calls = [], tool_call_id, reasoning_content }) => {
   if (role === "system") return []
   if (role === "tool") return [["result", tool_call_id, content]]
   const parts = typeof content === "string" ? [{ text: content }] : (content ?? [])
   return [
+    ...(reasoning_content === undefined ? [] : [["thinking", reasoning_content, null]]),
     ...parts.map(({ text, image_url }) => {
       if (image_url === undefined) return [role, text]
       const [, mimeType, data] = /^data:(.*);base64,(.*)$/.exec(image_url.url)
@@ -35,10 +36,27 @@ const fromChat = ({ role, content, tool_calls = [], tool_call_id }) => {
   ]
 }
 
-export const blocksSent = ({ transport, body }) =>
-  transport === "openai"
+const fromResponses = (item) => {
+  switch (item.type) {
+    case "reasoning":
+      return [["thinking", item.summary[0]?.text ?? "", item.encrypted_content]]
+    case "function_call":
+      return [["call", item.call_id, item.name, JSON.parse(item.arguments)]]
+    case "function_call_output":
+      return [["result", item.call_id, item.output]]
+    default: {
+      const content = item.content.map(({ text, image_url: url }) => ({ text, image_url: url && { url } }))
+      return fromChat({ role: item.role, content })
+    }
+  }
+}
+
+export const blocksSent = ({ transport, body }) => {
+  if (transport === "responses") return body.input.flatMap(fromResponses)
+  return transport === "openai"
     ? body.messages.flatMap(fromChat)
     : body.messages.flatMap(({ role, content }) => content.map((block) => fromClaude(role, block)))
+}
 
 export const blocksOfSnapshot = ({ messages }, transport) =>
   messages.flatMap(({ role, content }) =>
@@ -61,7 +79,7 @@ export const blocksOfSnapshot = ({ messages }, transport) =>
             typeof block.input === "string" ? { INVALID_JSON: block.input } : block.input,
           ]
         case "tool_result":
-          return ["result", block.callId, block.output, ...(transport === "openai" ? [] : [block.isError])]
+          return ["result", block.callId, block.output, ...(transport === "direct" ? [block.isError] : [])]
         default:
           return [block.type, block.block]
       }

@@ -8,7 +8,8 @@ import * as Effect from "effect/Effect"
 import * as FiberRef from "effect/FiberRef"
 import * as LogLevel from "effect/LogLevel"
 import type * as Scope from "effect/Scope"
-import { modelApiDialects, modelEndpoints } from "../model/api/index.ts"
+import { type ChatVendor, modelApiDialects, modelEndpoints } from "../model/api/index.ts"
+import type { Fault } from "../model/dialect.ts"
 import { directedByPrompt, type ModelReply, type Script } from "../model/script.ts"
 import { type ModelOptions, type ScriptedModel, scriptedModel } from "../model/server.ts"
 import { scratchFolder } from "../scratch.ts"
@@ -16,12 +17,18 @@ import { type Harness, startHarness } from "./harness.ts"
 
 export interface BuiltInOptions extends Pick<AgentOptions, "tools" | "compaction" | "maxRetries">, ModelOptions {
   /** The instance that threads start on. Each transport is an instance of its own name. */
-  readonly on?: TransportName
+  readonly on?: TransportName | "responses" | ChatVendor
+  /** Other servers of the Chat API, each as an instance of its own name. */
+  readonly vendors?: ReadonlyArray<ChatVendor>
+  /** The key of the instance `responses`. */
+  readonly apiKey?: () => Promise<string>
   readonly model?: string
   readonly models?: Readonly<Record<string, ModelOverride>>
   readonly script?: Script
-  /** Whether the test sends prompts that the scripted model finds too long. Any other rejection fails it. */
+  /** Whether the test sends prompts that the scripted model finds too long. */
   readonly overflows?: boolean
+  /** What else the test expects the scripted model to reject. Any other rejection fails it. */
+  readonly rejections?: ReadonlyArray<Fault["reason"]>
 }
 
 export interface BuiltInHarness extends Harness {
@@ -30,15 +37,19 @@ export interface BuiltInHarness extends Harness {
   readonly replies: (...replies: ReadonlyArray<ModelReply>) => void
 }
 
-const apisAt = (url: string): ReadonlyArray<ModelApi> => {
-  const { direct, vertex, bedrock, openai, env } = modelEndpoints(url)
-  return [
-    ...[direct, vertex, bedrock].map((endpoint) => anthropicApi({ ...endpoint, env })),
-    openaiApi({ ...openai, env }),
-  ]
+const apisAt = (url: string, { vendors = [], apiKey }: BuiltInOptions): Record<string, ModelApi> => {
+  const { direct, vertex, bedrock, openai, responses, env } = modelEndpoints(url)
+  return {
+    direct: anthropicApi({ ...direct, env }),
+    vertex: anthropicApi({ ...vertex, env }),
+    bedrock: anthropicApi({ ...bedrock, env }),
+    openai: openaiApi({ ...openai, env }),
+    responses: openaiApi({ ...responses, env, apiKey }),
+    ...Object.fromEntries(vendors.map((name) => [name, openaiApi({ baseUrl: `${url}/${name}/v1`, env })])),
+  }
 }
 
-/** The engine with the built-in agent on all four transports, and `echo`, against one scripted model. */
+/** The engine with the built-in agent on every transport and API, and `echo`, against one scripted model. */
 export const withBuiltInAgent = (options: BuiltInOptions = {}): Effect.Effect<BuiltInHarness, never, Scope.Scope> =>
   Effect.gen(function* () {
     const {
@@ -54,7 +65,8 @@ export const withBuiltInAgent = (options: BuiltInOptions = {}): Effect.Effect<Bu
     const model = yield* scriptedModel(modelApiDialects, (request) => queued.shift() ?? script(request), options)
     yield* Effect.addFinalizer(() =>
       Effect.sync(() => {
-        const unexpected = model.rejected.filter(({ reason }) => !(options.overflows && reason === "too_long"))
+        const expected = [...(options.rejections ?? []), ...(options.overflows ? ["too_long"] : [])]
+        const unexpected = model.rejected.filter(({ reason }) => !expected.includes(reason))
         deepStrictEqual(
           unexpected.map(({ message }) => message),
           [],
@@ -63,9 +75,9 @@ export const withBuiltInAgent = (options: BuiltInOptions = {}): Effect.Effect<Bu
     )
 
     const providers = Effect.sync(() => {
-      const agents = apisAt(model.url).map((api) =>
+      const agents = Object.entries(apisAt(model.url, options)).map(([instanceId, api]) =>
         agentProvider({
-          instanceId: api.transport,
+          instanceId,
           driver: api.transport === "openai" ? "openai" : "anthropic",
           api,
           catalogue: makeCatalogue(api, options.models),

@@ -29,7 +29,7 @@ export type Block =
   | { readonly type: "question"; readonly question: string; readonly options: ReadonlyArray<string> }
   /** Calls any tool. A string is sent as the raw text of the arguments, valid or not. */
   | { readonly type: "tool_call"; readonly name: string; readonly input: object | string; readonly id?: string }
-  /** Thinking that comes encrypted. Only `modelApiDialects` have it, and only for Claude. */
+  /** Thinking that comes encrypted. Only `modelApiDialects` have it, and not on the Chat API. */
   | { readonly type: "redacted_reasoning" }
 
 /** `input` excludes both cache counts. A count that is left out is zero. */
@@ -51,7 +51,7 @@ export interface Answer {
   readonly blocks: ReadonlyArray<Block>
   readonly usage: Usage
   /** By default `tool_use` after a call, and otherwise `end`. */
-  readonly stop?: "end" | "tool_use" | "max_tokens" | "refusal" | "context_full"
+  readonly stop?: "end" | "tool_use" | "max_tokens" | "refusal" | "context_full" | "paused" | "unknown"
   /** The model that serves the request, if not the one asked for. */
   readonly model?: string
   /** Anthropic's `usage.iterations`. */
@@ -95,9 +95,14 @@ export interface Fault {
     | "misplaced_compaction"
     | "altered_compaction"
     | "too_long"
+    | "image"
+    | "tool_schema"
+    | "flagged"
   readonly message: string
   /** The vendor's own code for it. */
   readonly code?: string
+  /** 400 by default. */
+  readonly status?: number
 }
 
 export interface WireRequest {
@@ -116,7 +121,7 @@ export interface Rules {
 
 /** One vendor's wire format. */
 export interface Dialect {
-  readonly transport: "direct" | "vertex" | "bedrock" | "openai" | "gemini"
+  readonly transport: "direct" | "vertex" | "bedrock" | "openai" | "responses" | "gemini"
   /** The path, without its query, that takes a model request. */
   readonly path: string | RegExp
   readonly parse: (body: unknown, headers: IncomingHttpHeaders, path: string) => ModelCall

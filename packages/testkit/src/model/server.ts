@@ -104,7 +104,7 @@ export const scriptedModel = (
         return
       }
       const { headers } = incoming
-      const body: unknown = JSON.parse(raw)
+      const body: unknown = incoming.method === "GET" ? null : JSON.parse(raw)
       const wire = { body, headers, path }
       const aside = dialect.answerAside?.(wire)
       if (aside !== undefined) {

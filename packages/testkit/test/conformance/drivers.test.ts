@@ -21,6 +21,7 @@ const builtIn = (driver, makeApi, transport) => ({
 const subjects = {
   "the built-in agent on anthropic": builtIn("anthropic", anthropicApi, "direct"),
   "the built-in agent on openai": builtIn("openai", openaiApi, "openai"),
+  "the built-in agent on the Responses API": builtIn("openai", openaiApi, "responses"),
   echo: { create: () => echoProvider, callsModel: false },
   "a stateless definition": { create: stateless },
   "a definition with sessions": { create: withSessions },

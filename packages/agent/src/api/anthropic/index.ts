@@ -1,8 +1,10 @@
 import * as Effect from "effect/Effect"
 import { exchange } from "../exchange.ts"
 import { rejected } from "../failure.ts"
-import type { ModelApi } from "../port.ts"
+import { CLAUDE, issuerAt } from "../issuer.ts"
+import { type ModelApi, ModelError } from "../port.ts"
 import { withoutAmbientHeaders } from "../sdk.ts"
+import { imagePointedAt } from "./messages.ts"
 import { traitsOf } from "./models.ts"
 import { objectionTo, requestParams } from "./request.ts"
 import { messagesReader } from "./stream.ts"
@@ -27,27 +29,41 @@ export const anthropicApi = (options: AnthropicOptions): ModelApi => {
     kept = null
   })
 
+  const send: ModelApi["send"] = (request, onEvent) =>
+    Effect.gen(function* () {
+      const traits = traitsOf(request.model, transport)
+      const objection = objectionTo(request, traits)
+      if (objection !== null) return yield* rejected(objection)
+
+      const secret = yield* credential.read
+      const params = requestParams(request, traits)
+      const headers = traits.apiVersion === null ? {} : { "anthropic-version": traits.apiVersion }
+      const open = async (signal: AbortSignal) =>
+        (await clientFor(secret)).beta.messages.create(params, { signal, headers })
+      return yield* exchange({ endpoint, secret, open, reader: messagesReader(request) }, onEvent).pipe(
+        Effect.catchAll((error) => {
+          const { refusal, message } = error
+          if (refusal === undefined) return error
+          // A model that takes no request ending in its own reply is asked to go on by an empty message.
+          if (request.resumes === true) return send({ ...request, resumes: false }, onEvent)
+          const image = imagePointedAt(refusal.words, params.messages)
+          return new ModelError({ ...error, message, refusal: { ...refusal, image } })
+        }),
+      )
+    }).pipe(Effect.tapError(({ kind }) => (kind === "unauthorized" ? dropClient : Effect.void)))
+
   return {
     transport,
     region,
     defaultModel,
     features: (model) => {
-      const { usable, nativeCompaction, readsThinking, bindsThinking } = traitsOf(model, transport)
-      return { usable, nativeCompaction, readsThinking, bindsThinking }
+      const { usable, nativeCompaction, bindsThinking, isClaude } = traitsOf(model, transport)
+      // Other vendors imitate this API, and sign their thinking in their own way.
+      const imitator = isClaude || transport !== "direct" ? undefined : options.baseUrl
+      const issuer = imitator === undefined ? CLAUDE : issuerAt("messages", imitator, model)
+      return { usable, nativeCompaction, issuer, bindsThinking }
     },
     missing: Effect.sync(credential.missing),
-    send: (request, onEvent) =>
-      Effect.gen(function* () {
-        const traits = traitsOf(request.model, transport)
-        const objection = objectionTo(request, traits)
-        if (objection !== null) return yield* rejected(objection)
-
-        const secret = yield* credential.read
-        const params = requestParams(request, traits)
-        const headers = traits.apiVersion === null ? {} : { "anthropic-version": traits.apiVersion }
-        const open = async (signal: AbortSignal) =>
-          (await clientFor(secret)).beta.messages.create(params, { signal, headers })
-        return yield* exchange({ endpoint, secret, open, reader: messagesReader(request) }, onEvent)
-      }).pipe(Effect.tapError(({ kind }) => (kind === "unauthorized" ? dropClient : Effect.void))),
+    send,
   }
 }

@@ -1,5 +1,8 @@
-import type { BetaContentBlockParam as Block } from "@anthropic-ai/sdk/resources/beta/messages/messages"
-import { isBlank, NO_CONTENT, sendableParts, type UserPart, wellFormed } from "../content.ts"
+import type {
+  BetaMessageParam,
+  BetaContentBlockParam as Block,
+} from "@anthropic-ai/sdk/resources/beta/messages/messages"
+import { isBlank, NO_CONTENT, resultText, sendableParts, type UserPart, wellFormed } from "../content.ts"
 import type { AssistantPart, Message, ToolResult } from "../port.ts"
 import { argumentsOf, plainName, withValidCalls } from "../toolCalls.ts"
 
@@ -26,11 +29,11 @@ const assistantBlocks = (part: AssistantPart): ReadonlyArray<Block> => {
   }
 }
 
-const resultBlock = ({ callId, output, isError }: ToolResult): Block => ({
+const resultBlock = (result: ToolResult): Block => ({
   type: "tool_result",
-  tool_use_id: callId,
-  content: isBlank(output) ? NO_CONTENT : wellFormed(output),
-  ...(isError && { is_error: true }),
+  tool_use_id: result.callId,
+  content: resultText(result),
+  ...(result.isError && { is_error: true }),
 })
 
 const turnOf = (message: Message): Turn => {
@@ -54,8 +57,8 @@ const emptyUserTurn = (): Turn => ({ role: "user", content: [{ type: "text", tex
 
 const isCompaction = (turn: Turn | undefined): boolean => turn?.content[0]?.type === "compaction"
 
-/** Turns that alternate, beginning with the user's or a compaction block. A reply can only follow the user's. */
-export const turnsOf = (messages: ReadonlyArray<Message>, wants: "reply" | "compaction"): Array<Turn> => {
+/** Turns that alternate, beginning with the user's or a compaction block. A new reply can only follow the user's. */
+export const turnsOf = (messages: ReadonlyArray<Message>, wantsNewReply: boolean): Array<Turn> => {
   const turns: Array<Turn> = []
   for (const turn of withValidCalls(messages, (id) => plainName(id, 64)).map(turnOf)) {
     const last = turns.at(-1)
@@ -63,8 +66,18 @@ export const turnsOf = (messages: ReadonlyArray<Message>, wants: "reply" | "comp
     else if (turn.content.length > 0) turns.push(turn)
   }
   if (turns[0]?.role !== "user" && !isCompaction(turns[0])) turns.unshift(emptyUserTurn())
-  if (turns.at(-1)?.role !== "user" && wants === "reply") turns.push(emptyUserTurn())
+  if (turns.at(-1)?.role !== "user" && wantsNewReply) turns.push(emptyUserTurn())
   return turns
+}
+
+/** Which of a request's images a complaint such as `messages.4.content.1.image…` is about, counted from 0. */
+export const imagePointedAt = (words: string, turns: ReadonlyArray<BetaMessageParam>): number | undefined => {
+  const [, turn, block] = /messages\.(\d+)\.content\.(\d+)\.image/.exec(words) ?? []
+  const blocksOf = (content: BetaMessageParam["content"] = []): ReadonlyArray<{ readonly type: string }> =>
+    typeof content === "string" ? [] : content
+  const pointed = blocksOf(turns[Number(turn)]?.content)[Number(block)]
+  const images = turns.flatMap(({ content }) => blocksOf(content)).filter(({ type }) => type === "image")
+  return pointed?.type === "image" ? images.indexOf(pointed) : undefined
 }
 
 export const CACHED = { cache_control: { type: "ephemeral" } } as const

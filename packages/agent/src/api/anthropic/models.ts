@@ -6,7 +6,9 @@ export const EFFORTS = ["low", "medium", "high", "xhigh", "max"] as const
 export type Effort = (typeof EFFORTS)[number]
 
 /** What decides the form of a request to a model on a transport. */
-export interface ModelTraits extends ModelFeatures {
+export interface ModelTraits extends Omit<ModelFeatures, "issuer"> {
+  /** Its id names one of Anthropic's models. */
+  readonly isClaude: boolean
   readonly adaptiveThinking: boolean
   /** Its thinking comes back empty unless a summary is asked for. */
   readonly hidesThinking: boolean
@@ -56,8 +58,7 @@ export const traitsOf = (model: string, transport: AnthropicTransport): ModelTra
   return {
     usable: onBedrock && family === "mythos" && version === 500 ? MANTLE_ONLY : true,
     nativeCompaction: nativeCompaction(),
-    // The server drops what a model cannot read.
-    readsThinking: true,
+    isClaude: known !== null,
     // An alias or a Bedrock application profile may stand for a model that binds.
     bindsThinking: binds || known === null,
     adaptiveThinking: version >= 406,

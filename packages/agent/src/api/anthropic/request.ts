@@ -37,7 +37,7 @@ const thinkingOf = ({ hidesThinking, dropsThinking }: ModelTraits): BetaThinking
 export const requestParams = (request: ModelRequest, traits: ModelTraits): MessageCreateParamsStreaming => {
   const { system, tools, compaction } = request
   const cached = request.oneOff !== true
-  const turns = turnsOf(request.messages, compaction === undefined ? "reply" : "compaction")
+  const turns = turnsOf(request.messages, compaction === undefined && request.resumes !== true)
   const effort = effortOf(request.effort, traits)
   const instructions = compaction?.instructions ?? ""
   const betas = [...(traits.dropsThinking ? [BINDING_BETA] : []), ...(usesCompaction(request) ? [COMPACTION_BETA] : [])]

@@ -132,7 +132,11 @@ const STOPS = new Map<string | null, StopReason>([
   ["refusal", "refusal"],
   ["model_context_window_exceeded", "context_full"],
   ["compaction", "compaction"],
+  ["pause_turn", "paused"],
 ])
+
+/** Some gateways give no reason at all. */
+const NORMAL_STOPS = [null, "end_turn", "stop_sequence", "tool_use"]
 
 const finishPart = ({ part, json }: Draft, cutOff: boolean): AssistantPart => {
   if (part.type !== "tool_call") return part
@@ -143,13 +147,15 @@ const finishPart = ({ part, json }: Draft, cutOff: boolean): AssistantPart => {
 
 const finish = (state: State, request: ModelRequest): ModelResponse | null => {
   if (!state.stopped) return null
-  const unusual = STOPS.get(state.stopReason)
+  const { stopReason } = state
+  const unusual = NORMAL_STOPS.includes(stopReason) ? undefined : (STOPS.get(stopReason) ?? "unknown")
   const parts = state.drafts.map((draft) => finishPart(draft, unusual !== undefined && draft === state.drafts.at(-1)))
   const { reply } = billOf(state.model, state.usage)
   return {
     model: reply?.model ?? state.model,
     parts,
     stop: unusual ?? (parts.some(({ type }) => type === "tool_call") ? "tool_use" : "end"),
+    ...(unusual === "unknown" && { unknownStop: String(stopReason) }),
     contextTokens: (request.compaction === undefined && reply?.usage.total) || null,
     compaction: unusual === "compaction" ? state.compaction : null,
   }

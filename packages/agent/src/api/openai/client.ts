@@ -18,8 +18,9 @@ const loadClient = async () => {
 let loaded: ReturnType<typeof loadClient> | undefined
 
 /** Loads the SDK and opens a stream. Every option that the SDK would otherwise take from the process is given. */
-export const openChat = async (
+export const openStream = async (
   options: ConnectionOptions & { readonly baseUrl: string; readonly apiKey: string | null },
+  path: string,
   body: Blob,
   signal: AbortSignal,
 ): Promise<AsyncIterable<unknown>> => {
@@ -40,6 +41,6 @@ export const openChat = async (
   const headers = { "content-type": "application/json", ...(options.apiKey === null && { authorization: null }) }
   // Another `fetch` may read a blob's own store, or take over its chunks. So it gets a plain copy.
   const sent = options.fetch === undefined ? body : body.slice()
-  const request = withoutAmbientHeaders(client).post("/chat/completions", { body: sent, headers, signal, stream: true })
+  const request = withoutAmbientHeaders(client).post(path, { body: sent, headers, signal, stream: true })
   return chunksOf(await request.asResponse())
 }

@@ -1,10 +1,7 @@
 import { hasProperty } from "effect/Predicate"
 import { createParser } from "eventsource-parser"
 import { replyGuard } from "../boundedFetch.ts"
-
-/** An error in mid-stream, in the shape that the SDK gives to its own. */
-const streamError = (error: unknown, { headers }: Response): Error =>
-  Object.assign(new Error(JSON.stringify(error)), { error, headers })
+import { streamError } from "../exchange.ts"
 
 /** The chunks of a streamed reply. The SDK's own reader passes each through four generators, and copies it twice. */
 export async function* chunksOf(response: Response): AsyncGenerator<unknown> {
@@ -24,7 +21,7 @@ export async function* chunksOf(response: Response): AsyncGenerator<unknown> {
       ended ||= data.startsWith("[DONE]")
       if (ended) break
       const chunk: unknown = JSON.parse(data)
-      if (hasProperty(chunk, "error") && chunk.error) throw streamError(chunk.error, response)
+      if (hasProperty(chunk, "error") && chunk.error) throw streamError(chunk.error, response.headers)
       yield chunk
     }
   }

@@ -7,31 +7,43 @@ import { conversationOf } from "./speech.ts"
 import { countTokens } from "./tokens.ts"
 
 const Part = Schema.Struct({ type: Schema.String, text: Schema.optional(Schema.String) })
-const Call = Schema.Struct({
-  id: Schema.String,
-  function: Schema.Struct({ name: Schema.String, arguments: Schema.String }),
-})
-const Message = Schema.Struct({
-  role: Schema.Literal("system", "developer", "user", "assistant", "tool"),
-  content: Schema.optional(Schema.NullOr(Schema.Union(Schema.String, Schema.Array(Part)))),
-  tool_calls: Schema.optional(Schema.Array(Call)),
-  tool_call_id: Schema.optional(Schema.String),
-})
+const OtherFields = Schema.Record({ key: Schema.String, value: Schema.Unknown })
+const Call = Schema.Struct(
+  {
+    id: Schema.String,
+    function: Schema.Struct({ name: Schema.String, arguments: Schema.String }),
+  },
+  OtherFields,
+)
+const Tool = Schema.Struct({ function: Schema.Struct({ name: Schema.String }, OtherFields) }, OtherFields)
+const Message = Schema.Struct(
+  {
+    role: Schema.Literal("system", "developer", "user", "assistant", "tool"),
+    content: Schema.optional(Schema.NullOr(Schema.Union(Schema.String, Schema.Array(Part)))),
+    tool_calls: Schema.optional(Schema.Array(Call)),
+    tool_call_id: Schema.optional(Schema.String),
+  },
+  OtherFields,
+)
 type Message = typeof Message.Type
+
+export type { Message as ChatMessage }
 
 export const readChat = Schema.decodeUnknownSync(
   Schema.Struct({
     model: Schema.String,
     messages: Schema.Array(Message),
-    tools: Schema.optional(Schema.Array(Schema.Unknown)),
+    tools: Schema.optional(Schema.Array(Tool)),
+    max_tokens: Schema.optional(Schema.Number),
+    reasoning_effort: Schema.optional(Schema.String),
     stream_options: Schema.optional(Schema.Struct({ include_usage: Schema.Boolean })),
     compaction: Schema.optional(Schema.Unknown),
     thinking: Schema.optional(Schema.Unknown),
   }),
 )
-type ChatRequest = ReturnType<typeof readChat>
+export type ChatRequest = ReturnType<typeof readChat>
 
-const partsOf = ({ content }: Message): ReadonlyArray<typeof Part.Type> =>
+export const partsOf = ({ content }: Message): ReadonlyArray<typeof Part.Type> =>
   typeof content === "string" ? [{ type: "text", text: content }] : (content ?? [])
 const textsOf = (message: Message): ReadonlyArray<string> => partsOf(message).flatMap(({ text }) => text ?? [])
 const callsOf = ({ tool_calls = [] }: Message) => tool_calls
@@ -76,13 +88,29 @@ const pairing = (messages: ReadonlyArray<Message>): Fault | undefined => {
 
 const parseJson = Schema.decodeOption(Schema.parseJson())
 
+export const hasAlternatives = (schema: unknown): boolean =>
+  isRecord(schema) && ["anyOf", "oneOf", "allOf"].some((keyword) => keyword in schema)
+
+export const openaiSchemaFault = (
+  functions: ReadonlyArray<{ readonly name: string; readonly parameters?: unknown }>,
+): Fault | undefined => {
+  const name = functions.find(({ parameters }) => hasAlternatives(parameters))?.name
+  const message = `Invalid schema for function '${name}': schema must have type 'object' and not have 'oneOf'/'anyOf'/'allOf'/'enum'/'not' at the top level.`
+  return name === undefined ? undefined : { reason: "tool_schema", message, code: "invalid_function_parameters" }
+}
+
 /** OpenAI's checks, and those of the stricter servers that imitate it. */
-export const chatFault = ({ messages, tools, compaction, thinking }: ChatRequest): Fault | undefined => {
+export const chatFault = (request: ChatRequest, partTypes: ReadonlyArray<string> = []): Fault | undefined => {
+  const { model, messages, tools, compaction, thinking } = request
+  if (/^gpt-(5\.6|6)/.test(model) && tools !== undefined && request.reasoning_effort !== "none") {
+    const message = `Function tools with reasoning_effort are not supported for ${model} in /v1/chat/completions. To use function tools, use /v1/responses or set reasoning_effort to 'none'.`
+    return { reason: "unsupported_field", message }
+  }
   if (compaction !== undefined || thinking !== undefined || tools?.length === 0) {
     const field = tools?.length === 0 ? "tools" : thinking === undefined ? "compaction" : "thinking"
     return { reason: "unsupported_field", message: `Invalid parameter: '${field}'.`, code: "unknown_parameter" }
   }
-  const foreign = messages.flatMap(partsOf).find(({ type }) => type !== "text" && type !== "image_url")
+  const foreign = messages.flatMap(partsOf).find(({ type }) => !["text", "image_url", ...partTypes].includes(type))
   if (foreign !== undefined) {
     const message = `Invalid value: '${foreign.type}'. Supported values are: 'text' and 'image_url'.`
     return { reason: "signed_block", message, code: "invalid_value" }
@@ -99,5 +127,5 @@ export const chatFault = ({ messages, tools, compaction, thinking }: ChatRequest
   if (calls.some((call) => !Option.exists(parseJson(call.function.arguments), isRecord))) {
     return { reason: "invalid_arguments", message: "invalid tool call arguments" }
   }
-  return pairing(messages)
+  return openaiSchemaFault((tools ?? []).map((tool) => tool.function)) ?? pairing(messages)
 }

@@ -1,5 +1,6 @@
 import { isRecord } from "effect/Predicate"
 import type { Dialect, Fault } from "../dialect.ts"
+import { hasAlternatives } from "./chatRequest.ts"
 import { allBlocks, type ClaudeRequest, type ContentBlock, isThinking, type Turn } from "./claudeRequest.ts"
 import { pairingFault, type Round } from "./pairing.ts"
 import { compactionDamage, reviewThinking } from "./signatures.ts"
@@ -126,7 +127,42 @@ const thinking: Rule = (request) =>
     ? { reason: "misplaced_thinking", message: "The final block in an assistant message cannot be `thinking`." }
     : reviewThinking(request).fault
 
-const RULES = [modelFields, binding, compaction, emptiness, calls, pairing, roles, cacheMarks, thinking]
+const schemas: Rule = ({ tools }) => {
+  const at = tools.findIndex(({ input_schema }) => hasAlternatives(input_schema))
+  const message = `tools.${at}.custom.input_schema: input_schema does not support oneOf, allOf, or anyOf at the top level`
+  return at >= 0 && { reason: "tool_schema", message }
+}
+
+/** The longer side of a PNG, from its header. */
+const pixelsOf = ({ source }: ContentBlock): number => {
+  const data = isRecord(source) ? String(source.data) : ""
+  const header = Buffer.from(data.startsWith("iVBORw0KGgo") ? data.slice(0, 32) : "", "base64")
+  return header.length < 24 ? 0 : Math.max(header.readUInt32BE(16), header.readUInt32BE(20))
+}
+
+const images: Rule = ({ turns }) => {
+  const all = turns.flatMap(({ blocks }, turn) =>
+    blocks.flatMap((block, at) => (block.type === "image" ? [{ block, path: `messages.${turn}.content.${at}` }] : [])),
+  )
+  const [limit, kind] = all.length > 20 ? [2000, " for many-image requests"] : [8000, ""]
+  const large = all.find(({ block }) => pixelsOf(block) > limit)
+  const message = `${large?.path}.image.source.base64.data: At least one of the image dimensions exceed max allowed size${kind}: ${limit} pixels`
+  return large !== undefined && { reason: "image", message }
+}
+
+const RULES = [
+  schemas,
+  images,
+  modelFields,
+  binding,
+  compaction,
+  emptiness,
+  calls,
+  pairing,
+  roles,
+  cacheMarks,
+  thinking,
+]
 
 export const faultIn = (request: ClaudeRequest, transport: Dialect["transport"]): Fault | undefined => {
   for (const rule of RULES) {

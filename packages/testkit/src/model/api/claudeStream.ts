@@ -62,6 +62,8 @@ const STOP_REASONS: Record<NonNullable<Answer["stop"]>, string> = {
   max_tokens: "max_tokens",
   refusal: "refusal",
   context_full: "model_context_window_exceeded",
+  paused: "pause_turn",
+  unknown: "something_new",
 }
 
 /** A response names its model without the prefixes and suffixes of the clouds. */

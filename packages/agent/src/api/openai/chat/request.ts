@@ -1,19 +1,25 @@
+import type { JsonObject } from "@heddle/contracts"
 import type {
   ChatCompletionContentPart,
-  ChatCompletionContentPartText,
   ChatCompletionCreateParamsStreaming,
   ChatCompletionMessageParam,
 } from "openai/resources/chat/completions"
-import { remembered } from "../../remembered.ts"
-import { isBlank, NO_CONTENT, sendableParts, type UserPart, wellFormed } from "../content.ts"
-import { bodyEncoder } from "../encoding.ts"
-import type { AssistantPart, Message, ModelRequest } from "../port.ts"
-import { argumentsOf, plainName, withValidCalls } from "../toolCalls.ts"
+import { remembered } from "../../../remembered.ts"
+import { isBlank, resultText, sendableParts, type UserPart, wellFormed } from "../../content.ts"
+import { bodyEncoder } from "../../encoding.ts"
+import type { AssistantPart, Message, ModelRequest } from "../../port.ts"
+import { argumentsOf, plainName, withValidCalls } from "../../toolCalls.ts"
+import { dataUrlOf, isOpenaiItself } from "../protocol.ts"
+import type { Quirks } from "../quirks.ts"
+import { shortId, withFillers } from "./fillers.ts"
+import { chatReplayOf } from "./replay.ts"
 
 /** Each server has its own levels of effort, so the SDK's list of OpenAI's does not bind. */
 type ChatFields = Omit<ChatCompletionCreateParamsStreaming, "reasoning_effort" | "messages"> & {
   readonly reasoning_effort?: string
 }
+
+type ContentPiece = ChatCompletionContentPart | { readonly type: "thinking"; readonly thinking: ReadonlyArray<object> }
 
 const rememberedJoin = remembered<Message>()
 
@@ -46,22 +52,37 @@ const isSent = (part: AssistantPart): boolean =>
   part.type === "tool_call" || (part.type === "text" && !isBlank(part.text))
 
 /** A plain string where one will do, which is all that some servers take. */
-const contentOf = <Part extends ChatCompletionContentPart>(parts: Array<Part>): string | Array<Part> =>
+const contentOf = <Part extends ContentPiece>(parts: Array<Part>): string | Array<Part> =>
   parts.length === 1 && parts[0]?.type === "text" ? parts[0].text : parts
 
 const userPart = (part: UserPart): ChatCompletionContentPart =>
-  part.type === "text" ? part : { type: "image_url", image_url: { url: `data:${part.mimeType};base64,${part.base64}` } }
+  part.type === "text" ? part : { type: "image_url", image_url: { url: dataUrlOf(part) } }
+
+/** Mistral streams its thinking as a piece of the content, and takes it back as one. */
+const contentPieces = (part: AssistantPart): ReadonlyArray<ContentPiece> => {
+  if (part.type === "text") return isSent(part) ? [{ type: "text", text: wellFormed(part.text) }] : []
+  return part.type === "thinking" && chatReplayOf(part).field === "content"
+    ? [{ type: "thinking", thinking: [{ type: "text", text: wellFormed(part.text) }] }]
+    : []
+}
+
+/** The fields that the server added to the reply. */
+const returnedFields = (part: AssistantPart): JsonObject | undefined => {
+  const { field, message } = chatReplayOf(part)
+  const hasOwnField = part.type === "thinking" && field !== undefined && field !== "content"
+  return hasOwnField ? { ...message, [field]: wellFormed(part.text) } : message
+}
 
 const assistantMessage = (parts: ReadonlyArray<AssistantPart>): ChatCompletionMessageParam => {
-  const texts = parts
-    .filter((part) => part.type === "text")
-    .map(({ text }): ChatCompletionContentPartText => ({ type: "text", text: wellFormed(text) }))
+  const pieces = parts.flatMap(contentPieces)
   const calls = parts.filter((part) => part.type === "tool_call")
   return {
+    ...Object.assign({}, ...parts.map(returnedFields)),
     role: "assistant",
-    content: texts.length === 0 ? null : contentOf(texts),
+    content: pieces.length === 0 ? null : contentOf(pieces),
     ...(calls.length > 0 && {
       tool_calls: calls.map((call) => ({
+        ...chatReplayOf(call).call,
         id: call.id,
         type: "function",
         function: { name: call.name, arguments: JSON.stringify(argumentsOf(call)) },
@@ -75,32 +96,33 @@ const chatMessages = (message: Message): ReadonlyArray<ChatCompletionMessagePara
     case "user":
       return [{ role: "user", content: contentOf(sendableParts(message.parts).map(userPart)) }]
     case "assistant":
-      return [assistantMessage(message.parts.filter(isSent))]
+      return [assistantMessage(message.parts)]
     case "tool":
-      return message.results.map(({ callId, output }) => ({
+      return message.results.map((result) => ({
         role: "tool",
-        tool_call_id: callId,
-        content: isBlank(output) ? NO_CONTENT : wellFormed(output),
+        tool_call_id: result.callId,
+        content: resultText(result),
       }))
     case "compaction":
       return []
   }
 }
 
-const OPENAI_HOST = /^https:\/\/([\w-]+\.)*(api\.openai\.com|openai\.azure\.com)(\/|$)/
+const AZURE_HOST = /^https:\/\/([\w-]+\.)*openai\.azure\.com(\/|$)/
 const OPENAI_REASONING_MODEL = /(^|\/)(o\d|gpt-[5-9])/
 
 /** Whether OpenAI itself will read the request, as it does behind a gateway to one of its newer models. */
 const reachesOpenai = (baseUrl: string, model: string): boolean =>
-  OPENAI_HOST.test(baseUrl) || OPENAI_REASONING_MODEL.test(model)
+  isOpenaiItself(baseUrl) || AZURE_HOST.test(baseUrl) || OPENAI_REASONING_MODEL.test(model)
 
-const encodeBody = bodyEncoder(chatMessages)
+const encodeBody = bodyEncoder("messages", chatMessages)
 
-export const requestBody = (request: ModelRequest, baseUrl: string): Blob => {
+export const chatBody = (request: ModelRequest, baseUrl: string, quirks: Quirks): Blob => {
   const { model, system, tools, maxOutputTokens: limit, effort } = request
   const strict = reachesOpenai(baseUrl, model)
   // OpenAI bounds the length of an id. Other servers may need their own ids back as they gave them.
-  const messages = withValidCalls(request.messages, (id) => (strict ? plainName(id, 40) : id))
+  const spellId = (id: string): string => (strict ? plainName(id, 40) : id)
+  const messages = withValidCalls(request.messages, quirks.has("shortIds") ? shortId : spellId)
   const fields: ChatFields = {
     model,
     stream: true,
@@ -116,5 +138,5 @@ export const requestBody = (request: ModelRequest, baseUrl: string): Blob => {
     ...(effort !== null && { reasoning_effort: effort }),
   }
   const opening = isBlank(system) ? [] : [{ role: "system", content: wellFormed(system) }]
-  return encodeBody(fields, opening, joinNeighbours(messages))
+  return encodeBody(fields, opening, withFillers(joinNeighbours(messages), quirks))
 }
