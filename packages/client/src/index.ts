@@ -39,6 +39,7 @@ export {
   ThreadBusy,
   ThreadExists,
   ThreadNotFound,
+  TooLateToCancel,
   Unauthorized,
   UnknownError,
   WaitTimedOut,

@@ -39,6 +39,7 @@ export class NotAFork extends Schema.TaggedError<NotAFork>()("NotAFork", aboutTh
 export class CommandIdConflict extends Schema.TaggedError<CommandIdConflict>()("CommandIdConflict", aboutThread) {}
 export class RunNotFound extends Schema.TaggedError<RunNotFound>()("RunNotFound", aboutThread) {}
 export class RunNotEnded extends Schema.TaggedError<RunNotEnded>()("RunNotEnded", aboutThread) {}
+export class TooLateToCancel extends Schema.TaggedError<TooLateToCancel>()("TooLateToCancel", aboutThread) {}
 export class CheckpointNotFound extends Schema.TaggedError<CheckpointNotFound>()("CheckpointNotFound", aboutThread) {}
 export class RequestNotFound extends Schema.TaggedError<RequestNotFound>()("RequestNotFound", aboutThread) {}
 export class RequestClosed extends Schema.TaggedError<RequestClosed>()("RequestClosed", aboutThread) {}
@@ -110,6 +111,7 @@ export const KnownError = Schema.Union(
   CommandIdConflict,
   RunNotFound,
   RunNotEnded,
+  TooLateToCancel,
   CheckpointNotFound,
   RequestNotFound,
   RequestClosed,
@@ -171,6 +173,7 @@ export const httpStatusOf: { readonly [Tag in HeddleError["_tag"]]: number } = {
   NothingToCompact: 409,
   CommandIdConflict: 409,
   RunNotEnded: 409,
+  TooLateToCancel: 409,
   RequestClosed: 409,
   FilesNotRestorable: 409,
   SnapshotMissing: 409,

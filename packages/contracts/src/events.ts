@@ -145,6 +145,10 @@ export const DomainEvent = Schema.Union(
     ...origin,
   }),
   event("run.cancelled", { runId }),
+  /** The queued run's message is on its way to the active run's agent, and can no longer be called back. */
+  event("steer.sent", { runId, intoRunId: runId }),
+  /** The run will never start: a hook refused its message, and it has failed. */
+  event("steer.blocked", { runId, error: RunError }),
   /** The run will never start: the active one took its message in, as the item that is added next. */
   event("run.steered", { runId, intoRunId: runId }),
   /** The run joins the tree and becomes the head. A turn's queued message becomes its item 0. */
@@ -189,8 +193,11 @@ export const DomainEvent = Schema.Union(
   event("item.added", { runId, itemId: Schema.String, status: ItemStatus, body: ItemBody }),
   /** `body` holds the fields that differ from those of `item.added`. */
   event("item.finished", { runId, itemId: Schema.String, status: ItemStatus, body: JsonObject }),
+  /** A hook refused the prompt that held this item of the active run. */
+  event("item.blocked", { runId, itemId: Schema.String }),
 
-  event("request.opened", { runId, requestId: Schema.String, ask: Ask }),
+  /** A `routine` request is one that auto-accept-edits would let through. */
+  event("request.opened", { runId, requestId: Schema.String, ask: Ask, routine: optional(Schema.Boolean) }),
   event("request.resolved", { runId, requestId: Schema.String, response: Reply }),
   event("request.expired", { runId, requestId: Schema.String }),
 

@@ -35,6 +35,7 @@ export {
   ThreadBusy,
   ThreadExists,
   ThreadNotFound,
+  TooLateToCancel,
   WaitTimedOut,
   WorkspaceFailed,
 } from "@heddle/contracts"

@@ -19,6 +19,8 @@ const tell = ({ type, data }: KnownEvent): string => {
       return data.message?.text ?? data.kind
     case "run.ended":
       return data.error?.message ?? data.outcome
+    case "steer.blocked":
+      return data.error.message
     case "usage.recorded":
       return `${formatCount(data.usage.total)} tokens`
     case "item.added":

@@ -1,5 +1,6 @@
 import type { EventOf, Head, KnownEvent } from "@heddle/contracts"
 import { blankSettings } from "./commands/settings.ts"
+import { modesOf, setsModes } from "./runs/modes.ts"
 import { unpaused } from "./runs/pause.ts"
 import { addSpend, nothingSpent } from "./spend.ts"
 import { type ActiveRun, hasOpenRuns, placeInQueue, type ThreadState, visibleRowCount } from "./thread.ts"
@@ -109,12 +110,26 @@ const itemAdded = (
   }
 }
 
+const updated = (thread: ThreadState, { settings }: EventOf<"thread.updated">["data"]): ThreadState => {
+  const changed = { ...thread, settings: { ...thread.settings, ...settings } }
+  if (thread.active === null || !setsModes(settings)) return changed
+  return { ...changed, active: { sessionModes: modesOf(thread.settings), ...thread.active } }
+}
+
+const dequeued = (thread: ThreadState, runId: string): ThreadState =>
+  withoutIdlePause({ ...thread, queue: thread.queue.filter((run) => run.runId !== runId) })
+
+const steerSettled = (thread: ThreadState, runId: string): ThreadState =>
+  thread.active?.sentSteers === undefined
+    ? thread
+    : { ...thread, active: { ...thread.active, sentSteers: thread.active.sentSteers.filter((id) => id !== runId) } }
+
 const apply = (thread: ThreadState, event: KnownEvent): ThreadState => {
   switch (event.type) {
     case "thread.created":
       throw new Error(`Thread ${thread.id} is created a second time at event ${event.sequence}`)
     case "thread.updated":
-      return { ...thread, settings: { ...thread.settings, ...event.data.settings } }
+      return updated(thread, event.data)
     case "thread.archived":
       return { ...thread, archived: true }
     case "thread.unarchived":
@@ -132,16 +147,25 @@ const apply = (thread: ThreadState, event: KnownEvent): ThreadState => {
       }
     }
     case "run.cancelled":
+      return dequeued(thread, event.data.runId)
+    case "steer.sent":
+      return changeRun(thread, event.data.intoRunId, ({ sentSteers = [] }) => ({
+        sentSteers: [...sentSteers, event.data.runId],
+      }))
     case "run.steered":
-      return withoutIdlePause({ ...thread, queue: thread.queue.filter((run) => run.runId !== event.data.runId) })
+    case "steer.blocked":
+      return steerSettled(dequeued(thread, event.data.runId), event.data.runId)
     case "run.started":
       return runStarted(thread, event.data)
     case "thread.imported":
       return imported(thread, event.data)
     case "run.imported":
     case "run.baselined":
-    case "run.attached":
       return thread
+    case "run.attached": {
+      const { sessionModes, ...active } = activeRunOf(thread, event.data.runId).run
+      return sessionModes === undefined ? thread : { ...thread, active }
+    }
     case "run.interrupt_requested":
       return changeRun(thread, event.data.runId, () => ({ interruptRequested: true }))
     case "run.over_budget": {
@@ -167,13 +191,19 @@ const apply = (thread: ThreadState, event: KnownEvent): ThreadState => {
       return changeRun(thread, event.data.runId, (run) => ({
         openItems: run.openItems.filter((item) => item.itemId !== event.data.itemId),
       }))
+    case "item.blocked": {
+      const { rollbackNote: note } = thread
+      return note?.toldInRunId === event.data.runId
+        ? { ...thread, rollbackNote: { ...note, toldInRunId: null } }
+        : thread
+    }
 
     case "request.opened": {
-      const { requestId, ask } = event.data
+      const { requestId, ask, routine } = event.data
       const questionIds = ask.kind === "question" ? (ask.questions ?? []).map((question) => question.id) : null
       return changeRun(thread, event.data.runId, (run) => ({
         requestCount: run.requestCount + 1,
-        pendingRequests: [...run.pendingRequests, { requestId, questionIds }],
+        pendingRequests: [...run.pendingRequests, { requestId, questionIds, ...(routine && { routine }) }],
       }))
     }
     case "request.resolved":

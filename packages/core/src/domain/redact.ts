@@ -74,6 +74,9 @@ export const redact = (event: DomainEvent, needs: Needs): DomainEvent => {
     case "item.finished":
       return needs.conversation(data.runId) ? event : { type, data: { ...data, body: {} } }
 
+    case "steer.blocked":
+      return { type, data: { ...data, error: { _tag: data.error._tag, message: "" } } }
+
     case "request.opened":
       return { type, data: { ...data, ask: { kind: data.ask.kind } } }
     case "request.resolved":
@@ -97,6 +100,8 @@ export const redact = (event: DomainEvent, needs: Needs): DomainEvent => {
     case "thread.deleted":
     case "run.cancelled":
     case "run.steered":
+    case "steer.sent":
+    case "item.blocked":
     case "run.started":
     case "run.attached":
     case "run.interrupt_requested":

@@ -10,6 +10,7 @@ import type {
   RunKind,
   ThreadSettings,
 } from "@heddle/contracts"
+import type { Modes } from "./runs/modes.ts"
 import { type Spend, usdOf } from "./spend.ts"
 
 /**
@@ -77,6 +78,10 @@ export interface ActiveRun extends QueuedRun {
   readonly requestCount: number
   readonly pendingRequests: ReadonlyArray<PendingRequest>
   readonly interruptRequested: boolean
+  /** The steers that its agent was sent, and has neither taken in nor refused. */
+  readonly sentSteers?: ReadonlyArray<string>
+  /** What its session was opened with, once the thread's modes have been set since. */
+  readonly sessionModes?: Modes
   readonly overBudget?: OverBudget
   readonly spend: Spend
 }
@@ -100,6 +105,7 @@ export interface PendingRequest {
   readonly requestId: string
   /** Null for an approval. */
   readonly questionIds: ReadonlyArray<string> | null
+  readonly routine?: boolean
 }
 
 export interface OpenRestore {

@@ -50,6 +50,7 @@ import { type ProviderSource, Registry } from "./Registry.ts"
 import { recover } from "./recovery.ts"
 import { Runner } from "./runs/Runner.ts"
 import { Sessions } from "./runs/Sessions.ts"
+import { SecretAnswers } from "./SecretAnswers.ts"
 import { SessionRemover } from "./SessionRemover.ts"
 import { type Deadlines, defaultDeadlines, type McpDefinition, Settings } from "./Settings.ts"
 import { localShellFeed, ShellFeed } from "./ShellFeed.ts"
@@ -87,7 +88,17 @@ export interface EngineOptions {
 }
 
 type Services =
-  Database | Journal | Feed | ShellFeed | Registry | Settings | Occupancy | Sessions | SessionRemover | Snapshots
+  | Database
+  | Journal
+  | Feed
+  | ShellFeed
+  | Registry
+  | Settings
+  | Occupancy
+  | SecretAnswers
+  | Sessions
+  | SessionRemover
+  | Snapshots
 
 /** Shutting down takes every permit, and so waits for the commands that hold one. */
 const COMMAND_PERMITS = 2 ** 30
@@ -108,6 +119,7 @@ const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: Engine
       Registry,
       Settings,
       Occupancy,
+      SecretAnswers,
       Sessions,
       SessionRemover,
       Snapshots,
@@ -202,7 +214,7 @@ export const engineLayer = (options: EngineOptions): Layer.Layer<Heddle | Regist
     Layer.provideMerge(Registry.Default(options.providers)),
     Layer.provide([Journal.Default, Sessions.Default, Checkpoints.Default]),
     Layer.provide(options.shellFeed ?? localShellFeed),
-    Layer.provide([Feed.Default, settings, Layer.provide(guardedSnapshots, snapshots)]),
+    Layer.provide([Feed.Default, SecretAnswers.Default, settings, Layer.provide(guardedSnapshots, snapshots)]),
     Layer.provide((options.workspaces ?? localWorkspaces)({ data, shared })),
     Layer.provide([store, options.sharing === undefined ? Layer.empty : Layer.succeed(Fence, options.sharing.fence)]),
     Layer.provide(boundaryAt(foldersIn(shared))),

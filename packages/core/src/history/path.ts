@@ -10,7 +10,10 @@ const ROWS_PER_PAGE = 200
 
 export type Path = Pick<History, "read" | "prompt">
 
-/** The path from the root to a run, as models get it: what a view shows, without subagents' work. */
+/** A subagent's work was never in its thread's context, and what a hook has blocked must never be in any. */
+export const isForModels = (item: Item): boolean => !("parentItemId" in item) && item.status !== "blocked"
+
+/** The path from the root to a run, as models get it. */
 export const pathTo = (read: Transaction, tipRunId: string | null, asOf = (run: RunItems): RunItems => run): Path => ({
   read: (span) =>
     Effect.map(read(readPath(tipRunId, span)), (path) =>
@@ -19,7 +22,7 @@ export const pathTo = (read: Transaction, tipRunId: string | null, asOf = (run: 
         .flatMap(({ run, rows }) =>
           rows
             .map((row) => ({ position: row.position, item: itemOf(run, row, () => undefined) }))
-            .filter(({ item }) => !("parentItemId" in item)),
+            .filter(({ item }) => isForModels(item)),
         ),
     ),
   prompt: (message) => promptOf(read, message),

@@ -2,6 +2,7 @@ import type { Item } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type { ThreadState } from "../domain/thread.ts"
 import { assistantText } from "../history/messages.ts"
+import { isForModels } from "../history/path.ts"
 import { itemOf, type Span } from "../projection/items.ts"
 import type { Query } from "../store/Database.ts"
 import { readPath } from "../store/tree.ts"
@@ -16,8 +17,7 @@ const ACTION_BUDGET = 2_000
 const ROWS_PER_PAGE = 200
 
 const lineOf = (item: Item): string | null => {
-  // A subagent's work was never in the fork's own context.
-  if ("parentItemId" in item) return null
+  if (!isForModels(item)) return null
   if (item.type === "user_message") {
     const attached = item.attachments.map(({ name }) => `\n[attachment left out: ${name}]`)
     return fitted("user", item.text + attached.join(""), MESSAGE_BUDGET)

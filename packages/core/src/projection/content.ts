@@ -9,6 +9,7 @@ const contentFields: { readonly [Type in DomainEvent["type"]]?: ReadonlyArray<st
   "run.queued": ["message", "compaction"],
   "run.baselined": ["worktreePath", "folder", "alongside"],
   "run.ended": ["error", "files", "folder", "alongside"],
+  "steer.blocked": ["error"],
   "item.added": ["body"],
   "item.finished": ["body"],
   "request.opened": ["ask"],

@@ -50,9 +50,10 @@ export const itemsAsOf = (thread: Pick<ThreadState, "id" | "sequence">, { run, r
   ),
 })
 
+export const ordinalOfItem = (itemId: string): number => Number(itemId.slice(itemId.lastIndexOf(":") + 1))
+
 /** Where one of the run's items stands in any view that holds it. */
-export const positionOfItem = (run: RunPlace, itemId: string): number =>
-  firstItemPosition(run) + Number(itemId.slice(itemId.lastIndexOf(":") + 1))
+export const positionOfItem = (run: RunPlace, itemId: string): number => firstItemPosition(run) + ordinalOfItem(itemId)
 
 const marker = (position: number, sourceThreadId: string, targetThreadId: string): VisibleItem => ({
   position,

@@ -2,6 +2,7 @@ import type { EventOf, KnownEvent } from "@heddle/contracts"
 import { activeRunOf, evolve } from "../domain/evolve.ts"
 import { type ThreadState, trailingMarkerOf } from "../domain/thread.ts"
 import { filesOverwritten, overlapsBegun, overlapsEnded, saveDropped } from "./files.ts"
+import { ordinalOfItem } from "./items.ts"
 import { storedSpend } from "./runs.ts"
 import { type Change, type ItemRow, type RunRow, type ThreadRow, toNullableJson } from "./tables.ts"
 
@@ -92,8 +93,13 @@ const changesOf = (before: ThreadState, event: KnownEvent, after: ThreadState): 
     case "run.steered": {
       const { runId, intoRunId } = event.data
       const steered = updateRun(runId, { outcome: "steered", steered_into: intoRunId, ended_at: event.at })
-      // A cancel that came too late has settled it already.
+      // In a log of format 1, a cancel that came too late may have settled it already.
       return before.queue.some((run) => run.runId === runId) ? [steered, settle(thread_id, runId)] : [steered]
+    }
+    case "steer.blocked": {
+      const { runId, error } = event.data
+      const failed = updateRun(runId, { outcome: "failed", error: toNullableJson(error), ended_at: event.at })
+      return [failed, settle(thread_id, runId)]
     }
     case "run.started":
       return runStarted(before, after, event.data.runId)
@@ -141,6 +147,13 @@ const changesOf = (before: ThreadState, event: KnownEvent, after: ThreadState): 
       const position = run.openItems.find((item) => item.itemId === itemId)?.position
       const row = { thread_id, run_ordinal: run.ordinal, position, status, finished_sequence: event.sequence }
       return [{ op: "update", table: "items", row }]
+    }
+    case "item.blocked": {
+      const { run, head } = activeRunOf(before, event.data.runId)
+      const position = head.rowCount - run.itemCount + ordinalOfItem(event.data.itemId)
+      return [
+        { op: "update", table: "items", row: { thread_id, run_ordinal: run.ordinal, position, status: "blocked" } },
+      ]
     }
 
     case "request.opened": {
@@ -209,6 +222,7 @@ const changesOf = (before: ThreadState, event: KnownEvent, after: ThreadState): 
     case "thread.imported":
     case "run.imported":
     case "run.interrupt_requested":
+    case "steer.sent":
     case "run.over_budget":
     case "queue.paused":
     case "queue.resumed":

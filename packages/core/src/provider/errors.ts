@@ -21,6 +21,8 @@ export class ContextWindowExceeded extends Data.TaggedError("ContextWindowExceed
 export class ModelNotUsable extends Data.TaggedError("ModelNotUsable")<Explained> {}
 export class CompactionFailed extends Data.TaggedError("CompactionFailed")<Explained> {}
 export class BudgetExceeded extends Data.TaggedError("BudgetExceeded")<Explained> {}
+/** A hook of the user's refused the prompt, and the model got none of it. `promptBlocked` words it. */
+export class PromptBlocked extends Data.TaggedError("PromptBlocked")<Explained> {}
 /** The request that the log gives would not be valid, so it was not sent. */
 export class InvalidContext extends Data.TaggedError("InvalidContext")<Explained> {}
 /** Any other failure of the agent program or of the model behind it. */
@@ -36,12 +38,18 @@ export type ProviderError =
   | ModelNotUsable
   | CompactionFailed
   | BudgetExceeded
+  | PromptBlocked
   | InvalidContext
   | ProviderFailed
   | StorageFailed
 
 /** The provider works, but cannot open this history this way. The engine then tries the next way. */
 export class HistoryUnavailable extends Data.TaggedError("HistoryUnavailable")<Explained> {}
+
+export const promptBlocked = (reason: string): PromptBlocked =>
+  new PromptBlocked({
+    message: `A hook blocked this message, and no model will be given it: ${reason.trim() || "it gave no reason."}`,
+  })
 
 export const budgetSpent = (usd: number): BudgetExceeded => new BudgetExceeded({ message: spentMessage(usd) })
 

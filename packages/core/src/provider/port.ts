@@ -77,7 +77,7 @@ export type Conversation = ReadonlyArray<Omit<SnapshotMessage, "id"> & { readonl
 /** The items on a thread's path. Their positions are those of the thread's view, and never change. */
 export interface History {
   readonly length: Effect.Effect<number, StorageFailed>
-  /** The items from `start` up to but not including `end`. Fork markers and subagents' items are not among them. */
+  /** The items from `start` up to but not including `end`. Fork markers, subagents' and blocked items are not among them. */
   readonly read: (span: {
     readonly start: number
     readonly end: number
@@ -228,15 +228,18 @@ export interface RunChannel {
   /**
    * Waits for the user. It gives the decision `cancel` when the run is to be interrupted, and
    * `interrupted` completes too. Interrupting the effect withdraws the request.
+   *
+   * The thread's modes answer first, as they are by then. auto-accept-edits accepts an edit of ordinary files in the
+   * folder, and a command that is known to have `onlyReads`, unless the request has a `reason` or wants `access`.
    */
-  readonly ask: (ask: Ask) => Effect.Effect<Reply>
+  readonly ask: (ask: Ask, known?: { readonly onlyReads: boolean }) => Effect.Effect<Reply>
   /** The thread's path, up to what this run has reported. */
   readonly history: History
   /** As it stands now, with what this run has reported. */
   readonly budget: Effect.Effect<Budget | null, StorageFailed>
   /** For a provider with `steering`: the oldest steer that waits, or null. Each is given once, and they land in order. */
   readonly takeSteer: Effect.Effect<Steer | null>
-  /** Completes once there is a steer to take. It may be cancelled before it is taken. */
+  /** Completes once there is a steer to take. It can be cancelled until it is taken. */
   readonly steerWaits: Effect.Effect<void>
   /** Completes when the run is to stop, which may be so from the start. */
   readonly interrupted: Effect.Effect<void>

@@ -8,7 +8,13 @@ import { Terminal } from "../terminal/Terminal.ts"
 /** Interrupts a run, even one whose start is still on its way. */
 export const interruptRun = (api: HeddleApi, threadId: string, started: Effect.Effect<string>) =>
   started.pipe(
-    Effect.flatMap((runId) => dispatch(api, { type: "run.interrupt", threadId, runId })),
+    Effect.flatMap((runId) => {
+      const cancel = dispatch(api, { type: "run.interrupt", threadId, runId })
+      // A steer that the agent has been sent goes only along with the run that it was sent into.
+      return Effect.catchTag(cancel, "TooLateToCancel", () =>
+        Effect.zipRight(dispatch(api, { type: "run.interrupt", threadId }), cancel),
+      )
+    }),
     Effect.timeout("2 seconds"),
     // The run has ended, or the connection or the store is failing, and the run's frames will show which.
     Effect.ignore,

@@ -36,6 +36,7 @@ const ofEvent = (event: KnownEvent, runId: string, items: ReadonlyMap<string, It
       return event.data.runId === runId ? [{ type: "steered", intoRunId: event.data.intoRunId }] : []
     case "run.ended":
     case "run.cancelled":
+    case "steer.blocked":
       return event.data.runId === runId ? [{ type: "ended" }] : []
     default:
       return []

@@ -1,4 +1,4 @@
-import { type InterruptRun, parseRunId, RunNotFound } from "@heddle/contracts"
+import { type InterruptRun, parseRunId, RunNotFound, TooLateToCancel } from "@heddle/contracts"
 import { accept, type Decision, type Events, reject } from "../decision.ts"
 import { paused } from "../runs/pause.ts"
 import type { ActiveRun, PendingRequest, ThreadState } from "../thread.ts"
@@ -27,12 +27,18 @@ export const decideInterrupt = (thread: ThreadState, command: InterruptRun): Dec
   }
 
   const runId = command.runId ?? thread.active?.runId
-  const cancelled = cancelRuns(thread.queue.filter((run) => command.cancelQueued === true || run.runId === runId))
+  const cancelled = thread.queue.filter((run) => command.cancelQueued === true || run.runId === runId)
   const active = thread.active
+  const sent = cancelled.find((run) => active?.sentSteers?.includes(run.runId))
+  if (sent !== undefined && active?.runId !== runId && active?.interruptRequested === false) {
+    const message = `runId: it is too late to cancel "${sent.runId}", since the agent has been sent its message. Stop the active run first.`
+    return reject(new TooLateToCancel({ threadId: thread.id, field: "runId", message }))
+  }
+
   const leavesRuns = active !== null || cancelled.length < thread.queue.length
   const pauses = command.pauseQueue === true && leavesRuns && thread.pause?.reason !== "interrupt"
   return accept(
-    ...cancelled,
+    ...cancelRuns(cancelled),
     ...(pauses ? paused({ reason: "interrupt" }) : []),
     ...(active !== null && active.runId === runId ? requestInterrupt(active) : []),
   )

@@ -1,11 +1,12 @@
 import { InvalidRequest, type ThreadSettings, type UpdateThread } from "@heddle/contracts"
 import { accept, busy, type Decision, type Events, reject } from "../decision.ts"
 import { stopIfSpent } from "../runs/budget.ts"
+import { followModes, setsModes } from "../runs/modes.ts"
 import { isBusy, type ThreadState } from "../thread.ts"
 import { clearedSettings, givenSettings } from "./settings.ts"
 
-/** New settings hold from the next run that starts. */
-export const decideUpdate = (thread: ThreadState, command: UpdateThread): Decision => {
+/** The modes and the budget hold at once, and other settings from the next run. `hasSession` is about the active run. */
+export const decideUpdate = (thread: ThreadState, command: UpdateThread, hasSession = true): Decision => {
   const { clear = [] } = command
   const contradiction = clear.find((name) => command[name] !== undefined)
   if (contradiction !== undefined) {
@@ -23,5 +24,8 @@ export const decideUpdate = (thread: ThreadState, command: UpdateThread): Decisi
   const givenUp: Events = movesFolder && thread.restore !== null ? [{ type: "restore.abandoned", data: {} }] : []
   const overBudget =
     command.budgetUsd === undefined ? [] : stopIfSpent({ ...thread, settings: { ...thread.settings, ...settings } })
-  return accept(...givenUp, { type: "thread.updated", data: { settings } }, ...overBudget)
+  // A run that is being stopped has no use for new modes.
+  const followsModes = hasSession && setsModes(settings) && overBudget.length === 0
+  const followed = followsModes ? followModes(thread, { ...thread.settings, ...settings }) : []
+  return accept(...givenUp, { type: "thread.updated", data: { settings } }, ...overBudget, ...followed)
 }

@@ -6,6 +6,7 @@ import { endWithinBudget } from "./budget.ts"
 import { pauseAfterRun } from "./pause.ts"
 import { addItems } from "./progress.ts"
 import { start } from "./queue.ts"
+import { mayHoldCancelledSteer } from "./steer.ts"
 
 export interface RunEnd {
   readonly ended: EventOf<"run.ended">["data"]
@@ -43,7 +44,10 @@ export const decideRunEnd = (thread: ThreadState, end: RunEnd): Events => {
     ...expireRequests(runId, run.pendingRequests),
     ...addItems(run, [...notes, ...failure]),
     ...failedTransfer,
-    { type: "run.ended", data: { ...ended, position: mayHaveCompactedUnseen ? null : ended.position } },
+    {
+      type: "run.ended",
+      data: { ...ended, position: mayHaveCompactedUnseen || mayHoldCancelledSteer(thread) ? null : ended.position },
+    },
     ...pause,
     ...(startNext && pause.length === 0 ? start(thread, thread.queue[0]) : []),
   ]

@@ -16,6 +16,7 @@ import type { Usage } from "../spend.ts"
 import type { ActiveRun, ThreadState } from "../thread.ts"
 import { consumeMerges, handoffOf, isPendingMerge, type OwedMerge, openTransfer, transferIdFor } from "../transfers.ts"
 import { stopAfterUsage } from "./budget.ts"
+import { type Modes, standingDecision, stopUnlessKept } from "./modes.ts"
 
 export interface Attachment {
   readonly worktreePath: string | null
@@ -33,6 +34,8 @@ export interface Attachment {
   /** The run consumes those of them that are still pending. */
   readonly merges?: ReadonlyArray<OwedMerge>
   readonly notes: ReadonlyArray<ItemBody>
+  /** What the session was opened with. The thread's may have changed meanwhile. */
+  readonly modes?: Modes
 }
 
 /** What the engine reports about a run between its start and its end. */
@@ -41,7 +44,7 @@ export type Progress =
   | { readonly type: "add_item"; readonly status: ItemStatus; readonly body: ItemBody }
   | { readonly type: "finish_item"; readonly itemId: string; readonly status: ItemStatus; readonly body: JsonObject }
   | { readonly type: "usage"; readonly report: Usage; readonly isLast?: boolean | undefined }
-  | { readonly type: "ask"; readonly ask: Ask }
+  | { readonly type: "ask"; readonly ask: Ask; readonly routine?: boolean }
   | { readonly type: "withdraw"; readonly requestId: string }
 
 export const addItems = (run: ActiveRun, bodies: ReadonlyArray<ItemBody>, status: ItemStatus = "completed"): Events =>
@@ -69,6 +72,8 @@ const attach = (thread: ThreadState, run: ActiveRun, attachment: Attachment): Ev
   const opened: Events = isNew
     ? [{ type: "provider_thread.opened", data: { providerThreadId, ...providerThread } }]
     : []
+  const items = [...merges.map(handoffOf), ...attachment.notes]
+  const attached = { ...run, itemCount: run.itemCount + items.length }
   return [
     {
       type: "run.baselined",
@@ -78,7 +83,8 @@ const attach = (thread: ThreadState, run: ActiveRun, attachment: Attachment): Ev
     ...consumeTransfer(thread, runId, attachment.transfer),
     ...consumeMerges(runId, merges),
     { type: "run.attached", data: { runId, providerThreadId } },
-    ...addItems(run, [...merges.map(handoffOf), ...attachment.notes]),
+    ...addItems(run, items),
+    ...stopUnlessKept(attached, attachment.modes ?? thread.settings, thread.settings),
   ]
 }
 
@@ -105,7 +111,12 @@ export const decideProgress = (thread: ThreadState, runId: string, progress: Pro
     case "ask": {
       if (run.interruptRequested) return []
       const requestId = `${runId}:request:${run.requestCount + 1}`
-      return [{ type: "request.opened", data: { runId, requestId, ask: progress.ask } }]
+      const { ask, routine } = progress
+      // A looser mode may have come while the request was on its way.
+      const decision = standingDecision(thread.settings, { ...ask, routine })
+      const opened = { type: "request.opened", data: { runId, requestId, ask, ...(routine && { routine }) } } as const
+      if (decision === null) return [opened]
+      return [opened, { type: "request.resolved", data: { runId, requestId, response: { decision } } }]
     }
     case "withdraw": {
       const { requestId } = progress

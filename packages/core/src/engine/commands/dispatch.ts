@@ -43,6 +43,7 @@ import { requireMcp, requireMcpServers } from "../mcp.ts"
 import { requireProvider } from "../providers.ts"
 import type { Registry } from "../Registry.ts"
 import type { Sessions } from "../runs/Sessions.ts"
+import type { SecretAnswers } from "../SecretAnswers.ts"
 import type { SessionRemover } from "../SessionRemover.ts"
 import type { Settings } from "../Settings.ts"
 import { acceptAttachments } from "./attachments.ts"
@@ -54,6 +55,7 @@ import { requireQueueRoom } from "./queueRoom.ts"
 import { settleRestore } from "./restore.ts"
 import { restoreFiles } from "./restoreFiles.ts"
 import { rollBack } from "./rollback.ts"
+import { setSecretsAside } from "./secretAnswers.ts"
 import { takesSteer } from "./steer.ts"
 import { updateThread } from "./update.ts"
 
@@ -144,7 +146,8 @@ const settledFor = (command: Command, thread: ThreadState) =>
         Effect.flatMap(Journal, ({ current }) => current(thread.id)),
       )
 
-type Services = Database | Feed | Journal | Occupancy | Sessions | SessionRemover | Snapshots | Registry | Settings
+type Services =
+  Database | Feed | Journal | Occupancy | SecretAnswers | Sessions | SessionRemover | Snapshots | Registry | Settings
 
 const carryOut = (
   stored: ThreadState | null,
@@ -192,12 +195,13 @@ const unlessStored =
     )
 
 /** Applies a command once. It writes to one thread, whose lock it holds from the receipt check to the commit. */
-export const dispatch = (command: Command): Effect.Effect<Receipt, HeddleError, Services> => {
-  const { commandId } = command
-  const threadId = targetOf(command)
-  const fingerprint = fingerprintOf(command)
+export const dispatch = (given: Command): Effect.Effect<Receipt, HeddleError, Services> => {
+  const { commandId } = given
+  const threadId = targetOf(given)
 
   const apply = Effect.gen(function* () {
+    const command = yield* setSecretsAside(given)
+    const fingerprint = fingerprintOf(command)
     const { read } = yield* Database
     const [earlier, stored] = yield* read(Effect.all([readReceipt(threadId, commandId), readThread(threadId)]))
     if (earlier?.fingerprint === fingerprint) {

@@ -4,6 +4,8 @@ import * as Effect from "effect/Effect"
 import { decideUpdate } from "../../domain/commands/update.ts"
 import type { Events } from "../../domain/decision.ts"
 import type { ThreadState } from "../../domain/thread.ts"
+import { Database } from "../../store/Database.ts"
+import { requireRun } from "../../store/tree.ts"
 import { copyFolderOf } from "../../workspace/folders.ts"
 import { Occupancy } from "../../workspace/Occupancy.ts"
 import type { Snapshots } from "../../workspace/Snapshots.ts"
@@ -26,16 +28,19 @@ const isHalfRestored = (thread: ThreadState, path: string): Effect.Effect<boolea
 export const updateThread = (
   thread: ThreadState,
   command: UpdateThread,
-): Effect.Effect<Events, HeddleError, Occupancy | Settings | Snapshots> =>
+): Effect.Effect<Events, HeddleError, Database | Occupancy | Settings | Snapshots> =>
   Effect.gen(function* () {
     const { worktreePath } = command
-    if (worktreePath === undefined) return yield* decideUpdate(thread, command)
+    const run = thread.active && (yield* (yield* Database).read(requireRun(thread.active.runId)))
+    const decide = (update: UpdateThread) =>
+      decideUpdate(thread, update, run !== null && run.provider_thread_id !== null)
+    if (worktreePath === undefined) return yield* decide(command)
     const { shared } = yield* Settings
     // The log knows the thread's own copy by the path at which it was made.
     if (thread.isolation !== null && worktreePath === copyFolderOf(shared, thread.isolation)) {
-      return yield* decideUpdate(thread, { ...command, worktreePath: thread.isolation.worktreePath })
+      return yield* decide({ ...command, worktreePath: thread.isolation.worktreePath })
     }
-    const events = yield* decideUpdate(thread, command)
+    const events = yield* decide(command)
     yield* relinkWorktrees(shared, Effect.succeed([worktreePath]))
     return (yield* isHalfRestored(thread, worktreePath))
       ? events.filter(({ type }) => type !== "restore.abandoned")

@@ -32,6 +32,8 @@ const contained: ReadonlySet<KnownEvent["type"]> = new Set([
   "run.queued",
   "run.cancelled",
   "run.steered",
+  "steer.sent",
+  "steer.blocked",
   "run.started",
   "run.baselined",
   "run.attached",
@@ -43,6 +45,7 @@ const contained: ReadonlySet<KnownEvent["type"]> = new Set([
   "queue.resumed",
   "item.added",
   "item.finished",
+  "item.blocked",
   "request.opened",
   "request.resolved",
   "request.expired",
@@ -80,7 +83,7 @@ export const changedRows = (
 
     const positions = (thread.active?.openItems ?? []).flatMap((open) => (inTail.has(open.itemId) ? [] : open.position))
     for (const event of events) {
-      if (event.type !== "item.finished" || inTail.has(event.data.itemId)) continue
+      if ((event.type !== "item.finished" && event.type !== "item.blocked") || inTail.has(event.data.itemId)) continue
       positions.push(positionOfItem(yield* requireRun(event.data.runId), event.data.itemId))
     }
     const ordinals = events.flatMap(({ data }) => ("runId" in data ? (parseRunId(data.runId)?.ordinal ?? []) : []))

@@ -13,6 +13,7 @@ import { Feed } from "../Feed.ts"
 import type { Journal } from "../Journal.ts"
 import { Monitor } from "../Monitor.ts"
 import type { Registry } from "../Registry.ts"
+import type { SecretAnswers } from "../SecretAnswers.ts"
 import { Settings } from "../Settings.ts"
 import { conclude } from "./conclude.ts"
 import { makeLine, type Ticket } from "./line.ts"
@@ -22,7 +23,7 @@ import { Sessions } from "./Sessions.ts"
 import { makeSignals, type Signals } from "./signals.ts"
 import { awaitTurn, needsProcess } from "./turn.ts"
 
-type Services = SetupServices | Journal | Feed | Registry | Sessions | Checkpoints
+type Services = SetupServices | Journal | Feed | Registry | SecretAnswers | Sessions | Checkpoints
 
 const shutDown: ItemBody = { type: "notice", code: "shut_down", text: "Heddle was shut down during this run." }
 

@@ -6,8 +6,9 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type { Events } from "../../domain/decision.ts"
+import { standingDecision } from "../../domain/runs/modes.ts"
 import { decideProgress, type Progress } from "../../domain/runs/progress.ts"
-import { budgetOf } from "../../domain/thread.ts"
+import { budgetOf, type ThreadState } from "../../domain/thread.ts"
 import { historyOf } from "../../history/reader.ts"
 import { ProviderStalled } from "../../provider/errors.ts"
 import type { ProviderItem, RunChannel } from "../../provider/port.ts"
@@ -15,12 +16,15 @@ import type { Blob } from "../../store/blobs.ts"
 import { Database } from "../../store/Database.ts"
 import type { PartialText } from "../../store/partials.ts"
 import type { RunWatch } from "../../workspace/authors/RunWatch.ts"
+import { folderOf } from "../../workspace/folders.ts"
 import { Feed } from "../Feed.ts"
 import { Journal } from "../Journal.ts"
 import type { Registry } from "../Registry.ts"
+import { SecretAnswers } from "../SecretAnswers.ts"
 import { Settings } from "../Settings.ts"
 import { changedFields, withBoundedOutput } from "./output.ts"
-import { concealing, concealingStream, knownSecrets } from "./secrets.ts"
+import { isRoutine } from "./routine.ts"
+import { concealing, concealingStream, knownSecrets, withAnswers } from "./secrets.ts"
 import type { Signals } from "./signals.ts"
 import { steersFor } from "./steers.ts"
 
@@ -49,13 +53,16 @@ const endedElsewhere = (): StorageFailed => new StorageFailed({ message: "Anothe
 
 /** Turns what a driver reports into events and deltas, until the scope closes. */
 export const openChannel = (
-  threadId: string,
+  thread: ThreadState,
   runId: string,
   signals: Signals,
   watch: RunWatch,
-): Effect.Effect<OpenChannel, never, Database | Journal | Feed | Registry | Settings | Scope.Scope> =>
+): Effect.Effect<OpenChannel, never, Database | Journal | Feed | Registry | SecretAnswers | Settings | Scope.Scope> =>
   Effect.gen(function* () {
+    const { id: threadId, rootThreadId } = thread
     const journal = yield* Journal
+    const secretAnswers = yield* SecretAnswers
+    const folder = folderOf((yield* Settings).shared, thread)
     const feed = yield* Feed
     const stallMs = Duration.toMillis((yield* Settings).deadlines.stall)
     const clock = yield* Clock.clockWith(Effect.succeed)
@@ -64,7 +71,7 @@ export const openChannel = (
     const openItems = new Map<string, { readonly itemId: string; readonly started: ProviderItem }>()
     const seenKeys = new Set<string>()
     const itemIds = new Map<string, string>()
-    const secrets = yield* knownSecrets
+    const secrets = withAnswers(yield* knownSecrets, () => secretAnswers.knownIn(rootThreadId))
     const conceal = concealing(secrets)
     const streams = new Map<string, (delta: string) => string>()
     const unsaved = new Map<string, PartialText>()
@@ -177,7 +184,7 @@ export const openChannel = (
       )
     }
 
-    const ask = (question: Ask): Effect.Effect<Reply> =>
+    const askUser = (question: Ask, routine: boolean): Effect.Effect<Reply> =>
       Effect.acquireUseRelease(
         Effect.suspend(() => {
           openAsks += 1
@@ -186,12 +193,14 @@ export const openChannel = (
           return watch
             .asking(1)
             .pipe(
-              Effect.zipRight(Effect.suspend(() => record({ type: "ask", ask: conceal(question) }))),
+              Effect.zipRight(Effect.suspend(() => record({ type: "ask", ask: conceal(question), routine }))),
               Effect.ensuring(inOrder.open),
             )
         }).pipe(Effect.map((opened) => (opened?.type === "request.opened" ? opened.data.requestId : null))),
         (requestId): Effect.Effect<Reply> =>
-          requestId === null ? Effect.succeed({ decision: "cancel" }) : signals.reply(requestId),
+          requestId === null
+            ? Effect.succeed({ decision: "cancel" })
+            : Effect.map(signals.reply(requestId), (reply) => secretAnswers.reveal(requestId, reply)),
         (requestId, exit) =>
           whileOpen(() => {
             openAsks -= 1
@@ -202,6 +211,14 @@ export const openChannel = (
             )
           }),
       )
+
+    const ask: RunChannel["ask"] = (question, known) =>
+      Effect.gen(function* () {
+        const routine = yield* isRoutine(question, folder, known?.onlyReads === true)
+        const decision = standingDecision({ ...thread.settings, ...signals.newModes() }, { ...question, routine })
+        if (decision === null || closed || signals.isInterrupted()) return yield* askUser(question, routine)
+        return { decision }
+      })
 
     const savePartials = Effect.suspend(() => {
       const partials = [...unsaved.values()]

@@ -3,13 +3,15 @@ import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
+import * as Schedule from "effect/Schedule"
+import { decidePromptBlocked, type Enclosed } from "../../domain/runs/blocked.ts"
 import { decideProgress } from "../../domain/runs/progress.ts"
 import type { ActiveRun, ThreadState } from "../../domain/thread.ts"
 import { handoffOf } from "../../domain/transfers.ts"
 import { budgetsFor } from "../../history/budget.ts"
 import { promptOf } from "../../history/prompt.ts"
 import { summarise } from "../../history/summarise.ts"
-import { afterMerges, mergesFor, skipMergeRuns } from "../../merge/delivery.ts"
+import { afterMerges, mergesFor, reportOf, skipMergeRuns } from "../../merge/delivery.ts"
 import { type ProviderError, runErrorOf } from "../../provider/errors.ts"
 import type { Provider, ProviderSession, RunChannel, RunResult } from "../../provider/port.ts"
 import { Database } from "../../store/Database.ts"
@@ -28,6 +30,7 @@ import { Journal } from "../Journal.ts"
 import { Monitor } from "../Monitor.ts"
 import { requireMcp } from "../mcp.ts"
 import { Registry } from "../Registry.ts"
+import type { SecretAnswers } from "../SecretAnswers.ts"
 import { Settings } from "../Settings.ts"
 import { openChannel } from "./channel.ts"
 import type { Sessions } from "./Sessions.ts"
@@ -77,6 +80,25 @@ const instructionsIgnored = (provider: Provider): ItemBody => ({
   text: `Provider "${provider.instanceId}" takes no instructions for a compaction, so it used its own.`,
 })
 
+/**
+ * Puts a blocked prompt on record at once, and insists: unmarked, it would reach a model as history. The session may have
+ * kept it, so the run gets no position.
+ */
+const recordingBlock =
+  (journal: Journal, threadId: string, runId: string, enclosed: Enclosed) =>
+  (turn: ReturnType<ProviderSession["turn"]>): ReturnType<ProviderSession["turn"]> =>
+    turn.pipe(
+      Effect.flatMap((result) =>
+        result.outcome === "failed" && result.error._tag === "PromptBlocked" ? result.error : Effect.succeed(result),
+      ),
+      Effect.tapErrorTag("PromptBlocked", () =>
+        Effect.retry(
+          journal.record(threadId, (thread) => decidePromptBlocked(thread, runId, enclosed)),
+          Schedule.spaced("1 second"),
+        ),
+      ),
+    )
+
 /** Gets a session ready and puts that on record. Until then the provider has been told nothing. */
 const attach = (thread: ThreadState, run: ActiveRun, signals: Signals, channel: RunChannel, watch: RunWatch) =>
   Effect.gen(function* () {
@@ -104,9 +126,17 @@ const attach = (thread: ThreadState, run: ActiveRun, signals: Signals, channel: 
     const identity = (yield* identityOf(thread)).folder
     const { reportsCalls = false } = provider.capabilities
     const takeBaseline = yield* (yield* Checkpoints).before(thread.id, run.runId, folder, reportsCalls)
+    // The run may have waited for its turn, or for its setup.
+    const settings = { ...thread.settings, ...signals.newModes() }
     const opening = Effect.all(
       [
-        openSession(thread, { ...run, parentRunId }, provider, { path: folder, inode: identity?.inode }, purpose),
+        openSession(
+          { ...thread, settings },
+          { ...run, parentRunId },
+          provider,
+          { path: folder, inode: identity?.inode },
+          purpose,
+        ),
         takeBaseline,
       ],
       { concurrency: 2 },
@@ -125,7 +155,8 @@ const attach = (thread: ThreadState, run: ActiveRun, signals: Signals, channel: 
       instructions !== null && !summarises && !provider.capabilities.compactionInstructions
         ? [instructionsIgnored(provider)]
         : []
-    const { events } = yield* (yield* Journal).record(thread.id, (current) =>
+    const journal = yield* Journal
+    const { events } = yield* journal.record(thread.id, (current) =>
       decideProgress(current, run.runId, {
         type: "attach",
         worktreePath: thread.settings.worktreePath,
@@ -135,20 +166,36 @@ const attach = (thread: ThreadState, run: ActiveRun, signals: Signals, channel: 
         providerThread,
         transfer,
         merges,
+        modes: settings,
         notes: [...leftAlone, ...notes, ...baseline.notes, ...ignored],
       }),
     )
-    // Another runner has ended the run.
-    if (events.length === 0) return null
-    const added = events.flatMap((event) => (event.type === "item.added" ? event.data.body : []))
+    // Another runner has ended the run, or a mode was set meanwhile that the session would not keep.
+    if (events.length === 0 || events.some(({ type }) => type === "run.interrupt_requested")) return null
+    const added = events.flatMap((event) => (event.type === "item.added" ? event.data : []))
+    const reports = added.filter(({ body }) => reportOf(body).length > 0)
+    const enclosed = {
+      itemIds: reports.map(({ itemId }) => itemId),
+      merges: merges.filter(({ sourceThreadId }) =>
+        reports.some(({ body }) => "mergedFrom" in body && body.mergedFrom === sourceThreadId),
+      ),
+    }
     const compact = () =>
       summarises ? summarise(session.turn, instructions, channel) : session.compact(instructions, channel, strategy)
     yield* watch.prompted
     return (): ReturnType<ProviderSession["turn"]> =>
       Effect.zipRight(
         missed.length === 0 ? Effect.void : session.seed(missed),
-        prompt === null ? compact() : session.turn(afterMerges(added, prompt), channel),
-      )
+        prompt === null
+          ? compact()
+          : session.turn(
+              afterMerges(
+                reports.map(({ body }) => body),
+                prompt,
+              ),
+              channel,
+            ),
+      ).pipe(recordingBlock(journal, thread.id, run.runId, enclosed))
   })
 
 const explain = (cause: Cause.Cause<Failure>, signals: Signals): Effect.Effect<Performed> => {
@@ -165,12 +212,16 @@ export const perform = (
   thread: ThreadState,
   run: ActiveRun,
   signals: Signals,
-): Effect.Effect<Performed, never, SetupServices | Journal | Feed | Registry | Sessions | Checkpoints> =>
+): Effect.Effect<
+  Performed,
+  never,
+  SetupServices | Journal | Feed | Registry | SecretAnswers | Sessions | Checkpoints
+> =>
   Effect.gen(function* () {
     const { deadlines } = yield* Settings
     const { span } = yield* Monitor
     const watch = yield* (yield* Checkpoints).watch(thread.id, run.runId)
-    const { channel, broken, intact } = yield* openChannel(thread.id, run.runId, signals, watch)
+    const { channel, broken, intact } = yield* openChannel(thread, run.runId, signals, watch)
     const work = Effect.gen(function* () {
       const operate = yield* span("run.open")(attach(thread, run, signals, channel, watch))
       return operate === null ? cutOff() : yield* performedOf(yield* span("run.provider")(Effect.disconnect(operate())))

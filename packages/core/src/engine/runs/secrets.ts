@@ -1,9 +1,9 @@
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import { Registry } from "../Registry.ts"
+import { HIDDEN } from "../SecretAnswers.ts"
 import { Settings } from "../Settings.ts"
 
-const HIDDEN = "[secret]"
 /** Most words could begin some secret, so a stream is held back only once more than this much of one has come. */
 const HARMLESS_START = 3
 
@@ -21,6 +21,9 @@ const spell = (secret: string): ReadonlyArray<string> => [
   encodeURIComponent(Buffer.from(secret).toString()),
 ]
 
+const longestFirst = (spellings: ReadonlyArray<string>): ReadonlyArray<string> =>
+  [...new Set(spellings)].sort((a, b) => b.length - a.length)
+
 /** Those of the MCP servers, of the host, and of all providers: one's command may print another's key. */
 export const knownSecrets: Effect.Effect<Spellings, never, Settings | Registry> = Effect.gen(function* () {
   const settings = yield* Settings
@@ -36,10 +39,21 @@ export const knownSecrets: Effect.Effect<Spellings, never, Settings | Registry> 
     if (!fixed.some(isFresh) && !registry.someSecret(isFresh)) return spellings
     const fresh = [...fixed, ...registry.secrets()].filter(isFresh)
     for (const secret of fresh) seen.add(secret)
-    spellings = [...new Set([...spellings, ...fresh.flatMap(spell)])].sort((a, b) => b.length - a.length)
+    spellings = longestFirst([...spellings, ...fresh.flatMap(spell)])
     return spellings
   }
 })
+
+/** Adds the answers that a user has given, as far as there are any by then. */
+export const withAnswers =
+  (spellings: Spellings, answers: () => ReadonlyArray<string> | undefined): Spellings =>
+  () => {
+    const given = answers()
+    return given === undefined ? spellings() : longestFirst([...spellings(), ...given.flatMap(spell)])
+  }
+
+/** What these hold at the top of an item, a request or an error is Heddle's own, even if it spells a secret. */
+const STRUCTURAL = new Set(["type", "kind", "trigger", "strategy", "inputIntent", "parentItemId", "_tag"])
 
 const hide = (secrets: ReadonlyArray<string>, text: string): string =>
   secrets.reduce((rest, secret) => rest.replaceAll(secret, HIDDEN), text)
@@ -50,7 +64,11 @@ export const concealing =
   (value) => {
     const secrets = spellings()
     if (secrets.length === 0) return value
-    return JSON.parse(JSON.stringify(value, (_key, part) => (Predicate.isString(part) ? hide(secrets, part) : part)))
+    return JSON.parse(
+      JSON.stringify(value, function (this: unknown, key, part) {
+        return Predicate.isString(part) && !(this === value && STRUCTURAL.has(key)) ? hide(secrets, part) : part
+      }),
+    )
   }
 
 export const concealer: Effect.Effect<Conceal, never, Settings | Registry> = Effect.map(knownSecrets, concealing)

@@ -2,13 +2,17 @@ import type { KnownEvent, Reply } from "@heddle/contracts"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as FiberId from "effect/FiberId"
+import * as Struct from "effect/Struct"
+import type { Modes } from "../../domain/runs/modes.ts"
 import type { QueuedRun } from "../../domain/thread.ts"
 
-/** What has been committed for an active run from outside: interrupts, steers, and the answers to its requests. */
+/** What has been committed for an active run from outside: interrupts, modes, steers, and the answers to its requests. */
 export interface Signals {
   readonly interrupted: Effect.Effect<void>
   readonly isInterrupted: () => boolean
   readonly interrupt: () => void
+  /** The modes that have been set since the run started. */
+  readonly newModes: () => Partial<Modes>
   /** Also gives an answer that was committed before the call. */
   readonly reply: (requestId: string) => Effect.Effect<Reply>
   readonly observe: (event: KnownEvent) => void
@@ -26,6 +30,7 @@ export const makeSignals = (): Signals => {
   let untaken: ReadonlyArray<QueuedRun> = []
   let lastTaken = 0
   let isInterrupted = false
+  let newModes: Partial<Modes> = {}
 
   const offer = (steers: ReadonlyArray<QueuedRun>): void => {
     untaken = isInterrupted ? [] : steers.filter(({ ordinal }) => ordinal > lastTaken)
@@ -49,6 +54,7 @@ export const makeSignals = (): Signals => {
     interrupted: interrupted.await,
     isInterrupted: () => isInterrupted,
     interrupt,
+    newModes: () => newModes,
     offer,
     takeSteer: () => {
       const [steer] = untaken
@@ -63,6 +69,8 @@ export const makeSignals = (): Signals => {
       ),
     observe: (event) => {
       if (event.type === "run.interrupt_requested") interrupt()
+      if (event.type === "thread.updated")
+        newModes = { ...newModes, ...Struct.pick(event.data.settings, "runtimeMode", "interactionMode") }
       if (event.type === "request.resolved")
         Deferred.unsafeDone(replyTo(event.data.requestId), Effect.succeed(event.data.response))
     },

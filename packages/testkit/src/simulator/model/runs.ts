@@ -84,14 +84,21 @@ const progress = (thread: Thread, run: Run, event: KnownEvent): void => {
   ensure(!run.rows.some(({ text }) => text.includes(LIE)), "1: stray frames are ignored", event)
 }
 
+const LEFT_QUEUE_AS = { "run.cancelled": "cancelled", "run.steered": "steered", "steer.blocked": "failed" } as const
+
 export const followRun = (thread: Thread, event: KnownEvent, command: Command | undefined): void => {
   if (event.type === "run.queued") enqueue(thread, event, command)
   else if (event.type === "run.started") start(thread, event.data.runId)
-  else if (event.type === "run.cancelled" || event.type === "run.steered") {
+  else if (event.type === "steer.sent") {
+    ensure(
+      thread.queue.some(({ id }) => id === event.data.runId),
+      "7: a cancelled steer is not sent",
+      event,
+    )
+  } else if (event.type === "run.cancelled" || event.type === "run.steered" || event.type === "steer.blocked") {
     const run = thread.runs.find(({ id }) => id === event.data.runId)
-    // A steer that the model already had overtakes its cancellation.
-    ensure(run?.status === "queued" || run?.status === "cancelled", "2: a message is used once", event)
-    run.status = event.type === "run.steered" ? "steered" : "cancelled"
+    ensure(run?.status === "queued", "2: a message is used once", event)
+    run.status = LEFT_QUEUE_AS[event.type]
     run.steeredInto = event.type === "run.steered" ? thread.active : null
     thread.queue = thread.queue.filter((queued) => queued !== run)
   } else if ("runId" in event.data && event.type !== "run.imported") {
