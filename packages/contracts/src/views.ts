@@ -221,6 +221,8 @@ export const ProviderInfo = Schema.Struct({
   available: Schema.Boolean,
   version: optional(Schema.String),
   models: Schema.Array(Schema.Struct({ id: Schema.String, name: optional(Schema.String) })),
+  /** What its requests are billed to, where there is a choice, such as "your Claude Max login". */
+  billing: optional(Schema.String),
   reason: optional(Schema.String),
   remedy: optional(Schema.String),
 }).annotations({ identifier: "ProviderInfo" })

@@ -111,6 +111,7 @@ export const Inbound = Schema.Union(
   frame("probed", {
     version: Schema.optional(Schema.String),
     loggedIn: Schema.Boolean,
+    billing: Schema.optional(Schema.String),
     models: Schema.Array(Schema.Struct({ id: Schema.String, name: Schema.String })),
   }),
   frame("opened", { sessionId: Schema.String }),

@@ -19,9 +19,9 @@ const probe = (transport: Transport): Effect.Effect<ProviderStatus> =>
     yield* link.send({ type: "probe" })
     const reply = yield* link.next
     if (reply.type !== "probed") return yield* unexpected(reply)
-    const { version, models, loggedIn } = reply
+    const { version, models, loggedIn, billing } = reply
     return loggedIn
-      ? { available: true, version, models }
+      ? { available: true, version, models, billing }
       : { available: false, version, models, reason: "Claude Code is not logged in.", remedy: LOGIN_REMEDY }
   }).pipe(
     Effect.scoped,

@@ -1,8 +1,6 @@
-import { mkdtemp, rm } from "node:fs/promises"
-import { tmpdir } from "node:os"
-import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import { Backend } from "../connection/Backend.ts"
+import { temporaryFolder } from "../connection/temporaryFolder.ts"
 import { commandLine } from "../render/text.ts"
 import { type CliCommand, command } from "../syntax/command.ts"
 import { print, Terminal } from "../terminal/Terminal.ts"
@@ -44,11 +42,6 @@ const TOUR: ReadonlyArray<readonly [narration: string, ...steps: ReadonlyArray<S
   ],
   ["All of it is one tree. The arrows show where each thread stands.", [tree, "main"]],
 ]
-
-const temporaryFolder = Effect.acquireRelease(
-  Effect.promise(() => mkdtemp(join(tmpdir(), "heddle-demo-"))),
-  (folder) => Effect.promise(() => rm(folder, { recursive: true, force: true })),
-)
 
 export const demo = command({ name: "demo", summary: "Take a tour in a temporary store, with no key" }, {}, () =>
   Effect.gen(function* () {

@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer"
 import * as Args from "@effect/cli/Args"
 import * as Options from "@effect/cli/Options"
 import * as Effect from "effect/Effect"
@@ -15,7 +16,15 @@ import { changedSelection, common, modelOptions, thread } from "./shared.ts"
 const messageOf = (words: ReadonlyArray<string>) =>
   Effect.gen(function* () {
     if (words.length > 0 && words.at(-1) !== "-") return words.join(" ")
-    const piped = (yield* (yield* Terminal).piped) ?? ""
+    const bytes = (yield* (yield* Terminal).piped) ?? Buffer.alloc(0)
+    // UTF-16 without a byte order mark can be valid UTF-8, with a null character for every other byte.
+    if (!isUtf8(bytes) || bytes.includes(0)) {
+      return yield* new UsageError({
+        message:
+          "Standard input is not UTF-8 text. Convert it, as with `iconv -t UTF-8`, or give the file with --attach.",
+      })
+    }
+    const piped = new TextDecoder().decode(bytes)
     return [words.slice(0, -1).join(" "), piped.trimEnd()].filter((part) => part !== "").join("\n\n")
   })
 

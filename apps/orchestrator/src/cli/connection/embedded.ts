@@ -15,8 +15,10 @@ const engineLogs = Logger.replace(
   process.env.HEDDLE_DEBUG ? Logger.withConsoleError(Logger.logfmtLogger) : Logger.none,
 )
 
+export const quietLogs = Layer.build(engineLogs)
+
 export const configuredProviders = (data: string, file: string | undefined) =>
-  Layer.build(engineLogs).pipe(Effect.zipRight(loadConfig({ file, data })), Effect.flatMap(providersOf))
+  quietLogs.pipe(Effect.zipRight(loadConfig({ file, data })), Effect.flatMap(providersOf))
 
 export const configuredMcpServers = (data: string, file: string | undefined) =>
   Effect.map(loadConfig({ file, data }), (config) => mcpServersOf(config))

@@ -10,10 +10,16 @@ const failed = (name: string) => (failure: Failure) =>
   Effect.succeed<SetupCheck>({ name, status: "error", detail: failure.message })
 
 const checkProvider = (
-  provider: Pick<ProviderInfo, "instanceId" | "available" | "version" | "reason" | "remedy">,
+  provider: Pick<ProviderInfo, "instanceId" | "available" | "version" | "billing" | "reason" | "remedy">,
 ): SetupCheck =>
   provider.available
-    ? { name: provider.instanceId, status: "ok", detail: provider.version ?? "Ready." }
+    ? {
+        name: provider.instanceId,
+        status: "ok",
+        detail: provider.billing
+          ? `${provider.version ?? "Ready"}, billed to ${provider.billing}`
+          : (provider.version ?? "Ready."),
+      }
     : { name: provider.instanceId, status: "warning", detail: provider.reason ?? "Not ready.", remedy: provider.remedy }
 
 /** A server is asked for its own providers, since its configuration and environment may differ from ours. */

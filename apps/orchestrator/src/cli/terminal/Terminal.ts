@@ -30,7 +30,7 @@ export class Terminal extends Context.Tag("heddle/cli/Terminal")<
     /** Null when nobody is there to answer. */
     readonly prompt: Prompt | null
     /** All of standard input, or null if that is a keyboard. */
-    readonly piped: Effect.Effect<string | null>
+    readonly piped: Effect.Effect<Buffer | null>
     readonly trap: Trap
   }
 >() {}

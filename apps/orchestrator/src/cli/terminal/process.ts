@@ -1,5 +1,5 @@
 import { createInterface } from "node:readline"
-import { text } from "node:stream/consumers"
+import { buffer } from "node:stream/consumers"
 import { isatty } from "node:tty"
 import * as Effect from "effect/Effect"
 import { lookOf } from "../render/look.ts"
@@ -59,7 +59,7 @@ export const processTerminal = (trap: Trap): Terminal["Type"] => {
     out: outputTo(process.stdout),
     err,
     prompt: isatty(0) && isatty(2) ? promptOn(err) : null,
-    piped: isatty(0) ? Effect.succeed(null) : Effect.promise(() => text(process.stdin)),
+    piped: isatty(0) ? Effect.succeed(null) : Effect.promise(() => buffer(process.stdin)),
     trap,
   }
 }

@@ -10,6 +10,7 @@ import type { History, Inbound, Launch, Outbound, PromptFrame } from "../frames.
 import { AgentMessage } from "../messages.ts"
 import { AgentProcess } from "./AgentProcess.ts"
 import { Approvals } from "./Approvals.ts"
+import { accountOf } from "./account.ts"
 import { binaryMissing, forkSession } from "./load.ts"
 import { connectServers } from "./mcp.ts"
 import { type ClaudeTransportOptions, configDirOf, probeOptions, sessionOptions } from "./options.ts"
@@ -44,9 +45,6 @@ const userMessage = ({ uuid, content, verbatim, query }: PromptFrame): Sdk.SDKUs
 /** Without this option, which the SDK's types leave out, a waiting message would start a turn of its own. */
 const interruptAll = (query: { interrupt(options: { cancelQueued: boolean }): Promise<unknown> }): Promise<unknown> =>
   query.interrupt({ cancelQueued: true })
-
-const loggedIn = ({ apiProvider = "firstParty", tokenSource, apiKeySource = "none" }: Sdk.AccountInfo): boolean =>
-  apiProvider !== "firstParty" || tokenSource !== "none" || apiKeySource !== "none"
 
 /** Carries out one connection's frames on one SDK query. */
 export class Bridge {
@@ -121,7 +119,7 @@ export class Bridge {
     this.#listener.emit({
       type: "probed",
       version,
-      loggedIn: loggedIn(account),
+      ...accountOf(account),
       models: models.map((model) => ({ id: model.value, name: model.displayName })),
     })
   }
