@@ -6,7 +6,7 @@ import { Attachment, FileChange, InputIntent, ItemBody, ItemStatus } from "./ite
 import { LeftAlone } from "./leftAlone.ts"
 import { Ask, Reply } from "./requests.ts"
 import { ModelSelection, ThreadSettings } from "./settings.ts"
-import { TokenUsage } from "./usage.ts"
+import { NativeContext, TokenUsage } from "./usage.ts"
 import { ForkedFrom, QueuePause, RunError, RunKind, RunOutcome, TransferResolution, TransferType } from "./views.ts"
 
 const event = <const Type extends string, Fields extends Schema.Struct.Fields>(type: Type, fields: Fields) =>
@@ -174,6 +174,8 @@ export const DomainEvent = Schema.Union(
     error: Schema.NullOr(RunError),
     /** The run's end in its provider thread, or null if that may not match what the thread shows. */
     position: NullableString,
+    /** The provider thread's context at that position. */
+    context: optional(NativeContext),
     snapshot: Snapshot,
     /** What the run changed, or null if that is not known. */
     files: Schema.NullOr(Schema.Array(FileChange)),
@@ -195,6 +197,8 @@ export const DomainEvent = Schema.Union(
   event("item.finished", { runId, itemId: Schema.String, status: ItemStatus, body: JsonObject }),
   /** A hook refused the prompt that held this item of the active run. */
   event("item.blocked", { runId, itemId: Schema.String }),
+  /** The agent has taken back this finished item of the active run. */
+  event("item.withdrawn", { runId, itemId: Schema.String }),
 
   /** A `routine` request is one that auto-accept-edits would let through. */
   event("request.opened", { runId, requestId: Schema.String, ask: Ask, routine: optional(Schema.Boolean) }),

@@ -17,9 +17,23 @@ export const FileChange = Schema.Struct({
 }).annotations({ identifier: "FileChange" })
 export type FileChange = typeof FileChange.Type
 
-/** A `blocked` item was part of a prompt that a user's hook refused. No model is ever given it. */
-export const ItemStatus = openLiteral("running", "completed", "failed", "declined", "interrupted", "blocked")
+/**
+ * A `blocked` item was part of a prompt that a user's hook or a vendor's safeguards refused. A `withdrawn` one is part of
+ * a reply that its agent took back. No model is given either.
+ */
+export const ItemStatus = openLiteral(
+  "running",
+  "completed",
+  "failed",
+  "declined",
+  "interrupted",
+  "blocked",
+  "withdrawn",
+)
 export type ItemStatus = typeof ItemStatus.Type
+
+export const isWithheld = ({ status }: { readonly status: ItemStatus }): boolean =>
+  status === "blocked" || status === "withdrawn"
 
 export const InputIntent = openLiteral("turn_start", "queued_turn", "steer", "continuation")
 export type InputIntent = typeof InputIntent.Type

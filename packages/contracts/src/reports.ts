@@ -29,7 +29,7 @@ export const ThreadContext = Schema.Struct({
   /** `request`: the parts are the next request. `thread`: an agent program builds its own, from about these. */
   source: openLiteral("request", "thread"),
   used: Count,
-  /** Where automatic compaction sets in. Null if the window is not known. */
+  /** Where the built-in agent compacts by itself, or an agent program's window. Null if the window is not known. */
   usable: Schema.NullOr(Count),
   /** No count from the provider went into `used`. */
   estimated: Schema.Boolean,

@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema"
-import { Count } from "./fields.ts"
+import { Count, optional } from "./fields.ts"
 
 /** `input` excludes both cache counts, `reasoning` is part of `output`, and `total` adds the other four. */
 export const TokenUsage = Schema.Struct({
@@ -11,6 +11,14 @@ export const TokenUsage = Schema.Struct({
   total: Count,
 }).annotations({ identifier: "TokenUsage" })
 export type TokenUsage = typeof TokenUsage.Type
+
+/** What an agent program says of its own context, in tokens. */
+export const NativeContext = Schema.Struct({
+  /** What its session holds, with the agent's own prompt and tools. */
+  used: optional(Count),
+  window: optional(Count),
+})
+export type NativeContext = typeof NativeContext.Type
 
 export type TokenCounts = { readonly [Bucket in Exclude<keyof TokenUsage, "total">]?: number | null | undefined }
 

@@ -7,7 +7,7 @@ export type Report =
   | { readonly type: "start"; readonly key: string; readonly item: ProviderItem }
   | { readonly type: "delta"; readonly key: string; readonly text: string }
   | { readonly type: "finish"; readonly key: string; readonly item: ProviderItem; readonly status: ItemStatus }
-  | { readonly type: "detach"; readonly key: string }
+  | { readonly type: "detach" | "withdraw"; readonly key: string }
   | { readonly type: "usage"; readonly report: UsageReport }
   | { readonly type: "activity"; readonly activity: RunActivity }
   | { readonly type: "heartbeat" }
@@ -22,6 +22,8 @@ const call = (channel: RunChannel, report: Report): Effect.Effect<void> => {
       return channel.finish(report.key, report.item, report.status)
     case "detach":
       return channel.detach(report.key)
+    case "withdraw":
+      return channel.withdraw(report.key)
     case "usage":
       return channel.usage(report.report)
     case "activity":

@@ -153,6 +153,7 @@ export const migrations: ReadonlyArray<ReadonlyArray<string>> = [
     ...addColumn("runs", "snapshot_found text"),
     ...addColumn("runs", "effects text"),
     ...addColumn("runs", "folder text"),
+    ...addColumn("runs", "native_context text"),
     ...addColumn("saves", "folder text"),
     byBytes(`CREATE TABLE spent_sessions (
       instance_id text NOT NULL, native_id text NOT NULL, driver text NOT NULL, thread_id text NOT NULL, at bigint NOT NULL,

@@ -161,6 +161,7 @@ const apply = (thread: ThreadState, event: KnownEvent): ThreadState => {
       return imported(thread, event.data)
     case "run.imported":
     case "run.baselined":
+    case "item.withdrawn":
       return thread
     case "run.attached": {
       const { sessionModes, ...active } = activeRunOf(thread, event.data.runId).run

@@ -102,6 +102,7 @@ export const redact = (event: DomainEvent, needs: Needs): DomainEvent => {
     case "run.steered":
     case "steer.sent":
     case "item.blocked":
+    case "item.withdrawn":
     case "run.started":
     case "run.attached":
     case "run.interrupt_requested":

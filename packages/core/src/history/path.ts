@@ -1,4 +1,4 @@
-import type { Item, StorageFailed } from "@heddle/contracts"
+import { type Item, isWithheld, type StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { itemOf, type RunItems, type Span } from "../projection/items.ts"
 import type { History } from "../provider/port.ts"
@@ -10,8 +10,8 @@ const ROWS_PER_PAGE = 200
 
 export type Path = Pick<History, "read" | "prompt">
 
-/** A subagent's work was never in its thread's context, and what a hook has blocked must never be in any. */
-export const isForModels = (item: Item): boolean => !("parentItemId" in item) && item.status !== "blocked"
+/** A subagent's work was never in its thread's context, and what was blocked or withdrawn must never be in any. */
+export const isForModels = (item: Item): boolean => !("parentItemId" in item) && !isWithheld(item)
 
 /** The path from the root to a run, as models get it. */
 export const pathTo = (read: Transaction, tipRunId: string | null, asOf = (run: RunItems): RunItems => run): Path => ({

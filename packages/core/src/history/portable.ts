@@ -1,6 +1,7 @@
-import type { ModelSelection, StorageFailed } from "@heddle/contracts"
+import type { StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import { fromNullableJson, type RunRow } from "../projection/tables.ts"
+import { selectionOf } from "../projection/runs.ts"
+import type { RunRow } from "../projection/tables.ts"
 import type { PortableHistory, PortableLimits } from "../provider/port.ts"
 import type { Transaction } from "../store/Database.ts"
 import { requireRun } from "../store/tree.ts"
@@ -28,9 +29,6 @@ export const portableHistory = (
     recent.reached === "budget" ? abridge(read, tip, limits) : Effect.succeed(whole(recent)),
   )
 
-const instanceOf = (run: RunRow): string | undefined =>
-  fromNullableJson<ModelSelection>(run.model_selection)?.instanceId
-
 /** Whether the session that ended with `run` holds at most `size`, judging by the log since it last compacted. */
 const holdsAtMost = (read: Transaction, run: RunRow, size: number): Effect.Effect<boolean, StorageFailed> =>
   Effect.gen(function* () {
@@ -43,7 +41,7 @@ const holdsAtMost = (read: Transaction, run: RunRow, size: number): Effect.Effec
         if (message !== null) left -= sizeOf([message])
         if (left < 0 || replacesHistory(item)) return false
         if (item.type !== "compaction" || item.status !== "completed" || item.runId === null) return true
-        if (instanceOf(yield* read(requireRun(item.runId))) !== instanceOf(run)) return true
+        if (selectionOf(yield* read(requireRun(item.runId)))?.instanceId !== selectionOf(run)?.instanceId) return true
         left -= item.summary?.length ?? 0
         return false
       }),

@@ -67,6 +67,8 @@ export const summarise = (
         delta: () => channel.heartbeat,
         deltaNow: () => Effect.runSync(channel.heartbeat),
         finish: (key, item, status) => Effect.suspend(() => finish(key, item, status)),
+        withdraw: (key) =>
+          Effect.suspend(() => (answer.delete(key) ? channel.heartbeat : channel.withdraw(`turn:${key}`))),
         ask: () => Effect.succeed({ decision: "decline" }),
         takeSteer: Effect.succeed(null),
         steerWaits: Effect.never,

@@ -41,6 +41,7 @@ const queuedRun = (event: KnownEvent & EventOf<"run.queued">): RunRow => ({
   model_selection: null,
   provider_thread_id: null,
   native_position: null,
+  native_context: null,
   worktree_path: null,
   folder: null,
   snapshot_found: null,
@@ -121,7 +122,7 @@ const changesOf = (before: ThreadState, event: KnownEvent, after: ThreadState): 
       return [updateRun(runId, model === null ? { spend } : { spend, serving_model: model })]
     }
     case "run.ended": {
-      const { runId, outcome, error, position, snapshot, files, folder, snapshots, effects } = event.data
+      const { runId, outcome, error, position, context, snapshot, files, folder, snapshots, effects } = event.data
       const { head } = activeRunOf(before, runId)
       const ended = updateRun(runId, {
         outcome,
@@ -135,6 +136,7 @@ const changesOf = (before: ThreadState, event: KnownEvent, after: ThreadState): 
         ...(folder && { folder: toNullableJson(folder) }),
         ...(snapshots && { snapshot_found: snapshots.found, snapshot_before: snapshots.before }),
         ...(effects && { effects }),
+        ...(context && { native_context: toNullableJson(context) }),
       })
       return [ended, ...overlapsEnded(event), settle(thread_id, runId)]
     }
@@ -148,12 +150,12 @@ const changesOf = (before: ThreadState, event: KnownEvent, after: ThreadState): 
       const row = { thread_id, run_ordinal: run.ordinal, position, status, finished_sequence: event.sequence }
       return [{ op: "update", table: "items", row }]
     }
-    case "item.blocked": {
+    case "item.blocked":
+    case "item.withdrawn": {
       const { run, head } = activeRunOf(before, event.data.runId)
       const position = head.rowCount - run.itemCount + ordinalOfItem(event.data.itemId)
-      return [
-        { op: "update", table: "items", row: { thread_id, run_ordinal: run.ordinal, position, status: "blocked" } },
-      ]
+      const status = event.type === "item.blocked" ? "blocked" : "withdrawn"
+      return [{ op: "update", table: "items", row: { thread_id, run_ordinal: run.ordinal, position, status } }]
     }
 
     case "request.opened": {

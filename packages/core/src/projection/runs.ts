@@ -2,6 +2,8 @@ import {
   type Checkpoint,
   checkpointIdFor,
   type FileChange,
+  type ModelSelection,
+  type NativeContext,
   type Run,
   type RunStatus,
   scopeIdFor,
@@ -26,6 +28,10 @@ export const spendOf = (run: RunRow): Spend | null => {
 }
 
 export const hasCheckpoint = (run: RunRow): boolean => run.started_at !== null && run.ended_at !== null
+
+export const contextOf = (run: RunRow): NativeContext | null => fromNullableJson(run.native_context)
+
+export const selectionOf = (run: RunRow): ModelSelection | null => fromNullableJson(run.model_selection)
 
 export const filesOf = (run: RunRow): ReadonlyArray<FileChange> => fromNullableJson(run.files) ?? []
 
@@ -61,7 +67,7 @@ export const runOf = (thread: ThreadState, run: RunRow, onPath: boolean, text: s
     parentRunId: run.parent_id,
     status: statusOf(thread, run, onPath),
     outcome: run.outcome,
-    modelSelection: fromNullableJson(run.model_selection),
+    modelSelection: selectionOf(run),
     queuedAt: run.queued_at,
     startedAt: run.started_at,
     endedAt: run.ended_at,

@@ -39,6 +39,8 @@ export type RunRow = {
   readonly model_selection: Json | null
   readonly provider_thread_id: string | null
   readonly native_position: string | null
+  /** A `NativeContext`, if the agent gave one. */
+  readonly native_context: Json | null
   readonly worktree_path: string | null
   /** A `FolderIdentity`, if the folder was a user's. */
   readonly folder: string | null

@@ -6,6 +6,7 @@ import type {
   Item,
   ItemBody,
   ItemStatus,
+  NativeContext,
   ProviderCapabilities,
   ProviderInfo,
   Reply,
@@ -54,8 +55,13 @@ export interface Provider {
   readonly refuseBudget?: (model: string | null) => string | null
   /** Its keys as they are now. The engine replaces them wherever any provider reports them. */
   readonly secrets?: () => ReadonlyArray<string>
-  /** In tokens, or null if unknown. It bounds the history that a new session is seeded with, and merges. */
-  readonly contextWindow?: (model: string | null) => number | null
+  /**
+   * In tokens, or null if unknown. It bounds the history that a new session is seeded with, and merges. `reported` is what
+   * the thread's agent last said of this model's window, and counts wherever this gives null.
+   */
+  readonly contextWindow?: (model: string | null, reported?: number) => number | null
+  /** Its own compaction keeps the user's newest messages beside the summary, up to this many tokens. */
+  readonly keptPromptTokens?: number
   /** For a provider that reads the log: what its next request would hold. */
   readonly describeContext?: (
     history: History,
@@ -77,7 +83,7 @@ export type Conversation = ReadonlyArray<Omit<SnapshotMessage, "id"> & { readonl
 /** The items on a thread's path. Their positions are those of the thread's view, and never change. */
 export interface History {
   readonly length: Effect.Effect<number, StorageFailed>
-  /** The items from `start` up to but not including `end`. Fork markers, subagents' and blocked items are not among them. */
+  /** The items from `start` up to but not including `end`. Fork markers, and what is for no model, are not among them. */
   readonly read: (span: {
     readonly start: number
     readonly end: number
@@ -149,6 +155,8 @@ export type McpServer = { readonly name: string } & (
 /** A live native thread. The engine runs one operation on it at a time. */
 export interface ProviderSession {
   readonly nativeId: string
+  /** In tokens, if the agent tells it before its first turn. */
+  readonly contextWindow?: number | undefined
   /** False once its process has gone. The engine then opens a new session for the next run. */
   readonly alive: Effect.Effect<boolean>
   /** Adds history that the native thread lacks, without calling the model. A turn or compaction follows. */
@@ -225,14 +233,20 @@ export interface RunChannel {
   readonly hook: (key: string, isRunning: boolean) => Effect.Effect<void>
   /** An open call goes on in the background, and the model no longer waits for it. Its item stays open. */
   readonly detach: (key: string) => Effect.Effect<void>
+  /** The agent has taken a finished item back. The thread shows it as withdrawn, and no model is given it again. */
+  readonly withdraw: (key: string) => Effect.Effect<void>
   /**
    * Waits for the user. It gives the decision `cancel` when the run is to be interrupted, and
    * `interrupted` completes too. Interrupting the effect withdraws the request.
    *
    * The thread's modes answer first, as they are by then. auto-accept-edits accepts an edit of ordinary files in the
    * folder, and a command that is known to have `onlyReads`, unless the request has a `reason` or wants `access`.
+   * With `agentGoesOn` the agent does not wait for the answer, so what its calls change meanwhile is the run's.
    */
-  readonly ask: (ask: Ask, known?: { readonly onlyReads: boolean }) => Effect.Effect<Reply>
+  readonly ask: (
+    ask: Ask,
+    known?: { readonly onlyReads?: boolean; readonly agentGoesOn?: boolean },
+  ) => Effect.Effect<Reply>
   /** The thread's path, up to what this run has reported. */
   readonly history: History
   /** As it stands now, with what this run has reported. */
@@ -248,7 +262,9 @@ export interface RunChannel {
 /**
  * `position` is given only if the native thread, up to there, holds what the run's items show, and
  * would still hold it if every process were killed now. With null, the run is told from the log.
+ * `context` is what the agent counts at that position.
  */
-export type RunResult =
-  | { readonly outcome: "completed" | "interrupted"; readonly position: string | null }
-  | { readonly outcome: "failed"; readonly position: string | null; readonly error: ProviderError }
+export type RunResult = { readonly position: string | null; readonly context?: NativeContext | undefined } & (
+  | { readonly outcome: "completed" | "interrupted" }
+  | { readonly outcome: "failed"; readonly error: ProviderError }
+)

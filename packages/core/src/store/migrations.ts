@@ -103,6 +103,7 @@ export const migrations: ReadonlyArray<ReadonlyArray<string>> = [
     `ALTER TABLE runs ADD COLUMN snapshot_found TEXT`,
     `ALTER TABLE runs ADD COLUMN effects TEXT`,
     `ALTER TABLE runs ADD COLUMN folder TEXT`,
+    `ALTER TABLE runs ADD COLUMN native_context TEXT`,
     `ALTER TABLE saves ADD COLUMN folder TEXT`,
     // The native sessions of deleted threads that are still to be removed. It is no projection.
     `CREATE TABLE spent_sessions (

@@ -68,6 +68,7 @@ export const liveThroughEverything = Effect.gen(function* () {
   yield* talk.post("And hurry", { dispatchMode: { type: "steer_active" } })
   yield* (yield* channel.takeSteer).landed
   yield* Effect.zipRight(channel.start("reply", reply("")), channel.finish("reply", reply("A red dot")))
+  yield* Effect.zipRight(channel.finish("refused", reply("Taken back")), channel.withdraw("refused"))
   yield* channel.usage({ model: "m", usage, cost: { picoUsd: 1_234_000_000n, estimated: false } })
   yield* Effect.zipRight(complete, talk.idle)
   const stopped = yield* begin(talk, "Never mind")

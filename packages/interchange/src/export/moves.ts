@@ -1,4 +1,4 @@
-import type { Item } from "@heddle/contracts"
+import { type Item, isWithheld } from "@heddle/contracts"
 import type { TracedRow, TracedRun, TracedUsage } from "@heddle/core"
 import { callOf } from "./calls.ts"
 import { nativeOf } from "./native.ts"
@@ -15,7 +15,8 @@ export interface Move {
 
 const kindOf = (item: Item): Move["kind"] | null => {
   // A trajectory may be trained on or imported, and either would give the text to a model.
-  if (item.type === "user_message") return item.status === "blocked" ? null : "user"
+  if (isWithheld(item)) return null
+  if (item.type === "user_message") return "user"
   if (item.type === "compaction") return item.status === "completed" ? "compaction" : null
   return item.type === "assistant_message" || item.type === "reasoning" || callOf(item) !== null ? "reply" : null
 }

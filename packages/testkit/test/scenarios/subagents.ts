@@ -55,7 +55,7 @@ export const subagents: ReadonlyArray<TestScenario> = [
         })
 
         const { parts } = yield* heddle.api["thread.context"]({ threadId: thread.id })
-        expect(parts).toHaveLength(items.length - 2)
+        expect(parts.filter(({ position }) => position !== null)).toHaveLength(items.length - 2)
 
         const fork = yield* thread.fork()
         expect(yield* fork.send("native")).toMatchObject({ status: "completed" })

@@ -43,6 +43,7 @@ export type Progress =
   | ({ readonly type: "attach" } & Attachment)
   | { readonly type: "add_item"; readonly status: ItemStatus; readonly body: ItemBody }
   | { readonly type: "finish_item"; readonly itemId: string; readonly status: ItemStatus; readonly body: JsonObject }
+  | { readonly type: "withdraw_item"; readonly itemId: string }
   | { readonly type: "usage"; readonly report: Usage; readonly isLast?: boolean | undefined }
   | { readonly type: "ask"; readonly ask: Ask; readonly routine?: boolean }
   | { readonly type: "withdraw"; readonly requestId: string }
@@ -102,6 +103,11 @@ export const decideProgress = (thread: ThreadState, runId: string, progress: Pro
       const { itemId, status, body } = progress
       if (!run.openItems.some((item) => item.itemId === itemId)) return []
       return [{ type: "item.finished", data: { runId, itemId, status, body } }]
+    }
+    case "withdraw_item": {
+      const { itemId } = progress
+      if (run.openItems.some((item) => item.itemId === itemId)) return []
+      return [{ type: "item.withdrawn", data: { runId, itemId } }]
     }
     case "usage":
       return [

@@ -46,6 +46,7 @@ const contained: ReadonlySet<KnownEvent["type"]> = new Set([
   "item.added",
   "item.finished",
   "item.blocked",
+  "item.withdrawn",
   "request.opened",
   "request.resolved",
   "request.expired",
@@ -83,7 +84,7 @@ export const changedRows = (
 
     const positions = (thread.active?.openItems ?? []).flatMap((open) => (inTail.has(open.itemId) ? [] : open.position))
     for (const event of events) {
-      if ((event.type !== "item.finished" && event.type !== "item.blocked") || inTail.has(event.data.itemId)) continue
+      if (event.type === "item.added" || !("itemId" in event.data) || inTail.has(event.data.itemId)) continue
       positions.push(positionOfItem(yield* requireRun(event.data.runId), event.data.itemId))
     }
     const ordinals = events.flatMap(({ data }) => ("runId" in data ? (parseRunId(data.runId)?.ordinal ?? []) : []))

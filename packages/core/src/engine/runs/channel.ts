@@ -184,18 +184,16 @@ export const openChannel = (
       )
     }
 
-    const askUser = (question: Ask, routine: boolean): Effect.Effect<Reply> =>
+    const askUser = (question: Ask, routine: boolean, agentWaits: boolean): Effect.Effect<Reply> =>
       Effect.acquireUseRelease(
         Effect.suspend(() => {
           openAsks += 1
           if (closed) return Effect.succeed(undefined)
           inOrder.unsafeClose()
-          return watch
-            .asking(1)
-            .pipe(
-              Effect.zipRight(Effect.suspend(() => record({ type: "ask", ask: conceal(question), routine }))),
-              Effect.ensuring(inOrder.open),
-            )
+          return (agentWaits ? watch.asking(1) : Effect.void).pipe(
+            Effect.zipRight(Effect.suspend(() => record({ type: "ask", ask: conceal(question), routine }))),
+            Effect.ensuring(inOrder.open),
+          )
         }).pipe(Effect.map((opened) => (opened?.type === "request.opened" ? opened.data.requestId : null))),
         (requestId): Effect.Effect<Reply> =>
           requestId === null
@@ -206,7 +204,7 @@ export const openChannel = (
             openAsks -= 1
             const isAnswered = exit._tag === "Success"
             return Effect.zipRight(
-              watch.asking(-1, isAnswered && !signals.isInterrupted()),
+              agentWaits ? watch.asking(-1, isAnswered && !signals.isInterrupted()) : Effect.void,
               requestId === null || isAnswered ? Effect.void : record({ type: "withdraw", requestId }),
             )
           }),
@@ -216,8 +214,8 @@ export const openChannel = (
       Effect.gen(function* () {
         const routine = yield* isRoutine(question, folder, known?.onlyReads === true)
         const decision = standingDecision({ ...thread.settings, ...signals.newModes() }, { ...question, routine })
-        if (decision === null || closed || signals.isInterrupted()) return yield* askUser(question, routine)
-        return { decision }
+        if (decision !== null && !closed && !signals.isInterrupted()) return { decision }
+        return yield* askUser(question, routine, known?.agentGoesOn !== true)
       })
 
     const savePartials = Effect.suspend(() => {
@@ -273,6 +271,11 @@ export const openChannel = (
       heartbeat: atOnce(() => {}),
       hook: (key, isRunning) => atOnce(() => watch.hook(key, isRunning)),
       detach: (key) => atOnce(() => watch.detached(key)),
+      withdraw: (key) =>
+        storing(() => {
+          const itemId = itemIds.get(key)
+          return itemId === undefined ? Effect.void : record({ type: "withdraw_item", itemId })
+        }),
       ask,
       history: historyOf((yield* Database).read, journal.current(threadId)),
       budget: Effect.map(journal.current(threadId), budgetOf),

@@ -22,7 +22,7 @@ export interface Conclusion extends Performed {
 export const conclude = (
   thread: ThreadState,
   { runId }: ActiveRun,
-  { outcome, error, position, notes, partialText, startNext, wasCutOff = false }: Conclusion,
+  { outcome, error, position, context, notes, partialText, startNext, wasCutOff = false }: Conclusion,
 ): Effect.Effect<void, StorageFailed, SetupServices | Journal | Checkpoints> =>
   Effect.gen(function* () {
     const row = yield* (yield* Database).read(requireRun(runId))
@@ -31,7 +31,7 @@ export const conclude = (
     const record = ({ notes: fileNotes, ...files }: RunFiles) =>
       journal.record(thread.id, (current) =>
         decideRunEnd(current, {
-          ended: { runId, outcome, error, position, ...files },
+          ended: { runId, outcome, error, position, ...(context && { context }), ...files },
           partialText,
           notes: [...notes, ...fileNotes],
           startNext: startNext(),

@@ -1,4 +1,4 @@
-import type { HeddleError, ItemBody, RunError, RunOutcome } from "@heddle/contracts"
+import type { HeddleError, ItemBody, NativeContext, RunError, RunOutcome } from "@heddle/contracts"
 import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
@@ -43,6 +43,7 @@ export interface Performed {
   readonly outcome: RunOutcome
   readonly error: RunError | null
   readonly position: string | null
+  readonly context?: NativeContext | undefined
   readonly notes: ReadonlyArray<ItemBody>
 }
 
@@ -65,7 +66,7 @@ const failed = (error: Failure | RunError, position: string | null = null): Effe
 
 const performedOf = (result: RunResult): Effect.Effect<Performed> =>
   result.outcome === "failed"
-    ? failed(result.error, result.position)
+    ? Effect.map(failed(result.error, result.position), (ended) => ({ ...ended, context: result.context }))
     : Effect.succeed({ ...result, error: null, notes: [] })
 
 const interruptIgnored: ItemBody = {

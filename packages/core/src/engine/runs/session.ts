@@ -10,6 +10,7 @@ import { portableHistory } from "../../history/portable.ts"
 import { findRoute, NEW_SESSION } from "../../history/route.ts"
 import { summarySettings } from "../../history/summarise.ts"
 import { logTransferOf, notesOf, transferOf } from "../../history/transfer.ts"
+import { windowAt, windowOf } from "../../history/window.ts"
 import { HistoryUnavailable, type ProviderError, ProviderFailed } from "../../provider/errors.ts"
 import type {
   PortableMessage,
@@ -84,8 +85,8 @@ export const openSession = (
     const mcpServers = yield* usableMcpServers(thread.settings.mcpServers)
     const settings = { ...sessionSettings(thread, folder.path), ...(mcpServers.length > 0 && { mcpServers }) }
     const promptSize = prompt === null ? 0 : sizeOf([{ role: "user", ...prompt }])
-    const budgets = budgetsFor(provider.contextWindow?.(settings.model), promptSize)
     const parent = run.parentRunId === null ? null : yield* read(requireRun(run.parentRunId))
+    const budgets = budgetsFor(yield* windowAt(read, parent, provider, settings.model), promptSize)
     const route = parent === null ? NEW_SESSION : yield* findRoute(read, thread.id, parent, provider, budgets)
 
     // A summary is written in a copy where there can be one, which leaves the native thread fit to go back to.
@@ -118,7 +119,9 @@ export const openSession = (
       return { session, providerThread, transfer: logTransferOf({ parent, instanceId, way }), missed: [], notes: [] }
     }
 
-    const limits = { budget: budgets.seed, takesImages: capabilities.images }
+    const told = session.contextWindow
+    const { seed } = told === undefined ? budgets : budgetsFor(windowOf(provider, settings.model, told), promptSize)
+    const limits = { budget: seed, takesImages: capabilities.images }
     const missed = way === "new" ? yield* portableHistory(read, parent, limits) : route.missed
     const forksAtTip = capabilities.forkAtTip === true
     const arrival = { parent, instanceId, forksAtTip, way, missed, passedOver: route.passedOver, refusals }
