@@ -15,6 +15,7 @@ export class FileUnreadable extends Data.TaggedError("FileUnreadable")<Explained
 export class ServerRunning extends Data.TaggedError("ServerRunning")<Explained> {}
 export class NoServer extends Data.TaggedError("NoServer")<Explained> {}
 export class NotOnPostgres extends Data.TaggedError("NotOnPostgres")<Explained> {}
+export class QueuePaused extends Data.TaggedError("QueuePaused")<Explained> {}
 export class RunInterrupted extends Data.TaggedError("RunInterrupted")<Explained> {}
 export class ProjectionsDiffer extends Data.TaggedError("ProjectionsDiffer")<Explained> {}
 export class NoForkSucceeded extends Data.TaggedError("NoForkSucceeded")<Explained> {}

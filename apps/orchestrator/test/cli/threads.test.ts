@@ -43,5 +43,5 @@ it("does not let a long name pad every row, and keeps the run that a fork is at"
 
 it("gives advice on a busy thread that works without a server", () => {
   const advice = renderFailure(new ThreadBusy({ threadId: "t", field: "threadId", message: "Busy." }), look).at(-1)
-  expect(advice).toMatch(/`heddle interrupt THREAD --all`.*`heddle serve`/)
+  expect(advice).toMatch(/`heddle interrupt THREAD --all`.*`heddle resume THREAD`/)
 })

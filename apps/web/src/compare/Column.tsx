@@ -1,7 +1,6 @@
 import { liveThread } from "heddle/client"
 import type { ShellRow } from "heddle/contracts"
 import { type ReactNode, useMemo } from "react"
-import { StatusBadge } from "../controls/Badge.tsx"
 import { Button } from "../controls/Button.tsx"
 import { Failure } from "../controls/Failure.tsx"
 import { counted } from "../format/counted.ts"
@@ -10,6 +9,7 @@ import { Markdown } from "../markdown/Markdown.tsx"
 import { useHeddle, useLive } from "../session/heddle.ts"
 import { useAction } from "../session/useAction.ts"
 import { hrefOf } from "../shell/route.ts"
+import { ThreadBadge } from "../threads/status.tsx"
 import { Changes } from "./Changes.tsx"
 import { Figures } from "./Figures.tsx"
 import { MergeButton } from "./MergeButton.tsx"
@@ -61,7 +61,7 @@ export const Column = ({ threadId, compared, family }: ColumnProps): ReactNode =
           <a className="truncated" href={hrefOf({ view: "conversation", threadId })}>
             {titleOf(thread)}
           </a>
-          {thread.status !== "idle" && <StatusBadge status={thread.status} />}
+          <ThreadBadge thread={thread} />
         </h2>
         {parent && <MergeButton fork={thread} parent={parent} />}
         <p className="muted">

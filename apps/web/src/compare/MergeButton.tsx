@@ -4,6 +4,7 @@ import { type ReactNode, useState } from "react"
 import { Button } from "../controls/Button.tsx"
 import { titleOf } from "../format/names.ts"
 import { hrefOf } from "../shell/route.ts"
+import { isAtRest } from "../threads/status.tsx"
 import { MergeDialog } from "./MergeDialog.tsx"
 
 export const MergeButton = ({ fork, parent }: { readonly fork: ShellRow; readonly parent: ShellRow }): ReactNode => {
@@ -22,7 +23,7 @@ export const MergeButton = ({ fork, parent }: { readonly fork: ShellRow; readonl
     </p>
   ) : (
     <>
-      <Button icon={GitMerge} disabled={fork.status !== "idle"} onClick={() => setOpen(true)}>
+      <Button icon={GitMerge} disabled={!isAtRest(fork)} onClick={() => setOpen(true)}>
         Merge back
       </Button>
       {open && <MergeDialog fork={fork} parent={parent} onMerged={onMerged} onClose={() => setOpen(false)} />}

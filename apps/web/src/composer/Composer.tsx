@@ -18,6 +18,7 @@ import { DraftFiles } from "./DraftFiles.tsx"
 import { DraftNote } from "./DraftNote.tsx"
 import { isBlank } from "./draft.ts"
 import { draftStoreOf } from "./draftStore.ts"
+import { Pause } from "./Pause.tsx"
 import { Queue } from "./Queue.tsx"
 import { useSelectionAfterQueue } from "./queued.ts"
 import { type SendMode, sendDraft } from "./sendDraft.ts"
@@ -78,6 +79,7 @@ export const Composer = ({ threadId, store, onSend }: ComposerProps): ReactNode 
 
   return (
     <>
+      <Pause threadId={threadId} store={store} />
       <Queue threadId={threadId} store={store} />
       <Failure error={queueReading.error} onRetry={queueReading.retry} />
       <Failure error={attaching.error} />

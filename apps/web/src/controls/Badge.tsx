@@ -11,6 +11,7 @@ export const Badge = ({ tone, children }: { readonly tone?: Tone; readonly child
 const TONES = new Map<string, Tone>([
   ["running", "accent"],
   ["waiting", "warn"],
+  ["paused", "warn"],
   ["interrupted", "warn"],
   ["completed", "good"],
   ["failed", "bad"],

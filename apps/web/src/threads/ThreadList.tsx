@@ -2,13 +2,13 @@ import type { LiveThreadList } from "heddle/client"
 import type { ShellRow } from "heddle/contracts"
 import { GitFork } from "lucide-react"
 import { memo, type ReactNode } from "react"
-import { StatusBadge } from "../controls/Badge.tsx"
 import { Button } from "../controls/Button.tsx"
 import { Failure } from "../controls/Failure.tsx"
 import { formatCost } from "../format/figures.ts"
 import { modelNameOf, titleOf } from "../format/names.ts"
 import { useLive } from "../session/heddle.ts"
 import { hrefOf } from "../shell/route.ts"
+import { ThreadBadge } from "./status.tsx"
 
 const Row = memo(({ thread, isCurrent }: { readonly thread: ShellRow; readonly isCurrent: boolean }) => (
   <li>
@@ -20,7 +20,7 @@ const Row = memo(({ thread, isCurrent }: { readonly thread: ShellRow; readonly i
       <span className="threads-line">
         {thread.forkedFrom && <GitFork size={13} className="muted" role="img" aria-label="Fork" />}
         <span className="threads-title truncated">{titleOf(thread)}</span>
-        {thread.status !== "idle" && <StatusBadge status={thread.status} />}
+        <ThreadBadge thread={thread} />
       </span>
       <span className="threads-line threads-detail">
         <span className="truncated">{modelNameOf(thread.modelSelection)}</span>

@@ -5,6 +5,7 @@ import { Badge, type Tone } from "../controls/Badge.tsx"
 import { Button } from "../controls/Button.tsx"
 import { Failure } from "../controls/Failure.tsx"
 import { counted } from "../format/counted.ts"
+import { isAtRest } from "../threads/status.tsx"
 import { RollbackDiff } from "./RollbackDiff.tsx"
 import type { Rollback } from "./useRollback.ts"
 
@@ -102,7 +103,7 @@ const Preview = ({ rollback }: { readonly rollback: Rollback }): ReactNode => {
 
 /** What a rollback will do to the folder, and the choices about that. */
 export const RollbackFiles = ({ rollback }: { readonly rollback: Rollback }): ReactNode =>
-  rollback.thread.status !== "idle" ? (
+  !isAtRest(rollback.thread) ? (
     <p className="turns-conflicts">The thread is at work. Stop it or let it finish, and then it can roll back.</p>
   ) : (
     <>

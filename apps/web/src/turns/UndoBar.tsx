@@ -10,6 +10,7 @@ import { counted } from "../format/counted.ts"
 import { newId, useHeddle, useLivePart } from "../session/heddle.ts"
 import { send, useAction } from "../session/useAction.ts"
 import { useQuery } from "../session/useQuery.ts"
+import { isAtRest } from "../threads/status.tsx"
 import { type PastRollback, readLastRollback } from "./lastRollback.ts"
 import { checkpointAfter } from "./points.ts"
 import { RollbackForm } from "./RollbackForm.tsx"
@@ -90,5 +91,5 @@ const WhileIdle = ({ thread }: { readonly thread: ShellRow }): ReactNode => {
 /** Offers to undo a rollback until the next turn. It goes by the log, so it knows of those made elsewhere too. */
 export const UndoBar = ({ threadId, store }: { readonly threadId: string; readonly store: LiveThread }): ReactNode => {
   const thread = useLivePart(store, (state) => state.thread)
-  return thread?.status === "idle" && !thread.archived && <WhileIdle key={threadId} thread={thread} />
+  return thread && isAtRest(thread) && !thread.archived && <WhileIdle key={threadId} thread={thread} />
 }

@@ -3,6 +3,7 @@ import { useCallback, useState } from "react"
 import { newId, useHeddle } from "../session/heddle.ts"
 import { send } from "../session/useAction.ts"
 import { type Queried, useQuery } from "../session/useQuery.ts"
+import { isAtRest } from "../threads/status.tsx"
 
 type Preview = Output<"checkpoint.preview">
 
@@ -65,7 +66,7 @@ export const useRollback = (thread: ShellRow, checkpointId: string): Rollback =>
     setResetGit,
     force,
     setForce: (wanted) => setForced(wanted ? value : null),
-    ready: status === "idle" && (!restoreFiles || filesAreSettled),
+    ready: isAtRest(thread) && (!restoreFiles || filesAreSettled),
     carryOut,
   }
 }

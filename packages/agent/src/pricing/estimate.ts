@@ -1,6 +1,13 @@
-import type { Provider, ProviderSession, RunChannel, UsageReport } from "@heddle/core"
+import { tokenUsage } from "@heddle/contracts"
+import { type Provider, type ProviderSession, type RunChannel, type UsageReport, unpricedMessage } from "@heddle/core"
 import * as Effect from "effect/Effect"
 import type { Catalogue } from "./port.ts"
+
+/** Why a budget cannot be kept on the model, or null if it has a price. */
+export const budgetRefusal = (catalogue: Catalogue, model: string, requested = model): string | null =>
+  catalogue.costOf({ model, usage: tokenUsage({}), cacheWrite1h: 0 }, requested) === null
+    ? unpricedMessage(model)
+    : null
 
 const withCost = (report: UsageReport, requested: string | null, catalogue: Catalogue): UsageReport => {
   const model = report.model ?? requested
@@ -15,6 +22,7 @@ const withCost = (report: UsageReport, requested: string | null, catalogue: Cata
  */
 export const withEstimatedCost = (provider: Provider, catalogue: Catalogue): Provider => ({
   ...provider,
+  refuseBudget: (model) => (model === null ? null : budgetRefusal(catalogue, model)),
   open: (origin, settings) =>
     Effect.map(provider.open(origin, settings), (session): ProviderSession => {
       const priced = (run: RunChannel): RunChannel => ({

@@ -1,6 +1,8 @@
 import { inspect } from "node:util"
-import { ProviderFailed } from "@heddle/core"
+import { type ProviderError, ProviderFailed, ProviderNotLoggedIn, ProviderRateLimited } from "@heddle/core"
 import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
 
 /** `fetch` keeps the reason for a failure in the cause. */
 const describeError = ({ name, message, cause }: Error): string =>
@@ -16,13 +18,22 @@ export const describeThrown = (thrown: unknown): string => {
   }
 }
 
-export const failureIn = (instanceId: string, method: string, thrown: unknown): ProviderFailed =>
-  new ProviderFailed({ message: `Provider "${instanceId}" failed in ${method}(): ${describeThrown(thrown)}` })
+/** The vendors' SDKs put the HTTP status on their errors. Reading one may throw too. */
+const refusalIn = Option.liftThrowable(
+  Schema.decodeUnknownSync(Schema.Struct({ status: Schema.Number, resetsAt: Schema.Unknown })),
+)
+
+export const failureIn = (instanceId: string, method: string, thrown: unknown): ProviderError => {
+  const message = `Provider "${instanceId}" failed in ${method}(): ${describeThrown(thrown)}`
+  const { status, resetsAt } = Option.getOrUndefined(refusalIn(thrown)) ?? {}
+  if (status === 429) return new ProviderRateLimited({ message, ...(resetsAt instanceof Date && { resetsAt }) })
+  return status === 401 ? new ProviderNotLoggedIn({ message }) : new ProviderFailed({ message })
+}
 
 /** Calls an embedder's code, which may throw, reject, or return without a promise. */
 export const attempt = <A>(
   instanceId: string,
   method: string,
   call: () => A | PromiseLike<A>,
-): Effect.Effect<A, ProviderFailed> =>
+): Effect.Effect<A, ProviderError> =>
   Effect.tryPromise({ try: async () => call(), catch: (thrown) => failureIn(instanceId, method, thrown) })

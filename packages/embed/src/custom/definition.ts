@@ -79,7 +79,7 @@ export interface ProviderRun {
   /** Shows a tool call as running, and gives the function that ends it. */
   readonly toolCall: (call: { readonly name: string; readonly input: unknown }) => (result: ToolCallResult) => void
   readonly report: (item: ReportedItem) => void
-  /** Adds to what the run has spent. */
+  /** Adds to what the run has spent. Call it after each request: `signal` aborts once a budget is spent. */
   readonly usage: (spent: ReportedUsage) => void
   /** Waits for the user's decision, which is `cancel` if the run is stopped first. */
   readonly approve: (request: ApprovalRequest) => Promise<ApprovalDecision>
@@ -113,7 +113,7 @@ export interface ReportedUsage {
   readonly cacheWrite?: number | undefined
   /** The thread's model by default. */
   readonly model?: string | undefined
-  /** Without it the run is unpriced. */
+  /** Without it the run is unpriced, and fails under a budget. */
   readonly costUsd?: number | undefined
 }
 

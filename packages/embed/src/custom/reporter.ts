@@ -22,6 +22,8 @@ export interface Reporter {
   readonly methods: Omit<ProviderRun, "settings" | "signal">
   /** Completes the text that is streaming, if any. */
   readonly endText: () => void
+  /** Whether a cost has been reported. */
+  readonly hasCost: () => boolean
 }
 
 type Streamed = "assistant_message" | "reasoning"
@@ -31,6 +33,7 @@ const cancelled: Reply = { decision: "cancel" }
 /** Turns plain calls into steps on a run's channel. It never throws, since its caller may be an event handler. */
 export const makeReporter = ({ channel, model, send, refuse, ended }: Outlet): Reporter => {
   let itemCount = 0
+  let hasCost = false
   let streaming: { readonly key: string; readonly type: Streamed; text: string } | null = null
 
   const checked = <A, I, B>(method: string, schema: Schema.Schema<A, I>, value: unknown, use: (valid: A) => B) => {
@@ -74,6 +77,7 @@ export const makeReporter = ({ channel, model, send, refuse, ended }: Outlet): R
 
   const spend = ({ model: served, costUsd, ...counts }: typeof Spent.Type): void => {
     const cost = costUsd === undefined ? null : { picoUsd: BigInt(Math.round(costUsd * 1e12)), estimated: false }
+    hasCost ||= cost !== null
     send(channel.usage({ model: served ?? model, usage: tokenUsage(counts), ...(cost && { cost }) }))
   }
 
@@ -105,6 +109,7 @@ export const makeReporter = ({ channel, model, send, refuse, ended }: Outlet): R
 
   return {
     endText,
+    hasCost: () => hasCost,
     methods: {
       write: (text) => checked("write", Schema.String, text, (valid) => stream("assistant_message", valid)),
       think: (text) => checked("think", Schema.String, text, (valid) => stream("reasoning", valid)),

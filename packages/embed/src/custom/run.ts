@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises"
 import { inspect } from "node:util"
-import type { ProviderFailed, RunChannel, RunResult, SessionSettings } from "@heddle/core"
+import { BudgetExceeded, type ProviderError, type RunChannel, type RunResult, type SessionSettings } from "@heddle/core"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Queue from "effect/Queue"
@@ -38,16 +38,28 @@ const writeOutput = async (output: unknown, { write, signal }: ProviderRun): Pro
   }
 }
 
+/** A budget would never be reached by runs that do not say what they cost. */
+const failedUnderBudget = (
+  { instanceId, channel }: RunSetting,
+  result: RunResult,
+): Effect.Effect<RunResult, ProviderError> =>
+  Effect.map(channel.budget, (budget) => {
+    if (budget === null) return result
+    const message = `A budget cannot be kept, because provider "${instanceId}" gave this run no price. Have it call usage() with costUsd after each request, or clear budgetUsd.`
+    return { outcome: "failed", position: null, error: new BudgetExceeded({ message }) }
+  })
+
 /**
  * Carries out one run by an embedder's code, with no position. After an interrupt it waits for that
  * code to stop, which may still be changing files. The engine's deadline ends the wait.
  */
 export const performRun = (
-  { instanceId, settings, channel }: RunSetting,
+  setting: RunSetting,
   method: string,
   work: (run: ProviderRun) => ProviderOutput,
-): Effect.Effect<RunResult> =>
+): Effect.Effect<RunResult, ProviderError> =>
   Effect.gen(function* () {
+    const { instanceId, settings, channel } = setting
     const stop = new AbortController()
     const steps = yield* Queue.unbounded<Step | { readonly end: RunResult }>()
     let open = true
@@ -56,7 +68,7 @@ export const performRun = (
       if (open) steps.unsafeOffer({ end: result })
       open = false
     }
-    const fail = (error: ProviderFailed): void =>
+    const fail = (error: ProviderError): void =>
       end(
         stop.signal.aborted ? { outcome: "interrupted", position: null } : { outcome: "failed", position: null, error },
       )
@@ -77,7 +89,7 @@ export const performRun = (
     yield* Effect.yieldNow()
 
     const refuse = (name: string, thrown: unknown): void => fail(failureIn(instanceId, name, thrown))
-    const { methods, endText } = makeReporter({ channel, model: settings.model, send, refuse, ended })
+    const { methods, endText, hasCost } = makeReporter({ channel, model: settings.model, send, refuse, ended })
     const run: ProviderRun = { ...methods, settings: { ...settings }, signal: stop.signal }
     const carryOut = async (): Promise<void> => {
       if (!stop.signal.aborted) await writeOutput(await work(run), run)
@@ -89,7 +101,8 @@ export const performRun = (
 
     while (true) {
       const step = yield* Queue.take(steps)
-      if (!Effect.isEffect(step)) return step.end
-      yield* step
+      if (Effect.isEffect(step)) yield* step
+      else if (step.end.outcome !== "completed" || method === "compact" || hasCost()) return step.end
+      else return yield* failedUnderBudget(setting, step.end)
     }
   }).pipe(Effect.scoped)

@@ -58,7 +58,8 @@ export const modelAt = (url: string): ConformanceModel => ({
     const body = JSON.stringify({ model: "scripted", stream: true, messages })
     const response = await post(`${url}/v1/chat/completions`, body, signal)
     if (response.statusCode !== 200) {
-      throw new Error(`The model answered ${response.statusCode}: ${await readText(response)}`)
+      const status = response.statusCode
+      throw Object.assign(new Error(`The model answered ${status}: ${await readText(response)}`), { status })
     }
     let unread = ""
     for await (const chunk of response.setEncoding("utf8")) {

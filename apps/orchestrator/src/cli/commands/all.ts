@@ -19,6 +19,7 @@ import { create } from "./new.ts"
 import { newEpoch } from "./newEpoch.ts"
 import { rebuild } from "./rebuild.ts"
 import { restore } from "./restore.ts"
+import { resume } from "./resume.ts"
 import { rollback } from "./rollback.ts"
 import { saved } from "./saved.ts"
 import { search } from "./search.ts"
@@ -44,6 +45,7 @@ export const commands = [
   saved,
   compact,
   interrupt,
+  resume,
   update,
   remove,
   context,

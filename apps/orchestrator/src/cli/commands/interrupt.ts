@@ -6,6 +6,7 @@ import { runLabel, threadLabel } from "../names/labels.ts"
 import { findThreadAndPoint } from "../names/points.ts"
 import { readThread } from "../names/threads.ts"
 import { counted } from "../render/text.ts"
+import { explainPause } from "../render/threads.ts"
 import { command } from "../syntax/command.ts"
 import { flag, optionalArgument } from "../syntax/parameters.ts"
 import { print, printJson } from "../terminal/Terminal.ts"
@@ -17,6 +18,7 @@ export const interrupt = command(
     thread,
     run: optionalArgument("RUN", "The run's number (default: the active run)"),
     all: flag("all", "Cancel every queued run too"),
+    pause: flag("pause", "Keep the queued runs from starting, until `heddle resume` or a new message"),
     ...common,
   },
   (input) =>
@@ -24,7 +26,13 @@ export const interrupt = command(
       const { api } = yield* connect(input)
       const { thread: before, point } = yield* findThreadAndPoint(api, input.thread, input.run)
       const runId = point && runIdFor(point.threadId, point.ordinal)
-      yield* dispatch(api, { type: "run.interrupt", threadId: before.id, runId, cancelQueued: input.all })
+      yield* dispatch(api, {
+        type: "run.interrupt",
+        threadId: before.id,
+        runId,
+        cancelQueued: input.all,
+        pauseQueue: input.pause,
+      })
       const after = yield* readThread(api, before.id)
 
       const interrupted = (runId ?? before.activeRunId) === before.activeRunId ? before.activeRunId : null
@@ -34,6 +42,7 @@ export const interrupt = command(
       const done = [
         ...(interrupted === null ? [] : [`Told ${runLabel(interrupted)} to stop.`]),
         ...(cancelled === 0 ? [] : [`Cancelled ${counted(cancelled, "queued run")}.`]),
+        ...(input.pause ? [explainPause(after) ?? []].flat() : []),
       ]
       const idle = runId === undefined ? threadLabel(before.id) : runLabel(runId)
       yield* print(() => (done.length === 0 ? [`${idle} is not running.`] : done))

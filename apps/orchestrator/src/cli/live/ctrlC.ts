@@ -6,10 +6,10 @@ import { dispatch } from "../connection/dispatch.ts"
 import { Terminal } from "../terminal/Terminal.ts"
 
 /** Interrupts a run, even one whose start is still on its way. */
-export const interruptRun = (api: HeddleApi, threadId: string, started: Effect.Effect<string>) =>
+export const interruptRun = (api: HeddleApi, threadId: string, started: Effect.Effect<string>, pauseQueue?: boolean) =>
   started.pipe(
     Effect.flatMap((runId) => {
-      const cancel = dispatch(api, { type: "run.interrupt", threadId, runId })
+      const cancel = dispatch(api, { type: "run.interrupt", threadId, runId, pauseQueue })
       // A steer that the agent has been sent goes only along with the run that it was sent into.
       return Effect.catchTag(cancel, "TooLateToCancel", () =>
         Effect.zipRight(dispatch(api, { type: "run.interrupt", threadId }), cancel),

@@ -1,29 +1,38 @@
-import { type Ask, type Item, ShuttingDown } from "@heddle/contracts"
+import { type Ask, type HeddleError, type Item, parseRunId, ShuttingDown } from "@heddle/contracts"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import type { Connection } from "../connection/Backend.ts"
-import { dispatch, type Intent } from "../connection/dispatch.ts"
+import { readRuns } from "../connection/pages.ts"
 import { runLabel } from "../names/labels.ts"
+import { readThread } from "../names/threads.ts"
 import { renderUpdate } from "../render/live.ts"
 import { depthOf } from "../render/nesting.ts"
 import { renderAsk } from "../render/requests.ts"
-import { oneLine } from "../render/text.ts"
+import { counted, oneLine } from "../render/text.ts"
 import { Terminal } from "../terminal/Terminal.ts"
 import { interruptRun, onCtrlC } from "./ctrlC.ts"
 import { type OpenRequest, progressOf } from "./progress.ts"
 import { askAndRespond, REFUSAL, respond } from "./requests.ts"
 import { makeScreen } from "./screen.ts"
 
-export type RunIntent = Extract<Intent, { readonly type: "message.dispatch" | "compact" }>
+export interface Followed {
+  readonly threadId: string
+  /** Sets the run going, and gives its id. */
+  readonly begin: Effect.Effect<string, HeddleError>
+  /** Whether it is a new run at the end of the queue. */
+  readonly isQueued?: boolean
+  /** Whether Ctrl-C also pauses the queue. */
+  readonly pauseQueue?: boolean
+}
 
 const NO_TERMINAL = "Declined, as there is no terminal to ask at. `heddle update --help` shows the modes that ask less."
 
-/** Starts a run and shows it until it ends. With `quiet`, only questions to the person are written. */
-export const followRun = (connection: Connection, intent: RunIntent, quiet: boolean) =>
+/** Starts a run and shows it until it ends, or a pause keeps it queued. With `quiet`, only questions are written. */
+export const followRun = (connection: Connection, followed: Followed, quiet: boolean) =>
   Effect.gen(function* () {
     const { api } = connection
-    const { threadId } = intent
+    const { threadId, begin, isQueued = false, pauseQueue } = followed
     const terminal = yield* Terminal
     const { look } = terminal.err
     const screen = makeScreen(terminal, quiet)
@@ -37,20 +46,21 @@ export const followRun = (connection: Connection, intent: RunIntent, quiet: bool
       end._tag === "Some" ? end.value : new ShuttingDown({ message: "Heddle stopped before the run ended." }),
     )
     let frames = yield* nextFrames
-    const ahead = Array.from(frames).find((frame) => frame.type === "snapshot")?.thread.activeRunId
+    const found = Array.from(frames).find((frame) => frame.type === "snapshot")
 
     const started = yield* Deferred.make<string>()
-    const ctrlC = yield* onCtrlC(interruptRun(api, threadId, Deferred.await(started)))
+    const ctrlC = yield* onCtrlC(interruptRun(api, threadId, Deferred.await(started), pauseQueue))
     // On a terminal, the note goes over the "^C" that was echoed.
     const interrupting = `${terminal.prompt === null ? "" : "\r"}Interrupting. Ctrl-C again leaves without waiting.`
     yield* Effect.forkScoped(Effect.zipRight(ctrlC.heard, screen.note(look.dim(interrupting))))
 
-    const receipt = yield* dispatch(api, intent)
-    if (receipt.runId === undefined) return yield* Effect.dieMessage(`${intent.type} was accepted without a run`)
-    let runId = receipt.runId
+    let runId = yield* begin
     yield* Deferred.succeed(started, runId)
-    const isQueued = intent.type === "compact" || intent.dispatchMode === undefined
-    if (ahead && isQueued) yield* screen.note(look.dim(`${runLabel(runId)} is queued behind ${runLabel(ahead)}.`))
+    const waiting = found?.thread.queuedRunCount ?? 0
+    const ahead = found?.thread.activeRunId
+      ? runLabel(found.thread.activeRunId)
+      : waiting > 0 && counted(waiting, "run")
+    if (ahead && isQueued) yield* screen.note(look.dim(`${runLabel(runId)} is queued behind ${ahead}.`))
 
     const items = new Map<string, Item>()
     const declined: Array<Ask> = []
@@ -73,10 +83,24 @@ export const followRun = (connection: Connection, intent: RunIntent, quiet: bool
         yield* respond(api, threadId, request, REFUSAL)
       })
 
+    const result = Effect.gen(function* () {
+      const ordinal = parseRunId(runId)?.ordinal
+      const [run] = yield* readRuns(api, threadId, ordinal, ordinal)
+      if (run === undefined) return yield* Effect.dieMessage(`The run ${runId} is not in its thread`)
+      return { run, items: [...items.values()], declined }
+    })
+    // The pause may be over by now, or have come after this run's start.
+    const isHeldBack = Effect.gen(function* () {
+      return (yield* readThread(api, threadId)).pause !== undefined && (yield* result).run.status === "queued"
+    })
+
+    // No frame will tell of a run that has ended, and is older than those in the snapshot.
+    const isOlder = (parseRunId(runId)?.ordinal ?? 0) < (found?.runs[0]?.ordinal ?? 0)
+    if (isOlder && (yield* result).run.outcome !== null) return yield* result
     while (true) {
       for (const frame of frames) {
         for (const progress of progressOf(frame, runId, items)) {
-          if (progress.type === "ended") return { runId, items: [...items.values()], declined }
+          if (progress.type === "ended" || (progress.type === "paused" && (yield* isHeldBack))) return yield* result
           if (progress.type === "steered") {
             runId = progress.intoRunId
             yield* screen.note(look.dim(`The message went into ${runLabel(runId)}.`))

@@ -1,21 +1,34 @@
-import { parseRunId } from "@heddle/contracts"
+import type { Run, ShellRow } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type { Connection } from "../connection/Backend.ts"
-import { readRuns } from "../connection/pages.ts"
-import { RunInterrupted } from "../errors.ts"
+import { dispatch, type Intent } from "../connection/dispatch.ts"
+import { type Failure, QueuePaused, RunInterrupted } from "../errors.ts"
 import { runLabel } from "../names/labels.ts"
-import { describeStatus, renderRunEnd } from "../render/threads.ts"
+import { readThread } from "../names/threads.ts"
+import { describeStatus, explainPause, renderRunEnd } from "../render/threads.ts"
 import { printJson, remark } from "../terminal/Terminal.ts"
-import { followRun, type RunIntent } from "./follow.ts"
+import { followRun } from "./follow.ts"
+
+type RunIntent = Extract<Intent, { readonly type: "message.dispatch" | "compact" }>
+
+/** Why a run has not completed, and what has become of the queue behind it. */
+export const failureOf = (run: Run, thread: ShellRow): Failure => {
+  const label = runLabel(run.id)
+  const after = [run.error?.message, explainPause(thread)].flatMap((text) => (text ? ` ${text}` : [])).join("")
+  if (run.outcome === null) return new QueuePaused({ message: `${label} stays queued.${after}` })
+  if (run.outcome === "failed" && run.error !== null) return { ...run.error, message: `${label} failed.${after}` }
+  return new RunInterrupted({ message: `${label} was ${describeStatus(run.outcome)}.${after}` })
+}
 
 /** Carries out a turn or a compaction and reports it. It fails unless the run completes. */
 export const performRun = (connection: Connection, intent: RunIntent, json: boolean) =>
   Effect.gen(function* () {
     const { threadId } = intent
-    const { runId, items, declined } = yield* followRun(connection, intent, json)
-    const ordinal = parseRunId(runId)?.ordinal
-    const run = (yield* readRuns(connection.api, threadId, ordinal, ordinal)).find(({ id }) => id === runId)
-    if (run === undefined) return yield* Effect.dieMessage(`The run ${runId} ended but is not in its thread`)
+    const begin = Effect.flatMap(dispatch(connection.api, intent), ({ runId }) =>
+      runId === undefined ? Effect.dieMessage(`${intent.type} was accepted without a run`) : Effect.succeed(runId),
+    )
+    const isQueued = intent.type === "compact" || intent.dispatchMode === undefined
+    const { run, items, declined } = yield* followRun(connection, { threadId, begin, isQueued }, json)
 
     if (json) {
       const text = items
@@ -24,11 +37,5 @@ export const performRun = (connection: Connection, intent: RunIntent, json: bool
       yield* printJson({ threadId, run, text, items, declined })
     }
     if (run.outcome === "completed") return json ? undefined : yield* remark((look) => [renderRunEnd(run, look)])
-    if (run.outcome === "failed" && run.error !== null) {
-      return yield* Effect.fail({ ...run.error, message: `${runLabel(runId)} failed. ${run.error.message}` })
-    }
-    const reason = run.error === null ? "" : ` ${run.error.message}`
-    return yield* new RunInterrupted({
-      message: `${runLabel(runId)} was ${describeStatus(run.outcome ?? run.status)}.${reason}`,
-    })
+    return yield* Effect.fail(failureOf(run, yield* readThread(connection.api, threadId)))
   })

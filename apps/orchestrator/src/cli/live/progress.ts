@@ -17,6 +17,8 @@ export type Progress =
   | { readonly type: "request"; readonly request: OpenRequest }
   /** Another run took the message in, and is the one to follow from here. */
   | { readonly type: "steered"; readonly intoRunId: string }
+  /** The thread's queue is paused, so a run that still waits in it will not start. */
+  | { readonly type: "paused" }
   | { readonly type: "ended" }
 
 const decodeItem = Schema.decodeUnknownOption(Item)
@@ -34,6 +36,8 @@ const ofEvent = (event: KnownEvent, runId: string, items: ReadonlyMap<string, It
       return [{ type: "request", request: { ...event.data, id: event.data.requestId, sequence: event.sequence } }]
     case "run.steered":
       return event.data.runId === runId ? [{ type: "steered", intoRunId: event.data.intoRunId }] : []
+    case "queue.paused":
+      return [{ type: "paused" }]
     case "run.ended":
     case "run.cancelled":
     case "steer.blocked":
@@ -72,6 +76,7 @@ export const progressOf = (
         ...frame.requests.map(
           (ask): Progress => ({ type: "request", request: { id: ask.id, runId: ask.runId, ask, sequence } }),
         ),
+        ...(frame.thread.pause && !ended ? [{ type: "paused" } as const] : []),
         ...(ended ? [{ type: "ended" } as const] : []),
       ]
     }

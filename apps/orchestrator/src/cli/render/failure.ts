@@ -7,6 +7,7 @@ const SEE_TREE = "`heddle tree THREAD` shows the runs."
 
 /** The engine's advice names API methods and fields. These take its place, in the words of the command line. */
 const REMEDIES: Readonly<Record<string, string>> = {
+  "InvalidRequest budgetUsd": "`heddle update THREAD` takes --budget USD, and --no-budget.",
   CheckpointNotFound: SEE_TREE,
   FilesNotRestorable: "Pass --keep-files to move only the conversation.",
   FolderNotFound: "Create it, or give the thread another with --folder.",
@@ -16,10 +17,10 @@ const REMEDIES: Readonly<Record<string, string>> = {
   RunNotFound: SEE_TREE,
   ThreadArchived: "`heddle update THREAD --unarchive` brings it back.",
   ThreadBusy:
-    "Clear its runs with `heddle interrupt THREAD --all`, or let them finish. A queue that was left at shutdown needs `heddle serve`.",
+    "Clear its runs with `heddle interrupt THREAD --all`, or let them finish. A queue that is paused or was left at shutdown needs `heddle resume THREAD`.",
 }
 
-const API_WORDS = /\b(?:with|send) (?:thread|run)\.[a-z]+|\b(?:restoreFiles|resetGit)\b/i
+const API_WORDS = /\b(?:with|send) (?:thread|run|queue)\.[a-z]+|\b(?:restoreFiles|resetGit)\b/i
 
 const fieldOf = (failure: Failure): string | null =>
   Predicate.hasProperty(failure, "field") ? String(failure.field) : null

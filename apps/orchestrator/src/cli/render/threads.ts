@@ -28,8 +28,26 @@ export const describeStatus = (status: string): string => oneLine(status).replac
 const describeQueue = ({ queuedRunCount }: ShellRow): string | null =>
   queuedRunCount === 0 ? null : `${queuedRunCount} queued`
 
+const PAUSED_BY = new Map([
+  ["rate_limit", " by a rate limit"],
+  ["budget", " by the budget"],
+  ["login", " for want of a login"],
+])
+
+/** Null unless queued runs are held back. */
+export const explainPause = ({ id, pause, queuedRunCount }: ShellRow): string | null => {
+  if (pause === undefined || queuedRunCount === 0) return null
+  const until = pause.resumesAt === undefined ? "" : ` until ${oneLine(pause.resumesAt)}`
+  return `The queue is paused${PAUSED_BY.get(pause.reason) ?? ""}${until}. \`heddle resume ${threadLabel(id)}\` goes on with it.`
+}
+
+const describeFailure = ({ status, lastRun }: ShellRow): string | null =>
+  status === "idle" && lastRun?.outcome === "failed" ? "last run failed" : null
+
 const describeWork = (thread: ShellRow): string =>
-  [thread.status !== "idle" && describeStatus(thread.status), describeQueue(thread)].filter(Boolean).join(", ")
+  [thread.status !== "idle" && describeStatus(thread.status), describeFailure(thread), describeQueue(thread)]
+    .filter(Boolean)
+    .join(", ")
 
 /** The run that a thread was forked at, or null for a root. */
 export const baseLabel = ({ forkedFrom, lineage }: ShellRow): string | null => {
@@ -50,6 +68,8 @@ export const renderHeading = (thread: ShellRow, look: Look): ReadonlyArray<strin
     thread.interactionMode === "plan" && "plan mode",
     base !== null && `forked at ${base}`,
     thread.archived && "archived",
+    thread.status === "paused" && "paused",
+    describeFailure(thread),
     describeQueue(thread),
     thread.costUsd ? dollars(thread.costUsd) : null,
     thread.budgetUsd !== null && `budget ${dollars(thread.budgetUsd)}`,

@@ -5,7 +5,7 @@ import type { Look } from "./look.ts"
 import { depthOf, inTreeOrder, renderNested } from "./nesting.ts"
 import { renderAsk } from "./requests.ts"
 import { clip, counted, indent } from "./text.ts"
-import { describeStatus, renderHeading } from "./threads.ts"
+import { describeStatus, explainPause, renderHeading } from "./threads.ts"
 
 export interface Transcript {
   readonly thread: ShellRow
@@ -28,6 +28,8 @@ export const renderTranscript = (transcript: Transcript, look: Look, full: boole
   const earlier = items[0]?.position ?? 0
   const queued = runs.filter((run) => run.status === "queued")
 
+  const pause = explainPause(thread)
+
   const ordered = inTreeOrder(items.map(({ item }) => item))
   const itemsById = new Map(ordered.map((item) => [item.id, item]))
   const rows = ordered.flatMap((item, index) => {
@@ -47,5 +49,6 @@ export const renderTranscript = (transcript: Transcript, look: Look, full: boole
       runHeading(run.id, run, look),
       run.text === undefined ? "  compaction" : `  > ${clip(run.text, inner.columns - 2)}`,
     ]),
+    ...(pause === null ? [] : ["", look.yellow(pause)]),
   ]
 }
