@@ -6,6 +6,7 @@ import { describeParts } from "./context/describe.ts"
 import { emptyWindow, extendWindow } from "./context/rows.ts"
 import { makeWindows } from "./context/Windows.ts"
 import { type AgentOptions, withDefaults } from "./options.ts"
+import { budgetRefusal } from "./pricing/estimate.ts"
 import { makeSession } from "./session.ts"
 import { roomFor, setUp } from "./setup.ts"
 import type { McpConnection } from "./tools/mcp/port.ts"
@@ -51,6 +52,11 @@ export const agentProvider = (given: AgentOptions): Provider => {
     refuseNativeCompaction: (model) => {
       const support = api.features(model ?? options.defaultModel ?? "").nativeCompaction
       return support === true ? null : support
+    },
+
+    refuseBudget: (selected) => {
+      const model = selected ?? options.defaultModel
+      return model === undefined ? null : budgetRefusal(catalogue, model)
     },
 
     contextWindow: (model) => roomFor(options, model ?? options.defaultModel ?? "")?.usable ?? null,

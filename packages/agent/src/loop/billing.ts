@@ -1,20 +1,18 @@
 import { tokenUsage } from "@heddle/contracts"
-import { BudgetExceeded, budgetSpent, type ProviderError, unpricedMessage } from "@heddle/core"
+import { BudgetExceeded, budgetSpent, type ProviderError } from "@heddle/core"
 import * as Effect from "effect/Effect"
 import type { Charge, ModelRequest } from "../api/port.ts"
 import { tokensOfPrefix } from "../context/build.ts"
 import { sum, tokensOf } from "../context/tokens.ts"
+import { budgetRefusal } from "../pricing/estimate.ts"
 import type { AgentRun } from "./AgentRun.ts"
 
 export const checkBudget = ({ channel, options, model, servedBy }: AgentRun): Effect.Effect<void, ProviderError> =>
   Effect.flatMap(channel.budget, (budget) => {
     if (budget === null) return Effect.void
     if (budget.exhausted) return budgetSpent(budget.usd)
-    const unpriced = [model, ...servedBy].find(
-      (served) => options.catalogue.costOf({ model: served, usage: tokenUsage({}), cacheWrite1h: 0 }, model) === null,
-    )
-    if (unpriced === undefined) return Effect.void
-    return new BudgetExceeded({ message: unpricedMessage(unpriced) })
+    const [message] = [model, ...servedBy].flatMap((served) => budgetRefusal(options.catalogue, served, model) ?? [])
+    return message === undefined ? Effect.void : new BudgetExceeded({ message })
   })
 
 const costOf = ({ options, servedBy }: AgentRun, request: ModelRequest, charge: Charge, estimated: boolean) => {

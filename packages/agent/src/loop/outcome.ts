@@ -6,6 +6,7 @@ import {
   ProviderRateLimited,
   type RunResult,
 } from "@heddle/core"
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { ModelError } from "../api/port.ts"
 import type { Interrupted } from "./AgentRun.ts"
@@ -21,15 +22,19 @@ const errorClasses = {
   rejected: ProviderFailed,
 } as const
 
+const errorOf = ({ kind, message, retryAfterMs }: ModelError, now: number): ProviderError =>
+  kind === "rate_limited" && retryAfterMs !== null
+    ? new ProviderRateLimited({ message, resetsAt: new Date(now + retryAfterMs) })
+    : new errorClasses[kind]({ message })
+
 export const resultOf = (
   work: Effect.Effect<unknown, ModelError | ProviderError | Interrupted>,
 ): Effect.Effect<RunResult> =>
-  Effect.match(work, {
-    onSuccess: (): RunResult => ({ outcome: "completed", position }),
-    onFailure: (failure): RunResult => {
-      if (failure._tag === "Interrupted") return { outcome: "interrupted", position }
-      const error =
-        failure._tag === "ModelError" ? new errorClasses[failure.kind]({ message: failure.message }) : failure
-      return { outcome: "failed", position, error }
-    },
+  Effect.matchEffect(work, {
+    onSuccess: () => Effect.succeed<RunResult>({ outcome: "completed", position }),
+    onFailure: (failure) =>
+      Effect.map(Clock.currentTimeMillis, (now): RunResult => {
+        if (failure._tag === "Interrupted") return { outcome: "interrupted", position }
+        return { outcome: "failed", position, error: failure._tag === "ModelError" ? errorOf(failure, now) : failure }
+      }),
   })

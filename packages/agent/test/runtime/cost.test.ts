@@ -138,9 +138,11 @@ describe("a budget", () => {
   it.scoped("does not let an unpriced model run as if it were free", () =>
     Effect.gen(function* () {
       const heddle = yield* withBuiltInAgent({ on: "openai", model: "m" })
-      const thread = yield* heddle.thread([], { budgetUsd: 5 })
-      expect((yield* thread.send("alpha")).error.message).toContain("has no price")
-      expect(heddle.model.requests).toEqual([])
+      const refusal = yield* Effect.flip(heddle.thread([], { budgetUsd: 5 }))
+      expect(refusal).toMatchObject({
+        _tag: "NotSupported",
+        message: expect.stringMatching(/"m" has no price.*"price"/),
+      })
     }),
   )
 })

@@ -68,6 +68,15 @@ it.scoped("gives up after its retries, and never retries a refused key", () =>
   }),
 )
 
+it.scoped("says when a limit resets, by what the server last asked for", () =>
+  Effect.gen(function* () {
+    const heddle = yield* withBuiltInAgent({ maxRetries: 0 })
+    heddle.replies(limited({ "retry-after": "3600" }))
+    const { error, endedAt } = yield* (yield* heddle.thread()).send("alpha")
+    expect(Date.parse(error.resetsAt) - Date.parse(endedAt)).toBe(3_600_000)
+  }),
+)
+
 it.scoped("retries a reply that broke off, bills both attempts, and tells the model only the second", () =>
   Effect.gen(function* () {
     const heddle = yield* withBuiltInAgent()

@@ -53,6 +53,8 @@ export const acpProvider = (
       open: (origin, settings) => openSession(options, memory, origin, settings),
       removeSessions: options.removeSessions ?? removeByProtocol(options.transport),
       refuseNativeCompaction: () => memory.noCompaction,
+      refuseBudget: () =>
+        `A budget cannot be kept on provider "${options.instanceId}", because an ACP agent says what a turn cost only once it has ended, and no "price" can be set for it. Clear budgetUsd, or choose another provider.`,
       contextWindow: (model) => memory.windows.get(model) ?? null,
     }
   })

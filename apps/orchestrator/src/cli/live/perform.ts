@@ -9,7 +9,7 @@ import { describeStatus, explainPause, renderRunEnd } from "../render/threads.ts
 import { printJson, remark } from "../terminal/Terminal.ts"
 import { followRun } from "./follow.ts"
 
-type RunIntent = Extract<Intent, { readonly type: "message.dispatch" | "compact" }>
+export type RunIntent = Extract<Intent, { readonly type: "message.dispatch" | "compact" }>
 
 /** Why a run has not completed, and what has become of the queue behind it. */
 export const failureOf = (run: Run, thread: ShellRow): Failure => {

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { dispatch } from "../../connection/dispatch.ts"
 import { ChecksFailed, type Failure } from "../../errors.ts"
-import type { RunIntent } from "../../live/follow.ts"
+import type { RunIntent } from "../../live/perform.ts"
 import { progressOf } from "../../live/progress.ts"
 import { dollars } from "../../render/threads.ts"
 
