@@ -2,6 +2,7 @@ import {
   HistoryUnavailable,
   mcpTransportRefused,
   type Provider,
+  type ProviderError,
   ProviderNotLoggedIn,
   type ProviderStatus,
 } from "@heddle/core"
@@ -40,13 +41,16 @@ const allOrNothing = <A, E>(acquire: Effect.Effect<A, E, Scope.Scope>): Effect.E
     return yield* Effect.onError(Scope.extend(acquire, scope), (cause) => Scope.close(scope, Exit.failCause(cause)))
   })
 
-/** Drives Codex through its app server. All sessions share one process. */
-export const codexProvider = (options: {
-  readonly instanceId: string
-  readonly transport: Transport
-}): Effect.Effect<Provider, never, Scope.Scope> =>
-  Effect.map(shareAppServer(options.transport), (appServer) => ({
-    instanceId: options.instanceId,
+/** What Codex reports for its default model, and for one that it does not know. None of those that it lists has less. */
+const SMALLEST_WINDOW = 258_400
+
+const makeProvider = (
+  instanceId: string,
+  appServer: Effect.Effect<AppServer, ProviderError, Scope.Scope>,
+): Provider => {
+  const windows = new Map<string, number>()
+  return {
+    instanceId,
     driver: "codex",
     holdsProcess: true,
     // Codex's own way back, `thread/revert`, destroys turns that a fork or an undo may still need.
@@ -62,6 +66,8 @@ export const codexProvider = (options: {
       steering: true,
       reportsCalls: true,
     },
+    contextWindow: (_model, reported) => reported ?? SMALLEST_WINDOW,
+    keptPromptTokens: 20_000,
 
     probe: appServer.pipe(
       Effect.flatMap(statusOf),
@@ -92,11 +98,19 @@ export const codexProvider = (options: {
           return yield* new ProviderNotLoggedIn({ message: `${NOT_LOGGED_IN.reason} ${NOT_LOGGED_IN.remedy}` })
         }
         const thread = yield* loadThread(server.rpc, origin, settings)
-        const session = yield* Effect.uninterruptible(makeSession(server, thread, settings))
+        const session = yield* Effect.uninterruptible(makeSession(server, thread, settings, windows))
         if (thread.movedOn) {
           return yield* new HistoryUnavailable({ message: "The Codex thread has turns that this thread does not." })
         }
         if (thread.cutOff) return yield* new HistoryUnavailable({ message: "The Codex thread's file is cut short." })
         return session
       }).pipe(allOrNothing),
-  }))
+  }
+}
+
+/** Drives Codex through its app server. All sessions share one process. */
+export const codexProvider = (options: {
+  readonly instanceId: string
+  readonly transport: Transport
+}): Effect.Effect<Provider, never, Scope.Scope> =>
+  Effect.map(shareAppServer(options.transport), (appServer) => makeProvider(options.instanceId, appServer))

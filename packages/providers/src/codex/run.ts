@@ -1,4 +1,4 @@
-import type { ProviderError, RunChannel } from "@heddle/core"
+import type { ProviderError } from "@heddle/core"
 import type * as Cause from "effect/Cause"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
@@ -6,6 +6,7 @@ import * as FiberMap from "effect/FiberMap"
 import type * as Scope from "effect/Scope"
 import { deliver } from "../report.ts"
 import type { Notification, RequestId, ServerRequest, ThreadMessage, Turn } from "./frames.ts"
+import type { AskingChannel } from "./questions.ts"
 import { toAsk, toResponse } from "./requests.ts"
 import type { RpcClient } from "./rpc.ts"
 import { SCRIPT_CALL_ID } from "./scripts.ts"
@@ -29,7 +30,7 @@ export interface ActiveRun {
 export const followRun = (
   rpc: RpcClient,
   context: TurnContext,
-  channel: RunChannel,
+  channel: AskingChannel,
 ): Effect.Effect<ActiveRun, never, Scope.Scope> =>
   Effect.gen(function* () {
     const { threadId } = context
@@ -84,6 +85,9 @@ export const followRun = (
             ? Deferred.succeed(underWay, message.params.turnId)
             : Effect.void
         case "item/completed":
+          if (message.params.item.type === "agentMessage" && message.params.item.questions?.length) {
+            return channel.askAndGoOn?.(message.params.item.id, message.params.item.questions) ?? Effect.void
+          }
           if (message.params.item.type !== purpose) return Effect.void
           if (recorded) return Effect.zipRight(deliver(channel, translator.cutOff()), steering.landed)
           recorded = true

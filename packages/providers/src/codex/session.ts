@@ -9,6 +9,7 @@ import { turnFailure } from "./errors.ts"
 import type { ThreadMessage } from "./frames.ts"
 import { changedInstructionsItem, injectItems, type LoadedThread, seedItem, turnInput } from "./history.ts"
 import { digestOf, encodePosition } from "./position.ts"
+import { withQuestions } from "./questions.ts"
 import { toResponse } from "./requests.ts"
 import { orFailed, type RpcClient } from "./rpc.ts"
 import { type ActiveRun, followRun } from "./run.ts"
@@ -32,6 +33,8 @@ export const makeSession = (
   { rpc, stopIfUnshared }: AppServer,
   thread: LoadedThread,
   settings: SessionSettings,
+  /** By model, as the provider's sessions have reported them. Codex tells a window only during a turn. */
+  windows: Map<string, number>,
 ): Effect.Effect<ProviderSession, never, Scope.Scope> =>
   Effect.gen(function* () {
     const threadId = thread.id
@@ -114,6 +117,7 @@ export const makeSession = (
       Effect.gen(function* () {
         if (instructionsChanged) yield* injectItems(rpc, threadId, [changedInstructionsItem(settings.instructions)])
         instructionsChanged = false
+        meter.used = undefined
 
         const run = yield* Effect.acquireRelease(
           Effect.tap(followRun(rpc, { threadId, cwd: settings.cwd, trigger, meters }, channel), (run) => {
@@ -135,22 +139,26 @@ export const makeSession = (
         const position = recorded
           ? encodePosition({ turnId: turn.id, totalTokens: meter.totalTokens, instructions })
           : null
+        const context = { used: meter.used, window: meter.window }
+        if (meter.window !== undefined) windows.set(thread.model, meter.window)
         return turn.status === "completed" || turn.status === "interrupted"
-          ? ({ outcome: turn.status, position } as const)
-          : ({ outcome: "failed", position, error: turnFailure(turn.error) } as const)
+          ? ({ outcome: turn.status, position, context } as const)
+          : ({ outcome: "failed", position, context, error: turnFailure(turn.error) } as const)
       }).pipe(Effect.scoped)
 
     return {
       nativeId: threadId,
+      contextWindow: windows.get(thread.model),
       alive: Effect.map(
         Effect.all([rpc.alive, Deferred.isDone(unloaded)]),
         ([running, closed]) => running && !closed && !diverged,
       ),
       seed: (messages) => injectItems(rpc, threadId, messages.map(seedItem)),
-      turn: (prompt, channel) => {
-        const params = { input: turnInput(prompt), collaborationMode: collaborationMode(settings, thread) }
-        return perform("turn/start", params, "auto", channel)
-      },
+      turn: (first, run) =>
+        withQuestions(first, run, (prompt, channel) => {
+          const params = { input: turnInput(prompt), collaborationMode: collaborationMode(settings, thread) }
+          return perform("turn/start", params, "auto", channel)
+        }),
       compact: (_instructions, channel) => perform("thread/compact/start", {}, "manual", channel),
     }
   })

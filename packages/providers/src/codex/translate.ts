@@ -11,6 +11,9 @@ export interface Meter {
   readonly model: string | null
   /** Codex's running total, which tells a new usage report from a repeated one. */
   totalTokens: number
+  /** What the thread held after its newest request or compaction, and the model's window. */
+  used?: number | undefined
+  window?: number | undefined
 }
 
 export interface TurnContext {
@@ -235,15 +238,21 @@ export class TurnTranslator {
    * `last` is one model request. Codex repeats it when nothing new was spent, and uses it to announce
    * the size of the context, with no input or output. An overflow resets `total`, so that cannot be diffed.
    */
-  private usage(threadId: string, { total, last }: { total: Tokens; last: Tokens }): ReadonlyArray<Report> {
+  private usage(
+    threadId: string,
+    { total, last, modelContextWindow }: { total: Tokens; last: Tokens; modelContextWindow?: number | undefined },
+  ): ReadonlyArray<Report> {
     const meter = this.context.meters.get(threadId)
     if (meter === undefined) return HEARTBEAT
     const own = threadId === this.context.threadId
     const compaction = own ? this.compaction : null
     const repeated = total.totalTokens === meter.totalTokens
     meter.totalTokens = total.totalTokens
+    const announces = last.inputTokens + last.outputTokens === 0
+    if (announces || !repeated) meter.used = last.totalTokens
+    meter.window = modelContextWindow ?? meter.window
 
-    if (repeated || last.inputTokens + last.outputTokens === 0) return HEARTBEAT
+    if (repeated || announces) return HEARTBEAT
     // The model's own count. The size that Codex announces afterwards is an estimate, and cannot be set against it.
     if (compaction !== null) compaction.tokensBefore = last.inputTokens
     const usage = tokenUsage({

@@ -20,3 +20,19 @@ export const script = (...lines: ReadonlyArray<string>): Block => ({
 /** The tools that a model in code mode can reach only from a script. */
 export const isNestedTool = (name: string): boolean =>
   /^(exec_command|write_stdin|apply_patch|update_plan|view_image|mcp__.*)$/.test(name)
+
+const decodeQuestions = Schema.decodeSync(
+  Schema.parseJson(
+    Schema.Struct({
+      questions: Schema.Array(
+        Schema.Struct({ title: Schema.String, options: Schema.optional(Schema.Array(Schema.String)) }),
+      ),
+    }),
+  ),
+)
+
+/** The arguments of `request_user_input_async`, as the reply that Codex shows the user for them. */
+export const askedText = (input: string): string =>
+  decodeQuestions(input)
+    .questions.map(({ title, options = [] }) => [title, ...options.map((option) => `- ${option}`)].join("\n"))
+    .join("\n\n")

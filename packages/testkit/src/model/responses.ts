@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema"
-import { isNestedTool, scriptLine, usesCodeMode } from "./codeMode.ts"
+import { askedText, isNestedTool, scriptLine, usesCodeMode } from "./codeMode.ts"
 import {
   type Block,
   type Dialect,
@@ -24,6 +24,8 @@ const decodeRequest = Schema.decodeUnknownSync(
       Schema.Struct({
         type: Schema.String,
         role: Schema.optional(Schema.String),
+        name: Schema.optional(Schema.String),
+        arguments: Schema.optional(Schema.Unknown),
         content: Schema.optional(Schema.NullOr(Schema.Array(Part))),
         output: Schema.optional(Schema.Union(Schema.String, Schema.Array(Part))),
       }),
@@ -44,7 +46,16 @@ const ADDED_BY_CODEX = [
 
 const textsOf = (parts: InputItem["content"]): ReadonlyArray<string> => (parts ?? []).flatMap(({ text }) => text ?? [])
 
-const messagesOf = ({ type, role, content, output }: InputItem): ReadonlyArray<ModelMessage> => {
+const messagesOf = ({
+  type,
+  role,
+  name,
+  arguments: input,
+  content,
+  output,
+}: InputItem): ReadonlyArray<ModelMessage> => {
+  if (name === "request_user_input_async" && typeof input === "string")
+    return [{ role: "assistant", text: askedText(input) }]
   // A subagent's task is its prompt. The real model encrypts it, and the scripted one does not.
   if (type === "agent_message") {
     return (content ?? []).flatMap(({ encrypted_content: text }) => (text === undefined ? [] : { role: "user", text }))
