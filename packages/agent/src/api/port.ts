@@ -62,6 +62,8 @@ export interface ModelRequest {
   readonly oneOff?: boolean
   /** The last message is a reply that the server paused, and is to go on with. */
   readonly resumes?: boolean
+  /** Its size as far as it is known, from the server's last count if there is one. */
+  readonly expectedTokens?: number
 }
 
 /** One priced unit: a request, or one iteration of a request that has several. */
@@ -123,6 +125,8 @@ export class ModelError extends Data.TaggedError("ModelError")<{
   readonly refusal?: Refusal
   /** The most tokens that the server takes in one request, where that is not the model's own window. */
   readonly window?: number
+  /** The server did not refuse the request, but answered a part of it. */
+  readonly truncated?: boolean
 }> {}
 
 /** What a model can do on a transport. A string is the reason why not. */

@@ -68,6 +68,7 @@ const forImages = ({ refusal: { words, image }, context, window }: Refused): Rea
 
 const TOOL_INDEX = /(?:function_declarations|tools)[.[](\d+)(?!\]?\.function_declarations)/
 const ALTERNATIVES = /anyOf|oneOf|allOf/
+const TOO_MANY_TOOLS = /tools.*maximum (?:length|number of items is) (\d+)/i
 const SCHEMA = /schema|\bparameters\b|function_declarations|tools[.[]\d|anyOf|oneOf|allOf/i
 
 const forTools = ({ refusal: { words }, context, tools }: Refused): ReadonlyArray<Remedy> => {
@@ -82,14 +83,19 @@ const forTools = ({ refusal: { words }, context, tools }: Refused): ReadonlyArra
     const text = `This model now gets a simpler schema for ${namesOf(whole)}, with the real one as a note in the description.`
     return whole.length === 0 ? [] : [{ omission: { schemas: whole.map(toolKey) }, code: "tool_schema_refused", text }]
   }
+  const gone = (suspects: ReadonlyArray<ToolSpec>): ReadonlyArray<Remedy> => {
+    const text = `This model now gets a note in place of ${counted(suspects.length, "tool")} ${namesOf(suspects)}.`
+    return suspects.length === 0 ? [] : [{ omission: { tools: suspects.map(toolKey) }, code: "tool_refused", text }]
+  }
+
+  // The agent's own tools come first, so they stay.
+  const most = TOO_MANY_TOOLS.exec(words)?.[1]
+  if (most !== undefined) return gone(tools.slice(Number(most)))
   if (!SCHEMA.test(words)) return plain(branching)
-  const text = `This model now gets a note in place of the tool ${namesOf(pointed)}, and cannot call it.`
   return [
     // A server names only the first tool that it refuses.
     ...(ALTERNATIVES.test(words) ? [branching, pointed] : [pointed, branching]).flatMap(plain),
-    ...(pointed.length === 0
-      ? plain(tools)
-      : [{ omission: { tools: pointed.map(toolKey) }, code: "tool_refused", text }]),
+    ...(pointed.length === 0 ? plain(tools) : gone(pointed)),
   ]
 }
 
@@ -139,6 +145,7 @@ const forTexts = ({ context: { entries, omitted }, request }: Refused): Readonly
 const KINDS = [
   { named: /image|vision|multi.?modal|media|text.only|must be a string/i, remedies: forImages },
   { named: SCHEMA, remedies: forTools },
+  { named: TOO_MANY_TOOLS, remedies: forTools },
   { named: REPLAY, remedies: forReplay },
 ]
 

@@ -59,12 +59,12 @@ const streamInto = (
       yield* run.channel.delta(item.key, text)
     })
   },
-  discard: ({ window }) =>
+  discard: ({ truncated }) =>
     Effect.gen(function* () {
       if (streamed.size === 0) return
       for (const { key, type, text } of streamed.values()) yield* run.channel.finish(key, { type, text }, "failed")
       streamed.clear()
-      const fate = window === undefined ? "broke off" : "was made from only a part of the history"
+      const fate = truncated ? "was made from only a part of the history" : "broke off"
       yield* run.notice("reply_cut_off", `The reply above ${fate}, and the model will not be shown it.`)
     }),
 })
@@ -98,7 +98,7 @@ export const nextReply = (
   Effect.gen(function* () {
     const { length: reply } = yield* run.window
     const streamed = new Map<number, Streamed>()
-    const request = { ...requestOf(run, context.target, messagesOf(context)), resumes }
+    const request = { ...requestOf(run, context.target, messagesOf(context)), resumes, expectedTokens: context.tokens }
     const response = yield* run.unlessInterrupted(callModel(run, request, streamInto(run, streamed, reply, onTaken)))
     yield* onTaken
 

@@ -66,7 +66,7 @@ const replyIfItFits = (
       // The room for the reply counts towards a minute's allowance, and may be all that was too large.
       const fitsNow =
         context.tokens + reserved > error.window && room.reserve < reserved && context.tokens < room.usable
-      if (fitsNow) return replyIfItFits(run, context, request, resumes)
+      if (fitsNow && error.truncated !== true) return replyIfItFits(run, context, request, resumes)
       return isRequestAlone(context, request) ? error : Effect.as(run.notice("server_window", error.message), null)
     })
   })

@@ -11,6 +11,8 @@ const failureOf = (transport: TransportName, status: number, body: unknown, head
 const claude = (type: string, message: string) => ({ type: "error", error: { type, message } })
 const invalid = (message: string) => claude("invalid_request_error", message)
 
+const said = (message: string) => ({ error: { message } })
+
 const OVERFLOWS: ReadonlyArray<readonly [string, TransportName, number, unknown]> = [
   ["Anthropic", "direct", 400, invalid("prompt is too long: 9 tokens > 8 maximum")],
   ["an older Claude", "direct", 400, invalid("input length and `max_tokens` exceed context limit: 9 + 1 > 8")],
@@ -25,11 +27,44 @@ const OVERFLOWS: ReadonlyArray<readonly [string, TransportName, number, unknown]
   ["an older llama.cpp", "openai", 500, { error: { message: "the request exceeds the available context size" } }],
   ["Ollama", "openai", 400, { error: { message: "the input length exceeds the context length" } }],
   ["Ollama's runner", "openai", 400, { error: "prompt too long; exceeded max context length by 1 tokens" }],
+  ["Gemini", "openai", 400, [said("The input token count (9) exceeds the maximum number of tokens allowed (8).")]],
+  ["xAI", "openai", 400, { code: "invalid-argument", error: "This model's maximum prompt length is 8 but…" }],
+  ["Groq", "openai", 400, said("Please reduce the length of the messages or completion.")],
+  ["Kimi", "openai", 400, said("Invalid request: Your request exceeded model token limit: 8")],
+  ["MiniMax", "openai", 400, said("invalid params, context window exceeds limit (2013)")],
+  [
+    "DashScope",
+    "openai",
+    400,
+    said("<400> InternalError.Algo.InvalidParameter: Range of input length should be [1, 8]"),
+  ],
+  ["Copilot", "openai", 400, said("prompt token count of 9 exceeds the limit of 8")],
+  ["LiteLLM", "openai", 400, said("litellm.ContextWindowExceededError: too big")],
+  [
+    "OpenRouter",
+    "openai",
+    400,
+    { error: { message: "Provider returned error", metadata: { raw: "prompt is too long" } } },
+  ],
   ["a proxy", "openai", 413, "<html>Request Entity Too Large</html>"],
 ]
 
 it.effect.each(OVERFLOWS.map(([who, ...reply]) => ({ who, reply })))("knows an overflow from $who", ({ reply }) =>
   Effect.map(failureOf(...reply), (error) => expect(error).toMatchObject({ kind: "too_large", retryable: false })),
+)
+
+it.effect.each([
+  { status: 403, words: "m requires moderation on OpenAI. Your input was flagged", kind: "rejected" },
+  { status: 403, words: "Content violates usage guidelines.", kind: "rejected" },
+  { status: 403, words: "Project does not have access to model m", kind: "unauthorized" },
+  { status: 429, words: "on tokens per min (TPM): Limit 30000, Requested 45000.", kind: "too_large" },
+  { status: 413, words: "on tokens per minute (TPM): Limit 6000, Requested 7000, please reduce", kind: "too_large" },
+  { status: 429, words: "on tokens per min (TPM): Limit 30000, Used 28000, Requested 4000.", kind: "rate_limited" },
+  { status: 500, words: "image input is not supported - hint: you may need to provide the mmproj", kind: "rejected" },
+])("takes $status, $words, as $kind", ({ status, words, kind }) =>
+  Effect.map(failureOf("openai", status, said(words)), (error) =>
+    expect(error).toMatchObject({ kind, retryable: kind === "rate_limited", message: expect.stringContaining(words) }),
+  ),
 )
 
 it.effect("does not retry an account that is out of credit", () =>

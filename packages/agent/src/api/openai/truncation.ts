@@ -82,8 +82,9 @@ export const checkTruncation = (
     return Effect.succeed(isCut ? { ...response, contextTokens: null, truncatedTo: counted } : response)
 
   // Reasoning is not counted, since most models are not shown that of earlier turns.
-  const estimate = tokensOfPrefix(request) + sum(request.messages.flatMap(textsOf).map(estimateTokens))
-  if (!isCut && estimate <= window) return Effect.succeed({ ...response, window })
+  const byLength = tokensOfPrefix(request) + sum(request.messages.flatMap(textsOf).map(estimateTokens))
+  const estimate = Math.max(byLength, counted, request.expectedTokens ?? 0)
+  if (!isCut && estimate < window) return Effect.succeed({ ...response, window })
   const message = `Ollama gives ${request.model} a window of ${window} tokens, and cuts what is beyond it from a request. This one has about ${estimate}. For a larger window, start Ollama with OLLAMA_CONTEXT_LENGTH.`
-  return new ModelError({ kind: "too_large", message, retryable: false, retryAfterMs: null, window })
+  return new ModelError({ kind: "too_large", message, retryable: false, retryAfterMs: null, window, truncated: true })
 }

@@ -6,8 +6,8 @@ import { pairingFault } from "./pairing.ts"
 import { conversationOf } from "./speech.ts"
 import { countTokens } from "./tokens.ts"
 
-const Part = Schema.Struct({ type: Schema.String, text: Schema.optional(Schema.String) })
 const OtherFields = Schema.Record({ key: Schema.String, value: Schema.Unknown })
+const Part = Schema.Struct({ type: Schema.String, text: Schema.optional(Schema.String) }, OtherFields)
 const Call = Schema.Struct(
   {
     id: Schema.String,

@@ -131,6 +131,24 @@ const metered: ChatVariant = {
   },
 }
 
+const MOST_TOOLS = 128
+
+/** A gateway that does not say why it refuses a large image, and takes no tool with a parameter named `$top`. */
+const terse: ChatVariant = {
+  faultIn: ({ messages, tools = [] }) => {
+    const at = tools.findIndex((tool) => JSON.stringify(tool).includes('"$top":'))
+    return (
+      faultIf(/base64,[^"]{1000}/.test(JSON.stringify(messages)), "image", "Bad Request") ??
+      faultIf(
+        tools.length > MOST_TOOLS,
+        "tool_schema",
+        `Invalid 'tools': array too long. Expected an array with maximum length ${MOST_TOOLS}.`,
+      ) ??
+      faultIf(at >= 0, "tool_schema", `tools[${at}].function.parameters: a property's key does not match the pattern`)
+    )
+  },
+}
+
 export const OLLAMA_WINDOW = 8192
 
 /** It answers a prompt of any length, and counts only what it kept. */
@@ -152,7 +170,7 @@ const ollamaAt = (name: string, reportsWindow: boolean): Dialect => {
   }
 }
 
-const VARIANTS = { deepseek, gemini, mistral, openrouter, metered }
+const VARIANTS = { deepseek, gemini, mistral, openrouter, metered, terse }
 
 export type ChatVendor = keyof typeof VARIANTS | "ollama" | "oldOllama"
 

@@ -4,6 +4,7 @@ import { argumentText, event, halves } from "../events.ts"
 import { chatDialect, openaiRules } from "./chat.ts"
 import { openaiSchemaFault } from "./chatRequest.ts"
 import { pairingFault } from "./pairing.ts"
+import { digest } from "./signatures.ts"
 import { conversationOf, type Spoken, spell } from "./speech.ts"
 import { countTokens } from "./tokens.ts"
 
@@ -41,8 +42,7 @@ type Request = ReturnType<typeof readRequest>
 export const UNVERIFIED_KEY = "made-up-unverified-key"
 
 /** Only the account that got it can decrypt it. */
-const encrypted = (id: string | undefined, { headers }: WireRequest): string =>
-  Buffer.from(`${id} for ${headers.authorization?.length ?? 0}`).toString("base64")
+const encrypted = (id: string | undefined, { headers }: WireRequest): string => digest(id, headers.authorization)
 
 const textsOf = ({ content = [], output }: Item): ReadonlyArray<string> =>
   output === undefined ? content.flatMap(({ text }) => text ?? []) : [output]

@@ -12,7 +12,7 @@ const canonical = (value: unknown): string =>
     return isRecord(inner) ? Object.fromEntries(Object.entries(inner).sort(([a], [b]) => (a < b ? -1 : 1))) : inner
   })
 
-const digest = (...values: ReadonlyArray<unknown>): string =>
+export const digest = (...values: ReadonlyArray<unknown>): string =>
   createHash("sha256").update(canonical(values)).digest("hex").slice(0, 16)
 
 const NONE = "none"
