@@ -7,6 +7,7 @@ import type { Link } from "./link.ts"
 import type { HookMessage } from "./messages.ts"
 import { type Ending, usageOf } from "./outcome.ts"
 import { askFor, standingVerdict, verdictFor } from "./permissions.ts"
+import { type Prices, Spending } from "./spending.ts"
 import { steerTurn } from "./steering.ts"
 import { begin, translate } from "./translate.ts"
 
@@ -16,11 +17,14 @@ export const exchange = (
   settings: SessionSettings,
   message: Omit<PromptFrame, "type" | "uuid">,
   run: RunChannel,
+  prices: Prices,
 ): Effect.Effect<Ending, ProviderError> =>
   Effect.gen(function* () {
     const questions = yield* FiberMap.make<string>()
     let progress = begin(settings)
     let stopped = false
+    const spending = new Spending(prices)
+    const reportSpending = Effect.suspend(() => Effect.forEach(spending.take(), run.usage))
 
     const stopWhenAsked = Effect.gen(function* () {
       yield* run.interrupted
@@ -35,7 +39,9 @@ export const exchange = (
         if (verdict !== null) yield* link.send(verdict)
       })
 
-    const next: Effect.Effect<Exclude<Inbound, HookMessage>, ProviderError> = Effect.flatMap(link.next, (frame) =>
+    // With no result to come, the requests that were heard of are all that is known.
+    const nextFrame = Effect.tapError(link.next, () => reportSpending)
+    const next: Effect.Effect<Exclude<Inbound, HookMessage>, ProviderError> = Effect.flatMap(nextFrame, (frame) =>
       "hook_id" in frame
         ? Effect.zipRight(run.hook(frame.hook_id, frame.subtype === "hook_started"), next)
         : Effect.succeed(frame),
@@ -68,13 +74,16 @@ export const exchange = (
         default:
           yield* run.heartbeat
       }
+      // Without a budget it is left to the result, whose cost is Claude Code's own.
+      if (spending.hear(frame) && (yield* run.budget) !== null) yield* reportSpending
       progress = yield* steering.follow(progress, frame)
     }
     // With no position the session is closed, before it can act on a message that is about to be the next run.
     if (yield* steering.stop) progress = { ...progress, lastUuid: null }
 
-    const ending = { progress, result: frame, stopped }
-    const usage = usageOf(ending)
+    const ending = { progress, result: frame, stopped, resetsAt: link.resetsAt() }
+    const total = usageOf(ending, prices)
+    const usage = total && spending.restOf(total)
     if (usage !== null) yield* run.usage(usage)
     return ending
   }).pipe(Effect.scoped)

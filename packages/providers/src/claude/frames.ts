@@ -1,7 +1,7 @@
 import { decodeOrNone } from "@heddle/contracts"
 import { IMAGE_TYPES } from "@heddle/core"
 import * as Schema from "effect/Schema"
-import { AgentMessage, ToolInput } from "./messages.ts"
+import { AgentMessage, CountedRequest, ToolInput } from "./messages.ts"
 
 /*
  * What crosses the transport. One connection is one Claude Code process.
@@ -119,6 +119,8 @@ export const Inbound = Schema.Union(
   AgentMessage,
   /** Stands for any other message in a turn. */
   frame("working", {}),
+  /** A request that a subagent has made, as its file has it. */
+  frame("subagent_request", { message: CountedRequest }),
   Permission,
   frame("permission_withdrawn", { id: Schema.String }),
   frame("confirmed", { stored: Schema.Boolean }),

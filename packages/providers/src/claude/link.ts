@@ -13,6 +13,8 @@ export interface Link {
   readonly connected: Effect.Effect<boolean>
   /** True once the agent has spoken unprompted. Its history then holds what no run shows. */
   readonly strayed: Effect.Effect<boolean>
+  /** When the limit that the account has reached ends. Claude Code says so once, and not for every turn that it fails. */
+  readonly resetsAt: () => Date | undefined
 }
 
 const answers = (frame: Inbound, prompt: string): boolean =>
@@ -33,6 +35,7 @@ export const connect = (transport: Transport): Effect.Effect<Link, ProviderError
     let answering = false
     let connected = true
     let strayed = false
+    let resetsAt: Date | undefined
 
     const send = (frame: Outbound): Effect.Effect<void> =>
       Effect.suspend(() => {
@@ -42,6 +45,10 @@ export const connect = (transport: Transport): Effect.Effect<Link, ProviderError
 
     const route = (frame: Inbound): Effect.Effect<unknown> => {
       if (TRANSPORT_REPLIES.has(frame.type)) return inbox.offer(frame)
+      if (frame.type === "rate_limit_event") {
+        const { status, resetsAt: seconds } = frame.rate_limit_info
+        resetsAt = status === "rejected" && seconds ? new Date(seconds * 1000) : undefined
+      }
       answering ||= prompt !== null && answers(frame, prompt)
       if (answering) {
         if (frame.type === "result") [prompt, answering] = [null, false]
@@ -71,5 +78,6 @@ export const connect = (transport: Transport): Effect.Effect<Link, ProviderError
       next: Effect.catchTag(inbox.take, "NoSuchElementException", Effect.die),
       connected: Effect.sync(() => connected),
       strayed: Effect.sync(() => strayed),
+      resetsAt: () => resetsAt,
     }
   })

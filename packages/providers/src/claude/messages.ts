@@ -53,11 +53,32 @@ const Hunk = Schema.Struct({
 export const Patch = Schema.Struct({ type: maybe(Schema.String), structuredPatch: Schema.Array(Hunk) })
 export type Patch = typeof Patch.Type
 
+const RequestUsage = Schema.Struct({
+  input_tokens: maybe(Schema.Number),
+  output_tokens: maybe(Schema.Number),
+  cache_read_input_tokens: maybe(Schema.Number),
+  cache_creation_input_tokens: maybe(Schema.Number),
+  cache_creation: maybe(Schema.Struct({ ephemeral_1h_input_tokens: maybe(Schema.Number) })),
+})
+export type RequestUsage = typeof RequestUsage.Type
+
+/** A request to the model, with its tokens as far as they are counted yet. */
+export const CountedRequest = Schema.Struct({
+  id: maybe(Schema.String),
+  model: Schema.String,
+  usage: Schema.optional(orNull(RequestUsage)),
+  stop_reason: maybe(Schema.String),
+})
+
 const StreamEvent = typed("stream_event", {
   ...mainAgent,
   ...answers,
   event: Schema.Union(
-    typed("message_start", {}),
+    typed("message_start", { message: Schema.optional(orNull(CountedRequest)) }),
+    typed("message_delta", {
+      delta: Schema.Struct({ stop_reason: maybe(Schema.String) }),
+      usage: Schema.optional(orNull(RequestUsage)),
+    }),
     typed("content_block_delta", {
       delta: Schema.Union(
         typed("text_delta", { text: Schema.String }),
@@ -73,7 +94,7 @@ const AssistantMessage = typed("assistant", {
   ...answers,
   uuid: Schema.String,
   message: Schema.Struct({
-    model: Schema.String,
+    ...CountedRequest.fields,
     content: Schema.Array(orNull(Schema.Union(Text, Thinking, ToolUse))),
   }),
   error: maybe(Schema.String),
@@ -106,13 +127,6 @@ const ModelUsage = Schema.Struct({
   canonicalModel: maybe(Schema.String),
 })
 
-const TurnUsage = Schema.Struct({
-  input_tokens: maybe(Schema.Number),
-  output_tokens: maybe(Schema.Number),
-  cache_read_input_tokens: maybe(Schema.Number),
-  cache_creation_input_tokens: maybe(Schema.Number),
-})
-
 /** Lenient throughout, since a result that did not decode would leave its run open. */
 const ResultMessage = typed("result", {
   ...answers,
@@ -120,7 +134,7 @@ const ResultMessage = typed("result", {
   result: maybe(Schema.String),
   errors: Schema.optional(orNull(Schema.Array(Schema.String))),
   terminal_reason: maybe(Schema.String),
-  usage: Schema.optional(orNull(TurnUsage)),
+  usage: Schema.optional(orNull(RequestUsage)),
   model_usage_since_last_result: Schema.optional(orNull(Schema.Record({ key: Schema.String, value: ModelUsage }))),
 })
 export type ResultMessage = typeof ResultMessage.Type
@@ -157,6 +171,10 @@ export type HookMessage = typeof HookMessage.Type
 export const AgentMessage = Schema.Union(
   HookMessage,
   typed("command_lifecycle", { command_uuid: Schema.String, state: Schema.Literal("started", "cancelled") }),
+  // `resetsAt` is in seconds since the epoch.
+  typed("rate_limit_event", {
+    rate_limit_info: Schema.Struct({ status: Schema.String, resetsAt: maybe(Schema.Number) }),
+  }),
   StreamEvent,
   AssistantMessage,
   UserMessage,

@@ -2,6 +2,7 @@ import { addTokenUsage, tokenUsage } from "@heddle/contracts"
 import type { RunResult, UsageReport } from "@heddle/core"
 import { classifyFailure } from "./errors.ts"
 import type { ResultMessage } from "./messages.ts"
+import { type Prices, tokensIn } from "./spending.ts"
 import type { Progress } from "./translate.ts"
 
 export interface Ending {
@@ -9,44 +10,45 @@ export interface Ending {
   readonly result: ResultMessage
   /** Whether Claude Code was asked to stop. It may have finished first. */
   readonly stopped: boolean
+  readonly resetsAt?: Date | undefined
 }
 
 /**
  * What the run spent, sub-agents and compactions included. The result's other totals will not do:
  * `modelUsage` and `total_cost_usd` run on across turns and resumes, and `usage` leaves summaries out.
  */
-export const usageOf = ({ progress, result }: Ending): UsageReport | null => {
+export const usageOf = ({ progress, result }: Ending, prices: Prices): UsageReport | null => {
   const spent = Object.entries(result.model_usage_since_last_result ?? {})
   const [first] = spent
   if (first === undefined) {
-    const usage = tokenUsage({
-      input: result.usage?.input_tokens,
-      output: result.usage?.output_tokens,
-      cacheRead: result.usage?.cache_read_input_tokens,
-      cacheWrite: result.usage?.cache_creation_input_tokens,
-    })
+    const usage = tokensIn(result.usage)
     return usage.total === 0 ? null : { model: progress.servingModel, usage }
   }
-  const usage = spent
-    .map(([, counts]) =>
-      tokenUsage({
-        input: counts.inputTokens,
-        output: counts.outputTokens,
-        reasoning: counts.thinkingTokens,
-        cacheRead: counts.cacheReadInputTokens,
-        cacheWrite: counts.cacheCreationInputTokens,
-      }),
-    )
-    .reduce(addTokenUsage)
+  const parts = spent.map(([name, counts]) => {
+    const usage = tokenUsage({
+      input: counts.inputTokens,
+      output: counts.outputTokens,
+      reasoning: counts.thinkingTokens,
+      cacheRead: counts.cacheReadInputTokens,
+      cacheWrite: counts.cacheCreationInputTokens,
+    })
+    const model = name.replace(/\[1m\]$/, "")
+    const isKnown = counts.costBasis !== "unknown" && !prices.isSet(model)
+    return {
+      usage,
+      picoUsd: isKnown ? BigInt(Math.round(counts.costUSD * 1e12)) : prices.costOf({ model, usage, cacheWrite1h: 0 }),
+    }
+  })
+  const usage = parts.map((part) => part.usage).reduce(addTokenUsage)
   const model = progress.servingModel ?? first[1].canonicalModel ?? first[0]
-  if (spent.some(([, { costBasis }]) => costBasis === "unknown")) return { model, usage }
-  const picoUsd = spent.reduce((sum, [, { costUSD }]) => sum + BigInt(Math.round(costUSD * 1e12)), 0n)
+  if (parts.some((part) => part.picoUsd === null)) return { model, usage }
+  const picoUsd = parts.reduce((sum, part) => sum + (part.picoUsd ?? 0n), 0n)
   return { model, usage, cost: { picoUsd, estimated: true } }
 }
 
 const explanation = (result: ResultMessage): string => result.result || result.errors?.join("; ") || "it gave no reason"
 
-export const turnOutcome = ({ progress, result }: Ending): RunResult => {
+export const turnOutcome = ({ progress, result, resetsAt }: Ending): RunResult => {
   // Text that only streamed, or a call with no result, shows in the items but is not in the native history.
   const settled = progress.streaming?.type !== "assistant_message" && progress.calls.length === 0
   const position = settled ? progress.lastUuid : null
@@ -58,7 +60,7 @@ export const turnOutcome = ({ progress, result }: Ending): RunResult => {
     outcome: "failed",
     // A refused request leaves all before it in the history. What other failures leave is not known.
     position: progress.errorCode !== null && !progress.cutOff ? position : null,
-    error: classifyFailure(reason === "api_error" ? progress.errorCode : reason, explanation(result)),
+    error: classifyFailure(reason === "api_error" ? progress.errorCode : reason, explanation(result), resetsAt),
   }
 }
 
@@ -71,5 +73,9 @@ export const compactionOutcome = (ending: Ending, before: string | null): RunRes
   if (ending.progress.compacted) return { outcome: "completed", position: ending.progress.lastUuid }
   if (hadNothingToCompact(ending)) return { outcome: "completed", position: before }
   if (ending.stopped) return { outcome: "interrupted", position: before }
-  return { outcome: "failed", position: before, error: classifyFailure(null, explanation(ending.result)) }
+  return {
+    outcome: "failed",
+    position: before,
+    error: classifyFailure(null, explanation(ending.result), ending.resetsAt),
+  }
 }

@@ -1,4 +1,5 @@
-import type { Provider, ProviderStatus } from "@heddle/core"
+import { tokenUsage } from "@heddle/contracts"
+import { type Provider, type ProviderStatus, unpricedMessage } from "@heddle/core"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { Transport } from "../transport.ts"
@@ -6,6 +7,7 @@ import { LOGIN_REMEDY } from "./errors.ts"
 import { removeSessions } from "./history.ts"
 import { connect, unexpected } from "./link.ts"
 import { openSession } from "./session.ts"
+import { namedModel, type Prices } from "./spending.ts"
 
 /** An error's message is its cause, then a last sentence that says what to do. */
 const unavailable = (message: string): ProviderStatus => {
@@ -32,6 +34,7 @@ const probe = (transport: Transport): Effect.Effect<ProviderStatus> =>
 export const claudeProvider = (options: {
   readonly instanceId: string
   readonly transport: Transport
+  readonly prices?: Prices
 }): Effect.Effect<Provider, never, Scope.Scope> =>
   Effect.succeed({
     instanceId: options.instanceId,
@@ -50,7 +53,13 @@ export const claudeProvider = (options: {
       mcp: true,
     },
     contextWindow: (model) => (model?.endsWith("[1m]") ? 1_000_000 : 200_000),
+    refuseBudget: (selected) => {
+      const model = namedModel(selected)
+      if (model === null) return null
+      const cost = options.prices?.costOf({ model, usage: tokenUsage({}), cacheWrite1h: 0 }) ?? null
+      return cost === null ? unpricedMessage(model) : null
+    },
     probe: probe(options.transport),
     removeSessions: (sessionIds) => removeSessions(options.transport, sessionIds),
-    open: (origin, settings) => openSession(options.transport, origin, settings),
+    open: (origin, settings) => openSession(options.transport, origin, settings, options.prices),
   })

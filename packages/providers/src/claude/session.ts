@@ -20,6 +20,7 @@ import { confirmed, historyFor, openHistory } from "./history.ts"
 import { compactionOutcome, hadNothingToCompact, turnOutcome } from "./outcome.ts"
 import { permissionModeFor } from "./permissions.ts"
 import { needsVerbatim, promptContent, seedContent } from "./prompts.ts"
+import { noPrices, type Prices } from "./spending.ts"
 
 const isEffort = Schema.is(Schema.NullOr(Effort))
 
@@ -43,6 +44,7 @@ export const openSession = (
   transport: Transport,
   origin: SessionOrigin,
   settings: SessionSettings,
+  prices: Prices = noPrices,
 ): Effect.Effect<ProviderSession, ProviderError | HistoryUnavailable, Scope.Scope> =>
   Effect.gen(function* () {
     const launch = yield* launchFor(settings)
@@ -72,7 +74,9 @@ export const openSession = (
         const content = seedContent(unsent.splice(0))
         if (content.length === 0) return
         tip = null
-        yield* empty ? restartWith(content) : exchange(link, settings, { content, verbatim: true, query: false }, run)
+        yield* empty
+          ? restartWith(content)
+          : exchange(link, settings, { content, verbatim: true, query: false }, run, prices)
       })
 
     return {
@@ -95,6 +99,7 @@ export const openSession = (
             settings,
             { content, verbatim: needsVerbatim(content), query: true },
             run,
+            prices,
           )
           const result = turnOutcome(ending)
           tip = yield* confirmed(link, result.position)
@@ -106,7 +111,7 @@ export const openSession = (
           yield* sendSeed(run)
           const content: Content = [{ type: "text", text: `/compact ${instructions ?? ""}`.trim() }]
           empty = false
-          const ending = yield* exchange(link, settings, { content, verbatim: false, query: true }, run)
+          const ending = yield* exchange(link, settings, { content, verbatim: false, query: true }, run, prices)
           if (hadNothingToCompact(ending)) {
             const text = "The conversation is too short for Claude Code to compact, and is unchanged."
             yield* run.finish("unchanged", { type: "notice", code: "nothing_to_compact", text })

@@ -93,6 +93,7 @@ const streamed = (progress: Progress, type: Prose, text: string): Step => {
 
 const onStreamEvent = (progress: Progress, { event }: StreamEvent): Step => {
   if (event.type === "message_start") return abandonBlock(progress)
+  if (event.type === "message_delta") return [progress, []]
   return event.delta.type === "text_delta"
     ? streamed(progress, "assistant_message", event.delta.text)
     : streamed(progress, "reasoning", event.delta.thinking)

@@ -1,5 +1,6 @@
 import { rm } from "node:fs/promises"
 import { join } from "node:path"
+import { anthropicPrices } from "@heddle/agent/pricing"
 import { claudeProvider, claudeTransport } from "@heddle/providers/claude"
 import * as Effect from "effect/Effect"
 import { messagesDialect } from "../model/messages.ts"
@@ -33,5 +34,5 @@ export const claudeAgent: Agent = {
         forgetSessions: Effect.promise(() => rm(join(configDir, "projects"), { recursive: true, force: true })),
       }
     }),
-  provider: (transport) => claudeProvider({ instanceId, transport }),
+  provider: (transport) => claudeProvider({ instanceId, transport, prices: anthropicPrices() }),
 }

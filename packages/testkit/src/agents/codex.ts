@@ -1,6 +1,7 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs"
 import { createRequire } from "node:module"
 import { join } from "node:path"
+import { makeCatalogue, withEstimatedCost } from "@heddle/agent/pricing"
 import { codexProvider, codexTransport } from "@heddle/providers/codex"
 import * as Effect from "effect/Effect"
 import { responsesDialect } from "../model/responses.ts"
@@ -68,7 +69,10 @@ const codexOn = (name: string, model: string | null): Agent => ({
       }
     }),
 
-  provider: (transport) => codexProvider({ instanceId: name, transport }),
+  provider: (transport) =>
+    Effect.map(codexProvider({ instanceId: name, transport }), (provider) =>
+      withEstimatedCost(provider, makeCatalogue({ transport: "openai", region: null })),
+    ),
 })
 
 /** Codex on a model that calls its tools directly. */

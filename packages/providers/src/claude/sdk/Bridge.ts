@@ -16,6 +16,7 @@ import { connectServers } from "./mcp.ts"
 import { type ClaudeTransportOptions, configDirOf, probeOptions, sessionOptions } from "./options.ts"
 import { noteUnusedFork, removeSession } from "./remove.ts"
 import { SessionFile } from "./SessionFile.ts"
+import { SubagentFiles } from "./SubagentFiles.ts"
 
 const START_TIMEOUT_MS = 60_000
 
@@ -56,6 +57,7 @@ export class Bridge {
   #query: Sdk.Query | undefined
   #process: AgentProcess | undefined
   #file: SessionFile | undefined
+  #subagents: SubagentFiles | undefined
   #markUsed: (() => Promise<void>) | undefined
   #inTurn = false
   #closing: Promise<void> | undefined
@@ -140,6 +142,7 @@ export class Bridge {
         this.#markUsed = await noteUnusedFork(configDir, history.sessionId, sessionId)
       }
       this.#file = new SessionFile(configDir, sessionId, launch.cwd)
+      this.#subagents = new SubagentFiles(this.#file, this.#listener.emit)
       if (history.type === "import") await this.#file.create(history.content)
       const obstacle = history.type === "resume" ? await this.#file.obstacleTo(history.at) : null
       if (obstacle !== null) return unavailable(obstacle)
@@ -185,7 +188,10 @@ export class Bridge {
     if (this.#closing !== undefined) return
     const message = Option.getOrNull(prune(raw))
     if (message !== null || this.#inTurn) this.#listener.emit(message ?? { type: "working" })
-    if (message?.type === "result") this.#inTurn = false
+    if (message?.type === "assistant" || message?.type === "user") this.#subagents?.readAfter(raw)
+    if (message?.type !== "result") return
+    this.#inTurn = false
+    this.#subagents?.endTurn()
   }
 
   #explain(error: unknown): ProviderError {

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto"
 import { access, mkdir, open, readdir, writeFile } from "node:fs/promises"
-import { join } from "node:path"
+import { dirname, join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
@@ -62,6 +62,11 @@ export class SessionFile {
       await sleep(STORE_INTERVAL_MS)
     }
     return false
+  }
+
+  async subagentPath(agentId: string): Promise<string | null> {
+    const path = await this.#locate()
+    return path && join(dirname(path), this.#sessionId, "subagents", `agent-${agentId}.jsonl`)
   }
 
   /** Starts the file with one message and the reply that Claude Code itself gives to one that needs none. */
