@@ -1,4 +1,4 @@
-import type { Image, Prompt } from "@heddle/core"
+import { imagesAt, type Prompt } from "@heddle/core"
 import { type Line, type Parts, textsIn } from "./lines.ts"
 
 /** Codex gives its own context the user's role, and wraps it in a tag such as `<environment_context>`. */
@@ -11,12 +11,6 @@ const wordsIn = (text: string): string => {
   while (WRAPPED.test(rest)) rest = rest.replace(WRAPPED, "")
   return rest
 }
-
-const imagesAt = (urls: ReadonlyArray<string | null | undefined>): ReadonlyArray<Image> =>
-  urls.flatMap((url) => {
-    const [head, mimeType] = /^data:([^;,]+);base64,/.exec(url ?? "") ?? []
-    return url && head && mimeType ? [{ mimeType, base64: url.slice(head.length) }] : []
-  })
 
 const promptOf = (texts: ReadonlyArray<string>, parts: Parts): Prompt => ({
   text: texts.join("\n"),
