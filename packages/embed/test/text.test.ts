@@ -48,7 +48,7 @@ it("gives back every name as it was given, and makes a path of none", async () =
 
   for (const text of AWKWARD) {
     const instanceId = Object.hasOwn(providers, text) ? text : "echo"
-    const settings = { title: text, projectId: text, branch: text, modelSelection: { instanceId, model: text } }
+    const settings = { title: text, projectId: text, modelSelection: { instanceId, model: text } }
     await dispatch({ type: "thread.create", commandId: text, threadId: text, ...settings })
     const attachment = { name: text, mimeType: `text/${text}` }
     await dispatch({
@@ -88,7 +88,9 @@ it("lets neither a file's name nor a fork's id become an option of git", async (
     ["commit", "-m", "First"],
   ])
     git(project, ...args)
-  await create("source", "echo", { worktreePath: project, branch: "--output=outside" })
+  const onOption = create("source", "echo", { worktreePath: project, branch: "--output=outside" })
+  await expect(onOption).rejects.toMatchObject({ field: "branch" })
+  await create("source", "echo", { worktreePath: project })
   await send("source", "hello")
 
   const ids = ["../../outside", "--output=outside", "-D", "@{-1}.lock", "Same", "same"]

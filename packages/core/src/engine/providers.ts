@@ -1,13 +1,20 @@
-import type { Output, ProviderNotFound } from "@heddle/contracts"
+import type { InvalidRequest, ModelSelection, Output, ProviderNotFound } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type { Provider, ProviderStatus } from "../provider/port.ts"
 import { rootMessage } from "../store/errors.ts"
+import { requireEffort } from "./efforts.ts"
 import { Registry } from "./Registry.ts"
 import { concealer } from "./runs/secrets.ts"
 import type { Settings } from "./Settings.ts"
 
 export const requireProvider = (instanceId: string): Effect.Effect<Provider, ProviderNotFound, Registry> =>
   Effect.flatMap(Registry, (registry) => registry.get(instanceId))
+
+/** For a selection that is being set. */
+export const requireSelection = (
+  selection: ModelSelection,
+): Effect.Effect<void, ProviderNotFound | InvalidRequest, Registry> =>
+  Effect.flatMap(requireProvider(selection.instanceId), (provider) => requireEffort(provider, selection))
 
 /** One driver's fault must not hide the other providers. */
 const statusOf = (probe: Provider["probe"]): Effect.Effect<ProviderStatus> =>

@@ -4,6 +4,7 @@ import { isImage } from "../provider/images.ts"
 import type { Image, Prompt } from "../provider/port.ts"
 import { readBlob } from "../store/blobs.ts"
 import type { Query, Transaction } from "../store/Database.ts"
+import { isFile, pathOfFile } from "./files.ts"
 
 /** The fence is longer than any run of backticks in the file, so the file cannot end it. */
 const fenced = (name: string, content: string): string => {
@@ -22,7 +23,14 @@ const withAttachments = (message: Message): Query<Prompt> =>
   Effect.gen(function* () {
     const texts = message.text === "" ? [] : [message.text]
     const images: Array<Image> = []
-    for (const { name, mimeType, blobId } of message.attachments) {
+    for (const attachment of message.attachments) {
+      const { name, mimeType, size, blobId } = attachment
+      if (isFile(attachment)) {
+        texts.push(
+          `Attached file ${JSON.stringify(name)} (${size} bytes) is in the working folder, at ${pathOfFile(attachment)}`,
+        )
+        continue
+      }
       const blob = yield* readBlob(blobId)
       if (blob === null) return yield* Effect.dieMessage(`Attachment ${blobId} is missing from the store`)
       if (isImage(mimeType)) images.push({ mimeType, base64: blob.data.toString("base64") })
@@ -31,6 +39,6 @@ const withAttachments = (message: Message): Query<Prompt> =>
     return { text: texts.join("\n\n"), images }
   })
 
-/** A user's message as a model gets it: images as images, and other attachments as text after the words. */
+/** A user's message as a model gets it: images as images, and after the words each text, and the path of any other file. */
 export const promptOf = (read: Transaction, message: Message): Effect.Effect<Prompt, StorageFailed> =>
   message.attachments.length === 0 ? Effect.succeed({ text: message.text, images: [] }) : read(withAttachments(message))

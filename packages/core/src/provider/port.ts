@@ -53,6 +53,8 @@ export interface Provider {
    * at once, with its cost. If that shows only in a run, the engine stops it at the first report without a cost.
    */
   readonly refuseBudget?: (model: string | null) => string | null
+  /** The levels of effort that may be set. Without it, any may. */
+  readonly efforts?: ReadonlyArray<string> | undefined
   /** Its keys as they are now. The engine replaces them wherever any provider reports them. */
   readonly secrets?: () => ReadonlyArray<string>
   /**
@@ -112,7 +114,7 @@ export interface PortableHistory {
   readonly imagesLeftOut: boolean
 }
 
-export type ProviderStatus = Pick<ProviderInfo, "available" | "version" | "models" | "reason" | "remedy">
+export type ProviderStatus = Pick<ProviderInfo, "available" | "version" | "models" | "billing" | "reason" | "remedy">
 
 /** The end of a run in a native thread. Both parts are the driver's own, and opaque to the engine. */
 export interface NativeCursor {

@@ -18,6 +18,18 @@ export const makeBlob = (threadId: string, mimeType: string, data: Uint8Array): 
   return { id, threadId, mimeType, data }
 }
 
+/** Comes before the id of an attachment that agents get as a file, so that those are found by the key alone. */
+export const FILE_BLOB = "file"
+
+export const familyHasFiles = (rootThreadId: string): Query<boolean> =>
+  queryOne(
+    (sql) => sql`
+      SELECT 1 AS found FROM blobs
+      WHERE id BETWEEN ${`${FILE_BLOB}0`} AND ${`${FILE_BLOB}g`}
+        AND (SELECT root_thread_id FROM threads WHERE threads.id = blobs.thread_id) = ${rootThreadId}
+      LIMIT 1`,
+  ).pipe(Effect.map((row) => row !== null))
+
 export const writeBlobs = (blobs: ReadonlyArray<Blob>): Query<void> =>
   Effect.forEach(
     blobs,

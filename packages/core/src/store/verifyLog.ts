@@ -39,7 +39,7 @@ const badBlobs = (threadId: string, named: ReadonlySet<string>): Found =>
         SELECT thread_id, mime_type, data FROM blobs WHERE id = ${key}`,
     ).pipe(
       Effect.map(([blob]) => {
-        if (blob !== undefined && makeBlob(blob.thread_id, blob.mime_type, blob.data).id === key) return []
+        if (blob !== undefined && key.endsWith(makeBlob(blob.thread_id, blob.mime_type, blob.data).id)) return []
         const detail = blob === undefined ? "the blob is missing" : "the blob has changed"
         return [{ threadId, table: "blobs", key, detail }]
       }),

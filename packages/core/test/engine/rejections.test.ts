@@ -133,12 +133,6 @@ const rejections: ReadonlyArray<[what: string, HeddleError["_tag"], field: strin
   ],
   ["an empty image", "InvalidRequest", "attachments[0]", message({ attachments: [{ ...image, data: "" }] })],
   [
-    "an attachment that is neither text nor an image",
-    "NotSupported",
-    "attachments[1]",
-    message({ attachments: [image, { ...image, mimeType: "application/pdf" }] }),
-  ],
-  [
     "a sequence outside the log",
     "InvalidRequest",
     "atSequence",

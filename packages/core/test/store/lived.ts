@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process"
 import { mkdirSync } from "node:fs"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
@@ -24,7 +25,8 @@ export const livedIn = Effect.gen(function* () {
   const worktreePath = join(heddle.folder, "private folder")
   mkdirSync(worktreePath)
   const source = yield* heddle.thread([], { title: "private title", instructions: "private rules", worktreePath })
-  yield* heddle.dispatch({ type: "thread.update", threadId: source.id, branch: "private branch" })
+  execFileSync("git", ["init", "--quiet", "--initial-branch=private-branch"], { cwd: worktreePath })
+  yield* heddle.dispatch({ type: "thread.update", threadId: source.id, branch: "private-branch" })
 
   const attachments = [{ name: "private name", mimeType: "text/plain", data: "" }]
   const { channel, end } = yield* heddle.begin(source, "private prompt", { attachments })

@@ -1,8 +1,8 @@
-import { isUtf8 } from "node:buffer"
-import { type Attachment, type DispatchMessage, InvalidRequest, NotSupported } from "@heddle/contracts"
+import { type Attachment, type DispatchMessage, InvalidRequest } from "@heddle/contracts"
 import * as Either from "effect/Either"
+import { needsFile } from "../../history/files.ts"
 import { isImage } from "../../provider/images.ts"
-import { type Blob, makeBlob } from "../../store/blobs.ts"
+import { type Blob, FILE_BLOB, makeBlob } from "../../store/blobs.ts"
 
 export interface AcceptedAttachment {
   readonly attachment: Attachment
@@ -32,22 +32,17 @@ const imageFault = (mimeType: string, bytes: Buffer): string | null => {
 export const acceptAttachments = ({
   threadId,
   attachments = [],
-}: DispatchMessage): Either.Either<ReadonlyArray<AcceptedAttachment>, InvalidRequest | NotSupported> =>
+}: DispatchMessage): Either.Either<ReadonlyArray<AcceptedAttachment>, InvalidRequest> =>
   Either.all(
-    attachments.map(
-      ({ name, mimeType, data }, index): Either.Either<AcceptedAttachment, InvalidRequest | NotSupported> => {
-        const field = `attachments[${index}]`
-        const bytes = Buffer.from(data, "base64")
-        const fault = isImage(mimeType) ? imageFault(mimeType, bytes) : null
-        if (fault !== null) {
-          return Either.left(new InvalidRequest({ field, message: `${field}: the image "${name}" ${fault}` }))
-        }
-        if (!isImage(mimeType) && !isUtf8(bytes)) {
-          const message = `${field}: "${name}" is neither UTF-8 text nor a PNG, JPEG, GIF or WebP image. Put it in the thread's folder, and name it in the message.`
-          return Either.left(new NotSupported({ field, message }))
-        }
-        const blob = makeBlob(threadId, mimeType, bytes)
-        return Either.right({ attachment: { name, mimeType, size: bytes.length, blobId: blob.id }, blob })
-      },
-    ),
+    attachments.map(({ name, mimeType, data }, index): Either.Either<AcceptedAttachment, InvalidRequest> => {
+      const field = `attachments[${index}]`
+      const bytes = Buffer.from(data, "base64")
+      const fault = isImage(mimeType) ? imageFault(mimeType, bytes) : null
+      if (fault !== null) {
+        return Either.left(new InvalidRequest({ field, message: `${field}: the image "${name}" ${fault}` }))
+      }
+      const made = makeBlob(threadId, mimeType, bytes)
+      const blob = needsFile(mimeType, bytes) ? { ...made, id: FILE_BLOB + made.id } : made
+      return Either.right({ attachment: { name, mimeType, size: bytes.length, blobId: blob.id }, blob })
+    }),
   )

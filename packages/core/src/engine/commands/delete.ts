@@ -4,11 +4,13 @@ import { decideDelete } from "../../domain/commands/delete.ts"
 import type { ThreadState } from "../../domain/thread.ts"
 import { keepHandWork, releaseFolders } from "../../gc/release.ts"
 import { Database } from "../../store/Database.ts"
+import { withdrawFiles } from "../../workspace/attachedFiles.ts"
+import { folderOf } from "../../workspace/folders.ts"
 import type { Occupancy } from "../../workspace/Occupancy.ts"
 import { type Committed, Journal } from "../Journal.ts"
 import { Sessions } from "../runs/Sessions.ts"
 import { SessionRemover } from "../SessionRemover.ts"
-import type { Settings } from "../Settings.ts"
+import { Settings } from "../Settings.ts"
 
 /** The last steps of a delete, outside the store. A repeated command takes them too, in case a kill came before them. */
 export const finishDelete = (
@@ -32,6 +34,7 @@ export const deleteThread = (
     const { threadId, commandId } = command
     const journal = yield* Journal
     const events = yield* decideDelete(thread)
+    yield* withdrawFiles(folderOf((yield* Settings).shared, thread), threadId)
     if (command.discard !== true) yield* keepHandWork(thread)
     const committed = yield* journal.commit({ threadId, before: thread, events, commandId, fingerprint })
     if (!(yield* (yield* Database).dropOldVersions)) {

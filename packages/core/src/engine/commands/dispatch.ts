@@ -31,6 +31,7 @@ import { behindFence } from "../../store/Fence.ts"
 import { readReceipt } from "../../store/log.ts"
 import { readRequest, readThread, threadNotFound } from "../../store/threads.ts"
 import { readRun } from "../../store/tree.ts"
+import { checkBranch } from "../../workspace/branch.ts"
 import { checkWorktreePath } from "../../workspace/folders.ts"
 import { withLeftAlone } from "../../workspace/leftAlone.ts"
 import type { Occupancy } from "../../workspace/Occupancy.ts"
@@ -40,7 +41,7 @@ import { requireAttachments, requireCompaction } from "../capabilities.ts"
 import type { Feed } from "../Feed.ts"
 import { type Committed, Journal } from "../Journal.ts"
 import { requireMcp, requireMcpServers } from "../mcp.ts"
-import { requireProvider } from "../providers.ts"
+import { requireProvider, requireSelection } from "../providers.ts"
 import type { Registry } from "../Registry.ts"
 import type { Sessions } from "../runs/Sessions.ts"
 import type { SecretAnswers } from "../SecretAnswers.ts"
@@ -78,11 +79,12 @@ const decide = (
   Effect.gen(function* () {
     const { read } = yield* Database
     if ("modelSelection" in command && command.modelSelection !== undefined) {
-      yield* requireProvider(command.modelSelection.instanceId)
+      yield* requireSelection(command.modelSelection)
     }
     if ("modelSelection" in command || "budgetUsd" in command) yield* requireKeptBudget(thread, command)
     if ("mcpServers" in command) yield* requireMcpServers(command.mcpServers ?? [])
     if ("worktreePath" in command) yield* checkWorktreePath(command.worktreePath)
+    if (command.type === "thread.create" || command.type === "thread.update") yield* checkBranch(thread, command)
 
     if (command.type === "thread.create") return { events: yield* decideCreate(thread, command) }
     if (thread === null) return yield* threadNotFound(command.threadId)

@@ -10,7 +10,7 @@ import { type AskedFiles, originalOfFork } from "../../workspace/original.ts"
 import type { Snapshots } from "../../workspace/Snapshots.ts"
 import { requireKeptBudget } from "../budget.ts"
 import { type Committed, Journal } from "../Journal.ts"
-import { requireProvider } from "../providers.ts"
+import { requireSelection } from "../providers.ts"
 import type { Registry } from "../Registry.ts"
 import type { Settings } from "../Settings.ts"
 import { forkPoint, startedRun } from "./points.ts"
@@ -43,7 +43,7 @@ export const forkThread = (
     const { targetThreadId: threadId, commandId } = command
     const { read } = yield* Database
     const journal = yield* Journal
-    if (command.modelSelection !== undefined) yield* requireProvider(command.modelSelection.instanceId)
+    if (command.modelSelection !== undefined) yield* requireSelection(command.modelSelection)
     const readSource = read(requireThread(command.sourceThreadId, "sourceThreadId"))
     const source = yield* readSource
     const { modelSelection = source.settings.modelSelection } = command

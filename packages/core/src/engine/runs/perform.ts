@@ -17,7 +17,9 @@ import type { Provider, ProviderSession, RunChannel, RunResult } from "../../pro
 import { Database } from "../../store/Database.ts"
 import { rootMessage } from "../../store/errors.ts"
 import { readQueuedRun } from "../../store/log.ts"
+import { provideFiles } from "../../workspace/attachedFiles.ts"
 import type { RunWatch } from "../../workspace/authors/RunWatch.ts"
+import { requireBranch } from "../../workspace/branch.ts"
 import { Checkpoints } from "../../workspace/Checkpoints.ts"
 import { prepareFolder } from "../../workspace/folders.ts"
 import { identityOf } from "../../workspace/identity.ts"
@@ -113,7 +115,9 @@ const attach = (thread: ThreadState, run: ActiveRun, signals: Signals, channel: 
       : requireAttachments(provider, message.attachments)
     yield* requireMcp(provider, thread.settings.mcpServers)
     yield* requireBudgetLeft(provider, thread)
+    yield* requireBranch(thread)
     if (!(yield* setUp(thread, run, folder, channel))) return null
+    yield* provideFiles(read, thread, folder, message?.attachments ?? [])
     const prompt = message === undefined ? null : yield* promptOf(read, message)
     const instructions = compaction?.instructions ?? null
     const summarises = prompt === null && needsSummaryTurn(provider, thread.settings.modelSelection, strategy)

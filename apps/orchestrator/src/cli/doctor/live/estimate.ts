@@ -46,5 +46,6 @@ export const estimateOf = ({ provider, status, config, model, budgetUsd }: Trial
     provider.refuseBudget?.(model ?? null)
       ? "Heddle has no price for the model, so it cannot stop at a budget."
       : `It starts no further turn once ${dollars(budgetUsd)} are spent.`,
+    ...(status.billing === undefined ? [] : [`It is billed to ${status.billing}.`]),
   ]
 }
