@@ -107,7 +107,10 @@ export const classifyFailure = (thrown: unknown, { endpoint, secret, now }: Fail
   const detail = complaint.message || messageOf(thrown)
   const text = `${complaint.labels} ${detail}`
   if (OUT_OF_CREDIT.test(text)) {
-    return rejected(`${name} says that the account is out of credit: ${quote(detail)} Check its plan and billing.`)
+    return failure(
+      "rate_limited",
+      `${name} says that the account is out of credit: ${quote(detail)} Check its plan and billing.`,
+    )
   }
 
   const window = allowanceIn(text)

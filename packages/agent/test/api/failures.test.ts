@@ -70,7 +70,7 @@ it.effect.each([
 it.effect("does not retry an account that is out of credit", () =>
   Effect.gen(function* () {
     const error = yield* failureOf("openai", 429, { error: { code: "insufficient_quota", message: "Over quota" } })
-    expect(error).toMatchObject({ kind: "rejected", retryable: false, message: expect.stringContaining("billing") })
+    expect(error).toMatchObject({ kind: "rate_limited", retryable: false, message: expect.stringContaining("billing") })
   }),
 )
 

@@ -15,7 +15,7 @@ const LIMIT_CODE = /^(rate|usage|\w+Spend)LimitExceeded$/
 const NOT_IN_PLAN = /model is not supported when using Codex/
 
 /** Why a turn failed, and what to do about it. */
-export const turnFailure = (error: TurnError | undefined): ProviderError => {
+export const turnFailure = (error: TurnError | undefined, resetsAt?: Date): ProviderError => {
   const info = error?.codexErrorInfo ?? "other"
   const code = typeof info === "string" ? info : ""
   const status = typeof info === "string" ? undefined : Object.values(info)[0]?.httpStatusCode
@@ -40,6 +40,7 @@ export const turnFailure = (error: TurnError | undefined): ProviderError => {
   if (LIMIT_CODE.test(code) || status === 429) {
     return new ProviderRateLimited({
       message: `Codex has reached a rate or usage limit. Wait and send the message again, or choose another model or provider. Codex said: ${said}`,
+      ...(code === "usageLimitExceeded" && { resetsAt }),
     })
   }
   return new ProviderFailed({ message: `Codex could not finish the turn. Try again. Codex said: ${said}` })

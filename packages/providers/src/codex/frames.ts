@@ -233,7 +233,6 @@ export const decodeServerRequest = decodeOrNone(ServerRequest)
 
 /** Frequent or large, and of no use to the driver. */
 export const UNWANTED_NOTIFICATIONS = [
-  "account/rateLimits/updated",
   "configWarning",
   "item/fileChange/outputDelta",
   "item/fileChange/patchUpdated",

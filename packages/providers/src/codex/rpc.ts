@@ -13,6 +13,7 @@ import type { Connection } from "../transport.ts"
 import { UNANSWERED } from "./deadlines.ts"
 import { decodeNotification, decodeServerRequest, optional, RequestId, type ThreadMessage } from "./frames.ts"
 import { subAgentsOf } from "./items.ts"
+import { resetIn } from "./rateLimits.ts"
 
 /** Codex answered with an error. It uses one code for nearly all, so only the message tells them apart. */
 export class Rejected extends Data.TaggedError("Rejected")<{ readonly method: string; readonly message: string }> {}
@@ -42,6 +43,8 @@ export interface RpcClient {
     threadId: string,
   ) => Effect.Effect<Mailbox.ReadonlyMailbox<ThreadMessage, ProviderError>, never, Scope.Scope>
   readonly alive: Effect.Effect<boolean>
+  /** When the limit that the account last reached ends. That news names no thread. */
+  readonly resetsAt: () => Date | undefined
 }
 
 const decodeResponse = decodeOrNone(
@@ -62,6 +65,7 @@ export const makeRpcClient = (connection: Connection): Effect.Effect<RpcClient, 
     const inboxes = new Map<string, Mailbox.Mailbox<ThreadMessage, ProviderError>>()
     const counts = new Map<string, number>()
     let unclaimed: ReadonlyArray<ThreadMessage> = []
+    let resetsAt: Date | undefined
     let death: ProviderError | null = null
 
     /** Counted by method, so that an id does not depend on how one thread's calls fall among another's. */
@@ -98,6 +102,7 @@ export const makeRpcClient = (connection: Connection): Effect.Effect<RpcClient, 
         const waiter = response && pending.get(response.id)
         if (waiter) Deferred.unsafeDone(waiter, Exit.succeed(response))
       } else if (frame.id === undefined) {
+        resetsAt = resetIn(frame) ?? resetsAt
         Option.map(decodeNotification(frame), deliverOrKeep)
       } else if (!Option.exists(decodeServerRequest(frame), deliver)) {
         const error = { code: METHOD_NOT_FOUND, message: `Heddle cannot answer this ${frame.method}` }
@@ -166,5 +171,6 @@ export const makeRpcClient = (connection: Connection): Effect.Effect<RpcClient, 
             }),
         ),
       alive: Effect.sync(() => death === null),
+      resetsAt: () => resetsAt,
     }
   })

@@ -143,7 +143,7 @@ export const makeSession = (
         if (meter.window !== undefined) windows.set(thread.model, meter.window)
         return turn.status === "completed" || turn.status === "interrupted"
           ? ({ outcome: turn.status, position, context } as const)
-          : ({ outcome: "failed", position, context, error: turnFailure(turn.error) } as const)
+          : ({ outcome: "failed", position, context, error: turnFailure(turn.error, rpc.resetsAt()) } as const)
       }).pipe(Effect.scoped)
 
     return {

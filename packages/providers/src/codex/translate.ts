@@ -25,6 +25,7 @@ export interface TurnContext {
 
 type StreamedType = "assistant_message" | "reasoning" | "plan"
 
+const REPLIES: ReadonlySet<string> = new Set(["agentMessage", "plan"])
 const HEARTBEAT: ReadonlyArray<Report> = [{ type: "heartbeat" }]
 /** Only for a command that Codex never completes. A completed one comes with its output. */
 const PARTIAL_OUTPUT_CHARS = 64_000
@@ -55,6 +56,8 @@ export class TurnTranslator {
   /** By native thread: the model that answers in place of its own, and its newest reply. */
   private readonly reroutedTo = new Map<string, string>()
   private readonly replies = new Map<string, string>()
+  /** Whether the newest item is a whole reply, so that no call waits for another request. */
+  private answered = false
   private planUpdates = 0
 
   constructor(context: TurnContext) {
@@ -137,6 +140,9 @@ export class TurnTranslator {
     for (const { threadId, model } of subAgentsOf(message)) {
       if (meters.has(threadId)) continue
       meters.set(threadId, { model: model || (meters.get(from)?.model ?? null), totalTokens: 0 })
+    }
+    if (from === this.context.threadId && "item" in message.params) {
+      this.answered = message.method === "item/completed" && REPLIES.has(message.params.item.type)
     }
     if (message.method === "model/rerouted") this.reroutedTo.set(from, message.params.toModel)
     if (message.method === "item/completed" && message.params.item.type === "agentMessage") {
@@ -264,9 +270,13 @@ export class TurnTranslator {
     })
     // A request's usage comes once its calls have their results, so a command that is still open has yielded.
     const yielded = own ? [...this.tools].filter(([, item]) => item.type === "tool_call" && item.name === "shell") : []
+    const isLast = own && (this.answered || this.context.trigger === "manual")
     return [
       ...yielded.map(([key]): Report => ({ type: "detach", key })),
-      { type: "usage", report: { model: this.reroutedTo.get(threadId) ?? meter.model, usage } },
+      {
+        type: "usage",
+        report: { model: this.reroutedTo.get(threadId) ?? meter.model, usage, ...(isLast && { isLast }) },
+      },
     ]
   }
 }
