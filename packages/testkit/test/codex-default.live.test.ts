@@ -3,6 +3,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { setTimeout } from "node:timers/promises"
 import { describe, it } from "@effect/vitest"
+import { sessionReader } from "@heddle/interchange/import"
 import {
   type AgentHarness,
   awaitProjection,
@@ -15,6 +16,7 @@ import {
   script,
   scriptLine,
   type TestThread,
+  withEcho,
 } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import { expect } from "vitest"
@@ -245,3 +247,32 @@ describe("a subagent", () => {
       }),
   )
 })
+
+live(
+  "a session imports as the items that its runs showed, with all of its tokens",
+  {
+    sum: [script(shell("echo one"), "text(6 * 7)"), call("send_message_to_user_async", { message: "Nearly there" })],
+    team: [agents("spawn_agent", { task_name: "kid", message: "!shell echo inner" }), agents("wait_agent")],
+  },
+  (heddle) =>
+    Effect.gen(function* () {
+      const thread = yield* heddle.thread(["!shell echo one", "!write a.txt hi", "team", "sum"], {
+        runtimeMode: "full-access",
+      })
+      const reader = sessionReader({ environments: [{ CODEX_HOME: join(heddle.data, "../home/.codex-default") }] })
+      const [{ path }] = yield* reader.discover
+      const other = yield* withEcho({ importer: Effect.succeed({ ...reader, price: () => null }) })
+      yield* other.dispatch({ type: "thread.import", threadId: "imported", path })
+
+      // A subagent works beside its parent, so the order of their items is not fixed.
+      const outline = ({ runs, turnItems }) =>
+        runs.map(({ id, tokenUsage }) => ({
+          tokenUsage,
+          items: turnItems
+            .filter(({ runId }) => runId === id)
+            .map((item) => `${item.parentItemId ? "nested " : ""}${item.name ?? item.type} ${item.text ?? item.output}`)
+            .sort(),
+        }))
+      expect(outline(yield* other.api["thread.get"]({ threadId: "imported" }))).toEqual(outline(yield* thread.get))
+    }).pipe(Effect.scoped),
+)

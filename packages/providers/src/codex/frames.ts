@@ -71,6 +71,8 @@ const NativeItem = Schema.Union(
     kind: Schema.String,
     agentThreadId: Schema.String,
     agentPath: Schema.String,
+    /** Of one that has `completed`. Codex leaves it out, and Heddle adds it. */
+    answer: optional(Schema.String),
     model: optional(Schema.String),
   }),
   item("contextCompaction", {}),

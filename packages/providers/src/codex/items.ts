@@ -103,7 +103,7 @@ export const toItem = (item: NativeItem, cwd: string): ProviderItem | null => {
         type: "tool_call",
         name: AGENT_CALLS[item.kind] ?? item.kind,
         input: { agent: item.agentPath },
-        output: "",
+        output: item.answer ?? "",
       }
     case "other": {
       // A result can be a whole image. As output it goes into a blob; as input it would stay inline.

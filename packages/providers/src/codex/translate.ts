@@ -182,14 +182,13 @@ export class TurnTranslator {
       this.compaction = null
       return [finish(native.id, item)]
     }
-    const item = toItem(native, this.context.cwd)
+    const answer =
+      native.type === "subAgentActivity" && native.kind === "completed" && this.replies.get(native.agentThreadId)
+    const item = toItem(answer ? { ...native, answer } : native, this.context.cwd)
     this.tools.delete(native.id)
     const streamed = this.streams.delete(native.id)
     if (item === null || (isStreamed(item) && item.text === "" && !streamed)) return HEARTBEAT
     this.scripts.ended(item, finalStatus(native))
-    if (native.type === "subAgentActivity" && native.kind === "completed" && item.type === "tool_call") {
-      return [finish(native.id, { ...item, output: this.replies.get(native.agentThreadId) ?? "" })]
-    }
     return [finish(native.id, item, finalStatus(native))]
   }
 

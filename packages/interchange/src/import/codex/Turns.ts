@@ -1,7 +1,8 @@
 import { tokenUsage } from "@heddle/contracts"
+import { isScript } from "@heddle/providers/codex/records"
 import { digest, timeOf } from "../fields.ts"
-import type { Place, Problem } from "../jsonl.ts"
-import { type Entry, isPrompt, type Turn } from "./entries.ts"
+import type { Problem } from "../jsonl.ts"
+import { type CallRecords, type Entry, isPrompt, type Turn } from "./entries.ts"
 import type { Placed } from "./history.ts"
 import type { Meta, Payload } from "./lines.ts"
 import { saidIn } from "./said.ts"
@@ -74,13 +75,15 @@ export class Turns {
     const { line, place } = found
     const { payload } = line
     const last = this.all.at(-1)
-    const said = saidIn(line)
+    // What the model tells the user through a tool is the account of that call.
+    const isAccount = payload.type === "item_completed" && last?.calls.get(payload.item?.id ?? "")?.called
+    const said = isAccount ? null : saidIn(line)
     const show = (kind: Entry["kind"], turn = last ?? this.#begin(found, null, false)): Turn => {
       turn.entries.push({ place, kind, ...(said && { digest: digest(said.text.trim()) }) })
       turn.endedAt = timeOf(line.timestamp) ?? turn.endedAt
       return turn
     }
-    const note = (turn: Turn | undefined, id: string, fact: { called?: true; output?: Place; account?: Place }) =>
+    const note = (turn: Turn | undefined, id: string, fact: CallRecords) =>
       turn?.calls.set(id, { ...turn.calls.get(id), ...fact })
 
     if (said?.role === "user") {
@@ -138,12 +141,20 @@ export class Turns {
       case "function_call":
       case "custom_tool_call":
       case "local_shell_call":
-        note(show("item"), payload.call_id, { called: true })
+        note(show("item"), payload.call_id, {
+          called: true,
+          ...("name" in payload && isScript(payload) && { script: place }),
+        })
         break
       case "function_call_output":
-      case "custom_tool_call_output":
+      case "custom_tool_call_output": {
         note(last, payload.call_id, { output: place })
+        // A script stands after the items of the calls that it made.
+        const script = last?.calls.get(payload.call_id)?.script
+        const at = last?.entries.findLastIndex((entry) => entry.place === script) ?? -1
+        if (at >= 0) last?.entries.push(...last.entries.splice(at, 1))
         break
+      }
       case "patch_apply_end":
         note(last, payload.call_id, { account: place })
         break
@@ -156,6 +167,7 @@ export class Turns {
         break
       }
       case "reasoning":
+      case "message_between_agents":
       case "web_search_call":
         show("item")
     }

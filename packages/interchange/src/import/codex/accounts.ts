@@ -2,7 +2,7 @@
 import { fileURLToPath } from "node:url"
 import type { NativeItem } from "@heddle/providers/codex/records"
 import { isRecord } from "effect/Predicate"
-import type { Changes, Item, Line } from "./lines.ts"
+import { type Changes, type Item, type Line, textsIn } from "./lines.ts"
 
 const camelCase = (name: string): string => name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase())
 
@@ -40,6 +40,18 @@ const nativeItem = (item: Item): NativeItem | null => {
   switch (item.type) {
     case "Plan":
       return { type: "plan", id, text: item.text }
+    case "AgentMessage":
+      return { type: "agentMessage", id, text: textsIn(item.content).join("") }
+    case "SubAgentActivity":
+      // The answer has a record of its own.
+      if (item.kind === "completed") return null
+      return {
+        type: "subAgentActivity",
+        id,
+        kind: item.kind,
+        agentThreadId: item.agent_thread_id,
+        agentPath: item.agent_path,
+      }
     case "FileChange":
       return fileChange(id, item.status ?? "completed", item.changes)
     case "CommandExecution":
@@ -75,7 +87,14 @@ const nativeItem = (item: Item): NativeItem | null => {
   }
 }
 
+const FINAL_ANSWER = /^Message Type: FINAL_ANSWER\n.*?^Payload:\n(.*)/ms
+
 export const accountIn = ({ payload }: Line): NativeItem | null => {
+  if (payload.type === "message_between_agents") {
+    const answer = FINAL_ANSWER.exec(textsIn(payload.content).join(""))?.[1]
+    if (answer === undefined) return null
+    return { type: "subAgentActivity", id: "", kind: "completed", agentThreadId: "", agentPath: payload.author, answer }
+  }
   if (payload.type === "item_completed") return payload.item ? nativeItem(payload.item) : null
   if (payload.type === "web_search_call") return { type: "webSearch", id: "", query: "", action: payload.action }
   if (payload.type !== "patch_apply_end" || !payload.changes) return null

@@ -10,6 +10,15 @@ export interface Entry {
   readonly kind: `${Said["role"]}/${Said["source"]}` | "item" | "compaction"
 }
 
+export interface CallRecords {
+  readonly called?: true
+  /** The call itself, if it is a script. */
+  readonly script?: Place
+  /** The result that the model got, and Codex's own account. */
+  readonly output?: Place
+  readonly account?: Place
+}
+
 export interface Turn {
   /** Null in files from before turns had ids. */
   readonly id: string | null
@@ -21,8 +30,8 @@ export interface Turn {
   readonly copied: boolean
   entries: Array<Entry>
   readonly usage: Array<ImportedUsage>
-  /** By the id of the call: the result that the model got, and Codex's own account. */
-  readonly calls: Map<string, { called?: true; output?: Place; account?: Place }>
+  /** By the id of the call. */
+  readonly calls: Map<string, CallRecords>
   endedAt: string | null
   outcome: RunEnd["outcome"] | null
   error: string | null

@@ -57,6 +57,7 @@ const Item = Schema.Union(
     receiver_thread_ids: Strings,
     agents_states: AnyObject,
   }),
+  typed("SubAgentActivity", { id, kind: Schema.String, agent_thread_id: id, agent_path: Schema.String }),
 )
 export type Item = typeof Item.Type
 
@@ -98,6 +99,7 @@ const members = [
   typed("thread_rolled_back", { num_turns: Schema.NonNegativeInt }),
   typed("user_message", { message: Schema.String, images: lenient(Strings) }),
   typed("agent_message", { message: Schema.String }),
+  typed("message_between_agents", { author: Schema.String, content: Parts }),
   typed("patch_apply_end", { call_id: id, success: Flag, status: Words, changes: lenient(Changes) }),
   typed("item_completed", { turn_id: Words, item: lenient(Item) }),
   typed("token_count", { info: lenient(Schema.Struct({ total_token_usage: Tokens, last_token_usage: Tokens })) }),
@@ -123,6 +125,10 @@ export const isOldestHeader = (value: Readonly<Record<string, unknown>>): boolea
 const unwrapped = (value: Readonly<Record<string, unknown>>): Readonly<Record<string, unknown>> => {
   if (isOldestHeader(value)) return { ...value, type: "session_meta" }
   if (!isRecord(value.payload)) return value
+  // An event of the same name is a reply to the user.
+  if (value.type === "response_item" && value.payload.type === "agent_message") {
+    return { ...value.payload, type: "message_between_agents" }
+  }
   return value.type === "response_item" || value.type === "event_msg"
     ? value.payload
     : { ...value.payload, type: value.type }

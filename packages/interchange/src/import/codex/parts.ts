@@ -1,5 +1,13 @@
 import type { Prompt, SessionPart } from "@heddle/core"
-import { finalStatus, PARAGRAPH_BREAK, SUBAGENT_COMPACTED, toItem } from "@heddle/providers/codex/records"
+import {
+  finalStatus,
+  isScript,
+  type NativeItem,
+  PARAGRAPH_BREAK,
+  Scripts,
+  SUBAGENT_COMPACTED,
+  toItem,
+} from "@heddle/providers/codex/records"
 import { timeOf } from "../fields.ts"
 import { aside, counted, importedItem, nestedUnder, prose, steer } from "../items.ts"
 import { type Place, problemIn } from "../jsonl.ts"
@@ -63,18 +71,32 @@ export const promptAt = async (turn: Turn, entry: Entry, { lineAt }: Reading): P
   return { text: said?.text ?? "", images: (twin?.images.length ? twin : said)?.images ?? [] }
 }
 
-const accounted = (line: Line, cwd: string, at: string | null) => {
-  const account = accountIn(line)
+const accounted = (account: NativeItem | null, cwd: string, at: string | null, scripts?: Scripts) => {
   const item = account === null ? null : toItem(account, cwd)
-  return account === null || item === null ? null : importedItem(item, finalStatus(account), at)
+  if (account === null || item === null) return null
+  scripts?.began(item)
+  scripts?.ended(item, finalStatus(account))
+  return importedItem(item, finalStatus(account), at)
 }
 
-async function* callParts(turn: Turn, call: Call, at: string | null, reading: Reading): AsyncGenerator<SessionPart> {
+async function* callParts(
+  turn: Turn,
+  call: Call,
+  at: string | null,
+  reading: Reading,
+  scripts: Scripts,
+): AsyncGenerator<SessionPart> {
   const { lineAt, cwd, shown } = reading
   const places = turn.calls.get(call.call_id)
   const output = places?.output && outputIn(await lineAt(places.output))
-  const item = (places?.account && accounted(await lineAt(places.account), cwd, at)) ?? callItem(call, output, cwd, at)
-  const threadId = spawnedBy(call, output)
+  if ("name" in call && isScript(call)) {
+    const script = { id: call.call_id, name: call.name, input: "input" in call ? call.input : call.arguments }
+    if (scripts.additionOf({ ...script, ...(output !== undefined && { output }) }) === "nothing") return
+  }
+  const account = places?.account ? accountIn(await lineAt(places.account)) : null
+  const item = accounted(account, cwd, at) ?? callItem(call, output, cwd, at)
+  const threadId =
+    account?.type === "subAgentActivity" && account.kind === "started" ? account.agentThreadId : spawnedBy(call, output)
   const path = threadId === null || shown.has(threadId) ? null : await findRollout(threadId, reading.path)
   if (path === null) return yield item
 
@@ -104,6 +126,7 @@ export async function* partsOf(
   entries: ReadonlyArray<Entry>,
   reading: Reading,
 ): AsyncGenerator<SessionPart> {
+  const scripts = new Scripts()
   let planned = false
   for (const entry of entries) {
     const line = await reading.lineAt(entry.place)
@@ -130,9 +153,9 @@ export async function* partsOf(
       payload.type === "custom_tool_call" ||
       payload.type === "local_shell_call"
     ) {
-      yield* callParts(turn, payload, at, reading)
+      yield* callParts(turn, payload, at, reading, scripts)
     } else {
-      const item = accounted(line, reading.cwd, at)
+      const item = accounted(accountIn(line), reading.cwd, at, scripts)
       planned ||= item?.body.type === "plan"
       if (item !== null) yield item
     }
