@@ -109,6 +109,13 @@ describe("streams", () => {
     }),
   )
 
+  it.effect("keeps a message's own fields on a part that goes back", () =>
+    Effect.gen(function* () {
+      const { parts } = yield* read(piece({}, "t", A), delta({ content: "\n", state: "s" }), finish("stop")).send()
+      expect(parts.map(({ replay }) => replay)).toEqual([{ message: { state: "s" } }, undefined])
+    }),
+  )
+
   it.effect("never makes up the same id twice", () =>
     Effect.gen(function* () {
       const { send } = read(piece({}, "t", A), finish("stop"))

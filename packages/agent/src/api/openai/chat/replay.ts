@@ -15,7 +15,7 @@ const Fields = Schema.Record({ key: Schema.String, value: Schema.Unknown })
 const ChatReplay = Schema.Struct({
   /** On thinking: the field that its text came in. */
   field: Schema.optional(Schema.String),
-  /** On the last part of a reply: the message's other fields. */
+  /** On one part of a reply: the message's other fields. */
   message: Schema.optional(Fields),
   /** On a call: its own. */
   call: Schema.optional(Fields),

@@ -1,6 +1,7 @@
 import type { JsonObject } from "@heddle/contracts"
 import { isNullable, isRecord } from "effect/Predicate"
 import * as Schema from "effect/Schema"
+import { isBlank } from "../../content.ts"
 import type { Reader, Step } from "../../exchange.ts"
 import { maybe } from "../../frames.ts"
 import type { AssistantPart, Charge, ModelEvent, ModelResponse, StopReason } from "../../port.ts"
@@ -196,11 +197,13 @@ const finish = (state: State, nonce: string): ModelResponse | null => {
     const input = parseArguments(draft.text, stop !== "tool_use" && at === drafts.length - 1)
     return { type: "tool_call", id, name: draft.name, input }
   }
+  // Blank text is never sent back, so it cannot carry the message's fields.
+  const carrier = drafts.findLast(({ type, text }) => type === "tool_call" || !isBlank(text))
   const parts = drafts.map((draft, at) => {
     const replay: ChatReplay = {
       ...(draft.type === "thinking" && { field: state.thinkingField }),
       ...(draft.type === "tool_call" && draft.own && { call: draft.own }),
-      ...(at === drafts.length - 1 && state.own && { message: state.own }),
+      ...(draft === carrier && state.own && { message: state.own }),
     }
     return { ...partOf(draft, at), ...(Object.keys(replay).length > 0 && { replay }) }
   })
