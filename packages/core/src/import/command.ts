@@ -13,7 +13,7 @@ import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import type { ThreadState } from "../domain/thread.ts"
 import type { Feed } from "../engine/Feed.ts"
-import { requireProvider } from "../engine/providers.ts"
+import { requireSelection } from "../engine/providers.ts"
 import type { Registry } from "../engine/Registry.ts"
 import { concealer } from "../engine/runs/secrets.ts"
 import type { Settings } from "../engine/Settings.ts"
@@ -55,7 +55,7 @@ export const importThread = (
 ): Effect.Effect<Receipt, HeddleError, Database | Feed | Registry | Settings> =>
   Effect.gen(function* () {
     const { path, modelSelection } = command
-    if (modelSelection !== undefined) yield* requireProvider(modelSelection.instanceId)
+    if (modelSelection !== undefined) yield* requireSelection(modelSelection)
     // Taken first, so that a file which grows while it is read counts as grown.
     const bytes = yield* sizeOf(path)
     const { read, price } = yield* requireImporter
