@@ -209,6 +209,8 @@ export interface Steer {
    * message. If the history may hold a steer that has not landed, the run must end with no position.
    */
   readonly landed: Effect.Effect<void>
+  /** In place of `landed`: a hook has refused it, and the history does not hold it. Its run fails with the reason. */
+  readonly blocked: (reason: string) => Effect.Effect<void>
 }
 
 /**

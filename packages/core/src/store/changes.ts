@@ -48,7 +48,8 @@ export const applyChanges = (changes: ReadonlyArray<Change>): Query<void> =>
     for (const change of rowChanges) if (change.op !== "insert") yield* changeRow(change)
 
     const items = rowChanges.filter(({ table }) => table === "items").map(({ row }) => row)
-    yield* indexItems(items.filter(({ status }) => status !== "running"))
+    // A change of status alone brings no new text.
+    yield* indexItems(items.filter((row) => row.status !== "running" && "finished_sequence" in row))
 
     // Links to ancestors depend on other threads' runs, so they are the only columns that the store fills in.
     for (const { op, table, row } of changes) {

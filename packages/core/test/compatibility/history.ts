@@ -5,7 +5,7 @@ import { scratchFolder, testThread, withPuppet } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
-import { ProviderFailed } from "../../src/provider/errors.ts"
+import { ProviderFailed, promptBlocked } from "../../src/provider/errors.ts"
 import { gitSnapshots } from "../../src/workspace/git/layer.ts"
 import { SnapshotError, Snapshots } from "../../src/workspace/Snapshots.ts"
 import { writeFiles } from "../engine/folder.ts"
@@ -76,6 +76,12 @@ export const liveThroughEverything = Effect.gen(function* () {
   yield* dispatch({ type: "run.interrupt", threadId: "talk", cancelQueued: true })
   yield* Effect.zipRight(stopped.end(Effect.succeed({ outcome: "interrupted", position: null })), talk.idle)
   yield* Effect.zipRight(talk.send("Another provider", onEcho), talk.compact)
+
+  const hooked = yield* create("hooked")
+  const refused = yield* begin(hooked, "A secret")
+  yield* hooked.post("Another", { dispatchMode: { type: "steer_active" } })
+  yield* (yield* refused.channel.takeSteer).blocked("No secrets.")
+  yield* Effect.zipRight(refused.end(Effect.fail(promptBlocked("No secrets."))), hooked.idle)
 
   const fork = yield* talk.fork({ id: "fork" })
   yield* fork.rollback({ toRun: 1, of: talk, restoreFiles: false })

@@ -70,19 +70,6 @@ describe("a steer that the provider takes in", () => {
     }),
   )
 
-  it.scoped("is shown even if a cancel came while it was on its way", () =>
-    Effect.gen(function* () {
-      const { heddle, thread, alpha } = yield* busy()
-      const { runId } = yield* thread.post("one", steer)
-      const taken = yield* alpha.channel.takeSteer
-      yield* heddle.dispatch({ type: "run.interrupt", threadId: thread.id, runId })
-      yield* taken.landed
-      expect(yield* thread.prompts).toEqual(["alpha", "one"])
-      expect(yield* thread.statuses).toEqual(["running", "queued", "steered"])
-      yield* heddle.crash
-    }),
-  )
-
   it.scoped("comes to a subscriber as changes to its item and both runs", () =>
     Effect.gen(function* () {
       const { heddle, thread, alpha } = yield* busy()

@@ -7,6 +7,8 @@ import {
   type Prompt,
   type ProviderError,
   ProviderFailed,
+  type ProviderItem,
+  promptBlocked,
   type RunChannel,
   type RunResult,
   type Steer,
@@ -57,12 +59,18 @@ export const withQuestions = (
           return
         }
         const text = answerText(questions, reply.answers)
-        const landed = Effect.suspend(() => {
-          answers.shift()
-          taken -= 1
-          return channel.finish(key, { type: "user_message", text, inputIntent: "steer", attachments: [] })
+        const settle = (item: ProviderItem) =>
+          Effect.suspend(() => {
+            answers.shift()
+            taken -= 1
+            return channel.finish(key, item)
+          })
+        answers.push({
+          key,
+          prompt: { text, images: [] },
+          landed: settle({ type: "user_message", text, inputIntent: "steer", attachments: [] }),
+          blocked: (reason) => settle({ type: "notice", code: "steer_blocked", text: promptBlocked(reason).message }),
         })
-        answers.push({ key, prompt: { text, images: [] }, landed })
         answerWaits.unsafeOpen()
       })
 

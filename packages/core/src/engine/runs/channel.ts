@@ -279,7 +279,7 @@ export const openChannel = (
       ask,
       history: historyOf((yield* Database).read, journal.current(threadId)),
       budget: Effect.map(journal.current(threadId), budgetOf),
-      ...(yield* steersFor(threadId, runId, signals, orBreak)),
+      ...(yield* steersFor(threadId, runId, signals, conceal, orBreak)),
       interrupted: signals.interrupted,
     }
     const intact = Effect.asVoid(Effect.whenEffect(Deferred.await(fault), Deferred.isDone(fault)))

@@ -1,4 +1,5 @@
 import type { Command } from "@heddle/contracts"
+import { RuntimeMode } from "@heddle/contracts"
 import type { Dice } from "../dice.ts"
 import { living, type Thread } from "../model/state.ts"
 import type { Stage } from "../stage.ts"
@@ -148,6 +149,11 @@ export const COMMANDS = {
     type: "thread.update",
     threadId: id,
     ...(dice.oneIn(2) ? { modelSelection: selection(dice) } : { instructions: `rule ${number}` }),
+  })),
+  "change the mode": on(isActive, ({ id }, { dice }) => ({
+    type: "thread.update",
+    threadId: id,
+    runtimeMode: dice.pick(RuntimeMode.literals),
   })),
   archive: on(isIdle, ({ id }) => ({ type: "thread.archive", threadId: id })),
   unarchive: on(

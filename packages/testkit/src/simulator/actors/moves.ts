@@ -1,4 +1,4 @@
-import { ProviderExited, ProviderRateLimited, type RunResult } from "@heddle/core"
+import { ProviderExited, ProviderRateLimited, promptBlocked, type RunResult } from "@heddle/core"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { Dice } from "../dice.ts"
@@ -36,11 +36,14 @@ const stream = (stage: Stage, turn: Turn): Move => {
   return Effect.zipRight(turn.channel.start(word, reply("")), turn.channel.delta(word, word))
 }
 
-const takeSteer = (stage: Stage, turn: Turn): Move =>
+const takeSteer = (stage: Stage, turn: Turn, dice: Dice): Move =>
   Effect.gen(function* () {
     if (turn.streaming !== null) yield* say(stage, turn)
     const steer = turn.kind === "turn" ? yield* turn.channel.takeSteer : null
     if (steer === null) return
+    // It is on its way for a while, in which it may be cancelled.
+    if (dice.oneIn(4)) yield* Effect.sleep("100 millis")
+    if (dice.oneIn(6)) return yield* steer.blocked("A hook says no.")
     turn.native.entries.push(...wordsIn(steer.prompt.text))
     yield* steer.landed
   })
@@ -69,6 +72,7 @@ export const MOVES = {
       const error = new ProviderRateLimited({ message: "Too many requests.", resetsAt })
       return { outcome: "failed", position: positionOf(turn, dice), error }
     }),
+  "is blocked": () => promptBlocked("A hook says no."),
   dies: () => new ProviderExited({ message: "The agent died." }),
   asks: (_, { channel }) => Effect.asVoid(Effect.forkScoped(channel.ask({ kind: "command", command: "make" }))),
   "reports usage": (_, { channel }) => {

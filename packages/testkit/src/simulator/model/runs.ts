@@ -76,6 +76,11 @@ const progress = (thread: Thread, run: Run, event: KnownEvent): void => {
     const { itemId: id, status, body } = event.data
     run.rows.push({ id, type: body.type, told: toldOf(body), text: textOf(body), status })
   }
+  if (event.type === "item.blocked") {
+    const row = run.rows.find(({ id }) => id === event.data.itemId)
+    ensure(row?.told === "first" || row?.id === `${run.id}:item:0`, "7: only a prompt is blocked", event)
+    Object.assign(row ?? {}, { status: "blocked", told: "never" })
+  }
   if (event.type === "item.finished") {
     const row = run.rows.find(({ id }) => id === event.data.itemId)
     ensure(row?.status === "running", "1: an item finishes once", event)
