@@ -91,7 +91,7 @@ describe("a prompt that a hook blocks", () => {
 
   it.scoped("fails as a steer too, while the turn goes on", () =>
     Effect.gen(function* () {
-      const { thread, alpha } = yield* running()
+      const { heddle, thread, alpha } = yield* running()
       yield* thread.post("my hunter2", steer)
       yield* (yield* alpha.channel.takeSteer).blocked("no secrets")
       yield* alpha.complete
@@ -101,6 +101,7 @@ describe("a prompt that a hook blocks", () => {
         { status: "completed" },
         { status: "failed", error: { _tag: "PromptBlocked", message: expect.stringContaining("no secrets") } },
       ])
+      yield* heddle.refuses(thread.rollback({ toRun: 2 }), "CheckpointNotFound", "checkpointId")
     }),
   )
 })

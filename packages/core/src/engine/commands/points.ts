@@ -19,12 +19,14 @@ import { isOnPath, readRun, requireRun } from "../../store/tree.ts"
 export const pointAt = (runId: string | null): Query<Point> =>
   runId === null ? Effect.succeed(null) : Effect.map(requireRun(runId), pointOf)
 
-/** One of the thread's own runs that was not cancelled, or one that it inherited. A steer stands for the run that took it in. */
+/** One of the thread's own runs that has started or may yet, or one that it inherited. A steer stands for the run that took it in. */
 const reachableRun = (thread: ThreadState, runId: string): Query<RunRow | null> =>
   Effect.gen(function* () {
     const run = yield* readRun(runId)
-    if (run === null || run.outcome === "cancelled") return null
+    if (run === null) return null
     if (run.steered_into !== null) return yield* reachableRun(thread, run.steered_into)
+    // It was cancelled, or was a steer that a hook blocked.
+    if (run.started_at === null && run.ended_at !== null) return null
     // A later one belongs to an import that has not finished.
     if (run.thread_id === thread.id) return run.ordinal <= thread.runCount ? run : null
     return (yield* isOnPath({ runId, depth: run.depth }, thread.base?.runId ?? null)) ? run : null
