@@ -95,7 +95,10 @@ describe("a model with no price", () => {
       const agent = claudeWith({ ANTHROPIC_MODEL: "house-1" })
       const { heddle, model } = yield* start(agent, working({ input: 100, output: 5 }))
       const { error } = yield* (yield* heddle.thread([], { ...fullAccess, budgetUsd: 5 })).send("work")
-      expect(error).toMatchObject({ _tag: "BudgetExceeded", message: expect.stringContaining('"house-1" has no price') })
+      expect(error).toMatchObject({
+        _tag: "BudgetExceeded",
+        message: expect.stringContaining('"house-1" has no price'),
+      })
       expect(model.requests).toHaveLength(1)
     }),
   )

@@ -1,4 +1,4 @@
-import { assertSameView, codexAgent } from "@heddle/testkit"
+import { assertSameView, codexAgent, directedByPrompt } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import { expect, it } from "vitest"
 import { scratchFolder } from "../../../../apps/orchestrator/test/cli/binary.ts"
@@ -40,6 +40,26 @@ it("ends a killed runner's run and starts its queue, with no request from anyone
   expect(runs).toMatchObject([{ status: "interrupted" }, { status: "completed" }])
   expect(turnItems.filter(({ type }) => type === "notice")).toMatchObject([{ runId: runs[0].id }])
   assertSameView(model.requests, visibleTurnItems)
+})
+
+it("keeps a killed runner's queue paused, and goes on when the limit resets", async () => {
+  const limited = { refusal: "rate_limited", headers: { "retry-after": "20" } } as const
+  const model = await startModel((request) =>
+    request.history.prompts.at(-1) === "second" ? limited : directedByPrompt(request),
+  )
+  const cluster = await startCluster({ size: 2, providers: () => ({ openai: { ...model.config, maxRetries: 0 } }) })
+  const [owner, heir] = cluster.runners
+  const thread = cluster.through(heir, await cluster.threadOn(owner, settingsFor("openai")))
+  for (const text of ["!hold first", "second", "third"]) await thread.post(text)
+  await Effect.runPromise(model.held)
+  model.release()
+  const { status, pause } = await thread.call("thread.wait")
+  expect(status).toBe("paused")
+
+  await owner.end("SIGKILL")
+  await until("the queued run reaches the model", () => model.sendersOf("third").length > 0)
+  expect(model.sendersOf("third")).toEqual([heir.authorization])
+  expect(Date.parse((await thread.settled()).runs[2].startedAt)).toBeGreaterThanOrEqual(Date.parse(pause.resumesAt))
 })
 
 it("codex: goes on in its own session after a kill, if the runners share its home", async () => {

@@ -34,10 +34,10 @@ export const stopAfterUsage = (thread: ThreadState, report: Usage, isLast: boole
   return isLast && !isBudgetSpent(thread) ? [] : stopIfSpent({ ...thread, spend: addSpend(thread.spend, report) })
 }
 
-type Ended = EventOf<"run.ended">["data"]
+type Ended = Pick<EventOf<"run.ended">["data"], "outcome" | "error">
 
 /** A run that finished before its stop has completed, unless what it cost is unknown. */
-export const endWithinBudget = ({ overBudget }: ActiveRun, ended: Ended): Ended =>
+export const endWithinBudget = <End extends Ended>({ overBudget }: ActiveRun, ended: End): End =>
   overBudget === undefined || (ended.outcome === "completed" && overBudget.reason === "spent")
     ? ended
     : { ...ended, outcome: "failed", error: { _tag: "BudgetExceeded", message: overBudget.message } }

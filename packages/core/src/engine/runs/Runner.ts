@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as FiberSet from "effect/FiberSet"
 import * as Schedule from "effect/Schedule"
+import { endWithinBudget } from "../../domain/runs/budget.ts"
 import { waitingSteers } from "../../domain/runs/steer.ts"
 import type { ActiveRun, ThreadState } from "../../domain/thread.ts"
 import { Checkpoints } from "../../workspace/Checkpoints.ts"
@@ -84,7 +85,8 @@ export class Runner extends Effect.Service<Runner>()("heddle/Runner", {
 
       const execute = (thread: ThreadState, run: ActiveRun, underway: Underway): Effect.Effect<void, never, Services> =>
         Effect.gen(function* () {
-          const performed = yield* performInTurn(thread, run, underway.signals)
+          const reported = yield* performInTurn(thread, run, underway.signals)
+          const performed = endWithinBudget(underway.thread.active ?? run, reported)
           yield* annotate({ "heddle.run.outcome": performed.outcome }, performed.error?._tag)
           const { cause } = underway
           const notes = cause && performed.outcome === "interrupted" ? [...performed.notes, cause] : performed.notes
