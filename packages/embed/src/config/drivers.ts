@@ -138,13 +138,14 @@ export const drivers = [
       ...agentProgram,
       command: Schema.NonEmptyString,
       args: Schema.optional(Schema.Array(Schema.String)),
+      authMethod: Schema.optional(Schema.NonEmptyString),
     }),
-    async (instanceId, { command, args }, { env }) => {
-      const { acpProvider, acpTransport, removeByCommand } = await import("@heddle/providers/acp")
+    async (instanceId, { command, args, authMethod }, { env }) => {
+      const { acpProvider, acpTransport, removeByProgram } = await import("@heddle/providers/acp")
       const { withAlignedMcp } = await import("./alignedMcp.ts")
-      const transport = acpTransport({ command, args, env })
-      const removeSessions = removeByCommand({ command, args, env })
-      return Effect.map(acpProvider({ instanceId, transport, removeSessions }), (provider) =>
+      const transport = acpTransport({ command, args, env, authMethod })
+      const removeSessions = removeByProgram({ command, args, env })
+      return Effect.map(acpProvider({ instanceId, transport, authMethod, removeSessions }), (provider) =>
         withAlignedMcp(provider, Object.keys(env)),
       )
     },
