@@ -9,6 +9,6 @@ export const requireEffort = (
   const effort = options?.effort
   if (effort === undefined || efforts === undefined || efforts.includes(effort)) return Effect.void
   const field = "modelSelection.options.effort"
-  const message = `${field}: provider "${instanceId}" has no effort "${effort}". ${suggestName(effort, efforts)} If it has that level, list it under "efforts" in the provider's config.`
+  const message = `${field}: provider "${instanceId}" has no effort "${effort}". ${suggestName(effort, efforts)} For codex, acp and openai, the config's "efforts" adds levels.`
   return new InvalidRequest({ field, message })
 }

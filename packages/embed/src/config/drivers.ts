@@ -6,6 +6,7 @@ import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
+import { environmentKeepingLogin } from "./claudeLogin.ts"
 import type { InstanceKeys } from "./keys.ts"
 import { claudeEnvironmentHiding, codexArgsHiding } from "./ownKeys.ts"
 
@@ -54,6 +55,9 @@ const Variable = Schema.String.pipe(
   }),
 )
 
+/** Levels besides those that Heddle knows of, for a driver that passes an effort on as it is. */
+const Efforts = Schema.optional(Schema.Array(Schema.NonEmptyString))
+
 const agentProgram = {
   /** In tokens, for every model of the instance. */
   contextWindow: Schema.optional(Schema.Int.pipe(Schema.greaterThanOrEqualTo(1000))),
@@ -99,6 +103,7 @@ export const drivers = [
   driver(
     Schema.Struct({
       driver: Schema.Literal("codex"),
+      efforts: Efforts,
       ...agentProgram,
       args: Schema.optional(Schema.Array(Schema.String)),
       models: Models,
@@ -123,18 +128,27 @@ export const drivers = [
       ...agentProgram,
       settingSources: Schema.optional(Schema.Array(Schema.Literal("user", "project", "local"))),
     }),
-    async (instanceId, { command, settingSources }, keys) => {
+    async (instanceId, { command, settingSources, keyEnv = [], env: given = {} }, keys) => {
       const { claudeProvider, claudeTransport } = await import("@heddle/providers/claude")
-      const connect = Effect.flatMap(
-        claudeEnvironmentHiding(keys),
-        (env) => claudeTransport({ command, settingSources, env }).connect,
+      const providerIn = (environment: Effect.Effect<Record<string, string>>) => {
+        const connect = environment.pipe(
+          Effect.flatMap((env) => claudeEnvironmentHiding({ ...keys, env })),
+          Effect.flatMap((env) => claudeTransport({ command, settingSources, env }).connect),
+        )
+        return claudeProvider({ instanceId, transport: { connect } })
+      }
+      const probeWith = (env: Record<string, string>) =>
+        Effect.scoped(Effect.flatMap(providerIn(Effect.succeed(env)), ({ probe }) => probe))
+      return Effect.flatMap(
+        environmentKeepingLogin(keys.env, [...keyEnv, ...Object.keys(given)], probeWith),
+        providerIn,
       )
-      return claudeProvider({ instanceId, transport: { connect } })
     },
   ),
   driver(
     Schema.Struct({
       driver: Schema.Literal("acp"),
+      efforts: Efforts,
       ...agentProgram,
       command: Schema.NonEmptyString,
       args: Schema.optional(Schema.Array(Schema.String)),
@@ -175,6 +189,7 @@ export const drivers = [
   driver(
     Schema.Struct({
       driver: Schema.Literal("openai"),
+      efforts: Efforts,
       ...modelApi,
       apiKeyEnv: Schema.optional(Variable),
       api: Schema.optional(Schema.Literal("responses", "chat")),

@@ -6,6 +6,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type * as Scope from "effect/Scope"
 import { type AgentDefaults, type ApiKey, drivers, type MakeProvider, ProviderConfig } from "./drivers.ts"
+import { effortsOf } from "./efforts.ts"
 import { makeKeyring } from "./keys.ts"
 import type { EngineConfig } from "./schema.ts"
 
@@ -43,7 +44,7 @@ export const makeFactory = (agent: Pick<AgentDefaults, "compaction" | "tools">) 
     const { secrets, ...keys } = keysOf(instanceId, settings, apiKey)
     const made = drivers.map(({ make }) => make(instanceId, settings, { ...agent, ...keys }))
     const found = made.find((provider) => provider !== undefined) ?? Effect.succeed(misconfigured(instanceId, settings))
-    return Effect.map(found, (provider) => ({ ...provider, secrets }))
+    return Effect.map(found, (provider) => ({ ...provider, secrets, efforts: effortsOf(settings) }))
   }
 }
 
