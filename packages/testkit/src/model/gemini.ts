@@ -26,7 +26,8 @@ const decodeRequest = Schema.decodeUnknownSync(
   }),
 )
 
-const PATH = /^\/v1beta\/models\/([^:]+):(streamGenerateContent|generateContent|countTokens)$/
+/** The longer form is Vertex AI's. */
+const PATH = /^\/v1beta(?:1\/publishers\/google)?\/models\/([^:]+):(streamGenerateContent|generateContent|countTokens)$/
 const modelIn = (path: string): string => PATH.exec(path)?.[1] ?? ""
 
 /** What Gemini CLI and the driver say in the user's name. */

@@ -16,16 +16,21 @@ export const fakeTransport = (options: object) =>
   )
 
 export const fakeProvider = (options: object) =>
-  Effect.flatMap(fakeTransport(options), (transport) => acpProvider({ instanceId: "fake", transport }))
+  Effect.flatMap(fakeTransport(options), (transport) =>
+    acpProvider({ instanceId: "fake", transport, authMethod: options.authMethod }),
+  )
 
 /** The engine, on the fake agent. */
 export const withFake = (options: object, engine: object = {}) =>
   Effect.gen(function* () {
     const transport = yield* fakeTransport(options)
-    const providers = Effect.map(acpProvider({ instanceId: "fake", transport }), (provider) => ({
-      providers: [provider],
-      kill: Effect.void,
-    }))
+    const providers = Effect.map(
+      acpProvider({ instanceId: "fake", transport, authMethod: options.authMethod }),
+      (provider) => ({
+        providers: [provider],
+        kill: Effect.void,
+      }),
+    )
     return yield* startHarness({ root: yield* scratchFolder, instanceId: "fake", providers, ...engine })
   })
 
