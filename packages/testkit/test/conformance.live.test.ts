@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import { describe, it } from "vitest"
 import { LONG_TEST_MS } from "../../../test/patience.ts"
 import { conformanceIn } from "../src/conformance/suite.ts"
+import { providerWithOutside, resume } from "./sessions/outside.ts"
 
 describe.each([codexAgent, claudeAgent, opencodeAgent, geminiAgent])("$name", (agent) => {
   const install = ({ model, folder }) => agent.install({ home: folder, modelUrl: model.url })
@@ -10,7 +11,8 @@ describe.each([codexAgent, claudeAgent, opencodeAgent, geminiAgent])("$name", (a
     // An agent starts a process for each session, which takes seconds. Half the test's limit leaves time to clean up.
     timeoutMs: LONG_TEST_MS / 2,
     callsTools: true,
-    create: (context) => Effect.flatMap(install(context), ({ transport }) => agent.provider(transport)),
+    create: (context) => Effect.flatMap(install(context), (installed) => providerWithOutside(agent, installed)),
+    continueOutside: async (context, turn) => resume(agent, await Effect.runPromise(install(context)), turn),
     forgetSessions: (context) =>
       Effect.runPromise(Effect.flatMap(install(context), ({ forgetSessions }) => forgetSessions)),
   })

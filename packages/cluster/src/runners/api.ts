@@ -1,4 +1,4 @@
-import type { HeddleApi, HeddleError, Input, ShellRow } from "@heddle/contracts"
+import type { Command, HeddleApi, HeddleError, Input, ShellRow } from "@heddle/contracts"
 import { targetOf } from "@heddle/core/engine/commands/dispatch"
 import { makeKeyedLock } from "@heddle/core/engine/keyedLock"
 import { waitTimedOut } from "@heddle/core/engine/queries/wait"
@@ -32,6 +32,13 @@ export const clusterApi = (engine: LocalEngine, ask: Ask): HeddleApi => {
       return engine.showing((itemId) => texts.get(itemId))
     })
 
+  /** Only its own runner may write to the source of a fork or a merge, and only that one has its sessions. */
+  const joinInSource = (command: Command): Effect.Effect<void, HeddleError> =>
+    Effect.gen(function* () {
+      const source = "sourceThreadId" in command ? yield* engine.read(readThread(command.sourceThreadId)) : null
+      if (source !== null && source.providerThreadCount > 0) yield* ask(source.id, (owner) => owner.joinOutside())
+    })
+
   const untilIdle = (threadId: string): Effect.Effect<ShellRow, HeddleError> =>
     Effect.flatMap(
       ask(threadId, (owner) => owner.wait({ timeoutMs: POLL_SECONDS * 1000 })),
@@ -49,7 +56,12 @@ export const clusterApi = (engine: LocalEngine, ask: Ask): HeddleApi => {
 
   return {
     ...engine.api,
-    dispatch: (command) => ask(targetOf(command), (owner) => owner.dispatch(command), inTurn(targetOf(command))),
+    dispatch: (command) =>
+      ask(
+        targetOf(command),
+        (owner) => Effect.zipRight(joinInSource(command), owner.dispatch(command)),
+        inTurn(targetOf(command)),
+      ),
     "thread.get": (input) => Effect.flatMap(viewsOf(input.threadId), (views) => views["thread.get"](input)),
     "thread.items": (input) => Effect.flatMap(viewsOf(input.threadId), (views) => views["thread.items"](input)),
     "thread.wait": wait,

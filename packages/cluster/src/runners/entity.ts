@@ -12,7 +12,7 @@ const IDLE = "6 minutes"
 export const threadEntityLayer = (host: Host, shards: Shards) =>
   ThreadEntity.toLayer(
     Effect.gen(function* () {
-      const { api, liveText } = host.engine
+      const { api, liveText, joinOutside } = host.engine
       const { entityId: threadId, shardId } = yield* Entity.CurrentAddress
       const pulls = yield* makePulls(api, threadId)
       const { use, leave } = yield* makeKeeper(host, threadId, shardId.toString())
@@ -23,6 +23,7 @@ export const threadEntityLayer = (host: Host, shards: Shards) =>
         ping: () => Effect.void,
         wake: () => use(() => Effect.void),
         dispatch: ({ payload }) => use(() => api.dispatch(payload)),
+        joinOutside: () => use(() => joinOutside(threadId)),
         wait: ({ payload }) =>
           use(({ over }) =>
             api["thread.wait"]({ threadId, ...payload }).pipe(

@@ -35,5 +35,7 @@ export const mayHaveHeldFiles = (thread: ThreadState): Query<boolean> =>
     const inFolder = suspects.filter(
       ({ state }) => fromJson<ThreadState>(state).privateFolderOf === thread.privateFolderOf,
     )
-    return yield* Effect.exists(inFolder, (run) => Effect.negate(isImportedRun(run)))
+    return yield* Effect.exists(inFolder, (run) =>
+      run.snapshot_after === null ? Effect.negate(isImportedRun(run)) : Effect.succeed(true),
+    )
   })

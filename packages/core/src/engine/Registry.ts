@@ -108,6 +108,8 @@ export class Registry extends Effect.Service<Registry>()("heddle/Registry", {
           for (const provider of living) if (provider.secrets?.().some(matches)) return true
           return false
         },
+        some: (matches: (provider: Provider) => boolean): boolean =>
+          [...current.values()].some(({ provider }) => matches(provider)),
         get: (instanceId: string) => Effect.suspend(() => Either.map(find(instanceId), ({ provider }) => provider)),
         /** The provider stays usable until the scope closes, whatever is set or removed meanwhile. */
         hold: (instanceId: string): Effect.Effect<Provider, ProviderNotFound, Scope.Scope> =>

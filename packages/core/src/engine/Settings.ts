@@ -35,6 +35,8 @@ export class Settings extends Context.Tag("heddle/Settings")<
     readonly data: string
     /** Holds the snapshots and the private folders. It is the data folder, unless runners share another. */
     readonly shared: string
+    /** Other engines write to the store too, each to its own threads. */
+    readonly hasPeers?: boolean
     readonly homes: Homes["Type"]
     readonly deadlines: Deadlines
     readonly limits: Capacity

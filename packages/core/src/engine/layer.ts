@@ -10,6 +10,7 @@ import * as Stream from "effect/Stream"
 import type { Exporter } from "../export/port.ts"
 import { listSessions } from "../import/list.ts"
 import type { Importer } from "../import/port.ts"
+import { joinOutsideTurns } from "../outside/join.ts"
 import { Database } from "../store/Database.ts"
 import { type StoreOpenError, StoreUnreadable } from "../store/errors.ts"
 import { Fence } from "../store/Fence.ts"
@@ -148,6 +149,10 @@ const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: Engine
     const stream = <A>(method: Stream.Stream<A, HeddleError, Services>): Stream.Stream<A, HeddleError> =>
       Stream.suspend(() => (open ? Stream.provideSomeContext(method, services) : Stream.fail(shuttingDown())))
 
+    /** A preview must show what its command would do, and so needs the turns that the command would find. */
+    const join = (threadId: string) =>
+      commands.withPermits(1)(Effect.whenEffect(joinOutsideTurns(threadId), Effect.isSuccess(recovered)))
+
     const api: HeddleApi = {
       dispatch: (command) => commands.withPermits(1)(call(Effect.zipRight(recovered, dispatch(command)))),
       "thread.get": (input) => call(getThread(input)),
@@ -167,8 +172,8 @@ const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: Engine
       "shell.watch": (input) => stream(watchShell(input)),
       "events.read": (input) => call(getEvents(input)),
       "requests.list": (input) => call(read(getRequests(input))),
-      "checkpoint.preview": (input) => call(previewRollback(input)),
-      "merge.preview": (input) => call(previewMerge(input)),
+      "checkpoint.preview": (input) => call(Effect.zipRight(join(input.threadId), previewRollback(input))),
+      "merge.preview": (input) => call(Effect.zipRight(join(input.sourceThreadId), previewMerge(input))),
       "thread.diff": (input) => call(getDiff(input)),
       "files.saved": (input) => call(read(getSavedFiles(input))),
       "blob.read": (input) => call(read(getBlob(input))),
@@ -196,6 +201,7 @@ export const engineLayer = (options: EngineOptions): Layer.Layer<Heddle | Regist
   const settingsWith = (homes: Homes["Type"]): Settings["Type"] => ({
     data,
     shared,
+    hasPeers: options.sharing !== undefined,
     homes,
     deadlines: { ...defaultDeadlines, ...options.deadlines },
     limits: capacityOf(options.limits),

@@ -6,6 +6,7 @@ import * as Schedule from "effect/Schedule"
 import type { Scope } from "effect/Scope"
 import { startQueue } from "../domain/runs/queue.ts"
 import { hasOpenRuns } from "../domain/thread.ts"
+import { type JoinServices, joinOutsideTurns } from "../outside/join.ts"
 import { Database } from "../store/Database.ts"
 import { DISK_FULL } from "../store/errors.ts"
 import { behindFence } from "../store/Fence.ts"
@@ -13,17 +14,14 @@ import { readPartials } from "../store/partials.ts"
 import { discardAllStaged, discardStaged, readStaging } from "../store/staging.ts"
 import { readThread, readThreadsWithOpenWork } from "../store/threads.ts"
 import type { Checkpoints } from "../workspace/Checkpoints.ts"
-import type { Occupancy } from "../workspace/Occupancy.ts"
-import type { Snapshots } from "../workspace/Snapshots.ts"
 import { settleRestore } from "./commands/restore.ts"
 import { followMove } from "./followMove.ts"
 import { Journal } from "./Journal.ts"
 import { conclude } from "./runs/conclude.ts"
 import { cutOff } from "./runs/perform.ts"
 import { Runner } from "./runs/Runner.ts"
-import type { Settings } from "./Settings.ts"
 
-export type Services = Database | Journal | Settings | Checkpoints | Occupancy | Snapshots | Runner
+export type Services = JoinServices | Checkpoints | Runner
 
 const crashed: ItemBody = {
   type: "notice",
@@ -57,6 +55,7 @@ type Step = Effect.Effect<unknown, StorageFailed, Services>
 /** A paused queue stays as it is, until its limit resets. */
 const goOn = (threadId: string): Step =>
   Effect.gen(function* () {
+    yield* joinOutsideTurns(threadId)
     const { thread } = yield* (yield* Journal).record(threadId, startQueue)
     const { awaitReset } = yield* Runner
     awaitReset(thread)

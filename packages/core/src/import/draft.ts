@@ -24,7 +24,8 @@ export interface Draft {
   readonly thread: () => ThreadState
   readonly add: (at: string, event: DomainEvent, blobs?: ReadonlyArray<Blob>) => void
   readonly saveIfFull: Effect.Effect<void, StorageFailed | ImportFailed>
-  readonly publish: (fingerprint: string) => Effect.Effect<Receipt, StorageFailed | ImportFailed>
+  /** The fingerprint is that of the command, if the events answer one. */
+  readonly publish: (fingerprint?: string) => Effect.Effect<Receipt, StorageFailed | ImportFailed>
 }
 
 const isValid: (event: unknown) => boolean = Schema.is(DomainEvent)
@@ -33,7 +34,7 @@ const isValid: (event: unknown) => boolean = Schema.is(DomainEvent)
 const isHidden = ({ table }: Change): boolean => table === "runs" || table === "items"
 
 export const makeDraft = (
-  { threadId, commandId }: { readonly threadId: string; readonly commandId: string },
+  { threadId, commandId }: { readonly threadId: string; readonly commandId?: string },
   before: ThreadState | null,
 ): Effect.Effect<Draft, never, Database | Feed> =>
   Effect.gen(function* () {
@@ -74,7 +75,14 @@ export const makeDraft = (
       },
       add: (at, event, blobs = []) => {
         const sequence = (current?.sequence ?? 0) + 1
-        const recorded: KnownEvent = { threadId, sequence, version: EVENT_VERSION, at, commandId, ...event }
+        const recorded: KnownEvent = {
+          threadId,
+          sequence,
+          version: EVENT_VERSION,
+          at,
+          ...(commandId && { commandId }),
+          ...event,
+        }
         current = evolve(current, recorded)
         batch.events.push(recorded)
         batch.blobs.push(...blobs)
@@ -92,7 +100,9 @@ export const makeDraft = (
               store,
               listStreams(before === null ? [threadId] : []),
               applyChanges(heldBack),
-              appendReceipts([{ commandId, fingerprint, receipt }]),
+              appendReceipts(
+                commandId === undefined || fingerprint === undefined ? [] : [{ commandId, fingerprint, receipt }],
+              ),
               endStaging(threadId),
             ]),
           )

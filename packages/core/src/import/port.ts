@@ -105,3 +105,23 @@ export interface Importer extends SessionReader {
   /** In whole pico-dollars at list prices, or null if the model has none. */
   readonly price: (model: string, usage: TokenUsage) => bigint | null
 }
+
+/** Reads what has happened in a provider's own sessions, where a person may go on without Heddle. It writes nothing. */
+export interface OutsideReader extends Pick<Importer, "price"> {
+  /**
+   * The end of each session that it finds, by its id: every turn with a record since the time, Heddle's own too. One that
+   * began earlier has no prompt. A turn has a cursor only if the session, up to there, ends with just the turns given.
+   */
+  readonly read: (query: OutsideQuery) => Effect.Effect<ReadonlyMap<string, ReadonlyArray<SessionPart>>, ImportFailed>
+}
+
+/** Times are in milliseconds since the epoch. */
+export interface OutsideQuery {
+  /** Each with the position of the thread's last run in it. */
+  readonly sessions: ReadonlyArray<{ readonly nativeId: string; readonly position: string | null }>
+  readonly since: number
+  /** A turn that began before this time is given even if a later one has taken its place. */
+  readonly keptUntil: number
+  /** The thread's folder. */
+  readonly cwd: string
+}

@@ -1,5 +1,6 @@
 import { type ItemBody, itemIdFor, runIdFor } from "@heddle/contracts"
 import { withBoundedOutput } from "../engine/runs/output.ts"
+import type { TurnFiles } from "../outside/files.ts"
 import type { Image } from "../provider/port.ts"
 import { type Blob, makeBlob } from "../store/blobs.ts"
 import type { Draft } from "./draft.ts"
@@ -14,14 +15,22 @@ export interface RunSetting {
   readonly price: Importer["price"]
   readonly conceal: <A>(value: A) => A
   readonly ledger: Ledger
-  /** The thread's record of a native session, which is opened if need be. */
-  readonly providerThreadOf: (nativeId: string, at: string) => string
 }
 
 export interface OpenRun {
   readonly item: (item: ImportedItem) => void
   readonly usage: (report: ImportedUsage) => void
-  readonly end: (end: RunEnd, digest: string, notices: ReadonlyArray<ItemBody>) => void
+  readonly end: (end: RunEnd, closing: Closing) => void
+}
+
+export interface Closing {
+  readonly digest: string
+  readonly notices: ReadonlyArray<ItemBody>
+  readonly providerThreadId: string | null
+  /** Absent if the run has no snapshots. */
+  readonly files?: TurnFiles | undefined
+  /** When the thread got it, if it is to count as the thread's last activity. */
+  readonly joinedAt?: string
 }
 
 /** A year of more than four digits would not sort as text, and other tools could not read it in an export. */
@@ -97,22 +106,25 @@ export const openRun = (setting: RunSetting, { kind, prompt, ...start }: RunStar
       draft.add(at, { type: "usage.recorded", data: { runId, ...priced(report, fresh, setting.price) } })
     },
 
-    end: ({ outcome, cursor, ...end }, digest, notices) => {
+    end: ({ outcome, cursor, ...end }, { digest, notices, providerThreadId, files, joinedAt }) => {
       const at = timeOf(end.at)
       const error = outcome === "failed" ? { _tag: "ProviderFailed", message: end.error ?? "The turn failed." } : null
       for (const notice of notices) addItem(at, notice)
       if (error !== null) addItem(at, { type: "error", tag: error._tag, text: error.message })
-      if (cursor !== null) {
-        const providerThreadId = setting.providerThreadOf(cursor.nativeId, at)
-        draft.add(at, { type: "run.attached", data: { runId, providerThreadId } })
+      if (files !== undefined) {
+        const { worktreePath } = draft.thread().settings
+        const found = { worktreePath, snapshot: files.before, ...(files.folder && { folder: files.folder }) }
+        draft.add(at, { type: "run.baselined", data: { runId, ...found } })
       }
-      // There is no snapshot, so a rollback over a turn that edited files must say that it cannot restore them.
-      const files = changedFiles ? null : []
-      const position = cursor?.position ?? null
-      draft.add(at, { type: "run.ended", data: { runId, outcome, error, position, snapshot: null, files } })
+      if (providerThreadId !== null) draft.add(at, { type: "run.attached", data: { runId, providerThreadId } })
+      // With no snapshot, a rollback over a turn that edited files must say that it cannot restore them.
+      const left = files
+        ? { snapshot: files.after, files: files.files, ...(files.effects && { effects: files.effects }) }
+        : { snapshot: null, files: changedFiles ? null : [] }
+      draft.add(at, { type: "run.ended", data: { runId, outcome, error, position: cursor?.position ?? null, ...left } })
       const totals = [...unshown].map((key) => ({ key, usage: ledger.totalOf(key) }))
       const counts = { usage: ledger.totalOf(key), ...(totals.length > 0 && { unshown: totals }) }
-      draft.add(at, { type: "run.imported", data: { runId, key, digest, ...counts } })
+      draft.add(joinedAt ?? at, { type: "run.imported", data: { runId, key, digest, ...counts } })
     },
   }
 }

@@ -52,7 +52,11 @@ export const makeTranscriber = ({ home, problems, shared, startedAt, counted, ..
 
   const endRun = (notices: ReadonlyArray<ItemBody> = []): void => {
     const end = ending ?? { type: "run_end", at: null, outcome: "interrupted", cursor: null }
-    run?.end(end, digest, [...problems.takeNotices(), ...notices])
+    run?.end(end, {
+      digest,
+      notices: [...problems.takeNotices(), ...notices],
+      providerThreadId: end.cursor && providerThreadOf(end.cursor.nativeId, timeOf(end.at)),
+    })
     run = null
     ending = null
   }
@@ -62,7 +66,7 @@ export const makeTranscriber = ({ home, problems, shared, startedAt, counted, ..
       if (part.type === "run_start") {
         endRun()
         runsSeen += 1
-        if (runsSeen > shared) run = openRun({ ...rest, ledger, timeOf, providerThreadOf }, part)
+        if (runsSeen > shared) run = openRun({ ...rest, ledger, timeOf }, part)
         if (run !== null) for (const usage of owed.splice(0)) run.usage(usage)
       } else if (part.type === "item") {
         run?.item(part)

@@ -20,6 +20,7 @@ import type {
 import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { Budget } from "../domain/thread.ts"
+import type { OutsideReader } from "../import/port.ts"
 import type { HistoryUnavailable, ModelNotUsable, ProviderError } from "./errors.ts"
 
 /** One configured way to reach an agent. It starts nothing until it is probed or a session opens. */
@@ -46,6 +47,8 @@ export interface Provider {
   readonly removeSessions?: (
     nativeIds: ReadonlyArray<string>,
   ) => Effect.Effect<ReadonlyMap<string, Removal>, ProviderError>
+  /** For an agent in whose sessions a person can go on without Heddle. The turns that it finds there join the thread. */
+  readonly outside?: OutsideReader | undefined
   /** For a provider where it depends on the model: why this one has no native compaction, or null if it has. */
   readonly refuseNativeCompaction?: (model: string | null) => string | null
   /**

@@ -1,10 +1,17 @@
 import { stat } from "node:fs/promises"
 import * as Effect from "effect/Effect"
+import { ProviderFailed } from "../provider/errors.ts"
 import { connect } from "./connection.ts"
 import { rootMessage } from "./errors.ts"
 
 /** A rewrite holds up this process, and the file's other writers. */
 const LARGEST_REWRITTEN = 32 * 2 ** 20
+
+/** Runs a query on an agent program's SQLite file, and writes nothing to it. */
+export const selectFrom = (file: string, text: string, values: ReadonlyArray<string | number>) =>
+  Effect.scoped(Effect.flatMap(connect(file, true), ({ sql, run }) => run(sql.unsafe<object>(text, values)))).pipe(
+    Effect.mapError((failure) => new ProviderFailed({ message: `${file} cannot be read: ${rootMessage(failure)}.` })),
+  )
 
 /**
  * Takes deleted rows out of the free space and the write-ahead log of an agent program's SQLite file, where they would

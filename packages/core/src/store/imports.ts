@@ -48,8 +48,12 @@ export const readSessionImports: Query<ReadonlyMap<string, SessionImport>> = que
     WHERE e.type = 'thread.imported' ORDER BY t.deleted DESC, e.at, e.sequence`,
 ).pipe(Effect.map((rows) => new Map(rows.map((row) => [row.session, row]))))
 
+/** Whether the session `p` was left to a person who had gone on in it when its thread was deleted. */
+export const IS_GIVEN_UP = `EXISTS (
+  SELECT 1 FROM provider_threads given WHERE given.imported = 1 AND given.native_id = p.native_id AND given.thread_id = p.thread_id)`
+
 /** The native sessions that Heddle opened itself, with their threads. */
 export const readOwnSessions: Query<ReadonlyMap<string, string>> = query(
   (sql) => sql<{ native_id: string; thread_id: string }>`
-    SELECT native_id, thread_id FROM provider_threads WHERE imported = 0`,
+    SELECT native_id, thread_id FROM provider_threads p WHERE imported = 0 AND NOT ${sql.literal(IS_GIVEN_UP)}`,
 ).pipe(Effect.map((rows) => new Map(rows.map((row) => [row.native_id, row.thread_id]))))

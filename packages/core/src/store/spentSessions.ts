@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import { type Query, query } from "./Database.ts"
+import { IS_GIVEN_UP } from "./imports.ts"
 
 /** A native session that Heddle made for a thread which is deleted, and that no fork can open any more. */
 export interface SpentSession {
@@ -25,6 +26,7 @@ export const noteSpentSessions = (
       INSERT INTO spent_sessions (instance_id, native_id, driver, thread_id, at)
       SELECT p.instance_id, p.native_id, p.driver, ${thread_id}, ${at} FROM provider_threads p
       WHERE p.thread_id = ${ownerId} AND p.imported = 0 AND NOT ${sql.literal(HAS_CURSOR)}
+        AND NOT ${sql.literal(IS_GIVEN_UP)}
       ON CONFLICT DO NOTHING`,
   )
 

@@ -32,10 +32,14 @@ export interface RunFiles extends Captured {
 
 const untouched: RunFiles = { snapshot: null, files: [], notes: [] }
 
-const skipped = ({ message }: { readonly message: string }): Effect.Effect<RunFiles> => {
-  const text = `This run's files were not captured, so a rollback cannot restore them. ${message}`
-  return Effect.succeed({ snapshot: null, files: null, notes: [{ type: "notice", code: "files_not_captured", text }] })
-}
+export const filesNotCaptured = (reason: string): ItemBody => ({
+  type: "notice",
+  code: "files_not_captured",
+  text: `This run's files were not captured, so a rollback cannot restore them. ${reason}`,
+})
+
+const skipped = ({ message }: { readonly message: string }): Effect.Effect<RunFiles> =>
+  Effect.succeed({ snapshot: null, files: null, notes: [filesNotCaptured(message)] })
 
 const oversizedNotes = (paths: ReadonlyArray<string>): ReadonlyArray<ItemBody> =>
   paths.length === 0

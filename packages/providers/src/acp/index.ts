@@ -1,3 +1,4 @@
+export { acpOutside } from "./outside.ts"
 export type { AcpOptions } from "./program.ts"
 export { removeByProgram } from "./programs.ts"
 export { acpProvider } from "./provider.ts"

@@ -1,22 +1,34 @@
 import { spawn } from "node:child_process"
 import { randomUUID } from "node:crypto"
 import { once } from "node:events"
+import { existsSync } from "node:fs"
 import { type FileHandle, open, rm } from "node:fs/promises"
-import { tmpdir } from "node:os"
+import { homedir, tmpdir } from "node:os"
 import { join } from "node:path"
 import { text } from "node:stream/consumers"
 import { stripVTControlCharacters } from "node:util"
-import { asOwned, dropDeletedRows, ProcessTree, ProviderFailed, privateRootOf, type Removal } from "@heddle/core"
+import { type FileChange, tokenUsage } from "@heddle/contracts"
+import {
+  asOwned,
+  dropDeletedRows,
+  imagesAt,
+  ProcessTree,
+  ProviderFailed,
+  privateRootOf,
+  type Removal,
+  selectFrom,
+} from "@heddle/core"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
+import { hunksBetween, unifiedDiff } from "../diff.ts"
 import type { Environment } from "../environment.ts"
 import { spawnFailure } from "./errors.ts"
 import { Steps, type ToolCall } from "./frames.ts"
-import type { CommandLine, Program, RemoveSessions } from "./program.ts"
+import type { CommandLine, Program, Recorded, RemoveSessions } from "./program.ts"
 import { removeEach } from "./removals.ts"
-import type { KnownCall } from "./toolCalls.ts"
+import { type KnownCall, recordedCall, shownPath } from "./toolCalls.ts"
 
 /*
  * opencode asks for nothing by default, so Heddle adds rules. They are merged over the user's by key, and the last rule
@@ -123,9 +135,9 @@ const launch: Program["launch"] = ({ command, args, launcher, env }, session) =>
 
 const COMMAND_MS = 60_000
 
-/** It offers no `session/delete`, but a command. */
-const removeSessions = ({ command, launcher, env }: CommandLine): RemoveSessions => {
-  const run = (...words: ReadonlyArray<string>) =>
+const commandsOf =
+  ({ command, launcher, env }: CommandLine) =>
+  (...words: ReadonlyArray<string>) =>
     Effect.acquireUseRelease(
       // Where Heddle runs, it would load that project's plugins.
       Effect.sync(() => new ProcessTree(command, [...launcher, ...words], { cwd: tmpdir(), env })),
@@ -142,6 +154,9 @@ const removeSessions = ({ command, launcher, env }: CommandLine): RemoveSessions
       (tree) => Effect.promise(() => tree.end()),
     )
 
+/** It offers no `session/delete`, but a command. */
+const removeSessions = (line: CommandLine): RemoveSessions => {
+  const run = commandsOf(line)
   return (sessionIds) =>
     Effect.gen(function* () {
       const removals = yield* removeEach(sessionIds, (sessionId) =>
@@ -172,6 +187,148 @@ const annotate = (call: ToolCall): KnownCall => {
   }
 }
 
+// Its own record of a session. `opencode export` gives the same, but all of it, and takes most of a second to start.
+
+const Text = Schema.optional(Schema.String)
+const Count = Schema.optionalWith(Schema.Number, { default: () => 0 })
+const StoredMessage = Schema.Struct({
+  role: Schema.String,
+  time: Schema.Struct({ created: Schema.Number, completed: Schema.optional(Schema.Number) }),
+  summary: Schema.optional(Schema.Unknown),
+  finish: Text,
+  error: Schema.optional(
+    Schema.Struct({ name: Schema.String, data: Schema.optional(Schema.Struct({ message: Text })) }),
+  ),
+  providerID: Text,
+  modelID: Text,
+  cost: Count,
+  tokens: Schema.optional(
+    Schema.Struct({
+      input: Count,
+      output: Count,
+      reasoning: Count,
+      cache: Schema.Struct({ read: Count, write: Count }),
+    }),
+  ),
+})
+const CallState = Schema.Struct({
+  status: Schema.String,
+  input: Schema.Record({ key: Schema.String, value: Schema.Unknown }),
+  output: Text,
+  error: Text,
+  metadata: Schema.optional(Schema.Unknown),
+})
+const StoredPart = Schema.Struct({
+  type: Schema.String,
+  text: Text,
+  synthetic: Schema.optional(Schema.Boolean),
+  auto: Schema.optional(Schema.Boolean),
+  url: Text,
+  tool: Text,
+  state: Schema.optional(CallState),
+})
+const Stored = Schema.Struct({
+  id: Schema.String,
+  session_id: Schema.String,
+  message: Schema.parseJson(StoredMessage),
+  parts: Schema.parseJson(Schema.Array(StoredPart)),
+})
+const decodeStored = Schema.decodeUnknown(Schema.Array(Stored))
+
+/** A subagent has a session of its own. */
+const MESSAGES_SINCE = `
+  SELECT id, session_id, data AS message,
+    (SELECT json_group_array(json(data)) FROM (SELECT data FROM part WHERE message_id = message.id ORDER BY id)) AS parts
+  FROM message WHERE session_id IN (SELECT id FROM session WHERE id = ? OR parent_id = ?) AND time_created >= ?
+  ORDER BY time_created, id`
+
+const wroteFile = Schema.is(Schema.Struct({ filepath: Schema.String, exists: Schema.Boolean }))
+const editedFile = Schema.is(Schema.Struct({ diff: Schema.String }))
+const patchedFiles = Schema.is(
+  Schema.Struct({ files: Schema.Array(Schema.Struct({ filePath: Schema.String, type: Schema.String, patch: Text })) }),
+)
+
+const storedChanges = ({ input, metadata }: typeof CallState.Type, cwd: string): ReadonlyArray<FileChange> => {
+  if (patchedFiles(metadata)) {
+    return metadata.files.map(({ filePath, type, patch }) => ({
+      path: shownPath(filePath, cwd),
+      kind: type === "add" ? "added" : type === "delete" ? "deleted" : "modified",
+      diff: patch,
+    }))
+  }
+  if (!Predicate.isString(input.filePath)) return []
+  const path = shownPath(input.filePath, cwd)
+  if (editedFile(metadata)) return [{ path, kind: "modified", diff: metadata.diff }]
+  if (!wroteFile(metadata)) return []
+  return [
+    metadata.exists
+      ? { path, kind: "modified" }
+      : { path, kind: "added", diff: unifiedDiff(hunksBetween("", `${input.content}`)) },
+  ]
+}
+
+const storedCall = (name: string, state: typeof CallState.Type, cwd: string, at: string): Recorded => {
+  const changes = storedChanges(state, cwd)
+  const text = state.output ?? state.error
+  const content = text === undefined ? [] : [{ type: "content", content: { type: "text", text } }]
+  const call = { toolCallId: "", name, rawInput: state.input, content, ...(text !== undefined && { rawOutput: state }) }
+  const status = state.status === "completed" ? "completed" : state.status === "error" ? "failed" : "interrupted"
+  return recordedCall(annotate({ ...call, ...(changes.length > 0 && { kind: "edit" }) }), changes, { cwd, at, status })
+}
+
+function* recordsOf({ id, message, parts }: typeof Stored.Type, cwd: string): Generator<Recorded> {
+  const { role, time, summary, finish, error, tokens } = message
+  const [at, endedAt] = [new Date(time.created).toISOString(), new Date(time.completed ?? time.created).toISOString()]
+  const words = parts.flatMap(({ type, text, synthetic }) => (type === "text" && !synthetic && text) || []).join("\n")
+  if (role === "user") {
+    const compaction = parts.find(({ type }) => type === "compaction")
+    const images = imagesAt(parts.map(({ url }) => url))
+    if (compaction?.auto === false) yield { type: "run_start", key: id, kind: "compaction", at, prompt: null }
+    else if (words || images.length > 0)
+      yield { type: "run_start", key: id, kind: "turn", at, prompt: { text: words, images } }
+    return
+  }
+  if (summary === true && error === undefined) {
+    yield { type: "item", at, body: { type: "compaction", trigger: "manual", strategy: "native", summary: words } }
+  }
+  for (const { type, text, tool, state } of summary === true ? [] : parts) {
+    if (tool && state) yield storedCall(tool, state, cwd, at)
+    else if (text && type === "text") yield { type: "item", at, body: { type: "assistant_message", text } }
+    else if (text && type === "reasoning") yield { type: "item", at, body: { type, text } }
+  }
+  const { input, output = 0, reasoning = 0, cache } = tokens ?? {}
+  const usage = tokenUsage({
+    input,
+    output: output + reasoning,
+    reasoning,
+    cacheRead: cache?.read,
+    cacheWrite: cache?.write,
+  })
+  const model = `${message.providerID}/${message.modelID}`
+  if (usage.total > 0)
+    yield { type: "usage", at: endedAt, model, usage, ...(message.cost > 0 && { costUsd: message.cost }) }
+  if (error === undefined ? finish !== undefined && finish !== "tool-calls" : error.name !== "MessageAbortedError") {
+    yield { type: "answered", at: endedAt, ...(error && { error: error.data?.message ?? error.name }) }
+  }
+}
+
+const records: Program["records"] = (line) => {
+  const { XDG_DATA_HOME, HOME, OPENCODE_DB } = line.env
+  const usual = join(XDG_DATA_HOME || join(HOME || homedir(), ".local", "share"), "opencode", "opencode.db")
+  let elsewhere: string | undefined
+  return (sessionId, { since, cwd }) =>
+    Effect.gen(function* () {
+      if (OPENCODE_DB || !existsSync(usual)) elsewhere ??= (yield* commandsOf(line)("db", "path")).out
+      const file = elsewhere ?? usual
+      const rows = existsSync(file) ? yield* selectFrom(file, MESSAGES_SINCE, [sessionId, sessionId, since]) : []
+      const unknown = () =>
+        new ProviderFailed({ message: "opencode keeps its messages in a form that Heddle does not know." })
+      return (yield* Effect.mapError(decodeStored(rows), unknown)).flatMap((row) =>
+        [...recordsOf(row, cwd)].filter(({ type }) => row.session_id === sessionId || type === "usage"),
+      )
+    })
+}
+
 export const opencode: Program = {
   name: "OpenCode",
   launcherIn: (command, args) => {
@@ -183,5 +340,6 @@ export const opencode: Program = {
     'The agent is opencode, but Heddle cannot read its permission rules through this command line, and would lift a "deny" among them. Give "opencode" as this provider\'s "command", and ["acp"] as its "args".',
   launch,
   removeSessions,
+  records,
   habits: { compactsInReply: true, keepsCancelledTurns: true, annotate },
 }

@@ -1,5 +1,14 @@
 import type { JsonObject } from "@heddle/contracts"
-import type { Provider, ProviderError, ProviderItem, SessionSettings } from "@heddle/core"
+import type {
+  ImportedItem,
+  ImportedUsage,
+  OutsideQuery,
+  Provider,
+  ProviderError,
+  ProviderItem,
+  RunStart,
+  SessionSettings,
+} from "@heddle/core"
 import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { Environment } from "../environment.ts"
@@ -55,6 +64,22 @@ export interface Habits {
   ) => Effect.Effect<ReadonlyArray<Notice>, ProviderError>
 }
 
+/** One step in an agent's own record of a session. */
+export type Recorded =
+  | RunStart
+  | ImportedItem
+  | ImportedUsage
+  /** The model has had its last word, unless more follows. `tip` is as in a position. */
+  | { readonly type: "answered"; readonly at: string; readonly error?: string; readonly tip?: string }
+  /** From here on, the session holds something other than its record shows. */
+  | { readonly type: "diverged"; readonly at: string }
+
+/** What a session's record has gained since a time, oldest first. It is empty if there is none. */
+export type ReadRecords = (
+  sessionId: string,
+  query: Omit<OutsideQuery, "sessions">,
+) => Effect.Effect<ReadonlyArray<Recorded>, ProviderError>
+
 /** An agent that Heddle knows by name. All that is particular to it is in its file. */
 export interface Program {
   /** As in its handshake. */
@@ -69,5 +94,6 @@ export interface Program {
     session: SessionSettings | null,
   ) => Effect.Effect<Launch, ProviderError, Scope.Scope>
   readonly removeSessions: (line: CommandLine) => RemoveSessions
+  readonly records: (line: CommandLine) => ReadRecords
   readonly habits: Partial<Habits>
 }

@@ -1,6 +1,6 @@
 import { isAbsolute, relative, resolve, sep } from "node:path"
 import type { FileChange } from "@heddle/contracts"
-import type { ProviderItem } from "@heddle/core"
+import type { ImportedItem, ProviderItem } from "@heddle/core"
 import { hunksBetween, unifiedDiff } from "../diff.ts"
 import { type Steps, type ToolCall, textOf } from "./frames.ts"
 
@@ -14,6 +14,8 @@ export interface KnownCall extends ToolCall {
   readonly folder?: string
   readonly exitCode?: number
 }
+
+type CallItem = Extract<ProviderItem, { readonly type: "plan" | "file_change" | "tool_call" }>
 
 export const changesFiles = ({ kind }: ToolCall): boolean => kind === "edit" || kind === "delete" || kind === "move"
 
@@ -39,7 +41,7 @@ export const changesIn = (call: KnownCall, cwd: string): ReadonlyArray<FileChang
   return diffs.length > 0 ? diffs : (call.locations ?? []).map(({ path }) => ({ path: shownPath(path, cwd), kind }))
 }
 
-export const planItem = (entries: typeof Steps.Type, text = ""): ProviderItem => ({
+export const planItem = (entries: typeof Steps.Type, text = ""): CallItem => ({
   type: "plan",
   text,
   steps: entries.map(({ content, status }) => ({ text: content, status })),
@@ -53,7 +55,7 @@ const outputOf = ({ content = [], rawOutput }: ToolCall): string | null => {
 }
 
 /** `proposed` is what its request for permission showed, which has whole files where a result may have fragments. */
-export const callItem = (call: KnownCall, proposed: ReadonlyArray<FileChange>, cwd: string): ProviderItem => {
+export const callItem = (call: KnownCall, proposed: ReadonlyArray<FileChange>, cwd: string): CallItem => {
   const { name = "tool", rawInput: input = {}, plan, exitCode } = call
   if (plan !== undefined) return planItem(plan.steps, plan.text)
   const output = outputOf(call)
@@ -63,3 +65,10 @@ export const callItem = (call: KnownCall, proposed: ReadonlyArray<FileChange>, c
   }
   return { type: "tool_call", name, input, output, ...(exitCode !== undefined && { exitCode }) }
 }
+
+/** A call in an agent's own record of a session. */
+export const recordedCall = (
+  call: KnownCall,
+  changes: ReadonlyArray<FileChange>,
+  { cwd, at, status }: { readonly cwd: string } & Required<Pick<ImportedItem, "at" | "status">>,
+): ImportedItem => ({ type: "item", at, status, body: callItem(call, changes, cwd) })

@@ -29,6 +29,10 @@ export interface Bench {
   readonly restart: Effect.Effect<void>
   /** Restarts, and deletes the provider's sessions while it is down. */
   readonly loseSessions: Effect.Effect<void>
+  /** Kills Heddle, and starts it again after `meanwhile`. */
+  readonly crashFor: (meanwhile: Effect.Effect<void>) => Effect.Effect<void>
+  /** Takes a turn in one of the provider's sessions without Heddle. */
+  readonly continueOutside: (nativeId: string, text: string) => Effect.Effect<void>
   readonly close: Effect.Effect<void>
 }
 
@@ -64,10 +68,10 @@ export const setUpBench = (
     mkdirSync(context.folder)
 
     const lives: Array<Provider> = []
-    let forgetAtStart = false
+    let whileDown = Effect.void
     const providers = Effect.gen(function* () {
-      if (forgetAtStart) yield* Effect.promise(async () => forgetSessions(context))
-      forgetAtStart = false
+      yield* whileDown
+      whileDown = Effect.void
       const provider = yield* create(subject, context)
       lives.push(provider)
       return { providers: [provider, otherProvider], kill: Effect.void }
@@ -78,7 +82,11 @@ export const setUpBench = (
     const options = { root, providers, instanceId: OTHER_PROVIDER, deadlines: { interrupt: stopTimeoutMs } }
     const heddle = yield* Scope.extend(startHarness(options), engineScope)
     const { instanceId, capabilities } = yield* Effect.orDie(Effect.fromNullable(lives[0]))
-    const restart = Effect.orDie(heddle.steps({ type: "restart" }))
+    const startAfter = (type: "restart" | "crash", meanwhile: Effect.Effect<void>) =>
+      Effect.suspend(() => {
+        whileDown = meanwhile
+        return Effect.orDie(heddle.steps({ type }))
+      })
     return {
       heddle,
       model,
@@ -90,11 +98,16 @@ export const setUpBench = (
       tellModel: (next) => {
         behaviour = next
       },
-      restart,
-      loseSessions: Effect.suspend(() => {
-        forgetAtStart = true
-        return restart
-      }),
+      restart: startAfter("restart", Effect.void),
+      loseSessions: startAfter(
+        "restart",
+        Effect.promise(async () => void (await forgetSessions(context))),
+      ),
+      crashFor: (meanwhile) => startAfter("crash", meanwhile),
+      continueOutside: (nativeId, text) =>
+        Effect.promise(
+          async () => void (await subject.continueOutside?.(context, { nativeId, cwd: heddle.folder, text })),
+        ),
       close: Scope.close(engineScope, Exit.void),
     }
   })

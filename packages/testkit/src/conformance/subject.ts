@@ -27,6 +27,12 @@ export interface ConformanceContext {
   readonly folder: string
 }
 
+export interface OutsideTurn {
+  readonly nativeId: string
+  readonly cwd: string
+  readonly text: string
+}
+
 export interface ProviderUnderTest {
   /** Makes the provider, each time that Heddle starts. */
   readonly create: (
@@ -44,6 +50,8 @@ export interface ProviderUnderTest {
   readonly callsModel?: boolean
   /** True for an agent whose tools the scripted model knows. The cases on modes then have it run commands and write files. */
   readonly callsTools?: boolean
+  /** For a provider with `outside`: takes a turn in a session as a person would, in the agent's own program. */
+  readonly continueOutside?: (context: ConformanceContext, turn: OutsideTurn) => PromiseLike<unknown>
   /** How long a case may take: 60 s by default. */
   readonly timeoutMs?: number
   /** How long the provider gets to stop or to free something: 10 s by default, as in production. */

@@ -3,11 +3,13 @@ import * as Effect from "effect/Effect"
 import { decideDelete } from "../../domain/commands/delete.ts"
 import type { ThreadState } from "../../domain/thread.ts"
 import { keepHandWork, releaseFolders } from "../../gc/release.ts"
+import { leaveContinuedSessions } from "../../outside/commands.ts"
 import { Database } from "../../store/Database.ts"
 import { withdrawFiles } from "../../workspace/attachedFiles.ts"
 import { folderOf } from "../../workspace/folders.ts"
 import type { Occupancy } from "../../workspace/Occupancy.ts"
 import { type Committed, Journal } from "../Journal.ts"
+import type { Registry } from "../Registry.ts"
 import { Sessions } from "../runs/Sessions.ts"
 import { SessionRemover } from "../SessionRemover.ts"
 import { Settings } from "../Settings.ts"
@@ -29,11 +31,16 @@ export const deleteThread = (
   thread: ThreadState,
   command: DeleteThread,
   fingerprint: string,
-): Effect.Effect<Committed, HeddleError, Database | Journal | Occupancy | Sessions | SessionRemover | Settings> =>
+): Effect.Effect<
+  Committed,
+  HeddleError,
+  Registry | Database | Journal | Occupancy | Sessions | SessionRemover | Settings
+> =>
   Effect.gen(function* () {
     const { threadId, commandId } = command
     const journal = yield* Journal
-    const events = yield* decideDelete(thread)
+    const tombstone = yield* decideDelete(thread)
+    const events = [...(command.discard === true ? [] : yield* leaveContinuedSessions(thread)), ...tombstone]
     yield* withdrawFiles(folderOf((yield* Settings).shared, thread), threadId)
     if (command.discard !== true) yield* keepHandWork(thread)
     const committed = yield* journal.commit({ threadId, before: thread, events, commandId, fingerprint })

@@ -25,6 +25,7 @@ import type { Events } from "../../domain/decision.ts"
 import { selectionAfterQueue } from "../../domain/runs/queue.ts"
 import type { ThreadState } from "../../domain/thread.ts"
 import { importThread, withReport } from "../../import/command.ts"
+import { joinInSource, withOutsideTurnsFor } from "../../outside/commands.ts"
 import type { Blob } from "../../store/blobs.ts"
 import { Database } from "../../store/Database.ts"
 import { behindFence } from "../../store/Fence.ts"
@@ -142,7 +143,7 @@ const needsFolder = ({ type }: Command): boolean =>
 
 const settledFor = (command: Command, thread: ThreadState) =>
   needsFolder(command)
-    ? settleRestore(thread)
+    ? Effect.flatMap(settleRestore(thread), (settled) => withOutsideTurnsFor(command, settled))
     : // A revert that fails may have written an event all the same.
       Effect.catchTag(settleRestore(thread), "RestoreFailed", () =>
         Effect.flatMap(Journal, ({ current }) => current(thread.id)),
@@ -157,6 +158,7 @@ const carryOut = (
   fingerprint: string,
 ): Effect.Effect<Committed, HeddleError, Services> =>
   Effect.gen(function* () {
+    yield* joinInSource(stored, command)
     if (command.type === "thread.fork") return yield* forkThread(stored, command, fingerprint)
     if (command.type === "thread.merge_back") {
       if (stored === null || stored.deleted) return yield* threadNotFound(command.targetThreadId, "targetThreadId")

@@ -4,29 +4,31 @@ import * as FiberMap from "effect/FiberMap"
 import * as Schedule from "effect/Schedule"
 import { decideReset, resetTimeOf } from "../../domain/runs/pause.ts"
 import type { ThreadState } from "../../domain/thread.ts"
+import { type JoinServices, joinOutsideTurns } from "../../outside/join.ts"
 import { Journal } from "../Journal.ts"
 
 /** A timer stands still while the machine sleeps, so the clock is read again this often. */
 const LONGEST_SLEEP_MS = 60_000
 
-const resumeAt = (threadId: string, time: number): Effect.Effect<void, never, Journal> =>
+const resumeAt = (threadId: string, time: number): Effect.Effect<void, never, JoinServices> =>
   Effect.gen(function* () {
     for (let now = yield* Clock.currentTimeMillis; now < time; now = yield* Clock.currentTimeMillis) {
       yield* Effect.sleep(Math.min(time - now, LONGEST_SLEEP_MS))
     }
-    yield* (yield* Journal)
-      .record(threadId, (thread) => decideReset(thread, time))
-      .pipe(
-        Effect.tapError(({ message }) => Effect.logError("A paused queue could not be resumed", message)),
-        Effect.retry(Schedule.spaced("1 second")),
-        Effect.ignore,
-      )
+    const { record } = yield* Journal
+    // Its commit sets the timer anew, which must not leave it half done.
+    yield* Effect.uninterruptible(joinOutsideTurns(threadId)).pipe(
+      Effect.zipRight(record(threadId, (thread) => decideReset(thread, time))),
+      Effect.tapError(({ message }) => Effect.logError("A paused queue could not be resumed", message)),
+      Effect.retry(Schedule.spaced("1 second")),
+      Effect.ignore,
+    )
   })
 
 /** One timer for each thread whose queue waits for a limit to reset. */
 export const makeResetTimers = Effect.gen(function* () {
   const timers = yield* FiberMap.make<string>()
-  const run = yield* FiberMap.runtime(timers)<Journal>()
+  const run = yield* FiberMap.runtime(timers)<JoinServices>()
   return {
     /** Sets the thread's timer by its state, or drops it. */
     set: (thread: ThreadState): void => {

@@ -1,3 +1,4 @@
+import type { FileChange } from "@heddle/contracts"
 import type { Command } from "../../process/leftRunning.ts"
 import type { Facts } from "../git/facts.ts"
 import type { Checkout } from "../git/ignore/repository.ts"
@@ -55,6 +56,8 @@ export interface RunEvidence {
   readonly moves: ReadonlyArray<Mv>
   /** The commands that its calls began, and that outlive it. */
   readonly leftRunning?: ReadonlyArray<Command>
+  /** Of a run that nobody watched, whose `first` is only some earlier snapshot: its edits, by the agent's account. */
+  readonly edits?: ReadonlyArray<FileChange>
 }
 
 /** A file's times can lag behind the clock by this much. */

@@ -1,5 +1,5 @@
 import type { RunEnd, SessionPart } from "@heddle/core"
-import { encodePosition } from "@heddle/providers/codex/records"
+import { encodePosition, type Position } from "@heddle/providers/codex/records"
 import { titleFrom } from "../fields.ts"
 import type { Place, Rereader } from "../jsonl.ts"
 import { recordsSince, type Tail } from "../tail.ts"
@@ -13,7 +13,7 @@ import { spentBy, spentInOlderFiles, unclaimedSubagents } from "./unshown.ts"
 
 export interface CodexTail extends Tail {
   /** The newest one that the thread has in the session. */
-  readonly position: Parameters<typeof encodePosition>[0] | null
+  readonly position: Position | null
   /** The rollouts that were begun since. */
   readonly files: ReadonlyArray<string>
 }

@@ -17,6 +17,7 @@ import { isMark } from "../tree.ts"
 import { changesInIgnored } from "./ignored.ts"
 import { movedIn } from "./movedIn.ts"
 import { nobodyElse, othersPart } from "./others.ts"
+import { retrace } from "./retrace.ts"
 
 /** How many ignored files and folders the end of a run looks at. A rollback looks at the rest. */
 const IGNORED_BUDGET = 1000
@@ -27,13 +28,16 @@ const IGNORED_BUDGET = 1000
  */
 export const attribute = async (
   store: Store,
-  evidence: RunEvidence,
+  given: RunEvidence,
   limits: Limits,
   signal: AbortSignal,
 ): Promise<RunChange> => {
+  const { snapshot, authors } = await retrace(store, given)
+  const evidence = { ...given, first: { ...given.first, snapshot } }
   const { first, last } = evidence
   const whole = await compare(store, { from: first.snapshot, to: last.snapshot }, signal)
-  const others = first.snapshot === last.snapshot ? nobodyElse : await othersPart(store, evidence, whole, signal)
+  const others =
+    first.snapshot === last.snapshot ? nobodyElse : await othersPart(store, evidence, whole, authors, signal)
   const newFolder = (path: BytePath) => whole.to.layout?.folders.get(path)
   const start = await revise(store, first.snapshot, { ...others.revision, newFolder })
   const own = start === first.snapshot ? whole : await compare(store, { from: start, to: last.snapshot }, signal)

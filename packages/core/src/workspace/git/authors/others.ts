@@ -1,4 +1,11 @@
-import { type Author, authorOfFile, authorOfFolder, authorOfGit, type Interval } from "../../authors/author.ts"
+import {
+  type Author,
+  authorOfFile,
+  authorOfFolder,
+  authorOfGit,
+  type Interval,
+  isWithin,
+} from "../../authors/author.ts"
 import type { RunEvidence } from "../../authors/evidence.ts"
 import { compareEach, type Difference, type FolderChange } from "../compare.ts"
 import type { Details } from "../details.ts"
@@ -36,11 +43,15 @@ const addTo = <A>(lists: Map<BytePath, Array<A>>, path: BytePath, item: A): void
 
 const isOthers = ({ author }: { readonly author: Author }): boolean => author === "other"
 
-/** Goes from each sample to the next, and dates every change. `whole` leads from the first snapshot to the last. */
+/**
+ * Goes from each sample to the next, and dates every change. `whole` leads from the first snapshot to the last.
+ * The `known` authors need no date.
+ */
 export const othersPart = async (
   store: Store,
   evidence: RunEvidence,
   whole: Difference,
+  known: ReadonlyMap<BytePath, Author>,
   signal: AbortSignal,
 ): Promise<OthersPart> => {
   const { periods, first, between, last, startedAt } = evidence
@@ -60,7 +71,8 @@ export const othersPart = async (
     const { changes, permissions, from, to, ...difference } = differences?.[at] ?? whole
     const interval: Interval = { since: samples[at - 1]?.sighting?.at ?? startedAt, sighting, periods }
     for (const change of [...changes, ...permissions]) {
-      addTo(files, change.path, { ...change, author: authorOfFile(interval, change.path, change.from === undefined) })
+      const author = known.get(change.path) ?? authorOfFile(interval, change.path, change.from === undefined)
+      addTo(files, change.path, { ...change, author })
     }
     for (const change of difference.folders) {
       addTo(folders, change.path, {
@@ -68,7 +80,12 @@ export const othersPart = async (
         author: authorOfFolder(interval, change.path, change.from === undefined),
       })
     }
-    if (changesRepository(from.git, to.git)) gitAuthors.add(authorOfGit(interval))
+    if (changesRepository(from.git, to.git)) {
+      // With no sample after a run's last call, a later commit of a person's would pass for the run's.
+      const isUndated = evidence.edits !== undefined && !isWithin(periods, sighting.gitChangedAt)
+      const author = authorOfGit(interval)
+      gitAuthors.add(isUndated && author !== "other" ? "disputed" : author)
+    }
   }
 
   const edits = new Map<BytePath, Entry | undefined>()
