@@ -8,6 +8,7 @@ import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import { environmentKeepingLogin } from "./claudeLogin.ts"
 import type { InstanceKeys } from "./keys.ts"
+import { fromFiles, outsideReader } from "./outside.ts"
 import { claudeEnvironmentHiding, codexArgsHiding } from "./ownKeys.ts"
 
 export type MakeProvider = Effect.Effect<Provider, never, Scope.Scope>
@@ -117,8 +118,9 @@ export const drivers = [
         const limit = model === null ? null : catalogue.limitOf(model)
         return limit?.context ? Math.min(limit.input || limit.context, LARGEST_CODEX_WINDOW) : null
       }
+      const outside = await outsideReader(fromFiles("codexOutside", env), "openai", models)
       return Effect.map(codexProvider({ instanceId, transport }), (provider) =>
-        withEstimatedCost({ ...provider, contextWindow }, catalogue),
+        withEstimatedCost({ ...provider, contextWindow, outside }, catalogue),
       )
     },
   ),
@@ -135,7 +137,8 @@ export const drivers = [
           Effect.flatMap((env) => claudeEnvironmentHiding({ ...keys, env })),
           Effect.flatMap((env) => claudeTransport({ command, settingSources, env }).connect),
         )
-        return claudeProvider({ instanceId, transport: { connect } })
+        const outside = await outsideReader(fromFiles("claudeOutside", keys.env), "direct")
+      return Effect.map(claudeProvider({ instanceId, transport: { connect } }), (provider) => ({ ...provider, outside }))
       }
       const probeWith = (env: Record<string, string>) =>
         Effect.scoped(Effect.flatMap(providerIn(Effect.succeed(env)), ({ probe }) => probe))
@@ -155,12 +158,14 @@ export const drivers = [
       authMethod: Schema.optional(Schema.NonEmptyString),
     }),
     async (instanceId, { command, args, authMethod }, { env }) => {
-      const { acpProvider, acpTransport, removeByProgram } = await import("@heddle/providers/acp")
+      const { acpOutside, acpProvider, acpTransport, removeByProgram } = await import("@heddle/providers/acp")
       const { withAlignedMcp } = await import("./alignedMcp.ts")
       const transport = acpTransport({ command, args, env, authMethod })
       const removeSessions = removeByProgram({ command, args, env })
+      const read = acpOutside({ command, args, env })
+      const outside = read && (await outsideReader(read, "direct"))
       return Effect.map(acpProvider({ instanceId, transport, authMethod, removeSessions }), (provider) =>
-        withAlignedMcp(provider, Object.keys(env)),
+        withAlignedMcp({ ...provider, outside }, Object.keys(env)),
       )
     },
   ),
