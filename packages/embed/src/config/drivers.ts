@@ -132,13 +132,16 @@ export const drivers = [
     }),
     async (instanceId, { command, settingSources, keyEnv = [], env: given = {} }, keys) => {
       const { claudeProvider, claudeTransport } = await import("@heddle/providers/claude")
+      const outside = await outsideReader(fromFiles("claudeOutside", keys.env), "direct")
       const providerIn = (environment: Effect.Effect<Record<string, string>>) => {
         const connect = environment.pipe(
           Effect.flatMap((env) => claudeEnvironmentHiding({ ...keys, env })),
           Effect.flatMap((env) => claudeTransport({ command, settingSources, env }).connect),
         )
-        const outside = await outsideReader(fromFiles("claudeOutside", keys.env), "direct")
-      return Effect.map(claudeProvider({ instanceId, transport: { connect } }), (provider) => ({ ...provider, outside }))
+        return Effect.map(claudeProvider({ instanceId, transport: { connect } }), (provider) => ({
+          ...provider,
+          outside,
+        }))
       }
       const probeWith = (env: Record<string, string>) =>
         Effect.scoped(Effect.flatMap(providerIn(Effect.succeed(env)), ({ probe }) => probe))
