@@ -7,10 +7,10 @@ it("shows why a queue is paused, resumes it, and marks a thread whose last run f
   const page = await open({ route: { view: "conversation", threadId: "t" } })
   const row = page.getByRole("link").filter({ hasText: "claude-sonnet" })
 
-  model.replies({ blocks: [{ type: "text", text: "Working" }], hold: true }, { refusal: "unauthorized" })
+  model.replies({ blocks: [{ type: "text", text: "Half a reply" }], hold: true }, { refusal: "unauthorized" })
   for (const text of ["One", "Two", "!refuse unauthorized"])
     await dispatch({ type: "message.dispatch", threadId: "t", text })
-  await page.getByText("Working").waitFor()
+  await page.getByText("Half a reply").waitFor()
   await page.getByRole("button", { name: "Stop" }).click()
   await page.getByText("The queue is paused, since the provider has no login.").waitFor()
   await row.getByText("paused").waitFor()
