@@ -7,7 +7,7 @@ import { formatShare } from "./shares.ts"
 const NEARLY_FULL = 0.8
 
 export const Meter = ({ context }: { readonly context: ThreadContext }): ReactNode => {
-  const { instanceId, model, used, usable, estimated } = context
+  const { instanceId, model, used, usable, estimated, source } = context
   const filled = usable ? used / usable : null
   const count = `${estimated && used > 0 ? "About " : ""}${formatCount(used)}`
   const room = usable ? `of ${formatCount(usable)} tokens` : "tokens, in a window of unknown size"
@@ -34,7 +34,10 @@ export const Meter = ({ context }: { readonly context: ThreadContext }): ReactNo
       ) : null}
       <p className="context-note">
         On {modelNameOf({ instanceId, model: model ?? undefined })}.
-        {filled !== null && " Automatic compaction sets in when the bar is full."}
+        {filled !== null &&
+          (source === "request"
+            ? " Automatic compaction sets in when the bar is full."
+            : " An agent program may compact by itself well before the bar is full.")}
       </p>
     </div>
   )

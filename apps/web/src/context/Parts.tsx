@@ -54,7 +54,7 @@ export const Parts = ({ context: { parts, source }, scroller }: PartsProps): Rea
       {parts.length > 0 && <span className="context-note">Estimated tokens</span>}
     </header>
     {source !== "request" && (
-      <p className="context-note">This agent builds its own requests, so its prompt and tools are not counted.</p>
+      <p className="context-note">This agent builds its own requests, so the parts are an estimate.</p>
     )}
     {parts.length === 0 ? (
       <p className="placeholder">Nothing yet.</p>

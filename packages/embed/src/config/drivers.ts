@@ -26,9 +26,6 @@ const withConfiguredWindow =
     return typeof tokens === "number" ? { ...provider, contextWindow: () => tokens } : provider
   }
 
-/** The API may take more, but Codex is not trusted with more than this unless the config says so. */
-const LARGEST_CODEX_WINDOW = 272_000
-
 /** A driver's settings, and how to make an instance from them. `make` gives undefined for another driver's. */
 const driver = <Settings, Encoded>(
   settings: Schema.Schema<Settings, Encoded>,
@@ -114,14 +111,16 @@ export const drivers = [
       const { codexProvider, codexTransport } = await import("@heddle/providers/codex")
       const transport = codexTransport({ command, args: [...args, ...codexArgsHiding(own())], env })
       const catalogue = makeCatalogue({ transport: "openai", region: null }, models)
-      const contextWindow = (model: string | null): number | null => {
-        const limit = model === null ? null : catalogue.limitOf(model)
-        return limit?.context ? Math.min(limit.input || limit.context, LARGEST_CODEX_WINDOW) : null
-      }
       const outside = await outsideReader(fromFiles("codexOutside", env), "openai", models)
-      return Effect.map(codexProvider({ instanceId, transport }), (provider) =>
-        withEstimatedCost({ ...provider, contextWindow, outside }, catalogue),
-      )
+      return Effect.map(codexProvider({ instanceId, transport }), (provider) => {
+        // Codex reports its usual window for a model that it does not know, which may have a smaller one.
+        const contextWindow = (model: string | null, reported?: number): number | null => {
+          const own = provider.contextWindow?.(model, reported) ?? null
+          const limit = model === null ? null : catalogue.limitOf(model)
+          return limit?.context && own !== null ? Math.min(limit.input || limit.context, own) : own
+        }
+        return withEstimatedCost({ ...provider, contextWindow, outside }, catalogue)
+      })
     },
   ),
   driver(

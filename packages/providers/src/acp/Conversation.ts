@@ -1,4 +1,4 @@
-import { tokenUsage } from "@heddle/contracts"
+import { type NativeContext, tokenUsage } from "@heddle/contracts"
 import type { PortableMessage, RunChannel, RunResult, SessionSettings } from "@heddle/core"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
@@ -32,6 +32,7 @@ export class Conversation {
   readonly #memory: Memory
   readonly #unsent: Array<PortableMessage> = []
   #position: Position
+  #context: NativeContext | undefined
 
   constructor(agent: Agent, opened: Prepared, settings: SessionSettings, memory: Memory) {
     this.agent = agent
@@ -102,6 +103,9 @@ export class Conversation {
       // With no counts, the size of the context is the least that the model has read.
       const counted = result && countsIn(result)
       const usage = counted ? tokensIn(counted) : tokenUsage({ input: audience.translator.metered ? 0 : gauge?.used })
+      // A gauge that is just the input of the last request leaves out the reply.
+      const held = counted && gauge?.used === usage.total - usage.output ? usage.total : gauge?.used
+      this.#context = { used: held || audience.translator.lastRequestTokens, window: gauge?.size || undefined }
       const report = { model: this.#model, usage, isLast: true, ...costBetween(before.spentUsd, spentUsd) }
       if (usage.total > 0 || report.cost !== undefined) yield* run.usage(report)
       return ending
@@ -109,6 +113,6 @@ export class Conversation {
   }
 
   resultOf(ending: Ending): RunResult {
-    return outcomeOf(this.agent, ending, encodePosition(this.#position))
+    return { ...outcomeOf(this.agent, ending, encodePosition(this.#position)), context: this.#context }
   }
 }

@@ -42,6 +42,8 @@ export class Translator {
   compacted = false
   /** Whether it has reported what each model request took. */
   metered = false
+  /** All the tokens of the newest such request. */
+  lastRequestTokens: number | undefined
   /** The calls that have succeeded with no request for permission. The reader takes them out. */
   readonly unasked: Array<KnownCall> = []
   readonly #cwd: string
@@ -73,6 +75,7 @@ export class Translator {
       case "_usage": {
         const { model, usage, isLast } = update
         this.metered = true
+        this.lastRequestTokens = tokensIn(usage).total
         return [{ type: "usage", report: { model, usage: tokensIn(usage), isLast } }]
       }
       case "_notice":

@@ -65,5 +65,6 @@ export const compact = (conversation: Conversation, run: RunChannel): Effect.Eff
       return yield* fail(`${agent.name} did not finish a summary, so the history is unchanged. Try again.`)
     }
     yield* run.finish(KEY, { ...item, summary: summaries.at(-1) ?? null, ...(tokensBefore > 0 && { tokensBefore }) })
-    return result
+    // The count of a request for a summary is that of the history which it has replaced.
+    return agent.compactsInReply ? { ...result, context: { window: result.context?.window } } : result
   })

@@ -1,5 +1,7 @@
 import {
   ContextWindowExceeded,
+  ModelNotUsable,
+  PromptBlocked,
   type ProviderError,
   ProviderFailed,
   ProviderNotLoggedIn,
@@ -37,6 +39,16 @@ export const classifyFailure = (code: string | null, text: string, resetsAt?: Da
       message: `Claude Code's account has no credit left (${text}). Add some, then try again.`,
     })
   }
-  const remedy = code === "model_not_found" ? "Choose another model for this thread." : "Try again once that is fixed."
-  return new ProviderFailed({ message: `Claude Code failed (${text}). ${remedy}` })
+  if (matches(["model_not_found"], /issue with the selected model/i)) {
+    return new ModelNotUsable({
+      message: `Claude Code cannot use this model (${text}). Choose another for this thread.`,
+    })
+  }
+  return new ProviderFailed({ message: `Claude Code failed (${text}). Try again once that is fixed.` })
 }
+
+/** The model's safeguards stopped every reply. */
+export const refusalOf = (unanswered: "prompt" | "results", text: string): ProviderError =>
+  unanswered === "prompt"
+    ? new PromptBlocked({ message: `The model refused this message, and no model will be given it again. ${text}` })
+    : new ProviderFailed({ message: `The model refused to go on from its last calls, which are withdrawn. ${text}` })

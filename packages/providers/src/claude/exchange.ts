@@ -82,8 +82,6 @@ export const exchange = (
     if (yield* steering.stop) progress = { ...progress, lastUuid: null }
 
     const ending = { progress, result: frame, stopped, resetsAt: link.resetsAt() }
-    const total = usageOf(ending, prices)
-    const usage = total && spending.restOf(total)
-    if (usage !== null) yield* run.usage(usage)
+    yield* Effect.forEach(spending.restOf(usageOf(ending, prices)), run.usage)
     return ending
   }).pipe(Effect.scoped)

@@ -89,7 +89,7 @@ export const Outbound = Schema.Union(
   frame("steer", { uuid: Schema.String, content: Content, verbatim: Schema.Boolean }),
   frame("interrupt", {}),
   Verdict,
-  /** Asks whether a message has reached the session's file. */
+  /** Asks whether a message has reached the session's file, and how large the context is. */
   frame("confirm", { uuid: Schema.String }),
   /** Removes a session's files. It starts no process. */
   frame("remove", { sessionId: Schema.String }),
@@ -114,7 +114,7 @@ export const Inbound = Schema.Union(
     billing: Schema.optional(Schema.String),
     models: Schema.Array(Schema.Struct({ id: Schema.String, name: Schema.String })),
   }),
-  frame("opened", { sessionId: Schema.String }),
+  frame("opened", { sessionId: Schema.String, window: Schema.optional(Schema.Number) }),
   frame("history_unavailable", { reason: Schema.String }),
   AgentMessage,
   /** Stands for any other message in a turn. */
@@ -123,7 +123,7 @@ export const Inbound = Schema.Union(
   frame("subagent_request", { message: CountedRequest }),
   Permission,
   frame("permission_withdrawn", { id: Schema.String }),
-  frame("confirmed", { stored: Schema.Boolean }),
+  frame("confirmed", { stored: Schema.Boolean, used: Schema.optional(Schema.Number) }),
   frame("removed", {
     removal: Schema.Union(Schema.Literal("removed", "absent"), Schema.Struct({ kept: Schema.String })),
   }),

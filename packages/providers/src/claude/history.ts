@@ -20,12 +20,16 @@ export const openHistory = (
   transport: Transport,
   history: History,
   launch: Launch,
-): Effect.Effect<{ link: Link; sessionId: string }, ProviderError | HistoryUnavailable, Scope.Scope> =>
+): Effect.Effect<
+  { link: Link; sessionId: string; window: number | undefined },
+  ProviderError | HistoryUnavailable,
+  Scope.Scope
+> =>
   Effect.gen(function* () {
     const link = yield* connect(transport)
     yield* link.send({ type: "open", history, launch })
     const reply = yield* link.next
-    if (reply.type === "opened") return { link, sessionId: reply.sessionId }
+    if (reply.type === "opened") return { link, sessionId: reply.sessionId, window: reply.window }
     if (reply.type !== "history_unavailable") return yield* unexpected(reply)
     return yield* new HistoryUnavailable({
       message: `Claude Code cannot open session ${history.sessionId}: ${reply.reason}`,
@@ -48,11 +52,16 @@ export const removeSessions = (
     return removals
   }).pipe(Effect.scoped)
 
-/** The position, if the history up to it is on disk and holds nothing that no run shows. */
-export const confirmed = (link: Link, position: string | null): Effect.Effect<string | null> =>
+const NOWHERE = { position: null }
+
+/** The position, if the history up to it is on disk and holds nothing that no run shows, and the tokens that the context has there. */
+export const confirmed = (
+  link: Link,
+  position: string | null,
+): Effect.Effect<{ readonly position: string | null; readonly used?: number | undefined }> =>
   Effect.gen(function* () {
-    if (position === null || (yield* link.strayed)) return null
+    if (position === null || (yield* link.strayed)) return NOWHERE
     yield* link.send({ type: "confirm", uuid: position })
     const reply = yield* link.next
-    return reply.type === "confirmed" && reply.stored ? position : null
-  }).pipe(Effect.orElseSucceed(() => null))
+    return reply.type === "confirmed" && reply.stored ? { position, used: reply.used } : NOWHERE
+  }).pipe(Effect.orElseSucceed(() => NOWHERE))

@@ -109,6 +109,8 @@ const UserMessage = typed("user", {
   message: Schema.Struct({
     content: Schema.Union(Schema.String, Schema.Array(orNull(Schema.Union(Text, ToolResult)))),
   }),
+  /** Claude Code tells the model that its reply was stopped, and asks again. */
+  refusal_retry: maybe(Schema.Boolean),
   tool_use_result: Schema.optional(orNull(Patch)),
   tool_result_meta: Schema.optional(
     orNull(Schema.Array(Schema.Struct({ id: Schema.String, non_execution_kind: maybe(Schema.String) }))),
@@ -123,6 +125,7 @@ const ModelUsage = Schema.Struct({
   cacheReadInputTokens: Schema.Number,
   cacheCreationInputTokens: Schema.Number,
   costUSD: Schema.Number,
+  contextWindow: maybe(Schema.Number),
   costBasis: maybe(Schema.String),
   canonicalModel: maybe(Schema.String),
 })
@@ -151,6 +154,12 @@ export type CompactBoundary = typeof CompactBoundary.Type
 
 const SystemMessage = Schema.Union(
   CompactBoundary,
+  system("model_refusal_fallback", {
+    scope: maybe(Schema.String),
+    original_model: Schema.String,
+    fallback_model: Schema.String,
+    retracted_message_uuids: maybe(Schema.Array(Schema.String)),
+  }),
   system("status", { status: maybe(Schema.String) }),
   system("api_retry", {
     attempt: Schema.Number,

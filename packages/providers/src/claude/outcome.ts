@@ -1,6 +1,6 @@
-import { addTokenUsage, tokenUsage } from "@heddle/contracts"
+import { tokenUsage } from "@heddle/contracts"
 import type { RunResult, UsageReport } from "@heddle/core"
-import { classifyFailure } from "./errors.ts"
+import { classifyFailure, refusalOf } from "./errors.ts"
 import type { ResultMessage } from "./messages.ts"
 import { type Prices, tokensIn } from "./spending.ts"
 import type { Progress } from "./translate.ts"
@@ -14,15 +14,15 @@ export interface Ending {
 }
 
 /**
- * What the run spent, sub-agents and compactions included. The result's other totals will not do:
- * `modelUsage` and `total_cost_usd` run on across turns and resumes, and `usage` leaves summaries out.
+ * What the run spent on each model, sub-agents and compactions included. The one that answered is last. The result's other
+ * totals will not do: `modelUsage` and `total_cost_usd` run on across turns and resumes, and `usage` leaves
+ * summaries out.
  */
-export const usageOf = ({ progress, result }: Ending, prices: Prices): UsageReport | null => {
+export const usageOf = ({ progress, result }: Ending, prices: Prices): ReadonlyArray<UsageReport> => {
   const spent = Object.entries(result.model_usage_since_last_result ?? {})
-  const [first] = spent
-  if (first === undefined) {
+  if (spent.length === 0) {
     const usage = tokensIn(result.usage)
-    return usage.total === 0 ? null : { model: progress.servingModel, usage }
+    return usage.total === 0 ? [] : [{ model: progress.servingModel, usage }]
   }
   const parts = spent.map(([name, counts]) => {
     const usage = tokenUsage({
@@ -34,16 +34,26 @@ export const usageOf = ({ progress, result }: Ending, prices: Prices): UsageRepo
     })
     const model = name.replace(/\[1m\]$/, "")
     const isKnown = counts.costBasis !== "unknown" && !prices.isSet(model)
+    const picoUsd = isKnown
+      ? BigInt(Math.round(counts.costUSD * 1e12))
+      : prices.costOf({ model, usage, cacheWrite1h: 0 })
+    const answered = spent.length === 1 || [model, counts.canonicalModel].includes(progress.servingModel)
     return {
+      model: (answered ? progress.servingModel : null) ?? counts.canonicalModel ?? model,
       usage,
-      picoUsd: isKnown ? BigInt(Math.round(counts.costUSD * 1e12)) : prices.costOf({ model, usage, cacheWrite1h: 0 }),
+      ...(picoUsd !== null && { cost: { picoUsd, estimated: true } }),
     }
   })
-  const usage = parts.map((part) => part.usage).reduce(addTokenUsage)
-  const model = progress.servingModel ?? first[1].canonicalModel ?? first[0]
-  if (parts.some((part) => part.picoUsd === null)) return { model, usage }
-  const picoUsd = parts.reduce((sum, part) => sum + (part.picoUsd ?? 0n), 0n)
-  return { model, usage, cost: { picoUsd, estimated: true } }
+  const rank = ({ model }: UsageReport): number => Number(model === progress.servingModel)
+  return parts.toSorted((a, b) => rank(a) - rank(b))
+}
+
+/** The window of the thread's model, if the run has used that. */
+export const windowOf = ({ progress, result }: Ending): number | undefined => {
+  const own = progress.refusals.changedFrom ?? progress.servingModel
+  const spent = Object.entries(result.model_usage_since_last_result ?? {})
+  const found = spent.find(([name, { canonicalModel }]) => spent.length === 1 || own === name || own === canonicalModel)
+  return found?.[1].contextWindow ?? undefined
 }
 
 const explanation = (result: ResultMessage): string => result.result || result.errors?.join("; ") || "it gave no reason"
@@ -56,6 +66,10 @@ export const turnOutcome = ({ progress, result, resetsAt }: Ending): RunResult =
 
   if (reason === "aborted_streaming" || reason === "aborted_tools") return { outcome: "interrupted", position }
   if (result.is_error !== true) return { outcome: "completed", position }
+  // What Claude Code drops then is not known exactly, so the next run is told from the log.
+  const { unanswered } = progress.refusals
+  if (unanswered !== null)
+    return { outcome: "failed", position: null, error: refusalOf(unanswered, explanation(result)) }
   return {
     outcome: "failed",
     // A refused request leaves all before it in the history. What other failures leave is not known.

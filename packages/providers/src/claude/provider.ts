@@ -52,7 +52,6 @@ export const claudeProvider = (options: {
       reportsCalls: true,
       mcp: true,
     },
-    contextWindow: (model) => (model?.endsWith("[1m]") ? 1_000_000 : 200_000),
     refuseBudget: (selected) => {
       const model = namedModel(selected)
       if (model === null) return null

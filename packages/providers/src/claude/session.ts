@@ -5,6 +5,7 @@ import {
   ProviderFailed,
   type ProviderSession,
   type RunChannel,
+  type RunResult,
   type SessionOrigin,
   type SessionSettings,
 } from "@heddle/core"
@@ -17,7 +18,7 @@ import type { Transport } from "../transport.ts"
 import { exchange } from "./exchange.ts"
 import { type Content, Effort, type Launch } from "./frames.ts"
 import { confirmed, historyFor, openHistory } from "./history.ts"
-import { compactionOutcome, hadNothingToCompact, turnOutcome } from "./outcome.ts"
+import { compactionOutcome, type Ending, hadNothingToCompact, turnOutcome, windowOf } from "./outcome.ts"
 import { permissionModeFor } from "./permissions.ts"
 import { needsVerbatim, promptContent, seedContent } from "./prompts.ts"
 import { noPrices, type Prices } from "./spending.ts"
@@ -56,10 +57,12 @@ export const openSession = (
     )
     const { sessionId } = opened
 
-    let { link } = opened
+    let { link, window } = opened
     let empty = origin.way === "new"
     /** Where the history ends, if that is known. A fork gives its messages new ids. */
     let tip = origin.way === "resume" || origin.way === "rewind" ? origin.cursor.position : null
+    /** Claude Code would stay on the model that it fell back to, so the session is not used again. */
+    let changedModel = false
     const unsent: Array<PortableMessage> = []
 
     /** Claude Code will not compact a history with no reply in it, and takes a reply only from a file. */
@@ -79,10 +82,21 @@ export const openSession = (
           : exchange(link, settings, { content, verbatim: true, query: false }, run, prices)
       })
 
+    const confirm = (ending: Ending, result: RunResult): Effect.Effect<RunResult> =>
+      Effect.map(confirmed(link, result.position), ({ position, used }) => {
+        tip = position
+        window = windowOf(ending) ?? window
+        changedModel = ending.progress.refusals.changedFrom !== null
+        return { ...result, position, ...(position !== null && { context: { used, window } }) }
+      })
+
     return {
       nativeId: sessionId,
+      contextWindow: opened.window,
 
-      alive: Effect.suspend(() => Effect.zipWith(link.connected, link.strayed, (up, strayed) => up && !strayed)),
+      alive: Effect.suspend(() =>
+        Effect.zipWith(link.connected, link.strayed, (up, strayed) => up && !strayed && !changedModel),
+      ),
 
       seed: (messages) =>
         Effect.sync(() => {
@@ -101,9 +115,7 @@ export const openSession = (
             run,
             prices,
           )
-          const result = turnOutcome(ending)
-          tip = yield* confirmed(link, result.position)
-          return { ...result, position: tip }
+          return yield* confirm(ending, turnOutcome(ending))
         }),
 
       compact: (instructions, run) =>
@@ -116,9 +128,7 @@ export const openSession = (
             const text = "The conversation is too short for Claude Code to compact, and is unchanged."
             yield* run.finish("unchanged", { type: "notice", code: "nothing_to_compact", text })
           }
-          const result = compactionOutcome(ending, tip)
-          tip = yield* confirmed(link, result.position)
-          return { ...result, position: tip }
+          return yield* confirm(ending, compactionOutcome(ending, tip))
         }),
     }
   })

@@ -82,13 +82,19 @@ export class Spending {
     return reports
   }
 
-  /** What Claude Code's own account of the turn adds to the reports that were taken. */
-  restOf({ model, usage, cost }: UsageReport): UsageReport | null {
-    const picoUsd = (cost?.picoUsd ?? 0n) - this.#reported.picoUsd
-    const rest = beyond(usage, this.#reported.usage)
-    if (this.#reported.usage.total > 0 && rest.total + rest.reasoning === 0 && picoUsd <= 0n) return null
-    const priced = cost && { cost: { ...cost, picoUsd: picoUsd > 0n ? picoUsd : 0n } }
-    return { model, usage: rest, ...priced, isLast: true }
+  /** What Claude Code's own account of the turn, by model, adds to the reports that were taken. */
+  restOf(account: ReadonlyArray<UsageReport>): ReadonlyArray<UsageReport> {
+    const last = account.at(-1)
+    if (last === undefined || this.#reported.usage.total === 0)
+      return account.map((part) => ({ ...part, isLast: true }))
+    // The requests were reported under their own models. What is left is small, and goes to the one that answered.
+    const usage = beyond(account.map((part) => part.usage).reduce(addTokenUsage), this.#reported.usage)
+    const picoUsd = account.reduce((sum, { cost }) => sum + (cost?.picoUsd ?? 0n), -this.#reported.picoUsd)
+    if (usage.total + usage.reasoning === 0 && picoUsd <= 0n) return []
+    const priced = account.every(({ cost }) => cost) && {
+      cost: { picoUsd: picoUsd > 0n ? picoUsd : 0n, estimated: true },
+    }
+    return [{ model: last.model, usage, ...priced, isLast: true }]
   }
 
   #count({ id, model, usage: first }: Request, isLast: boolean, final?: RequestUsage | null): void {

@@ -3,6 +3,15 @@ import type { ProviderItem } from "@heddle/core"
 import type { Report } from "../report.ts"
 import type { Permission } from "./frames.ts"
 import type { AssistantMessage, CompactBoundary, StreamEvent, SystemMessage, ToolUse, UserMessage } from "./messages.ts"
+import {
+  NO_REFUSALS,
+  noteWritten,
+  type Refusals,
+  stopReply,
+  withdrawMessages,
+  withdrawUnanswered,
+  withRefusals,
+} from "./refusals.ts"
 import { onSubagent } from "./subagents.ts"
 import { finishedTool, startedTool, type Workplace } from "./tools.ts"
 
@@ -27,6 +36,7 @@ export interface Progress {
   readonly lastUuid: string | null
   readonly servingModel: string | null
   readonly errorCode: string | null
+  readonly refusals: Refusals
 }
 
 export type Step = readonly [Progress, ReadonlyArray<Report>]
@@ -43,6 +53,7 @@ export const begin = (place: Workplace): Progress => ({
   lastUuid: null,
   servingModel: null,
   errorCode: null,
+  refusals: NO_REFUSALS,
 })
 
 const chain = (progress: Progress, steps: ReadonlyArray<(progress: Progress) => Step>): Step =>
@@ -92,7 +103,8 @@ const streamed = (progress: Progress, type: Prose, text: string): Step => {
 }
 
 const onStreamEvent = (progress: Progress, { event }: StreamEvent): Step => {
-  if (event.type === "message_start") return abandonBlock(progress)
+  if (event.type === "message_start")
+    return abandonBlock(withRefusals(progress, { replyId: event.message?.id ?? null }))
   if (event.type === "message_delta") return [progress, []]
   return event.delta.type === "text_delta"
     ? streamed(progress, "assistant_message", event.delta.text)
@@ -115,20 +127,24 @@ const startCall = (progress: Progress, call: ToolUse): Step => {
   ]
 }
 
-const RETRACTED: ProviderItem = {
+const REFUSED: ProviderItem = {
   type: "notice",
-  code: "reply_retracted",
-  text: "Claude Code withdrew the reply above, and the model no longer sees it.",
+  code: "reply_refused",
+  text: "The model's safeguards stopped its reply. Claude Code asks it once more.",
 }
 
 const onAssistant = (progress: Progress, { uuid, message, error, aborted, supersedes }: AssistantMessage): Step => {
   // Claude Code words its own errors as replies. The result repeats them.
-  if (message.model === "<synthetic>") return [{ ...progress, lastUuid: uuid, errorCode: error ?? null }, []]
+  if (message.model === "<synthetic>") {
+    const failed = { ...progress, lastUuid: uuid, errorCode: error ?? null }
+    return chain(failed, message.stop_reason === "refusal" ? [stopReply, withdrawUnanswered] : [])
+  }
 
   const status = aborted === true ? "interrupted" : "completed"
   const cutOff = progress.cutOff || aborted === true
-  return chain({ ...progress, lastUuid: uuid, servingModel: message.model, errorCode: null, cutOff }, [
-    (now) => ((supersedes?.length ?? 0) > 0 ? whole(now, RETRACTED) : [now, []]),
+  const answered = { ...progress, lastUuid: uuid, servingModel: message.model, errorCode: null, cutOff }
+  const step = chain(withRefusals(answered, { replyId: message.id ?? null }), [
+    (now) => withdrawMessages(now, supersedes ?? []),
     ...message.content.map((block) => (now: Progress): Step => {
       if (block === null) return [now, []]
       if (block.type === "tool_use") return startCall(now, block)
@@ -137,6 +153,7 @@ const onAssistant = (progress: Progress, { uuid, message, error, aborted, supers
         : completeBlock(now, "reasoning", block.thinking, status)
     }),
   ])
+  return noteWritten(step, uuid)
 }
 
 /** The summary without what Claude Code tells the model around it. */
@@ -157,6 +174,8 @@ const onSummary = (progress: Progress, boundary: CompactBoundary["compact_metada
   )
 
 const onUser = (progress: Progress, message: UserMessage): Step => {
+  if (message.refusal_retry)
+    return chain({ ...progress, lastUuid: message.uuid }, [stopReply, (now) => whole(now, REFUSED)])
   const { content } = message.message
   const blocks = typeof content === "string" ? [{ type: "text" as const, text: content }] : content
   return chain(
@@ -180,6 +199,18 @@ const onSystem = (progress: Progress, message: SystemMessage): Step => {
       return [{ ...progress, boundary: message.compact_metadata }, []]
     case "informational":
       return whole(progress, { type: "notice", code: "provider_warning", text: message.content })
+    case "model_refusal_fallback": {
+      const { scope, original_model: from, fallback_model: to, retracted_message_uuids: uuids } = message
+      const notice = (text: string): ProviderItem => ({ type: "notice", code: "model_changed", text })
+      if (scope === "local")
+        return whole(progress, notice(`The safeguards of ${from} stopped a subagent, so ${to} answers it.`))
+      const text = `The safeguards of ${from} stopped its reply. Claude Code has withdrawn that reply, and ${to} answers for the rest of this turn.`
+      return chain(withRefusals(progress, { changedFrom: from }), [
+        stopReply,
+        (now) => withdrawMessages(now, uuids ?? []),
+        (now) => whole(now, notice(text)),
+      ])
+    }
     case "status": {
       const activity = { status: "compacting", message: "Claude Code is summarising the conversation" }
       return [progress, message.status === "compacting" ? [{ type: "activity", activity }] : []]

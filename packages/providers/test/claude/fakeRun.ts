@@ -36,6 +36,7 @@ export const fakeRun = ({ reply = { decision: "accept" }, stopAfter = Effect.nev
     heartbeat: Effect.void,
     hook: () => Effect.void,
     detach: () => Effect.void,
+    withdraw: () => Effect.void,
     ask: (ask) =>
       keep(seen.asks, ask).pipe(
         Effect.tap(stopIf(() => "decision" in reply && reply.decision === "cancel")),

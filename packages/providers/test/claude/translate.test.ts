@@ -2,6 +2,7 @@ import { assert, describe, it } from "@effect/vitest"
 import * as Schema from "effect/Schema"
 import { AgentMessage, type ResultMessage } from "../../src/claude/messages.ts"
 import { turnOutcome, usageOf } from "../../src/claude/outcome.ts"
+import { noPrices } from "../../src/claude/spending.ts"
 import { begin, translate } from "../../src/claude/translate.ts"
 import type { Report } from "../../src/report.ts"
 
@@ -36,7 +37,7 @@ const play = (...raw: ReadonlyArray<object>) => {
     result: { type: "result" as const, ...result },
     stopped: false,
   })
-  return { ending, finished: reports.filter((report) => report.type === "finish") }
+  return { reports, ending, finished: reports.filter((report) => report.type === "finish") }
 }
 
 describe("items", () => {
@@ -101,22 +102,59 @@ describe("positions", () => {
   })
 })
 
+describe("a refusal", () => {
+  const inReply = (id: string, frame) => ({ ...frame, message: { ...frame.message, id } })
+  const started = (id: string) => ({
+    type: "stream_event",
+    event: { type: "message_start", message: { id, model: "opus" } },
+  })
+  const fallback = (...retracted_message_uuids: ReadonlyArray<string>) => ({
+    type: "system",
+    subtype: "model_refusal_fallback",
+    original_model: "opus",
+    fallback_model: "older",
+    retracted_message_uuids,
+  })
+  const withdrawn = (reports: ReadonlyArray<Report>) =>
+    reports.flatMap((report) => (report.type === "withdraw" || report.status === "withdrawn" ? report.key : []))
+
+  it("withdraws a call that has no result and text that only streamed, once, and keeps the position", () => {
+    const kept = { ...assistant("kept", { type: "text", text: "Hi" }, "older"), supersedes: ["call"] }
+    const { reports, ending } = play(call("Bash", { command: "ls" }), delta("and"), fallback("call"), kept)
+    assert.deepStrictEqual(withdrawn(reports), ["item-1", "t1"])
+    assert.strictEqual(turnOutcome(ending({})).position, "kept")
+  })
+
+  it("that no model gets past withdraws the calls that led to it, and leaves the earlier text", () => {
+    const { reports, ending } = play(
+      inReply("first", assistant("a", { type: "text", text: "Looking" })),
+      inReply("first", call("Bash", { command: "ls" })),
+      toolResult({ content: "flagged" }),
+      started("second"),
+      { type: "assistant", uuid: "e", message: { model: "<synthetic>", stop_reason: "refusal", content: [] } },
+    )
+    assert.deepStrictEqual(withdrawn(reports), ["t1"])
+    const result = turnOutcome(ending({ is_error: true, terminal_reason: "api_error" }))
+    assert.deepStrictEqual([result.position, result.error._tag], [null, "ProviderFailed"])
+  })
+})
+
 describe("usage", () => {
   const { ending } = play(assistant("a", { type: "text", text: "Hi" }))
   const spent = { inputTokens: 10, outputTokens: 5, cacheReadInputTokens: 2, cacheCreationInputTokens: 1, costUSD: 0.1 }
 
-  it("adds up every model under the one that served the turn", () => {
-    const models = { haiku: spent, opus: { ...spent, thinkingTokens: 3, costUSD: 0.2 } }
-    assert.deepStrictEqual(usageOf(ending({ model_usage_since_last_result: models })), {
-      model: "opus",
-      usage: { input: 20, output: 10, reasoning: 3, cacheRead: 4, cacheWrite: 2, total: 36 },
-      cost: { picoUsd: 300_000_000_000n, estimated: true },
-    })
+  it("counts each model by itself, and last the one that served the turn", () => {
+    const models = { opus: { ...spent, thinkingTokens: 3, costUSD: 0.2 }, haiku: spent }
+    const usage = { input: 10, output: 5, reasoning: 0, cacheRead: 2, cacheWrite: 1, total: 18 }
+    assert.deepStrictEqual(usageOf(ending({ model_usage_since_last_result: models }), noPrices), [
+      { model: "haiku", usage, cost: { picoUsd: 100_000_000_000n, estimated: true } },
+      { model: "opus", usage: { ...usage, reasoning: 3 }, cost: { picoUsd: 200_000_000_000n, estimated: true } },
+    ])
   })
 
   it("gives no cost when the SDK knows no price, or reports only tokens", () => {
     const unpriced = { local: { ...spent, costBasis: "unknown" } }
-    assert.hasAllKeys(usageOf(ending({ model_usage_since_last_result: unpriced })), ["model", "usage"])
-    assert.hasAllKeys(usageOf(ending({ usage: { input_tokens: 1 } })), ["model", "usage"])
+    assert.hasAllKeys(usageOf(ending({ model_usage_since_last_result: unpriced }), noPrices)[0], ["model", "usage"])
+    assert.hasAllKeys(usageOf(ending({ usage: { input_tokens: 1 } }), noPrices)[0], ["model", "usage"])
   })
 })

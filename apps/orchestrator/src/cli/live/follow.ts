@@ -107,6 +107,7 @@ export const followRun = (connection: Connection, followed: Followed, quiet: boo
           }
           if (progress.type === "request") yield* handle(progress.request)
           if (progress.type === "activity") yield* screen.note(look.dim(oneLine(progress.message)))
+          if (progress.type === "withdrawn") items.set(progress.item.id, progress.item)
           if (progress.type === "item") {
             yield* screen.write(
               renderUpdate(items.get(progress.item.id), progress.item, look, depthOf(progress.item, items)),

@@ -1,4 +1,4 @@
-import type { Run, ShellRow } from "@heddle/contracts"
+import { isWithheld, type Run, type ShellRow } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type { Connection } from "../connection/Backend.ts"
 import { dispatch, type Intent } from "../connection/dispatch.ts"
@@ -32,6 +32,7 @@ export const performRun = (connection: Connection, intent: RunIntent, json: bool
 
     if (json) {
       const text = items
+        .filter((item) => !isWithheld(item))
         .flatMap((item) => (item.type === "assistant_message" && item.parentItemId === undefined ? [item.text] : []))
         .join("\n")
       yield* printJson({ threadId, run, text, items, declined })

@@ -13,6 +13,8 @@ export interface OpenRequest {
 /** What a frame means to someone who follows one run. */
 export type Progress =
   | { readonly type: "item"; readonly item: Item }
+  /** The item has been shown already, and a notice tells of this. */
+  | { readonly type: "withdrawn"; readonly item: Item }
   | { readonly type: "activity"; readonly message: string }
   | { readonly type: "request"; readonly request: OpenRequest }
   /** Another run took the message in, and is the one to follow from here. */
@@ -31,6 +33,10 @@ const ofEvent = (event: KnownEvent, runId: string, items: ReadonlyMap<string, It
       if (event.data.runId !== runId || (body.type === "user_message" && body.synthetic !== true)) return []
       const item = decodeItem({ ...items.get(itemId), ...body, id: itemId, runId, status })
       return Option.isSome(item) ? [{ type: "item", item: item.value }] : []
+    }
+    case "item.withdrawn": {
+      const item = items.get(event.data.itemId)
+      return item === undefined ? [] : [{ type: "withdrawn", item: { ...item, status: "withdrawn" } }]
     }
     case "request.opened":
       return [{ type: "request", request: { ...event.data, id: event.data.requestId, sequence: event.sequence } }]

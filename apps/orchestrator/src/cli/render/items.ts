@@ -86,10 +86,11 @@ export const renderItem = (item: Item, look: Look, full: boolean): ReadonlyArray
       return [
         ...safeLines(item.text).map((line) => look.bold(`> ${line}`)),
         ...item.attachments.map(({ name, mimeType }) => look.dim(`> [${oneLine(name)}, ${oneLine(mimeType)}]`)),
-        ...(item.status === "blocked" ? [look.dim("> [blocked by a hook: no model is given this message]")] : []),
+        ...(item.status === "blocked" ? [look.dim("> [blocked: no model is given this message]")] : []),
       ]
     case "assistant_message":
-      return safeLines(item.text)
+      if (item.status !== "withdrawn") return safeLines(item.text)
+      return [...safeLines(item.text), "[withdrawn: no model is given this reply]"].map(look.dim)
     case "reasoning":
       if (item.text.trim() === "") return []
       return (full ? safeLines(item.text) : [clip(item.text, look.columns - 2)]).map((line) => look.dim(`~ ${line}`))

@@ -35,9 +35,7 @@ export const renderContext = (context: ThreadContext, all: boolean, look: Look):
   return [
     look.bold(describeModel({ instanceId, model: model ?? undefined })),
     meter(context),
-    ...(source === "request"
-      ? []
-      : [look.dim("The agent builds its own requests, so its prompt and tools are not counted.")]),
+    ...(source === "request" ? [] : [look.dim("The agent builds its own requests, so the parts are an estimate.")]),
     ...(parts.length === 0
       ? []
       : [

@@ -11,6 +11,7 @@ import { AgentMessage } from "../messages.ts"
 import { AgentProcess } from "./AgentProcess.ts"
 import { Approvals } from "./Approvals.ts"
 import { accountOf } from "./account.ts"
+import { contextOf } from "./context.ts"
 import { binaryMissing, forkSession } from "./load.ts"
 import { connectServers } from "./mcp.ts"
 import { type ClaudeTransportOptions, configDirOf, probeOptions, sessionOptions } from "./options.ts"
@@ -102,8 +103,11 @@ export class Bridge {
       case "deny":
         return this.#approvals.settle(frame)
       case "confirm": {
-        const stored = await this.#file?.stores(frame.uuid).catch(() => false)
-        return this.#listener.emit({ type: "confirmed", stored: stored === true })
+        const [stored, context] = await Promise.all([
+          this.#file?.stores(frame.uuid).catch(() => false),
+          contextOf(this.#query),
+        ])
+        return this.#listener.emit({ type: "confirmed", stored: stored === true, used: context?.used })
       }
       case "remove": {
         const removal = await removeSession(configDirOf(this.#options), frame.sessionId).then(
@@ -165,7 +169,7 @@ export class Bridge {
     }
     const failure = await connectServers(query, launch.mcpServers ?? [])
     if (failure !== null) return this.#giveUp(failure)
-    this.#listener.emit({ type: "opened", sessionId })
+    this.#listener.emit({ type: "opened", sessionId, window: (await contextOf(query))?.window })
     for await (const message of query) this.#relay(message)
     throw new Error("its output ended")
   }
