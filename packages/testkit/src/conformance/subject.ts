@@ -50,6 +50,8 @@ export interface ProviderUnderTest {
   readonly callsModel?: boolean
   /** True for an agent whose tools the scripted model knows. The cases on modes then have it run commands and write files. */
   readonly callsTools?: boolean
+  /** True to have `thread.context` set against the requests that the model gets, after a compaction too. */
+  readonly countsContext?: boolean
   /** For a provider with `outside`: takes a turn in a session as a person would, in the agent's own program. */
   readonly continueOutside?: (context: ConformanceContext, turn: OutsideTurn) => PromiseLike<unknown>
   /** How long a case may take: 60 s by default. */

@@ -9,6 +9,7 @@ import { responsesDialect } from "../model/responses.ts"
 import { setUpBench } from "./bench.ts"
 import { capabilityCases } from "./capabilityCases.ts"
 import type { Case } from "./checks.ts"
+import { contextCases } from "./contextCases.ts"
 import { controlCases } from "./controlCases.ts"
 import { historyCases } from "./historyCases.ts"
 import { outsideCases } from "./outsideCases.ts"
@@ -36,28 +37,34 @@ export const conformanceIn = (
   dialects: ReadonlyArray<Dialect>,
   subject: ProviderUnderTest,
 ): ReadonlyArray<ConformanceCase> =>
-  [...runCases, ...steeringCases, ...historyCases, ...capabilityCases, ...controlCases, ...outsideCases].map(
-    (found) => ({
-      name: found.name,
-      run: async (test) => {
-        const { timeoutMs = 60_000 } = subject
-        const exit = await judge(subject, dialects, found).pipe(
-          Effect.timeoutFail({
-            duration: timeoutMs,
-            onTimeout: () =>
-              new Error(
-                `The case did not end within ${timeoutMs} ms. If the provider is only slow, raise \`timeoutMs\`.`,
-              ),
-          }),
-          Effect.scoped,
-          Logger.withMinimumLogLevel(LogLevel.Warning),
-          Effect.runPromiseExit,
-        )
-        if (Exit.isFailure(exit)) throw Cause.squash(exit.cause)
-        if (exit.value !== null) test.skip(exit.value)
-      },
-    }),
-  )
+  [
+    ...runCases,
+    ...steeringCases,
+    ...historyCases,
+    ...capabilityCases,
+    ...controlCases,
+    ...outsideCases,
+    ...contextCases,
+  ].map((found) => ({
+    name: found.name,
+    run: async (test) => {
+      const { timeoutMs = 60_000 } = subject
+      const exit = await judge(subject, dialects, found).pipe(
+        Effect.timeoutFail({
+          duration: timeoutMs,
+          onTimeout: () =>
+            new Error(
+              `The case did not end within ${timeoutMs} ms. If the provider is only slow, raise \`timeoutMs\`.`,
+            ),
+        }),
+        Effect.scoped,
+        Logger.withMinimumLogLevel(LogLevel.Warning),
+        Effect.runPromiseExit,
+      )
+      if (Exit.isFailure(exit)) throw Cause.squash(exit.cause)
+      if (exit.value !== null) test.skip(exit.value)
+    },
+  }))
 
 /** The cases that every provider must pass, each on a real engine of its own. Run them one at a time. */
 export const providerConformance = (subject: ProviderUnderTest): ReadonlyArray<ConformanceCase> =>

@@ -11,6 +11,7 @@ import { stateless, withSessions } from "./definitions.ts"
 const builtIn = (driver, makeApi, transport) => ({
   model: "claude-sonnet-5-5",
   callsTools: true,
+  countsContext: true,
   create: ({ model }) => {
     const endpoints = modelEndpoints(model.url)
     const api = makeApi({ ...endpoints[transport], env: endpoints.env })

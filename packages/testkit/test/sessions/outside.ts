@@ -8,6 +8,8 @@ import * as Effect from "effect/Effect"
 const claudeBinary = () =>
   createRequire(import.meta.url).resolve(`@anthropic-ai/claude-agent-sdk-${process.platform}-${process.arch}/claude`)
 
+const programOf = ({ name }) => name.replace(/-default$/, "")
+
 /** How a person goes on in each program's session from a terminal. The message comes on standard input. */
 const COMMAND_LINES = {
   claude: (_, id) => [claudeBinary(), "--resume", id, "--allowedTools", "Bash,Write,Read", "--print"],
@@ -20,7 +22,7 @@ const COMMAND_LINES = {
 }
 
 export const resume = (agent, { config }, { nativeId, cwd, text }, ...more: ReadonlyArray<string>) => {
-  const [command, ...args] = COMMAND_LINES[agent.name](config, nativeId)
+  const [command, ...args] = COMMAND_LINES[programOf(agent)](config, nativeId)
   const running = promisify(execFile)(command, [...args, ...more], {
     cwd,
     env: { PATH: process.env.PATH, ...config.env },
@@ -31,7 +33,7 @@ export const resume = (agent, { config }, { nativeId, cwd, text }, ...more: Read
 
 /** The agent's driver as a config gives it, with the reader of its sessions. */
 export const providerWithOutside = (agent, { config, transport }) => {
-  const fromFiles = { claude: claudeOutside, codex: codexOutside }[agent.name]
+  const fromFiles = { claude: claudeOutside, codex: codexOutside }[programOf(agent)]
   const read = fromFiles?.(config.env) ?? acpOutside({ ...config, env: { PATH: process.env.PATH, ...config.env } })
   return Effect.map(agent.provider(transport), (provider) => ({ ...provider, outside: { read, price: () => null } }))
 }
