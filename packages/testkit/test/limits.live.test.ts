@@ -2,6 +2,7 @@ import { join } from "node:path"
 import { describe, expect, it } from "@effect/vitest"
 import { anthropicPrices } from "@heddle/agent/pricing"
 import { claudeProvider, claudeTransport } from "@heddle/providers/claude"
+import { codexTransport } from "@heddle/providers/codex"
 import {
   type Agent,
   claudeAgent,
@@ -87,6 +88,20 @@ describe("a model with no price", () => {
       const { heddle } = yield* start(agent, delegating)
       const { _tag, message } = yield* Effect.flip(heddle.thread([], on(agent)))
       expect([_tag, message]).toEqual(["NotSupported", expect.stringMatching(/"house-1" has no price.*"price"/)])
+    }),
+  )
+
+  it.scopedLive("is asked nothing, if Codex's own config chose it", () =>
+    Effect.gen(function* () {
+      const install = (place) =>
+        Effect.map(codexAgent.install(place), ({ config: { command, env }, ...installed }) => {
+          const args = ["-c", 'model="house-1"']
+          return { ...installed, transport: codexTransport({ command, args, env: { PATH: process.env.PATH, ...env } }) }
+        })
+      const { heddle, model } = yield* start({ ...codexAgent, install }, delegating)
+      const { error } = yield* (yield* heddle.thread([], { budgetUsd: 5 })).send("alpha")
+      expect(error?.message).toContain('"house-1" has no price')
+      expect(model.requests).toEqual([])
     }),
   )
 

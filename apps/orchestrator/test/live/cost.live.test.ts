@@ -1,4 +1,5 @@
 import { claudeAgent, codexAgent, modelEndpoints } from "@heddle/testkit"
+import * as Effect from "effect/Effect"
 import { expect, it } from "vitest"
 import { builtIn, serveAgent } from "./server.ts"
 
@@ -9,6 +10,20 @@ it.each([codexAgent, claudeAgent])("gives a run of $name a cost, marked as an es
   expect(run.costUsd).toBeGreaterThan(0)
   expect(run.costEstimated).toBe(true)
   expect(await server.heddle.ok("cost")).toMatch(/Total .* about \$0\.\d+/)
+})
+
+it("keeps a budget on Claude Code by a price from the config file", async () => {
+  const models = { "house-1": { price: { input: 10, output: 0, cacheRead: 0 } } }
+  const install = (place) =>
+    Effect.map(claudeAgent.install(place), (installed) => ({ ...installed, config: { ...installed.config, models } }))
+  const { heddle } = await serveAgent({ ...claudeAgent, install })
+  const create = (model: string) =>
+    heddle.run("new", "--id", "t", "--provider", claudeAgent.instanceId, "--model", model, "--budget", "0.5")
+
+  expect(await create("house-2")).toMatchObject({ code: 1, err: expect.stringContaining('"house-2" has no price') })
+  await create("house-1")
+  expect(JSON.parse(await heddle.ok("send", "t", "!tokens 60000", "--json")).run.costUsd).toBe(0.6)
+  expect((await heddle.run("send", "t", "more")).err).toContain("has spent its budget")
 })
 
 it.each(["direct", "vertex", "bedrock", "openai", "responses"] as const)(

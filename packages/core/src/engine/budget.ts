@@ -8,7 +8,7 @@ import { Database } from "../store/Database.ts"
 import { requireRun } from "../store/tree.ts"
 import { Registry } from "./Registry.ts"
 
-const refusalOf = (provider: Provider, { model }: ModelSelection): string | null =>
+const refusalOf = (provider: Provider, model: string | undefined): string | null =>
   provider.refuseBudget?.(model ?? null) ?? null
 
 /** The settings among a command's fields that decide whether a budget can be kept. */
@@ -32,17 +32,21 @@ export const requireKeptBudget = (
     for (const selection of [next, fromNullableJson<ModelSelection>(run?.model_selection ?? null)]) {
       if (!selection) continue
       const provider = yield* Effect.option((yield* Registry).get(selection.instanceId))
-      const refusal = provider._tag === "Some" ? refusalOf(provider.value, selection) : null
+      const refusal = provider._tag === "Some" ? refusalOf(provider.value, selection.model) : null
       const field = setsBudget ? "budgetUsd" : "modelSelection"
       if (refusal !== null) return yield* new NotSupported({ field, message: `${field}: ${refusal}` })
     }
   })
 
-/** Asked when a run starts, since the config may have changed since its budget was set. */
-export const requireBudgetLeft = (provider: Provider, thread: ThreadState): Effect.Effect<void, BudgetExceeded> => {
+/** Asked when a run starts, as the config may have changed, and again once its session has named the model. */
+export const requireBudgetLeft = (
+  provider: Provider,
+  thread: ThreadState,
+  model = thread.settings.modelSelection.model,
+): Effect.Effect<void, BudgetExceeded> => {
   const budget = budgetOf(thread)
   if (budget === null) return Effect.void
   if (budget.exhausted) return budgetSpent(budget.usd)
-  const refusal = refusalOf(provider, thread.settings.modelSelection)
+  const refusal = refusalOf(provider, model)
   return refusal === null ? Effect.void : new BudgetExceeded({ message: refusal })
 }

@@ -160,6 +160,8 @@ export type McpServer = { readonly name: string } & (
 /** A live native thread. The engine runs one operation on it at a time. */
 export interface ProviderSession {
   readonly nativeId: string
+  /** The model that it will ask, if the agent tells it before its first turn. */
+  readonly model?: string | undefined
   /** In tokens, if the agent tells it before its first turn. */
   readonly contextWindow?: number | undefined
   /** False once its process has gone. The engine then opens a new session for the next run. */
@@ -258,6 +260,8 @@ export interface RunChannel {
   readonly history: History
   /** As it stands now, with what this run has reported. */
   readonly budget: Effect.Effect<Budget | null, StorageFailed>
+  /** Completes when a budget is set during the run. A driver that holds usage back must then report it. */
+  readonly budgetSet: Effect.Effect<void>
   /** For a provider with `steering`: the oldest steer that waits, or null. Each is given once, and they land in order. */
   readonly takeSteer: Effect.Effect<Steer | null>
   /** Completes once there is a steer to take. It can be cancelled until it is taken. */

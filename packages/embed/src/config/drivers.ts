@@ -128,8 +128,10 @@ export const drivers = [
       driver: Schema.Literal("claude-agent"),
       ...agentProgram,
       settingSources: Schema.optional(Schema.Array(Schema.Literal("user", "project", "local"))),
+      models: Models,
     }),
-    async (instanceId, { command, settingSources, keyEnv = [], env: given = {} }, keys) => {
+    async (instanceId, { command, settingSources, models, keyEnv = [], env: given = {} }, keys) => {
+      const prices = (await import("@heddle/agent/pricing")).anthropicPrices(models)
       const { claudeProvider, claudeTransport } = await import("@heddle/providers/claude")
       const outside = await outsideReader(fromFiles("claudeOutside", keys.env), "direct")
       const providerIn = (environment: Effect.Effect<Record<string, string>>) => {
@@ -137,7 +139,7 @@ export const drivers = [
           Effect.flatMap((env) => claudeEnvironmentHiding({ ...keys, env })),
           Effect.flatMap((env) => claudeTransport({ command, settingSources, env }).connect),
         )
-        return Effect.map(claudeProvider({ instanceId, transport: { connect } }), (provider) => ({
+        return Effect.map(claudeProvider({ instanceId, transport: { connect }, prices }), (provider) => ({
           ...provider,
           outside,
         }))

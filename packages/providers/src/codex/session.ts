@@ -148,6 +148,7 @@ export const makeSession = (
 
     return {
       nativeId: threadId,
+      model: thread.model,
       contextWindow: windows.get(thread.model),
       alive: Effect.map(
         Effect.all([rpc.alive, Deferred.isDone(unloaded)]),

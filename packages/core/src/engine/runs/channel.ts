@@ -279,6 +279,7 @@ export const openChannel = (
       ask,
       history: historyOf((yield* Database).read, journal.current(threadId)),
       budget: Effect.map(journal.current(threadId), budgetOf),
+      budgetSet: signals.budgetSet,
       ...(yield* steersFor(threadId, runId, signals, conceal, orBreak)),
       interrupted: signals.interrupted,
     }

@@ -150,6 +150,7 @@ const attach = (thread: ThreadState, run: ActiveRun, signals: Signals, channel: 
     if (opened === undefined) return null
 
     const [{ session, missed, providerThread, ...arrival }, baseline] = opened
+    yield* requireBudgetLeft(provider, thread, session.model)
     // A recovery gives the provider's own words as its reason.
     const transfer = arrival.transfer && {
       ...arrival.transfer,

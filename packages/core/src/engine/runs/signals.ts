@@ -6,13 +6,14 @@ import * as Struct from "effect/Struct"
 import type { Modes } from "../../domain/runs/modes.ts"
 import type { QueuedRun } from "../../domain/thread.ts"
 
-/** What has been committed for an active run from outside: interrupts, modes, steers, and the answers to its requests. */
+/** What has been committed for an active run from outside: interrupts, modes, a budget, steers, and answers. */
 export interface Signals {
   readonly interrupted: Effect.Effect<void>
   readonly isInterrupted: () => boolean
   readonly interrupt: () => void
   /** The modes that have been set since the run started. */
   readonly newModes: () => Partial<Modes>
+  readonly budgetSet: Effect.Effect<void>
   /** Also gives an answer that was committed before the call. */
   readonly reply: (requestId: string) => Effect.Effect<Reply>
   readonly observe: (event: KnownEvent) => void
@@ -27,6 +28,7 @@ export const makeSignals = (): Signals => {
   const interrupted = Effect.unsafeMakeLatch(false)
   const replies = new Map<string, Deferred.Deferred<Reply>>()
   const steerWaits = Effect.unsafeMakeLatch(false)
+  const budgetSet = Effect.unsafeMakeLatch(false)
   let untaken: ReadonlyArray<QueuedRun> = []
   let lastTaken = 0
   let isInterrupted = false
@@ -55,6 +57,7 @@ export const makeSignals = (): Signals => {
     isInterrupted: () => isInterrupted,
     interrupt,
     newModes: () => newModes,
+    budgetSet: budgetSet.await,
     offer,
     takeSteer: () => {
       const [steer] = untaken
@@ -71,6 +74,7 @@ export const makeSignals = (): Signals => {
       if (event.type === "run.interrupt_requested") interrupt()
       if (event.type === "thread.updated")
         newModes = { ...newModes, ...Struct.pick(event.data.settings, "runtimeMode", "interactionMode") }
+      if (event.type === "thread.updated" && typeof event.data.settings.budgetUsd === "number") budgetSet.unsafeOpen()
       if (event.type === "request.resolved")
         Deferred.unsafeDone(replyTo(event.data.requestId), Effect.succeed(event.data.response))
     },
