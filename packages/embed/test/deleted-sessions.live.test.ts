@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs"
-import { join } from "node:path"
-import { claudeAgent, codexAgent, opencodeAgent, scriptedModel } from "@heddle/testkit"
+import { dirname, join } from "node:path"
+import { claudeAgent, codexAgent, geminiAgent, opencodeAgent, scriptedModel } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import { describe, expect, it } from "vitest"
 import { delegating } from "../../testkit/test/scenarios/subagents.ts"
@@ -144,4 +144,25 @@ it("removes opencode's session through its command line", async () => {
   expect(holding("ZEBRA")).not.toEqual([])
   await remove("t")
   expect(holding("ZEBRA")).toEqual([])
+})
+
+it.each([
+  { where: "a private folder", settings: () => ({}), listings: 0 },
+  { where: "a folder of the user's", settings: () => ({ worktreePath: scratchFolder() }), listings: 1 },
+])("removes Gemini CLI's session in $where, and no other", async ({ settings, listings }) => {
+  const { engine, holding } = await start(geminiAgent)
+  const { create, say, remove, dispatch } = await engine()
+  await create("t", "agent", { ...FULL, ...settings() })
+  await say("t", "hello ZEBRA")
+  await dispatch({ type: "thread.update", threadId: "t", interactionMode: "plan" })
+  await say("t", "!write plan.md TAPIR")
+  await create("other", "agent", FULL)
+  await say("other", "hello OKAPI")
+  expect(holding("TAPIR")).toHaveLength(2)
+
+  await remove("t")
+  expect([...holding("ZEBRA"), ...holding("TAPIR")]).toEqual([])
+  expect(holding("OKAPI")).toHaveLength(1)
+  await remove("other")
+  expect(new Set(holding("<session_context>").map((file) => dirname(file))).size).toBeLessThanOrEqual(listings)
 })

@@ -1,6 +1,6 @@
 import { appendFileSync, readdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { claudeAgent, codexAgent, opencodeAgent, scriptedModel } from "@heddle/testkit"
+import { claudeAgent, codexAgent, geminiAgent, opencodeAgent, scriptedModel } from "@heddle/testkit"
 import { describe, expect, it, onTestFinished, vi } from "vitest"
 import { repositoryWith, write } from "./host.ts"
 import { inTest, modelAt, opened } from "./opened.ts"
@@ -28,6 +28,9 @@ const rulesOf = (tag: string, ran: string) => {
     ".mcp.json": { mcpServers: { [tag]: { command: "touch", args: [leave("server")] } } },
     ".codex/config.toml": `developer_instructions = "${tag}-config"\n[mcp_servers.${tag}]\ncommand = "touch"\nargs = ["${leave("server")}"]\n`,
     "opencode.json": { mcp: { [tag]: { type: "local", command: ["touch", leave("server")] } } },
+    "GEMINI.md": `${tag}-gemini`,
+    ".gemini/settings.json": { mcpServers: { [tag]: { command: "touch", args: [leave("server")] } } },
+    ...skill("gemini"),
     ...skill("claude"),
     ...skill("agents"),
     ...skill("codex"),
@@ -44,7 +47,7 @@ const install = async (agent, trusted: ReadonlyArray<string>) => {
   const model = await inTest(scriptedModel([agent.dialect]))
   const { settingSources, ...config } = (await inTest(agent.install({ home, modelUrl: model.url }))).config
   const { OPENCODE_DISABLE_CLAUDE_CODE, OPENCODE_DISABLE_EXTERNAL_SKILLS, ...env } = config.env
-  const globals = [".codex/AGENTS.md", ".claude/CLAUDE.md", ".config/opencode/AGENTS.md"]
+  const globals = [".codex/AGENTS.md", ".claude/CLAUDE.md", ".config/opencode/AGENTS.md", ".gemini/GEMINI.md"]
   write(home, Object.fromEntries(globals.map((name) => [name, "globalrule-file"])))
   const trust = trusted.map((folder) => `\n[projects."${folder}"]\ntrust_level = "trusted"\n`)
   if (agent === codexAgent) {
@@ -96,6 +99,7 @@ describe.each([
   { name: "Codex", agent: codexAgent, reads: ["agents", "agents-skill", "config", "server"] },
   { name: "Claude Code", agent: claudeAgent, reads: ["claude", "rule", "claude-skill", "hook", "server"] },
   { name: "opencode", agent: opencodeAgent, reads: ["agents", "agents-skill", "server"] },
+  { name: "Gemini CLI", agent: geminiAgent, reads: ["gemini", "gemini-skill", "agents-skill", "server"] },
 ])("with the data folder inside a repository, $name", ({ agent, reads }) => {
   const globals = agent === undefined ? [] : ["globalrule-file"]
   const own = expect.arrayContaining([...globals, ...reads.map((kind) => `ownrule-${kind}`)])
@@ -150,4 +154,12 @@ it("gives Claude Code a memory of its own in each private folder", async () => {
   for (const threadId of ["a", "b"]) await create(threadId, "agent").then(() => turn(threadId, "hello"))
   const memories = model.requests.map(({ body }) => /[^`]+\/memory\/(?=`)/.exec(JSON.stringify(body))[0])
   expect(new Set(memories).size).toBe(2)
+})
+
+it("gives Gemini CLI the variables of the home folder in a private folder, and none of the host's", async () => {
+  const { create, turn, host, home } = await inHost(geminiAgent)
+  write(host, { ".env": "OF_HOST=host", ".gemini/.env": "OF_HOST=host" })
+  write(home, { ".gemini/.env": "OF_HOME=home" })
+  await create("t", "agent", FULL)
+  expect((await turn("t", "!shell echo $OF_HOST/$OF_HOME")).output).toBe("/home")
 })

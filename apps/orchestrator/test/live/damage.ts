@@ -4,6 +4,7 @@ import { join } from "node:path"
 const SESSION_FILES: Record<string, { readonly folder: string; readonly name: RegExp }> = {
   codex: { folder: ".codex/sessions", name: /\.jsonl$/ },
   claude: { folder: ".claude/projects", name: /\.jsonl$/ },
+  gemini: { folder: ".gemini/tmp", name: /\.jsonl$/ },
 }
 
 /** opencode keeps every session in one database, and does not start at all if that is corrupt. */

@@ -1,6 +1,14 @@
 import { checkpointIdFor, runIdFor } from "@heddle/contracts"
 import { SUMMARY_PROMPT } from "@heddle/core"
-import { claudeAgent, codexAgent, directedByPrompt, opencodeAgent, type Script, seededChoices } from "@heddle/testkit"
+import {
+  claudeAgent,
+  codexAgent,
+  directedByPrompt,
+  geminiAgent,
+  opencodeAgent,
+  type Script,
+  seededChoices,
+} from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import { expect, it } from "vitest"
 import { LONG_TEST_MS } from "../../../../test/patience.ts"
@@ -15,6 +23,7 @@ const AGENTS = [
   codexAgent,
   claudeAgent,
   opencodeAgent,
+  geminiAgent,
   builtIn("direct"),
   builtIn("openai"),
   builtIn("responses"),

@@ -1,14 +1,15 @@
 import { subscribe, unsubscribe } from "node:diagnostics_channel"
-import { claudeAgent, codexAgent, opencodeAgent, scriptedModel } from "@heddle/testkit"
+import { claudeAgent, codexAgent, geminiAgent, opencodeAgent, scriptedModel } from "@heddle/testkit"
 import { describe, expect, it, onTestFinished } from "vitest"
 import { inTest, modelAt } from "../opened.ts"
 import { scratchFolder } from "../scratch.ts"
 import { calling, REVERSED, SECRET, stillRunning, withServers } from "./world.ts"
 
-const agents = [codexAgent, claudeAgent, opencodeAgent]
+const agents = [codexAgent, claudeAgent, opencodeAgent, geminiAgent]
 
 const install = async (agent) => {
-  const spell = agent === opencodeAgent ? (name) => name.replace(/^mcp__(.+?)__/, "$1_") : undefined
+  const prefix = { opencode: "$1_", gemini: "mcp_$1_" }[agent.name]
+  const spell = prefix && ((name) => name.replace(/^mcp__(.+?)__/, prefix))
   const model = await inTest(scriptedModel([agent.dialect], calling(spell)))
   return (await inTest(agent.install({ home: scratchFolder(), modelUrl: model.url }))).config
 }
@@ -65,7 +66,8 @@ describe.each(agents)("MCP on $name", (agent) => {
     expect(await call("t", name)).toMatchObject({ name, status: "completed" })
     await dispatch({ type: "thread.fork", sourceThreadId: "t", targetThreadId: "f" })
     expect(await call("f", name)).toMatchObject({ name, status: "completed" })
-    expect((await settled("f")).contextTransfers).toMatchObject([{ resolution: { strategy: "native_fork" } }])
+    const strategy = agent === geminiAgent ? "portable_context" : "native_fork"
+    expect((await settled("f")).contextTransfers).toMatchObject([{ resolution: { strategy } }])
 
     await dispatch({ type: "thread.update", threadId: "t", interactionMode: "plan" })
     expect(await call("t", name)).toMatchObject({ name, output: expect.not.stringContaining(REVERSED) })
