@@ -225,3 +225,22 @@ it.each([
   expect(await say("second")).toMatchObject({ status: "completed", transfers: [] })
   expect(JSON.parse(readFileSync(settingsFile, "utf8")).security).toEqual(saved)
 })
+
+it.each([
+  { how: "blocks", action: "echo No. >&2; exit 2" },
+  { how: "stops at", action: `echo '{"continue":false}'` },
+])("gives no model a message that a hook $how", async ({ action }) => {
+  const hooks = { BeforeAgent: [{ hooks: [{ type: "command", command: `if grep -q OKAPI; then ${action}; fi` }] }] }
+  const { say, model } = await start({ own: { hooks } })
+  await say("first")
+  expect((await say("my secret is OKAPI")).error).toMatchObject({ _tag: "PromptBlocked" })
+  expect(await say("last")).toMatchObject({ status: "completed" })
+  expect(model.requests.at(-1).history.prompts).toEqual(["first", "last"])
+  expect(JSON.stringify(model.requests)).not.toContain("OKAPI")
+})
+
+it("takes a budget on a model whose price is in the config, and on no other", async () => {
+  const { say, update } = await start({ thread: { ...FULL, budgetUsd: 0.5 } })
+  expect((await say("!tokens 400000")).costUsd).toBeCloseTo(0.4, 3)
+  await expect(update({ modelSelection: { instanceId: "gemini", model: "gemini-2.5-pro" } })).rejects.toThrow('"price"')
+})

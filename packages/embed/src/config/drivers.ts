@@ -160,16 +160,26 @@ export const drivers = [
       command: Schema.NonEmptyString,
       args: Schema.optional(Schema.Array(Schema.String)),
       authMethod: Schema.optional(Schema.NonEmptyString),
+      models: Models,
     }),
-    async (instanceId, { command, args, authMethod }, { env }) => {
-      const { acpOutside, acpProvider, acpTransport, removeByProgram } = await import("@heddle/providers/acp")
+    async (instanceId, { command, args, authMethod, models }, { env }) => {
+      const { makeCatalogue, withEstimatedCost } = await import("@heddle/agent/pricing")
+      const { acpOutside, acpProvider, acpTransport, metersRequests, removeByProgram } = await import(
+        "@heddle/providers/acp"
+      )
       const { withAlignedMcp } = await import("./alignedMcp.ts")
       const transport = acpTransport({ command, args, env, authMethod })
       const removeSessions = removeByProgram({ command, args, env })
       const read = acpOutside({ command, args, env })
       const outside = read && (await outsideReader(read, "direct"))
+      const priced = (provider: Provider): Provider => {
+        const estimating = withEstimatedCost(provider, makeCatalogue({ transport: "openai", region: null }, models))
+        if (metersRequests({ command, args, env })) return estimating
+        // It still refuses a budget.
+        return models === undefined ? provider : { ...provider, open: estimating.open }
+      }
       return Effect.map(acpProvider({ instanceId, transport, authMethod, removeSessions }), (provider) =>
-        withAlignedMcp({ ...provider, outside }, Object.keys(env)),
+        withAlignedMcp({ ...priced(provider), outside }, Object.keys(env)),
       )
     },
   ),

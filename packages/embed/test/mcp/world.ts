@@ -11,7 +11,7 @@ import { onTestFinished, vi } from "vitest"
 import { opened } from "../opened.ts"
 import { makeServer } from "./server.mjs"
 
-export const SECRET = "made-up-mcp-secret"
+export const SECRET = "made-up-$mcp-secret"
 export const REVERSED = [...SECRET].reverse().join("")
 const REFERENCE = `\${MY_SECRET}`
 
@@ -32,6 +32,7 @@ const httpServer = async () => {
     const { pathname, searchParams } = new URL(request.url, "http://127.0.0.1")
     if (pathname === "/messages") return streams.get(searchParams.get("sessionId")).handlePostMessage(request, response)
     if (pathname === "/sse") {
+      if (request.method !== "GET") return response.writeHead(405).end()
       const stream = new SSEServerTransport("/messages", response)
       streams.set(stream.sessionId, stream)
       return makeServer().connect(stream)

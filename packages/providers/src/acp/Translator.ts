@@ -82,7 +82,13 @@ export class Translator {
         return this.whole({ type: "notice", code: update.code, text: update.text })
       case "_retry": {
         const { sessionUpdate: _, ...retry } = update
-        return [...this.#endStream("interrupted"), { type: "activity", activity: { status: "retrying", ...retry } }]
+        // The model is asked afresh, and is not told what it had said.
+        const withdrawn: Reports = this.#stream === null ? [] : [{ type: "withdraw", key: this.#stream.key }]
+        return [
+          ...this.#endStream("interrupted"),
+          ...withdrawn,
+          { type: "activity", activity: { status: "retrying", ...retry } },
+        ]
       }
       default:
         return []

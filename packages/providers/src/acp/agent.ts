@@ -39,7 +39,7 @@ export const startAgent = (transport: Transport): Effect.Effect<Agent, ProviderE
       ({ message }) => new ProviderFailed({ message: `The agent refused to start: ${message}` }),
     )
     const { protocolVersion, agentInfo, authMethods = [], agentCapabilities: offers } = handshake
-    const name = agentInfo?.name ?? "The agent"
+    const name = agentInfo?.title ?? agentInfo?.name ?? "The agent"
     if (protocolVersion !== PROTOCOL_VERSION) {
       const message = `${name} speaks version ${protocolVersion} of ACP, and Heddle version ${PROTOCOL_VERSION}. Update the older one.`
       return yield* new ProviderFailed({ message })

@@ -12,7 +12,7 @@ export type RpcError = typeof RpcError.Type
 
 export const Handshake = Schema.Struct({
   protocolVersion: Schema.Number,
-  agentInfo: optional(Schema.Struct({ name: Schema.String, version: Text })),
+  agentInfo: optional(Schema.Struct({ name: Schema.String, title: Text, version: Text })),
   authMethods: optional(Schema.Array(Schema.Struct({ id: Text, type: Text, name: Schema.String, description: Text }))),
   agentCapabilities: optional(
     Schema.Struct({

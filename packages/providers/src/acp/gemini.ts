@@ -348,8 +348,9 @@ const removeErrorReports = async (env: Environment, session: SessionFile, since:
 }
 
 const PLAN_FILE = /[/\\]\.gemini[/\\]tmp[/\\].+[/\\]plans[/\\][^/\\]+\.md$/
-const SHELL_RESULT =
-  /^(?:<untrusted_context>\n)?Output: (.*?)(?:\nExit Code: (\d+))?\nProcess Group PGID: \d+\s*(?:<\/untrusted_context>)?$/s
+/** It wraps what comes from a command or a server. */
+const WRAPPING = /^<untrusted_context>\n(.*)\n<\/untrusted_context>$/s
+const SHELL_RESULT = /^Output: (.*?)(?:\nExit Code: (\d+))?\nProcess Group PGID: \d+$/s
 const hasFolder = Schema.is(Schema.Struct({ dir_path: Schema.String }))
 
 const annotate = (call: ToolCall): KnownCall => {
@@ -360,9 +361,10 @@ const annotate = (call: ToolCall): KnownCall => {
     return isPlan ? { ...call, plan: { text: content[0]?.newText ?? "", steps: [] } } : call
   }
   // The content is what its own screen would show, and the raw output is what the model got.
-  const shown = rawOutput === undefined ? call : { ...call, content: [] }
+  const result = Predicate.isString(rawOutput) ? rawOutput.replace(WRAPPING, "$1") : undefined
+  const shown = result === undefined ? call : { ...call, content: [], rawOutput: result }
   if (name !== "run_shell_command") return shown
-  const [, output, code = "0"] = SHELL_RESULT.exec(Predicate.isString(rawOutput) ? rawOutput : "") ?? []
+  const [, output, code = "0"] = SHELL_RESULT.exec(result ?? "") ?? []
   const hasEnded = output !== undefined && !/^(Signal|Background PIDs|Error): /m.test(output)
   return {
     ...shown,
@@ -602,6 +604,7 @@ export const gemini: Program = {
   unrecognised:
     'The agent is Gemini CLI, but Heddle cannot set it up through this command line, and it would take its rules from the wrong folder. Give "gemini" as this provider\'s "command", and ["--acp"] as its "args".',
   launch,
+  metersRequests: true,
   records,
   removeSessions:
     ({ env }) =>

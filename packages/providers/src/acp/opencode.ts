@@ -339,6 +339,7 @@ export const opencode: Program = {
   unrecognised:
     'The agent is opencode, but Heddle cannot read its permission rules through this command line, and would lift a "deny" among them. Give "opencode" as this provider\'s "command", and ["acp"] as its "args".',
   launch,
+  metersRequests: false,
   removeSessions,
   records,
   habits: { compactsInReply: true, keepsCancelledTurns: true, annotate },

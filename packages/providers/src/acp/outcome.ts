@@ -1,4 +1,4 @@
-import { ProviderFailed, type RunResult } from "@heddle/core"
+import { ProviderFailed, promptBlocked, type RunResult } from "@heddle/core"
 import * as Either from "effect/Either"
 import type { Agent } from "./agent.ts"
 import type { Ending } from "./exchange.ts"
@@ -21,8 +21,7 @@ export const outcomeOf = (agent: Agent, ending: Ending, position: string): RunRe
   }
   const { stopReason } = answer.right
   if (stopReason === BLOCKED) {
-    const message = `A hook of ${agent.name}'s kept the message from the model. ${agent.name} does not pass on the hook's reason.`
-    return { outcome: "failed", position: null, error: new ProviderFailed({ message }) }
+    return { outcome: "failed", position: null, error: promptBlocked(`${agent.name} does not pass its reason on.`) }
   }
   if (stopReason === "refusal") {
     const message = `${agent.name} says that the model refused to go on. Roll back, or reword the message.`

@@ -93,6 +93,8 @@ export interface Program {
     line: CommandLine,
     session: SessionSettings | null,
   ) => Effect.Effect<Launch, ProviderError, Scope.Scope>
+  /** Whether Heddle learns the tokens of each model request at once, as it must to keep a budget. */
+  readonly metersRequests: boolean
   readonly removeSessions: (line: CommandLine) => RemoveSessions
   readonly records: (line: CommandLine) => ReadRecords
   readonly habits: Partial<Habits>

@@ -36,3 +36,5 @@ export const removeByProgram = (options: AcpOptions): RemoveSessions | undefined
   const known = recognise(options)
   return known?.program.removeSessions(known.line)
 }
+
+export const metersRequests = (options: AcpOptions): boolean => recognise(options)?.program.metersRequests === true

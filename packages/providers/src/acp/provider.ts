@@ -54,7 +54,7 @@ export const acpProvider = (
       removeSessions: options.removeSessions ?? removeByProtocol(options.transport),
       refuseNativeCompaction: () => memory.noCompaction,
       refuseBudget: () =>
-        `A budget cannot be kept on provider "${options.instanceId}", because an ACP agent says what a turn cost only once it has ended, and no "price" can be set for it. Clear budgetUsd, or choose another provider.`,
+        `A budget cannot be kept on provider "${options.instanceId}", because its agent says what a turn took only once it has ended, so no "price" would help. Clear budgetUsd, or choose another provider.`,
       contextWindow: (model) => memory.windows.get(model) ?? null,
     }
   })

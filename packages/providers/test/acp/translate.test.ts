@@ -86,3 +86,13 @@ it("takes a run's cost from a running total, and none from a total of zero", () 
   expect(costBetween(1, 0.25).cost.picoUsd).toBe(250_000_000_000n)
   expect(costBetween(0, 0)).toEqual({})
 })
+
+it("withdraws the part of a reply that came before a retry", () => {
+  const translator = new Translator("/repo")
+  const [{ key }] = translator.update(text("half"))
+  expect(translator.update({ sessionUpdate: "_retry", message: "Cut off", attempt: 1, delayMs: 1000 })).toMatchObject([
+    { type: "finish", key, status: "interrupted" },
+    { type: "withdraw", key },
+    { type: "activity", activity: { status: "retrying", attempt: 1 } },
+  ])
+})

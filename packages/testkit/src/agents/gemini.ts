@@ -1,6 +1,7 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs"
 import { createRequire } from "node:module"
 import { join } from "node:path"
+import { makeCatalogue, withEstimatedCost } from "@heddle/agent/pricing"
 import { acpProvider, acpTransport } from "@heddle/providers/acp"
 import * as Effect from "effect/Effect"
 import { geminiDialect } from "../model/gemini.ts"
@@ -16,6 +17,9 @@ const SETTINGS = {
   tools: { useRipgrep: false },
   security: { auth: { selectedType: "gemini-api-key" } },
 }
+
+/** A made-up price for the model that the scripted router chooses. */
+const MODELS = { "gemini-3.8-flash": { price: { input: 1, output: 10, cacheRead: 0.1 } } }
 
 /** Gemini CLI, as an ACP agent. */
 export const geminiAgent: Agent = {
@@ -40,7 +44,7 @@ export const geminiAgent: Agent = {
         GEMINI_CLI_NO_RELAUNCH: "true",
       }
       const program = createRequire(import.meta.url).resolve("@google/gemini-cli/bundle/gemini.js")
-      const config = { driver: "acp", command: process.execPath, args: [program, "--acp"], env }
+      const config = { driver: "acp", command: process.execPath, args: [program, "--acp"], env, models: MODELS }
       return {
         config,
         transport: acpTransport({ ...config, env: { PATH: process.env.PATH ?? "", ...env } }),
@@ -48,5 +52,8 @@ export const geminiAgent: Agent = {
       }
     }),
 
-  provider: (transport) => acpProvider({ instanceId, transport }),
+  provider: (transport) =>
+    Effect.map(acpProvider({ instanceId, transport }), (provider) =>
+      withEstimatedCost(provider, makeCatalogue({ transport: "openai", region: null }, MODELS)),
+    ),
 }
