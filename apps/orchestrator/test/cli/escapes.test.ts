@@ -84,7 +84,7 @@ it.scoped("lets no escape through to a terminal, in any command", () =>
       [0, "merge", fork, "--files"],
       [0, "fan", ID, LOUD, "--with", ID],
       [0, "compact", ID],
-      ...["show", "tree", "diff", "context", "cost", "interrupt"].map((name) => [0, name, ID]),
+      ...["show", "tree", "diff", "context", "cost", "interrupt", "resume"].map((name) => [0, name, ID]),
       [0, "show", ID, "--json"],
       [0, "diff", ID, "--stat"],
       ...["snapshot", "atif", "jsonl", "markdown"].map((format) => [0, "export", ID, "--format", format]),

@@ -1,17 +1,8 @@
 import { addTokenUsage, type EventOf, type TokenUsage, tokenUsage } from "@heddle/contracts"
+import { usageLess } from "../provider/tokens.ts"
 import type { ImportedUsage, Importer } from "./port.ts"
 
 const PICO_PER_USD = 1e12
-
-/** No count goes below zero. */
-const usageLess = (usage: TokenUsage, less: TokenUsage): TokenUsage =>
-  tokenUsage({
-    input: usage.input - less.input,
-    output: usage.output - less.output,
-    reasoning: usage.reasoning - less.reasoning,
-    cacheRead: usage.cacheRead - less.cacheRead,
-    cacheWrite: usage.cacheWrite - less.cacheWrite,
-  })
 
 /** Counts each token once. `counted` is what earlier imports have counted under each key, since a run may have grown. */
 export const makeLedger = (counted: ReadonlyMap<string, TokenUsage>) => {

@@ -1,4 +1,5 @@
 import type { ContextPart } from "@heddle/contracts"
+import { type TokenUsage, tokenUsage } from "@heddle/contracts"
 
 /** The estimate, wherever no provider has counted. */
 export const CHARACTERS_PER_TOKEN = 4
@@ -16,3 +17,13 @@ export const contextPart = (
   text: string,
   tokens = estimateTokens(text),
 ): ContextPart => ({ kind, position, tokens, preview: text.slice(0, PREVIEW_LENGTH) })
+
+/** No count goes below zero. */
+export const usageLess = (usage: TokenUsage, less: TokenUsage): TokenUsage =>
+  tokenUsage({
+    input: usage.input - less.input,
+    output: usage.output - less.output,
+    reasoning: usage.reasoning - less.reasoning,
+    cacheRead: usage.cacheRead - less.cacheRead,
+    cacheWrite: usage.cacheWrite - less.cacheWrite,
+  })

@@ -1,5 +1,5 @@
 import { addTokenUsage, type TokenUsage, tokenUsage } from "@heddle/contracts"
-import type { UsageReport } from "@heddle/core"
+import { type UsageReport, usageLess } from "@heddle/core"
 import type { Inbound } from "./frames.ts"
 import type { RequestUsage } from "./messages.ts"
 
@@ -21,16 +21,6 @@ export interface Prices {
 export const noPrices: Prices = { costOf: () => null, isSet: () => false }
 
 const NOTHING = tokenUsage({})
-
-/** No count goes below zero. */
-const beyond = (all: TokenUsage, part: TokenUsage): TokenUsage =>
-  tokenUsage({
-    input: all.input - part.input,
-    output: all.output - part.output,
-    reasoning: all.reasoning - part.reasoning,
-    cacheRead: all.cacheRead - part.cacheRead,
-    cacheWrite: all.cacheWrite - part.cacheWrite,
-  })
 
 export const tokensIn = (counts: RequestUsage | null | undefined): TokenUsage =>
   tokenUsage({
@@ -88,7 +78,7 @@ export class Spending {
     if (last === undefined || this.#reported.usage.total === 0)
       return account.map((part) => ({ ...part, isLast: true }))
     // The requests were reported under their own models. What is left is small, and goes to the one that answered.
-    const usage = beyond(account.map((part) => part.usage).reduce(addTokenUsage), this.#reported.usage)
+    const usage = usageLess(account.map((part) => part.usage).reduce(addTokenUsage), this.#reported.usage)
     const picoUsd = account.reduce((sum, { cost }) => sum + (cost?.picoUsd ?? 0n), -this.#reported.picoUsd)
     if (usage.total + usage.reasoning === 0 && picoUsd <= 0n) return []
     const priced = account.every(({ cost }) => cost) && {
@@ -100,8 +90,8 @@ export class Spending {
   #count({ id, model, usage: first }: Request, isLast: boolean, final?: RequestUsage | null): void {
     if (!id) return
     const before = this.#counted.get(id)
-    const all = addTokenUsage(tokensIn(first), beyond(tokensIn(final), tokensIn(first)))
-    const usage = beyond(all, before ?? NOTHING)
+    const all = addTokenUsage(tokensIn(first), usageLess(tokensIn(final), tokensIn(first)))
+    const usage = usageLess(all, before ?? NOTHING)
     if (usage.total === 0) return
     this.#counted.set(id, addTokenUsage(before ?? NOTHING, usage))
     const cacheWrite1h = Math.min(first?.cache_creation?.ephemeral_1h_input_tokens ?? 0, usage.cacheWrite)
