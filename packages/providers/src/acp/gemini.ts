@@ -201,11 +201,21 @@ const decodeParams = decodeOrNone(
 )
 const decodeAnswer = decodeOrNone(PromptResult)
 
-/** It expands `$NAME` in a server's variables and headers, which would garble a secret. */
-const withDollarsEscaped = (servers: unknown): unknown =>
-  JSON.parse(JSON.stringify(servers), (key, value: unknown) =>
-    key === "value" && Predicate.isString(value) ? value.replaceAll("$", "\\$") : value,
+const Pairs = Schema.optional(Schema.Array(Schema.Struct({ name: Schema.String, value: Schema.String })))
+const hasServers = Schema.is(
+  Schema.Struct({ mcpServers: Schema.Array(Schema.Struct({ type: Text, env: Pairs, headers: Pairs })) }),
+)
+
+/** It expands `$NAME` in an MCP server's variables and headers, except over SSE, which would garble a secret. */
+const withDollarsEscaped = (params: unknown): unknown => {
+  if (!hasServers(params)) return params
+  const escaped = (pairs: ReadonlyArray<{ readonly value: string }> | undefined) =>
+    pairs?.map((pair) => ({ ...pair, value: pair.value.replaceAll("$", "\\$") }))
+  const mcpServers = params.mcpServers.map((server) =>
+    server.type === "sse" ? server : { ...server, env: escaped(server.env), headers: escaped(server.headers) },
   )
+  return { ...params, mcpServers }
+}
 
 class GeminiInterpreter implements Interpreter {
   readonly #env: Environment
@@ -232,9 +242,7 @@ class GeminiInterpreter implements Interpreter {
       this.#retriedFor = null
       this.#file?.beginTurn()
     }
-    return Predicate.hasProperty(params, "mcpServers")
-      ? { ...frame, params: { ...params, mcpServers: withDollarsEscaped(params.mcpServers) } }
-      : frame
+    return { ...frame, params: withDollarsEscaped(params) }
   }
 
   async received(frame: JsonObject): Promise<ReadonlyArray<JsonObject>> {
