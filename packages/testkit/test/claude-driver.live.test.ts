@@ -384,11 +384,16 @@ describe("permissions", () => {
     }),
   )
 
-  it.scoped("asks about commands and questions, but not edits, when edits are accepted", () =>
+  it.scoped("says why an edit is not for auto-accept-edits to let through, and asks about commands and questions", () =>
     Effect.gen(function* () {
-      const claude = yield* setUp()
+      const claude = yield* setUp({ settingSources: ["user"] })
+      mkdirSync(join(claude.home, ".claude"))
+      writeFileSync(join(claude.home, ".claude", "settings.json"), '{"permissions":{"ask":["Edit(./ruled.txt)"]}}')
       const session = yield* claude.open({ runtimeMode: "auto-accept-edits" })
-      assert.isEmpty((yield* session.say("!write a.txt x")).asks)
+      const reasonFor = (path: string) => Effect.map(session.say(`!write ${path} x`), ({ asks }) => asks[0]?.reason)
+      assert.isUndefined(yield* reasonFor("a.txt"))
+      assert.include(yield* reasonFor("ruled.txt"), "settings ask")
+      assert.isDefined(yield* reasonFor(".claude/settings.local.json"))
       assert.deepInclude((yield* session.say("!shell node -e 1")).asks[0], { kind: "command", command: "node -e 1" })
       const { asks } = yield* session.say("!ask red blue", { reply: { answers: { q1: ["blue"] } } })
       assert.deepInclude(asks[0]?.questions?.[0], { id: "q1", question: "Which one?" })

@@ -359,17 +359,6 @@ describe("permissions", () => {
     }),
   )
 
-  it.scoped("lets edits pass in auto-accept-edits, but only inside the folder", () =>
-    Effect.gen(function* () {
-      const codex = yield* setUp({ args: ["-c", "sandbox_workspace_write.exclude_slash_tmp=true"] })
-      const session = yield* codex.start({ runtimeMode: "auto-accept-edits" })
-
-      assert.isEmpty((yield* say(session, "!write in.txt text")).asks)
-      assert.lengthOf((yield* say(session, "!write ../out.txt text", { decision: "decline" })).asks, 1)
-      assert.deepStrictEqual([codex.has("in.txt"), codex.has("../out.txt")], [true, false])
-    }),
-  )
-
   it.scoped("changes no file in plan mode, and leaves it again", () =>
     Effect.gen(function* () {
       const codex = yield* setUp()

@@ -11,6 +11,7 @@ describe.each([codexAgent, codexDefaultAgent, claudeAgent, opencodeAgent, gemini
     // An agent starts a process for each session, which takes seconds. Half the test's limit leaves time to clean up.
     timeoutMs: LONG_TEST_MS / 2,
     callsTools: true,
+    addPromptHook: agent.addPromptHook && (({ folder }, command) => agent.addPromptHook(folder, command)),
     countsContext: true,
     create: (context) => Effect.flatMap(install(context), (installed) => providerWithOutside(agent, installed)),
     continueOutside: async (context, turn) => resume(agent, await Effect.runPromise(install(context)), turn),

@@ -1,12 +1,12 @@
-import { spawn } from "node:child_process"
 import { appendFileSync, existsSync, readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
-import { createInterface } from "node:readline"
 import { assertSameView, claudeAgent, codexAgent, opencodeAgent, type Script } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import { describe, expect, it, vi } from "vitest"
 import { writeFiles } from "../../../../packages/core/test/engine/folder.ts"
 import { filesIn, numbered, shellIn } from "../../../../packages/core/test/rollback/project.ts"
+import { codexCommand } from "../../../../packages/testkit/src/agents/codex.ts"
+import { trustCodexHooks } from "../../../../packages/testkit/src/agents/codexHooks.ts"
 import { WAIT_MS } from "../../../../test/patience.ts"
 import { scratchFolder } from "../cli/binary.ts"
 import { builtIn, type Served, serveAgent } from "./server.ts"
@@ -146,29 +146,6 @@ it.each([codexAgent, claudeAgent, opencodeAgent, builtIn("direct")])(
   },
 )
 
-/** Codex runs a hook once its user has trusted it, which its own programs do by the hash that it lists. */
-const trustHooks = async (home: string, cwd: string): Promise<void> => {
-  const { config } = await Effect.runPromise(
-    codexAgent.install({ home: scratchFolder(), modelUrl: "http://127.0.0.1:9" }),
-  )
-  const env = { PATH: process.env.PATH, ...config.env, HOME: home, CODEX_HOME: join(home, ".codex") }
-  const codex = spawn(config.command, ["app-server"], { cwd, env, stdio: ["pipe", "pipe", "ignore"] })
-  const ask = (frame: object) => codex.stdin.write(`${JSON.stringify(frame)}\n`)
-  ask({ id: 1, method: "initialize", params: { clientInfo: { name: "test", version: "1" } } })
-  for await (const line of createInterface(codex.stdout)) {
-    const { id, result } = JSON.parse(line)
-    if (id === 1) ask({ id: 2, method: "hooks/list", params: { cwds: [cwd] } })
-    if (id !== 2) continue
-    for (const { key, currentHash } of result.data[0].hooks) {
-      appendFileSync(
-        join(home, ".codex/config.toml"),
-        `\n[hooks.state.${JSON.stringify(key)}]\ntrusted_hash = "${currentHash}"\n`,
-      )
-    }
-    codex.stdin.end()
-  }
-}
-
 it.each([codexAgent, claudeAgent])("$name: what the user's hooks write is the run's", async (agent) => {
   const { send, restart, heddle, folder, cli, files } = await start(agent, "full-access")
   const events = ["SessionStart", "UserPromptSubmit", "PostToolUse", "Stop"]
@@ -179,7 +156,7 @@ it.each([codexAgent, claudeAgent])("$name: what the user's hooks write is the ru
   const hooks = JSON.stringify({ hooks: Object.fromEntries(events.map((event) => [event, hook(event)])) })
   await restart("SIGTERM", agent === claudeAgent ? { settingSources: ["user"] } : {}, async () => {
     writeFiles(heddle.home, { ".claude/settings.json": hooks, ".codex/hooks.json": hooks })
-    if (agent === codexAgent) await trustHooks(heddle.home, folder)
+    if (agent === codexAgent) await trustCodexHooks(codexCommand(), heddle.home, join(heddle.home, ".codex"))
   })
 
   const { checkpoints } = await send("t", "!shell echo agent > notes")

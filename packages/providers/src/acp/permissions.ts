@@ -31,7 +31,12 @@ export const askFor = (call: KnownCall, cwd: string): Ask => {
   const { kind, name, title, rawInput: input, folder = "" } = call
   if (kind === "execute" && hasCommand(input))
     return { kind: "command", command: input.command, cwd: resolve(cwd, folder) }
-  if (changesFiles(call)) return { kind: "file_change", changes: changesIn(call, cwd) }
+  if (changesFiles(call)) {
+    const changes = changesIn(call, cwd)
+    // Its diffs need not name every place that it touches.
+    const hidesPlace = changes.length > 0 && !changes.some(({ path }) => isAbsolute(path)) && !staysInside(call, cwd)
+    return { kind: "file_change", changes, ...(hidesPlace && { reason: "It also reaches outside the folder." }) }
+  }
   return { kind: "tool", toolName: name ?? title ?? "tool", input, reason: title }
 }
 

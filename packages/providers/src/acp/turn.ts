@@ -23,7 +23,8 @@ const thread = (conversation: Conversation, settings: SessionSettings, run: RunC
   report: (report) => deliver(run, [report]),
   decide: (call) => {
     const standing = standingDecision(call, settings)
-    if (standing !== null) return Effect.succeed(standing)
+    // Whether a call may go ahead is for the thread to say, whose mode may have changed since the session opened.
+    if (standing === "decline") return Effect.succeed(standing)
     return Effect.map(run.ask(askFor(call, settings.cwd)), (reply) => {
       const decision = "decision" in reply ? reply.decision : "decline"
       if (decision === "acceptForSession") conversation.acceptedKinds.add(call.kind)

@@ -2,7 +2,7 @@ import { nextUuid, type ProviderError, type RunChannel, type SessionSettings } f
 import * as Effect from "effect/Effect"
 import * as FiberMap from "effect/FiberMap"
 import { deliver } from "../report.ts"
-import type { Inbound, Permission, PromptFrame } from "./frames.ts"
+import { type Inbound, type Permission, type PromptFrame, refusalIn } from "./frames.ts"
 import type { Link } from "./link.ts"
 import type { HookMessage } from "./messages.ts"
 import { type Ending, usageOf } from "./outcome.ts"
@@ -23,6 +23,7 @@ export const exchange = (
     const questions = yield* FiberMap.make<string>()
     let progress = begin(settings)
     let stopped = false
+    let refusal: Ending["refusal"]
     const spending = new Spending(prices)
     const reportSpending = Effect.suspend(() => Effect.forEach(spending.take(), run.usage))
 
@@ -54,6 +55,7 @@ export const exchange = (
     const steering = yield* steerTurn(link, run)
 
     for (; frame.type !== "result"; frame = yield* next) {
+      if (!(yield* steering.settle(frame))) refusal ??= refusalIn(frame) ?? undefined
       switch (frame.type) {
         case "stream_event":
         case "assistant":
@@ -78,10 +80,11 @@ export const exchange = (
       if (spending.hear(frame) && (yield* run.budget) !== null) yield* reportSpending
       progress = yield* steering.follow(progress, frame)
     }
+    yield* steering.settle(frame)
     // With no position the session is closed, before it can act on a message that is about to be the next run.
     if (yield* steering.stop) progress = { ...progress, lastUuid: null }
 
-    const ending = { progress, result: frame, stopped, resetsAt: link.resetsAt() }
+    const ending = { progress, result: frame, stopped, refusal, resetsAt: link.resetsAt() }
     yield* Effect.forEach(spending.restOf(usageOf(ending, prices)), run.usage)
     return ending
   }).pipe(Effect.scoped)

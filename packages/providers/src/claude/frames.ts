@@ -1,7 +1,7 @@
 import { decodeOrNone } from "@heddle/contracts"
 import { IMAGE_TYPES } from "@heddle/core"
 import * as Schema from "effect/Schema"
-import { AgentMessage, CountedRequest, ToolInput } from "./messages.ts"
+import { AgentMessage, CountedRequest, type PromptRefusal, ToolInput } from "./messages.ts"
 
 /*
  * What crosses the transport. One connection is one Claude Code process.
@@ -58,8 +58,12 @@ const Launch = Schema.Struct({
   instructions: Schema.NullOr(Schema.String),
   permissionMode: Schema.Literal("default", "acceptEdits", "plan"),
   mcpServers: Schema.optional(Schema.Array(McpServer)),
+  /** Only the user's hooks see its prompts. One that they let through is blocked with the reason `TRIAL_PASSED`. */
+  trial: Schema.optional(Schema.Boolean),
 })
 export type Launch = typeof Launch.Type
+
+export const TRIAL_PASSED = "Heddle only wanted to know whether this would pass."
 
 const PromptFrame = frame("prompt", {
   uuid: Schema.String,
@@ -130,3 +134,6 @@ export const Inbound = Schema.Union(
 )
 export type Inbound = typeof Inbound.Type
 export const decodeInbound = decodeOrNone(Inbound)
+
+export const refusalIn = (frame: Inbound): PromptRefusal | null =>
+  frame.type === "system" && frame.subtype === "informational" ? (frame.prompt_submit_outcome ?? null) : null

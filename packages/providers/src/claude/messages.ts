@@ -152,6 +152,14 @@ const CompactBoundary = system("compact_boundary", {
 })
 export type CompactBoundary = typeof CompactBoundary.Type
 
+/** What a `UserPromptSubmit` hook made of a message. One that was only stopped is kept, and goes with the next. */
+const PromptRefusal = Schema.Struct({
+  kind: Schema.Literal("blocked_by_hook", "stopped_by_hook"),
+  prompt_kept: Schema.Boolean,
+  reason: maybe(Schema.String),
+})
+export type PromptRefusal = typeof PromptRefusal.Type
+
 const SystemMessage = Schema.Union(
   CompactBoundary,
   system("model_refusal_fallback", {
@@ -167,7 +175,11 @@ const SystemMessage = Schema.Union(
     retry_delay_ms: Schema.Number,
     error: Schema.String,
   }),
-  system("informational", { level: Schema.Literal("warning"), content: Schema.String }),
+  system("informational", {
+    level: Schema.Literal("warning"),
+    content: Schema.String,
+    prompt_submit_outcome: Schema.optional(orNull(PromptRefusal)),
+  }),
 )
 export type SystemMessage = typeof SystemMessage.Type
 

@@ -1,7 +1,7 @@
 import { tokenUsage } from "@heddle/contracts"
-import type { RunResult, UsageReport } from "@heddle/core"
+import { promptBlocked, type RunResult, type UsageReport } from "@heddle/core"
 import { classifyFailure, refusalOf } from "./errors.ts"
-import type { ResultMessage } from "./messages.ts"
+import type { PromptRefusal, ResultMessage } from "./messages.ts"
 import { type Prices, tokensIn } from "./spending.ts"
 import type { Progress } from "./translate.ts"
 
@@ -10,6 +10,8 @@ export interface Ending {
   readonly result: ResultMessage
   /** Whether Claude Code was asked to stop. It may have finished first. */
   readonly stopped: boolean
+  /** Set if a hook refused the prompt. Claude Code calls that turn a success. */
+  readonly refusal?: PromptRefusal | undefined
   readonly resetsAt?: Date | undefined
 }
 
@@ -58,7 +60,8 @@ export const windowOf = ({ progress, result }: Ending): number | undefined => {
 
 const explanation = (result: ResultMessage): string => result.result || result.errors?.join("; ") || "it gave no reason"
 
-export const turnOutcome = ({ progress, result, resetsAt }: Ending): RunResult => {
+export const turnOutcome = ({ progress, result, refusal, resetsAt }: Ending): RunResult => {
+  if (refusal !== undefined) return { outcome: "failed", position: null, error: promptBlocked(refusal.reason ?? "") }
   // Text that only streamed, or a call with no result, shows in the items but is not in the native history.
   const settled = progress.streaming?.type !== "assistant_message" && progress.calls.length === 0
   const position = settled ? progress.lastUuid : null

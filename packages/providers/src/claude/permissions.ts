@@ -7,17 +7,20 @@ import { PLAN_MODE_REFUSAL } from "./planMode.ts"
 
 type Modes = Pick<SessionSettings, "runtimeMode" | "interactionMode">
 
-/** Claude Code refuses `bypassPermissions` to root, so full access is granted request by request. */
+/**
+ * The thread's mode answers what Claude Code asks. It refuses `bypassPermissions` to root, and its `acceptEdits` also runs
+ * commands such as `rm` and `mv`, so that is only for full access.
+ */
 export const permissionModeFor = ({ runtimeMode, interactionMode }: Modes): Launch["permissionMode"] => {
   if (interactionMode === "plan") return "plan"
-  return runtimeMode === "approval-required" ? "default" : "acceptEdits"
+  return runtimeMode === "full-access" ? "acceptEdits" : "default"
 }
 
 const READING_TOOLS = new Set(["Read", "Glob", "Grep", "WebFetch", "WebSearch"])
 
 const PLAN_SHOWN = "The user has been shown your plan, and will answer in their next message. End your turn now."
 
-/** The verdict that the thread's modes give, or null if it is the user's to give. */
+/** The verdict on what is never the user's to allow, or else null. */
 export const standingVerdict = ({ id, toolName }: Permission, modes: Modes): Verdict | null => {
   if (toolName === "AskUserQuestion") return null
   // The mode is a setting of the thread, which only its user changes.
@@ -25,7 +28,7 @@ export const standingVerdict = ({ id, toolName }: Permission, modes: Modes): Ver
   if (modes.interactionMode === "plan" && !READING_TOOLS.has(toolName)) {
     return { type: "deny", id, message: PLAN_MODE_REFUSAL }
   }
-  return modes.runtimeMode === "full-access" ? { type: "allow", id, forSession: false } : null
+  return null
 }
 
 const hasQuestions = Schema.is(

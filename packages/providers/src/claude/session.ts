@@ -21,6 +21,7 @@ import { confirmed, historyFor, openHistory } from "./history.ts"
 import { compactionOutcome, type Ending, hadNothingToCompact, turnOutcome, windowOf } from "./outcome.ts"
 import { permissionModeFor } from "./permissions.ts"
 import { needsVerbatim, promptContent, seedContent } from "./prompts.ts"
+import { siftHistory, withheldItem } from "./sift.ts"
 import { noPrices, type Prices } from "./spending.ts"
 
 const isEffort = Schema.is(Schema.NullOr(Effort))
@@ -90,6 +91,28 @@ export const openSession = (
         return { ...result, position, ...(position !== null && { context: { used, window } }) }
       })
 
+    const sendPrompt = (seed: ReadonlyArray<PortableMessage>, words: Content, run: RunChannel) =>
+      Effect.gen(function* () {
+        const send = (history: ReadonlyArray<PortableMessage>) => {
+          const content = [...seedContent(history), ...words]
+          return exchange(link, settings, { content, verbatim: needsVerbatim(content), query: true }, run, prices)
+        }
+        const ending = yield* send(seed)
+        // A session that has kept the prompt would give it to the model along with the next.
+        if (ending.refusal === undefined || ending.refusal.prompt_kept || seed.length === 0) return ending
+        // Whatever else happens, a prompt that was blocked must be reported as such.
+        const sifting = siftHistory(transport, launch, seed).pipe(
+          Effect.tapError(({ message }) =>
+            Effect.logWarning("The hooks could not be asked about the history", message),
+          ),
+          Effect.orElseSucceed(() => null),
+        )
+        const sifted = yield* Effect.raceFirst(sifting, Effect.as(run.interrupted, null))
+        if (sifted === null) return ending
+        yield* run.finish("withheld", withheldItem(sifted))
+        return yield* send(sifted.messages)
+      })
+
     return {
       nativeId: sessionId,
       contextWindow: opened.window,
@@ -106,15 +129,8 @@ export const openSession = (
       turn: (prompt, run) =>
         Effect.gen(function* () {
           const words = yield* promptContent(prompt)
-          const content = [...seedContent(unsent.splice(0)), ...words]
           empty = false
-          const ending = yield* exchange(
-            link,
-            settings,
-            { content, verbatim: needsVerbatim(content), query: true },
-            run,
-            prices,
-          )
+          const ending = yield* sendPrompt(unsent.splice(0), words, run)
           return yield* confirm(ending, turnOutcome(ending))
         }),
 

@@ -2,12 +2,14 @@ import { nextUuid, type ProviderError, type RunChannel, type Steer } from "@hedd
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import type * as Scope from "effect/Scope"
-import type { Inbound } from "./frames.ts"
+import { type Inbound, refusalIn } from "./frames.ts"
 import type { Link } from "./link.ts"
 import { needsVerbatim, promptContent } from "./prompts.ts"
 import type { Progress } from "./translate.ts"
 
 export interface Steering {
+  /** Before a frame's items are reported: settles a steer that Claude Code has taken up. True if a hook blocked it. */
+  readonly settle: (frame: Inbound) => Effect.Effect<boolean>
   /** Takes note of a frame, once its items are reported. */
   readonly follow: (progress: Progress, frame: Inbound) => Effect.Effect<Progress>
   /** Sends no more, and says whether Claude Code still has a steer, which it would make a turn of its own. */
@@ -23,6 +25,9 @@ export const steerTurn = (link: Link, run: RunChannel): Effect.Effect<Steering, 
     const ready = yield* Effect.makeLatch(false)
     let sent: { readonly uuid: string; readonly steer: Steer } | null = null
 
+    /** Whether a hook has blocked it shows only in the next frame that says anything. */
+    let takenUp: Steer | null = null
+
     const passOn: Effect.Effect<void, ProviderError> = Effect.gen(function* () {
       yield* run.steerWaits
       yield* ready.await
@@ -37,6 +42,15 @@ export const steerTurn = (link: Link, run: RunChannel): Effect.Effect<Steering, 
     // A message that Claude cannot read fails a run of its own, with the reason.
     const sender = yield* Effect.forkScoped(Effect.ignore(Effect.forever(passOn)))
 
+    const settle: Steering["settle"] = (frame) =>
+      Effect.suspend(() => {
+        const steer = takenUp
+        if (steer === null || frame.type === "working") return Effect.succeed(false)
+        takenUp = null
+        const refusal = refusalIn(frame)
+        return refusal === null ? Effect.as(steer.landed, false) : Effect.as(steer.blocked(refusal.reason ?? ""), true)
+      })
+
     const follow: Steering["follow"] = (progress, frame) =>
       Effect.gen(function* () {
         const callIsOpen = progress.calls.length > 0
@@ -45,7 +59,7 @@ export const steerTurn = (link: Link, run: RunChannel): Effect.Effect<Steering, 
           // Withdrawn after the last result, it may be in the history all the same.
           if (frame.state === "started" || callIsOpen) sent = null
           if (frame.state !== "started") return progress
-          yield* steer.landed
+          takenUp = steer
           // No message before this one is the end of the run any more.
           return { ...progress, lastUuid: null }
         }
@@ -53,5 +67,5 @@ export const steerTurn = (link: Link, run: RunChannel): Effect.Effect<Steering, 
         return progress
       })
 
-    return { follow, stop: Effect.map(Fiber.interrupt(sender), () => sent !== null) }
+    return { settle, follow, stop: Effect.map(Fiber.interrupt(sender), () => sent !== null) }
   })

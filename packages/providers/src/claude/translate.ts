@@ -198,6 +198,8 @@ const onSystem = (progress: Progress, message: SystemMessage): Step => {
     case "compact_boundary":
       return [{ ...progress, boundary: message.compact_metadata }, []]
     case "informational":
+      // Its text repeats the prompt that was blocked.
+      if (message.prompt_submit_outcome) return [progress, []]
       return whole(progress, { type: "notice", code: "provider_warning", text: message.content })
     case "model_refusal_fallback": {
       const { scope, original_model: from, fallback_model: to, retracted_message_uuids: uuids } = message

@@ -118,6 +118,15 @@ const UnreportedCall = Schema.Struct({
 })
 export type UnreportedCall = typeof UnreportedCall.Type
 
+const HookRun = Schema.Struct({
+  id: Schema.String,
+  eventName: optional(Schema.String),
+  executionMode: optional(Schema.String),
+  status: optional(Schema.String),
+  entries: optional(Schema.Array(Schema.Struct({ kind: Schema.String, text: Schema.String }))),
+})
+export type HookRun = typeof HookRun.Type
+
 export const RequestId = Schema.Union(Schema.String, Schema.Number)
 export type RequestId = typeof RequestId.Type
 
@@ -152,8 +161,8 @@ const Notification = Schema.Union(
   notification("model/rerouted", { turnId, fromModel: Schema.String, toModel: Schema.String }),
   notification("error", { turnId, error: TurnError, willRetry: Schema.Boolean }),
   notification("serverRequest/resolved", { requestId: RequestId }),
-  notification("hook/started", { run: Schema.Struct({ id: Schema.String }) }),
-  notification("hook/completed", { run: Schema.Struct({ id: Schema.String }) }),
+  notification("hook/started", { run: HookRun }),
+  notification("hook/completed", { run: HookRun }),
   notification("thread/closed", {}),
   notification(UNREPORTED_CALL, { turnId, call: UnreportedCall }),
 )

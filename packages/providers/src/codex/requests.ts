@@ -2,6 +2,7 @@ import { type Access, type Ask, decodeOrNone, type FileChange, type JsonObject, 
 import { mcpToolName } from "@heddle/core"
 import * as Option from "effect/Option"
 import * as Record from "effect/Record"
+import { onlyReads } from "../onlyReads.ts"
 import { Permissions, type ServerRequest } from "./frames.ts"
 
 /** Codex's sandbox keeps these read-only, but its request to change them gives no reason. */
@@ -66,6 +67,12 @@ export const toAsk = (request: ServerRequest, changesOf: (itemId: string) => Rea
       }
   }
 }
+
+/** Under `untrusted` Codex asks before every command, though commands are its only way to read a file. */
+export const isReading = (request: ServerRequest): boolean =>
+  request.method === "item/commandExecution/requestApproval" &&
+  (request.params.kind ?? "command") === "command" &&
+  onlyReads(request.params.command ?? "")
 
 export const toResponse = (request: ServerRequest, reply: Reply): JsonObject => {
   const decision = "decision" in reply ? reply.decision : "decline"

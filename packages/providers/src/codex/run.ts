@@ -1,4 +1,4 @@
-import type { ProviderError } from "@heddle/core"
+import { type ProviderError, promptBlocked, withoutSecrets } from "@heddle/core"
 import type * as Cause from "effect/Cause"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
@@ -6,8 +6,9 @@ import * as FiberMap from "effect/FiberMap"
 import type * as Scope from "effect/Scope"
 import { deliver } from "../report.ts"
 import type { Notification, RequestId, ServerRequest, ThreadMessage, Turn } from "./frames.ts"
+import { PromptHooks } from "./PromptHooks.ts"
 import type { AskingChannel } from "./questions.ts"
-import { toAsk, toResponse } from "./requests.ts"
+import { isReading, toAsk, toResponse } from "./requests.ts"
 import type { RpcClient } from "./rpc.ts"
 import { SCRIPT_CALL_ID } from "./scripts.ts"
 import { steerTurn } from "./steering.ts"
@@ -40,6 +41,8 @@ export const followRun = (
     const underWay = yield* Deferred.make<string>()
     const purpose = context.trigger === "manual" ? "contextCompaction" : "userMessage"
     const steering = yield* steerTurn(rpc, threadId, Deferred.await(underWay), channel)
+    const promptHooks = new PromptHooks()
+    let blockedBy: string | null = null
     let turnId: string | null = null
     let recorded = false
 
@@ -54,12 +57,12 @@ export const followRun = (
     const answer = (request: ServerRequest): Effect.Effect<void> =>
       Effect.gen(function* () {
         const ask = toAsk(request, (itemId) => translator.changesOf(itemId))
-        const reply = yield* channel.ask(ask)
+        const reply = yield* channel.ask(ask, { onlyReads: isReading(request) })
         // The interrupt that comes with a cancel withdraws the request. An answer would race with it.
         if ("decision" in reply && reply.decision === "cancel") return
         if (request.method === "item/tool/requestUserInput" && request.params.threadId === threadId) {
           // The model will remember the answer, but Codex has no item for it.
-          const output = JSON.stringify("answers" in reply ? reply.answers : {})
+          const output = JSON.stringify("answers" in reply ? withoutSecrets(ask.questions ?? [], reply.answers) : {})
           const input = { questions: ask.questions }
           yield* channel.finish(request.params.itemId, { type: "tool_call", name: "request_user_input", input, output })
         }
@@ -92,7 +95,17 @@ export const followRun = (
           if (recorded) return Effect.zipRight(deliver(channel, translator.cutOff()), steering.landed)
           recorded = true
           return Deferred.succeed(underWay, message.params.turnId)
+        case "hook/started":
+        case "hook/completed": {
+          const reason = promptHooks.blockedBy(message.params.run, message.method === "hook/started")
+          if (reason === null) return Effect.void
+          if (recorded) return Effect.zipRight(deliver(channel, translator.cutOff()), steering.blocked(reason))
+          blockedBy = reason
+          return Effect.void
+        }
         case "turn/completed":
+          // Codex calls such a turn completed.
+          if (blockedBy !== null) return Deferred.fail(ended, promptBlocked(blockedBy))
           return Deferred.succeed(ended, { turn: message.params.turn, recorded: recorded && !steering.inDoubt() })
         default:
           return Effect.void
@@ -106,7 +119,7 @@ export const followRun = (
           if (message.method === "serverRequest/resolved") return yield* FiberMap.remove(asks, message.params.requestId)
           if (message.method === "hook/started" || message.method === "hook/completed") {
             const key = `${message.params.threadId}/${message.params.run.id}`
-            return yield* channel.hook(key, message.method === "hook/started")
+            yield* channel.hook(key, message.method === "hook/started")
           }
           const own = message.params.threadId === threadId
           // A command that an earlier turn left running goes on reporting under that turn's id.

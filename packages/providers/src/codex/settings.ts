@@ -5,8 +5,10 @@ import { mcpConfig } from "./mcp.ts"
 const PERMISSIONS: Record<RuntimeMode | "plan", { readonly approvalPolicy: string; readonly sandbox: string }> = {
   // Not read-only: an approved command still runs in the sandbox, where its writes could fail unnoticed.
   "approval-required": { approvalPolicy: "untrusted", sandbox: "workspace-write" },
-  "auto-accept-edits": { approvalPolicy: "on-request", sandbox: "workspace-write" },
-  "full-access": { approvalPolicy: "never", sandbox: "danger-full-access" },
+  // `on-request` would run any command that the sandbox allows. So Codex asks for all, and the thread's mode answers.
+  "auto-accept-edits": { approvalPolicy: "untrusted", sandbox: "workspace-write" },
+  // `never` would refuse what Codex holds to be dangerous, such as `rm -rf build`.
+  "full-access": { approvalPolicy: "on-request", sandbox: "danger-full-access" },
   // Codex's plan mode is only a prompt. The sandbox enforces it, and no approval can lift that.
   plan: { approvalPolicy: "never", sandbox: "read-only" },
 }

@@ -8,6 +8,8 @@ import type { RpcClient } from "./rpc.ts"
 export interface Steering {
   /** Codex has put the oldest message that it was sent into the turn. */
   readonly landed: Effect.Effect<void>
+  /** A hook has refused that message. */
+  readonly blocked: Steer["blocked"]
   /** Whether Codex was sent a message that it has not shown, and so may hold unseen. */
   readonly inDoubt: () => boolean
 }
@@ -36,5 +38,9 @@ export const steerTurn = (
       Effect.interruptible,
       Effect.forkScoped,
     )
-    return { landed: Effect.suspend(() => sent.shift()?.landed ?? Effect.void), inDoubt: () => sent.length > 0 }
+    return {
+      landed: Effect.suspend(() => sent.shift()?.landed ?? Effect.void),
+      blocked: (reason) => Effect.suspend(() => sent.shift()?.blocked(reason) ?? Effect.void),
+      inDoubt: () => sent.length > 0,
+    }
   })

@@ -21,6 +21,12 @@ export interface Agent {
   readonly dialect: Dialect
   /** `home` is an existing scratch folder. Calling this again with the same one keeps the sessions in it. */
   readonly install: (options: { readonly home: string; readonly modelUrl: string }) => Effect.Effect<Installation>
+  /** For one with hooks: gives an installed agent a `UserPromptSubmit` hook, until it is installed again. */
+  readonly addPromptHook?: (home: string, command: string) => Promise<void>
   /** Its driver, on the real transport or on a recording. */
   readonly provider: (transport: Transport) => Effect.Effect<Provider, never, Scope.Scope>
 }
+
+/** As both Codex and Claude Code read it. */
+export const promptHookJson = (command: string): string =>
+  JSON.stringify({ hooks: { UserPromptSubmit: [{ hooks: [{ type: "command", command }] }] } })

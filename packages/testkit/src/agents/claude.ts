@@ -1,10 +1,10 @@
-import { rm } from "node:fs/promises"
+import { mkdir, rm, writeFile } from "node:fs/promises"
 import { join } from "node:path"
 import { anthropicPrices } from "@heddle/agent/pricing"
 import { claudeProvider, claudeTransport } from "@heddle/providers/claude"
 import * as Effect from "effect/Effect"
 import { messagesDialect } from "../model/messages.ts"
-import type { Agent } from "./Agent.ts"
+import { type Agent, promptHookJson } from "./Agent.ts"
 
 const instanceId = "claudeAgent"
 
@@ -30,9 +30,13 @@ export const claudeAgent: Agent = {
       const config = { driver: "claude-agent", settingSources: [], env }
       return {
         config,
-        transport: claudeTransport({ settingSources: [], env: { PATH: process.env.PATH ?? "", ...env } }),
+        transport: claudeTransport({ settingSources: ["user"], env: { PATH: process.env.PATH ?? "", ...env } }),
         forgetSessions: Effect.promise(() => rm(join(configDir, "projects"), { recursive: true, force: true })),
       }
     }),
+  addPromptHook: async (home, command) => {
+    await mkdir(join(home, ".claude"), { recursive: true })
+    await writeFile(join(home, ".claude", "settings.json"), promptHookJson(command))
+  },
   provider: (transport) => claudeProvider({ instanceId, transport, prices: anthropicPrices() }),
 }

@@ -5,7 +5,8 @@ import { makeCatalogue, withEstimatedCost } from "@heddle/agent/pricing"
 import { codexProvider, codexTransport } from "@heddle/providers/codex"
 import * as Effect from "effect/Effect"
 import { responsesDialect } from "../model/responses.ts"
-import type { Agent } from "./Agent.ts"
+import { type Agent, promptHookJson } from "./Agent.ts"
+import { trustCodexHooks } from "./codexHooks.ts"
 
 /** Everything that would reach the network, or read the machine's shell profile, is off. */
 const configToml = (modelUrl: string, model: string | null): string => `${model === null ? "" : `model = "${model}"`}
@@ -48,6 +49,8 @@ unbounded_connection_retries = false
 exclude = ["SCRIPTED_API_KEY"]
 `
 
+export const codexCommand = (): string => createRequire(import.meta.url).resolve("@openai/codex/bin/codex.js")
+
 const codexOn = (name: string, model: string | null): Agent => ({
   name,
   instanceId: name,
@@ -59,7 +62,7 @@ const codexOn = (name: string, model: string | null): Agent => ({
       mkdirSync(codexHome, { recursive: true })
       writeFileSync(join(codexHome, "config.toml"), configToml(modelUrl, model))
 
-      const command = createRequire(import.meta.url).resolve("@openai/codex/bin/codex.js")
+      const command = codexCommand()
       const env = { HOME: home, CODEX_HOME: codexHome, SCRIPTED_API_KEY: "made-up" }
       const config = { driver: "codex", command, env }
       return {
@@ -68,6 +71,12 @@ const codexOn = (name: string, model: string | null): Agent => ({
         forgetSessions: Effect.sync(() => rmSync(join(codexHome, "sessions"), { recursive: true, force: true })),
       }
     }),
+
+  addPromptHook: (home, hook) => {
+    const codexHome = join(home, `.${name}`)
+    writeFileSync(join(codexHome, "hooks.json"), promptHookJson(hook))
+    return trustCodexHooks(codexCommand(), home, codexHome)
+  },
 
   provider: (transport) =>
     Effect.map(codexProvider({ instanceId: name, transport }), (provider) =>

@@ -26,6 +26,7 @@ export interface Bench {
   /** What the process held before the provider was made. */
   readonly resourcesBefore: ReadonlyArray<string>
   readonly tellModel: (behaviour: Behaviour) => void
+  readonly addPromptHook: (command: string) => Effect.Effect<unknown>
   readonly restart: Effect.Effect<void>
   /** Restarts, and deletes the provider's sessions while it is down. */
   readonly loseSessions: Effect.Effect<void>
@@ -98,6 +99,7 @@ export const setUpBench = (
       tellModel: (next) => {
         behaviour = next
       },
+      addPromptHook: (command) => Effect.promise(async () => subject.addPromptHook?.(context, command)),
       restart: startAfter("restart", Effect.void),
       loseSessions: startAfter(
         "restart",

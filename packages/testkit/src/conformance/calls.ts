@@ -1,3 +1,5 @@
+import { writeFileSync } from "node:fs"
+import { join } from "node:path"
 import type { AgentRequest } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { awaitProjection } from "../harness/steps.ts"
@@ -6,9 +8,11 @@ import type { Block } from "../model/dialect.ts"
 import type { Script } from "../model/script.ts"
 import type { Bench } from "./bench.ts"
 import type { Case, Check } from "./checks.ts"
-import { replyTo } from "./model.ts"
+import { promptFor, replyTo } from "./model.ts"
 
-export const callsNoTools: Case["unless"] = (_, { callsTools }) =>
+export type Unless = NonNullable<Case["unless"]>
+
+export const callsNoTools: Unless = (_, { callsTools }) =>
   callsTools === true ? null : 'The case needs tool calls, and "callsTools" is not set.'
 
 export const shell = (command: string): Block => ({ type: "shell", command })
@@ -36,4 +40,21 @@ export const declineAll = (bench: Bench, thread: TestThread): Check<ReadonlyArra
     if (request === undefined) return []
     yield* thread.respond("decline")
     return [request.kind, ...(yield* declineAll(bench, thread))]
+  })
+
+/** Starts a turn with full access, and does something while its agent is in a command. The model then makes `later` calls. */
+export const inCommand = (
+  bench: Bench,
+  meanwhile: (thread: TestThread) => Check<unknown>,
+  ...later: ReadonlyArray<Block>
+): Check<TestThread> =>
+  Effect.gen(function* () {
+    const { heddle, selection } = bench
+    const thread = yield* heddle.thread([], { modelSelection: selection, runtimeMode: "full-access" })
+    bench.tellModel(calling(shell("until test -e go; do sleep 0.05; done"), ...later))
+    yield* thread.post(promptFor("a"))
+    yield* heddle.steps({ type: "await_item", threadId: thread.id, itemType: "tool_call" })
+    yield* meanwhile(thread)
+    writeFileSync(join(heddle.folder, "go"), "")
+    return thread
   })

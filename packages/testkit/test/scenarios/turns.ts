@@ -138,6 +138,8 @@ export const turns: ReadonlyArray<TestScenario> = [
         const thread = yield* heddle.thread(["alpha"], { runtimeMode: "full-access" })
         const { runId } = yield* thread.post("!shell tail -f /dev/null")
         yield* heddle.steps({ type: "await_item", threadId: thread.id, itemType: "tool_call" })
+        // A request that is recorded before the interrupt must be answered before it, or it would be cancelled.
+        yield* heddle.steps({ type: "advance_clock", ms: 0 })
         yield* thread.interrupt
 
         const projection = yield* thread.idle

@@ -18,16 +18,20 @@ const originalOf = async (path: unknown): Promise<Pick<Permission, "original">> 
   }
 }
 
-/** Claude Code suggests saving a rule to a settings file, and accepting all edits along with a command. */
-const forSessionOnly = (toolName: string, suggestions: ReadonlyArray<PermissionUpdate>): Array<PermissionUpdate> =>
-  suggestions
-    .filter((update) => update.type !== "setMode" || EDITING_TOOLS.has(toolName))
-    .map((update) => ({ ...update, destination: "session" }))
+const ASKED_BY_RULE = "Your Claude Code settings ask before this edit."
+
+const setsMode = (update: PermissionUpdate): boolean => update.type === "setMode"
+
+/** Claude Code suggests saving a rule to a settings file, and a mode that would also let `rm` through. */
+const forSessionOnly = (suggestions: ReadonlyArray<PermissionUpdate>): Array<PermissionUpdate> =>
+  suggestions.filter((update) => !setsMode(update)).map((update) => ({ ...update, destination: "session" }))
 
 /** Turns the SDK's permission callback into a frame, and a verdict into its answer. */
 export class Approvals {
   readonly #emit: (frame: Inbound) => void
   readonly #waiting = new Map<string, (verdict: Verdict) => void>()
+  /** The user has accepted an edit for the session, which covers all ordinary ones. */
+  #acceptsEdits = false
 
   constructor(emit: (frame: Inbound) => void) {
     this.#emit = emit
@@ -39,10 +43,14 @@ export class Approvals {
   }
 
   readonly canUseTool: CanUseTool = async (toolName, input, request) => {
-    const { toolUseID: id, signal, decisionReason: reason } = request
+    const { toolUseID: id, signal, suggestions = [] } = request
+    const isEdit = EDITING_TOOLS.has(toolName)
+    // For an edit that a rule holds back, it gives no reason, and does not suggest accepting edits.
+    const reason = request.decisionReason ?? (isEdit && !suggestions.some(setsMode) ? ASKED_BY_RULE : undefined)
+    if (isEdit && reason === undefined && this.#acceptsEdits) return { behavior: "allow", updatedInput: input }
     // The callback can overtake the message that holds the call.
     await nextTick()
-    const original = EDITING_TOOLS.has(toolName) ? await originalOf(input.file_path) : {}
+    const original = isEdit ? await originalOf(input.file_path) : {}
     const withdrawn: Verdict = { type: "deny", id, message: "The request was withdrawn." }
 
     const verdict = await new Promise<Verdict>((resolve) => {
@@ -57,10 +65,11 @@ export class Approvals {
 
     if (verdict.type === "deny") return { behavior: "deny", message: verdict.message }
     const remembered = verdict.forSession && request.suppressAlwaysAllowRule !== true
+    this.#acceptsEdits ||= remembered && isEdit
     return {
       behavior: "allow",
       updatedInput: verdict.answers === undefined ? input : { ...input, answers: verdict.answers },
-      updatedPermissions: remembered ? forSessionOnly(toolName, request.suggestions ?? []) : undefined,
+      updatedPermissions: remembered ? forSessionOnly(suggestions) : undefined,
     }
   }
 }

@@ -18,6 +18,7 @@ import { type ClaudeTransportOptions, configDirOf, probeOptions, sessionOptions 
 import { noteUnusedFork, removeSession } from "./remove.ts"
 import { SessionFile } from "./SessionFile.ts"
 import { SubagentFiles } from "./SubagentFiles.ts"
+import { Trial } from "./Trial.ts"
 
 const START_TIMEOUT_MS = 60_000
 
@@ -60,6 +61,7 @@ export class Bridge {
   #file: SessionFile | undefined
   #subagents: SubagentFiles | undefined
   #markUsed: (() => Promise<void>) | undefined
+  #trial: Trial | undefined
   #inTurn = false
   #closing: Promise<void> | undefined
 
@@ -76,6 +78,7 @@ export class Bridge {
 
   close(): Promise<void> {
     this.#closing ??= (async () => {
+      this.#trial?.end()
       await this.#process?.end()
       this.#prompts.end()
       this.#query?.close()
@@ -154,12 +157,14 @@ export class Bridge {
       return unavailable(messageOf(error))
     }
 
+    if (launch.trial) this.#trial = new Trial()
     let query: Sdk.Query
     try {
       query = await this.#start({
         ...(await sessionOptions(this.#options, launch)),
         ...(history.type === "new" ? { sessionId } : { resume: sessionId }),
         ...(history.type === "resume" ? { resumeSessionAt: history.at } : {}),
+        ...this.#trial?.options,
         canUseTool: this.#approvals.canUseTool,
       })
     } catch (error) {
@@ -191,6 +196,7 @@ export class Bridge {
   #relay(raw: unknown): void {
     if (this.#closing !== undefined) return
     const message = Option.getOrNull(prune(raw))
+    if (message !== null) this.#trial?.observe(message)
     if (message !== null || this.#inTurn) this.#listener.emit(message ?? { type: "working" })
     if (message?.type === "assistant" || message?.type === "user") this.#subagents?.readAfter(raw)
     if (message?.type !== "result") return
