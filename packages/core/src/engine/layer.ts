@@ -151,7 +151,17 @@ const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: Engine
 
     /** A preview must show what its command would do, and so needs the turns that the command would find. */
     const join = (threadId: string) =>
-      commands.withPermits(1)(Effect.whenEffect(joinOutsideTurns(threadId), Effect.isSuccess(recovered)))
+      Effect.whenEffect(
+        joinOutsideTurns(threadId),
+        Effect.map(Effect.isSuccess(recovered), (isReady) => isReady && open),
+      ).pipe(commands.withPermits(1))
+
+    /** Somebody who opens a thread gets such turns as its next events, and does not wait for them. */
+    const joinSoon = (threadId: string) =>
+      Effect.whenEffect(
+        Effect.forkDaemon(Effect.ignoreLogged(join(threadId))),
+        Effect.map(Registry, ({ some }) => some(({ outside }) => outside !== undefined)),
+      )
 
     const api: HeddleApi = {
       dispatch: (command) => commands.withPermits(1)(call(Effect.zipRight(recovered, dispatch(command)))),
@@ -162,7 +172,9 @@ const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: Engine
       "thread.wait": (input) => call(waitForThread(input)),
       "thread.subscribe": (input) =>
         Stream.unwrapScoped(
-          Effect.suspend(() => (open ? Effect.provide(subscribeToThread(input), services) : shuttingDown())),
+          Effect.suspend(() =>
+            open ? Effect.provide(Effect.zipLeft(subscribeToThread(input), joinSoon(input.threadId)), services) : shuttingDown(),
+          ),
         ),
       "thread.context": (input) => call(getContext(input)),
       "threads.search": (input) => call(read(searchThreads(input))),

@@ -7,6 +7,7 @@ import { promptsOf, scratchFolder } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import * as Logger from "effect/Logger"
 import * as LogLevel from "effect/LogLevel"
+import * as Stream from "effect/Stream"
 import { startHarness } from "../../../testkit/src/harness/harness.ts"
 import { makePuppet } from "../../../testkit/src/harness/puppet.ts"
 import { ProviderRateLimited } from "../../src/provider/errors.ts"
@@ -119,6 +120,16 @@ it.scoped.each(["a reset", "queue.resume"])("looks before a paused queue goes on
     if (cause === "queue.resume") yield* heddle.dispatch({ type: "queue.resume", threadId: thread.id })
     expect((yield* puppet.nextTurn).history).toContain("re in the terminal")
     expect(yield* thread.prompts).toEqual(["a", "b", "in the terminal", "queued"])
+  }),
+)
+
+it.scoped("shows such turns to somebody who opens the thread", () =>
+  Effect.gen(function* () {
+    const { heddle, thread, session } = yield* start()
+    session.turns.push(turn(30, "b"))
+    const frames = heddle.api["thread.subscribe"]({ threadId: thread.id })
+    yield* Stream.runHead(Stream.filter(frames, (frame) => JSON.stringify(frame).includes("re b")))
+    expect(yield* thread.prompts).toEqual(["a", "b"])
   }),
 )
 

@@ -92,6 +92,9 @@ export class Tree {
       const unreadable = isMessage(line) && !line.message
       if (unreadable) yield problem(found.place.line, `The ${line.type} record has no message, and was left out.`)
       else this.facts.add(line)
+      if (!isMessage(line) && line.message && line.parentUuid !== undefined) {
+        yield problem(found.place.line, `Its message is of the unknown type "${line.type}", and was left out.`)
+      }
       for (const block of blocksOf(line)) {
         if (block.type === "unreadable")
           yield problem(found.place.line, `Its ${block.kind} block cannot be read, and was left out.`)
