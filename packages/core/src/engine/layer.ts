@@ -173,7 +173,9 @@ const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: Engine
       "thread.subscribe": (input) =>
         Stream.unwrapScoped(
           Effect.suspend(() =>
-            open ? Effect.provide(Effect.zipLeft(subscribeToThread(input), joinSoon(input.threadId)), services) : shuttingDown(),
+            open
+              ? Effect.provide(Effect.zipLeft(subscribeToThread(input), joinSoon(input.threadId)), services)
+              : shuttingDown(),
           ),
         ),
       "thread.context": (input) => call(getContext(input)),

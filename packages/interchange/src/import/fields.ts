@@ -15,7 +15,9 @@ export const typed = <const Type extends string, Fields extends Schema.Struct.Fi
 export const AnyObject = Schema.Record({ key: Schema.String, value: Schema.Unknown })
 export const Words = lenient(Schema.String)
 export const Flag = lenient(Schema.Boolean)
-export const Amount = lenient(Schema.Union(Schema.NonNegativeInt, Schema.compose(Schema.NumberFromString, Schema.NonNegativeInt)))
+export const Amount = lenient(
+  Schema.Union(Schema.NonNegativeInt, Schema.compose(Schema.NumberFromString, Schema.NonNegativeInt)),
+)
 
 export const timeOf = (text: string | null | undefined): string | null => {
   const time = Date.parse(text ?? "")

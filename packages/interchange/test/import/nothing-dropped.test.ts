@@ -61,7 +61,11 @@ describe("a Claude Code session keeps every turn", () => {
 })
 
 it("reports a message of an unknown type, and reads a count that is written as text", async () => {
-  const found = await session(user("q", null), line("speaker", "x", "q", { content: "x" }), reply("a", "x", "a", { output: "7" }))
+  const found = await session(
+    user("q", null),
+    line("speaker", "x", "q", { content: "x" }),
+    reply("a", "x", "a", { output: "7" }),
+  )
   expect(found).toMatchObject({ problems: [{ line: 2 }], tokens: 7 })
 })
 

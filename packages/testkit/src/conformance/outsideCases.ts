@@ -38,6 +38,15 @@ const leftAfter = (bench: Bench, ...names: ReadonlyArray<string>): Check<readonl
     return [thread, yield* sessionOf(thread)]
   })
 
+/** A thread with the turn `a`, in whose session a person has added `b` and `c`. */
+const continuedOutside = (bench: Bench): Check<TestThread> =>
+  Effect.flatMap(leftAfter(bench, "a"), ([thread, session]) =>
+    Effect.as(
+      Effect.forEach(["b", "c"], (name) => outside(bench, session, name)),
+      thread,
+    ),
+  )
+
 const demandPrompts = (thread: TestThread, ...names: ReadonlyArray<string>): Check =>
   Effect.flatMap(thread.prompts, (prompts) =>
     demand(
@@ -52,9 +61,7 @@ export const outsideCases: ReadonlyArray<Case> = [
     unless: staysInside,
     check: (bench) =>
       Effect.gen(function* () {
-        const [thread, session] = yield* leftAfter(bench, "a")
-        yield* outside(bench, session, "b")
-        yield* outside(bench, session, "c")
+        const thread = yield* continuedOutside(bench)
         yield* turnAfter(bench, thread, {
           name: "d",
           history: exchanges("a", "b", "c"),
@@ -73,9 +80,7 @@ export const outsideCases: ReadonlyArray<Case> = [
     unless: staysInside,
     check: (bench) =>
       Effect.gen(function* () {
-        const [thread, session] = yield* leftAfter(bench, "a")
-        yield* outside(bench, session, "b")
-        yield* outside(bench, session, "c")
+        const thread = yield* continuedOutside(bench)
         const fork = yield* thread.fork()
         yield* turnAfter(bench, fork, { name: "d", history: exchanges("a", "b", "c"), when: "In a fork after them" })
         yield* thread.rollback({ toRun: 2 })
