@@ -1,5 +1,4 @@
-import type { ContextPart } from "@heddle/contracts"
-import { type TokenUsage, tokenUsage } from "@heddle/contracts"
+import { type ContextPart, type TokenUsage, tokenUsage } from "@heddle/contracts"
 
 /** The estimate, wherever no provider has counted. */
 export const CHARACTERS_PER_TOKEN = 4

@@ -52,6 +52,7 @@ export const exchange = (
     let frame = yield* next
     // An interrupt that reached Claude Code before it took up the prompt would be lost.
     if (message.query) yield* Effect.forkScoped(stopWhenAsked)
+    yield* Effect.forkScoped(Effect.zipRight(run.budgetSet, Effect.uninterruptible(reportSpending)))
     const steering = yield* steerTurn(link, run)
 
     for (; frame.type !== "result"; frame = yield* next) {

@@ -26,6 +26,7 @@ export const fakeRun = ({ reply = { decision: "accept" }, stopAfter = Effect.nev
   const stopIf = (condition: () => boolean) => Effect.when(Deferred.succeed(stop, undefined), condition)
   const channel: RunChannel = {
     takeSteer: Effect.succeed(null),
+    budgetSet: Effect.never,
     steerWaits: Effect.never,
     start: () => Effect.void,
     delta: (_, text) => keep(seen.deltas, text).pipe(Effect.tap(stopIf(() => seen.deltas.join("") === stopAtText))),

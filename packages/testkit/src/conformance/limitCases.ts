@@ -46,13 +46,19 @@ const startsNothingPastBudget = (bench: Bench, modelSelection: ModelSelection): 
 
 const CALLS = 3
 
-/** The model makes three calls, and then never ends its reply. `requests` is the budget, in requests. */
-const duringLongTurn = (bench: Bench, requests: number, meanwhile: (thread: TestThread, usd: number) => Check): Check =>
+/** The model makes three calls, and then never ends its reply. `requests` is its first budget, in requests. */
+const duringLongTurn = (
+  bench: Bench,
+  requests: number | null,
+  meanwhile: (thread: TestThread, usd: number) => Check,
+): Check =>
   Effect.gen(function* () {
     const { costUsd } = yield* spend(bench, yield* threadWith(bench))
     const usd = costUsd || 1
-    yield* withBudget(bench, { budgetUsd: requests * usd, modelSelection: bench.selection }, (thread) =>
+    yield* withBudget(bench, { budgetUsd: (requests ?? 1) * usd, modelSelection: bench.selection }, (thread) =>
       Effect.gen(function* () {
+        if (requests === null && costUsd)
+          yield* bench.heddle.dispatch({ type: "thread.update", threadId: thread.id, clear: ["budgetUsd"] })
         const earlier = bench.model.requests.length
         const made = () => bench.model.requests.length - earlier
         const script = calling(...Array.from({ length: CALLS }, (_, index) => shell(`echo ${index}`)))
@@ -69,6 +75,17 @@ const duringLongTurn = (bench: Bench, requests: number, meanwhile: (thread: Test
       }),
     )
   })
+
+const budgetedMidway =
+  (requests: number | null): Case["check"] =>
+  (bench) =>
+    duringLongTurn(bench, requests, ({ id: threadId }, budgetUsd) =>
+      Effect.gen(function* () {
+        yield* bench.model.held
+        yield* bench.heddle.dispatch({ type: "thread.update", threadId, budgetUsd })
+        yield* demandHangUp(bench, "After its budget was set below its cost")
+      }),
+    )
 
 const pausesFor =
   (refusal: Refusal, tag: string): Case["check"] =>
@@ -105,18 +122,8 @@ export const limitCases: ReadonlyArray<Case> = [
     unless: callsNoTools,
     check: (bench) => duringLongTurn(bench, CALLS - 0.5, () => Effect.void),
   },
-  {
-    name: "stops a turn whose budget is lowered",
-    unless: callsNoTools,
-    check: (bench) =>
-      duringLongTurn(bench, 100, ({ id: threadId }, budgetUsd) =>
-        Effect.gen(function* () {
-          yield* bench.model.held
-          yield* bench.heddle.dispatch({ type: "thread.update", threadId, budgetUsd })
-          yield* demandHangUp(bench, "After its budget was lowered")
-        }),
-      ),
-  },
+  { name: "stops a turn whose budget is lowered", unless: callsNoTools, check: budgetedMidway(100) },
+  { name: "stops a turn that is given a budget", unless: callsNoTools, check: budgetedMidway(null) },
   { name: "pauses the queue at a rate limit", check: pausesFor("rate_limited", "ProviderRateLimited") },
   { name: "pauses the queue for want of a login", check: pausesFor("unauthorized", "ProviderNotLoggedIn") },
 ]
