@@ -3,6 +3,7 @@ import { join } from "node:path"
 
 const SESSION_FILES: Record<string, { readonly folder: string; readonly name: RegExp }> = {
   codex: { folder: ".codex/sessions", name: /\.jsonl$/ },
+  "codex-default": { folder: ".codex-default/sessions", name: /\.jsonl$/ },
   claude: { folder: ".claude/projects", name: /\.jsonl$/ },
   gemini: { folder: ".gemini/tmp", name: /\.jsonl$/ },
 }

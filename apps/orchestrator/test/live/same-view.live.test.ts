@@ -3,6 +3,7 @@ import { SUMMARY_PROMPT } from "@heddle/core"
 import {
   claudeAgent,
   codexAgent,
+  codexDefaultAgent,
   directedByPrompt,
   geminiAgent,
   opencodeAgent,
@@ -21,6 +22,7 @@ const SEEDS = (process.env.HEDDLE_SEEDS ?? "1").split(",")
 const STEPS = Number(process.env.HEDDLE_STEPS ?? 70)
 const AGENTS = [
   codexAgent,
+  codexDefaultAgent,
   claudeAgent,
   opencodeAgent,
   geminiAgent,
@@ -63,8 +65,11 @@ const drive = async (seed: string) => {
   })
   const { providers } = await server.call("providers.list", {})
   const agentOf = ({ instanceId }: ExpectedThread) => AGENTS.find((agent) => agent.instanceId === instanceId)
-  const capabilitiesOf = ({ instanceId }: ExpectedThread) =>
-    providers.find((info) => info.instanceId === instanceId).capabilities
+  // An ACP provider lists the most that an agent can offer, and Gemini CLI cannot fork at all.
+  const capabilitiesOf = ({ instanceId }: ExpectedThread) => ({
+    ...providers.find((info) => info.instanceId === instanceId).capabilities,
+    ...(instanceId === geminiAgent.instanceId && { forkAtTip: false }),
+  })
 
   const choose = seededChoices(seed)
   const pick = <A>(options: ReadonlyArray<A>): A => options[choose(options.length)]

@@ -74,7 +74,10 @@ export const anchorOf = (run: ExpectedRun) => {
 }
 
 /** How a run may have got its history, with `none` for a session that simply went on. */
-export const allowedStrategies = (run: ExpectedRun, { fork }: { readonly fork: boolean }): ReadonlyArray<string> => {
+export const allowedStrategies = (
+  run: ExpectedRun,
+  { fork, forkAtTip }: { readonly fork: boolean; readonly forkAtTip?: boolean },
+): ReadonlyArray<string> => {
   const native = ["none", "native_fork"]
   if (run.parent === null) return ["none"]
   if (run.readsLog) return run.parent.instanceId === run.instanceId ? native : ["portable_context"]
@@ -83,5 +86,6 @@ export const allowedStrategies = (run: ExpectedRun, { fork }: { readonly fork: b
   if (anchor === undefined) return ["portable_context"]
   if (anchor.declined) return [...native, "delta_context", "portable_context"]
   const best = missed.some(({ prompt }) => prompt !== null) ? ["delta_context"] : native
-  return damaged || (!fork && anchor.next !== run) ? [...best, "portable_context"] : best
+  const opensAtTip = anchor.next === run && (forkAtTip || anchor.threadId === run.threadId)
+  return damaged || (!fork && !opensAtTip) ? [...best, "portable_context"] : best
 }
