@@ -5,6 +5,8 @@ import type { ModelError } from "../api/port.ts"
 import { buildContext, type Context } from "../context/build.ts"
 import type { CompactionRecord } from "../context/records.ts"
 import type { AgentRun, Interrupted } from "../loop/AgentRun.ts"
+import { findRefusedContent } from "../loop/moderation.ts"
+import { noticeOf } from "../loop/remedies.ts"
 import { chooseCut, tailTokensOf } from "./cut.ts"
 import { customPrompt } from "./hook.ts"
 import { type Summarised, summariseLocally, summariseNatively } from "./summarise.ts"
@@ -58,6 +60,18 @@ const summarise = (
     )
   })
 
+/** The history to be summarised may hold something that moderation has not seen yet, and refuses. */
+const summariseDespiteModeration = (run: AgentRun, context: Context, compaction: Compaction) =>
+  Effect.catchTag(summarise(run, context, compaction), "ModelError", (error) =>
+    Effect.gen(function* () {
+      const head = { ...context, entries: context.entries.slice(0, compaction.bounds.most) }
+      const found = error.refusal?.of === "content" ? yield* findRefusedContent(run, head, null) : null
+      if (found === null) return yield* error
+      yield* run.add(noticeOf(found, error, run.target.recipient))
+      return yield* summarise(run, yield* run.context, compaction)
+    }),
+  )
+
 /** Records one item, and only once the summary is whole. Gives the position from which the history is kept. */
 export const compact = (
   run: AgentRun,
@@ -67,7 +81,9 @@ export const compact = (
   Effect.gen(function* () {
     const { trigger, overflow } = compaction
     yield* run.channel.activity({ status: "compacting", message: "Compacting the context" })
-    const { text, signed, omitted, cut } = yield* run.unlessInterrupted(summarise(run, context, compaction))
+    const { text, signed, omitted, cut } = yield* run.unlessInterrupted(
+      summariseDespiteModeration(run, context, compaction),
+    )
     if (omitted > 0) {
       yield* run.notice(
         "summary_incomplete",

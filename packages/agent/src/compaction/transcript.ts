@@ -1,24 +1,19 @@
 import { clip, type PortableMessage, renderTranscript, summaryText } from "@heddle/core"
-import type { AssistantPart, ImagePart, Message } from "../api/port.ts"
+import type { Message } from "../api/port.ts"
 import type { Context } from "../context/build.ts"
+import { piecesOf } from "../context/words.ts"
 
 const TOOL_TEXT_LENGTH = 2_000
 const SHORTEST_CLIP = 200
-
-const textOf = (part: AssistantPart | ImagePart): ReadonlyArray<string> => {
-  if (part.type === "text") return [part.text]
-  if (part.type === "image") return [`[Attached ${part.mimeType}]`]
-  return part.type === "tool_call"
-    ? [`[tool call] ${part.name} ${clip(JSON.stringify(part.input), TOOL_TEXT_LENGTH)}`]
-    : []
-}
 
 const said = (role: PortableMessage["role"], text: string): PortableMessage => ({ role, text, images: [] })
 
 const flatten = (message: Message): ReadonlyArray<PortableMessage> => {
   if (message.role === "compaction") return []
-  if (message.role !== "tool") return [said(message.role, message.parts.flatMap(textOf).join("\n"))]
-  return message.results.map(({ output }) => said("assistant", `[tool result] ${clip(output, TOOL_TEXT_LENGTH)}`))
+  const pieces = piecesOf(message, (text) => clip(text, TOOL_TEXT_LENGTH))
+  return message.role === "tool"
+    ? pieces.map((text) => said("assistant", text))
+    : [said(message.role, pieces.join("\n"))]
 }
 
 export interface Transcript {

@@ -1,7 +1,7 @@
 import { estimateTokens, summaryText } from "@heddle/core"
 import type { Message, ModelFeatures, ToolSpec, TransportName } from "../api/port.ts"
 import { type Entry, entriesOf } from "./entries.ts"
-import { entriesWithout, type Omitted, offerWithout, omittedFor } from "./omissions.ts"
+import { entriesWithout, type Omitted, offerWithout, omittedFor, summaryKey, TEXT_NOTE } from "./omissions.ts"
 import { digestOf, type Omission } from "./records.ts"
 import { compactionOf, prunedBeforeOf, type Row } from "./rows.ts"
 import { lastVoidReply } from "./thinking.ts"
@@ -37,16 +37,23 @@ export interface Context {
   readonly estimated: boolean
 }
 
-const summaryOf = (rows: ReadonlyArray<Row>, { transport, features }: Target, replayBefore: number): Summary | null => {
+const summaryOf = (
+  rows: ReadonlyArray<Row>,
+  { transport, features }: Target,
+  { replayBefore, entries }: Omitted,
+): Summary | null => {
   const row = rows.findLast((candidate) => compactionOf(candidate) !== null)
   const record = row === undefined ? null : compactionOf(row)
   if (row === undefined || record === null) return null
 
-  const text = record.transcript ?? (row.item.type === "compaction" ? row.item.summary : null) ?? ""
+  const { transcript, signed } = entries.includes(summaryKey(row.position))
+    ? { transcript: summaryText(TEXT_NOTE), signed: undefined }
+    : record
+  const text = transcript ?? (row.item.type === "compaction" ? row.item.summary : null) ?? ""
   const message: Message =
-    record.signed?.transport === transport && features.nativeCompaction === true && row.position >= replayBefore
-      ? { role: "compaction", block: record.signed.block }
-      : { role: "user", parts: [{ type: "text", text: record.transcript ?? summaryText(text) }] }
+    signed?.transport === transport && features.nativeCompaction === true && row.position >= replayBefore
+      ? { role: "compaction", block: signed.block }
+      : { role: "user", parts: [{ type: "text", text: transcript ?? summaryText(text) }] }
   return { position: row.position, text, message, mediaBefore: record.mediaBefore }
 }
 
@@ -83,10 +90,17 @@ export const buildContext = (rows: ReadonlyArray<Row>, given: Target, trial: Rea
   const omitted = omittedFor(rows, given.recipient, trial)
   const { replayBefore, images, texts } = omitted
   const target = offerWithout(given, omitted)
-  const summary = summaryOf(rows, target, replayBefore)
+  const summary = summaryOf(rows, target, omitted)
   const pruning = rows.findLast((row) => prunedBeforeOf(row) !== null)
   const lastEdit = Math.max(summary?.position ?? -1, pruning?.position ?? -1)
-  const prefix = digestOf([target.system, target.tools, summary?.message.role ?? null, ...images, ...texts])
+  const prefix = digestOf([
+    target.system,
+    target.tools,
+    summary?.message.role ?? null,
+    ...images,
+    ...texts,
+    ...omitted.entries,
+  ])
 
   const whole = entriesOf(rows, {
     prunedBefore: pruning === undefined ? 0 : (prunedBeforeOf(pruning) ?? 0),

@@ -5,6 +5,7 @@ import { remembered } from "../remembered.ts"
 import type { Entry } from "./entries.ts"
 import { digestOf, type Omission } from "./records.ts"
 import { omissionOf, type Row } from "./rows.ts"
+import { inWords } from "./words.ts"
 
 /*
  * What a server has refused is left out of every later request to it, with a note in its place. Each omission is a
@@ -24,19 +25,26 @@ export const omittedFor = (rows: ReadonlyArray<Row>, recipient: string, trial: R
   return {
     images: all.flatMap(({ images = [] }) => images),
     texts: all.flatMap(({ texts = [] }) => texts),
+    entries: all.flatMap(({ entries = [] }) => entries),
     schemas: all.flatMap(({ schemas = [] }) => schemas),
     tools: all.flatMap(({ tools = [] }) => tools),
     replayBefore: Math.max(0, ...all.map(({ replayBefore = 0 }) => replayBefore)),
+    allTools: trial.some(({ allTools }) => allTools),
   }
 }
 
 const IMAGE_NOTE: TextPart = { type: "text", text: "[An image was left out here, because the server refused it.]" }
-const TEXT_NOTE = "[This was left out, because the server refused its content.]"
+export const TEXT_NOTE = "[This was left out, because the server refused its content.]"
 
 export const imageKey = (itemId: string, index: number): string => `${itemId}/${index}`
 
+export const summaryKey = (position: number): string => `summary/${position}`
+
+/** It is the user's also in place of a reply, since a request cannot end with one. */
+const MESSAGE_NOTE: Message = { role: "user", parts: [{ type: "text", text: TEXT_NOTE }] }
+
 const withoutText = (message: Message): Message => {
-  if (message.role === "user") return { role: "user", parts: [{ type: "text", text: TEXT_NOTE }] }
+  if (message.role === "user") return MESSAGE_NOTE
   if (message.role !== "tool") return message
   return { role: "tool", results: message.results.map((result) => ({ ...result, output: TEXT_NOTE })) }
 }
@@ -56,15 +64,27 @@ const withoutImages = (entry: Entry, refused: ReadonlyArray<string>): Entry => {
 
 const rememberedEntry = remembered<Entry>()
 
-export const entriesWithout = (entries: ReadonlyArray<Entry>, { images, texts }: Omitted): ReadonlyArray<Entry> => {
-  if (images.length + texts.length === 0) return entries
-  return entries.map((entry) => {
+/** A model that takes no tools takes no calls or results in its history either. */
+const withCallsInWords = (entry: Entry): Entry => ({
+  ...entry,
+  messages: entry.messages.map((message): Message => {
+    if (message.role !== "assistant" && message.role !== "tool") return message
+    return { role: message.role === "tool" ? "user" : "assistant", parts: [{ type: "text", text: inWords(message) }] }
+  }),
+})
+
+export const entriesWithout = (all: ReadonlyArray<Entry>, omitted: Omitted): ReadonlyArray<Entry> => {
+  const { images, texts, entries, allTools } = omitted
+  if (images.length + texts.length + entries.length === 0 && !allTools) return all
+  const left = all.map((entry) => {
+    if (entries.includes(entry.itemId)) return { ...entry, messages: [MESSAGE_NOTE], images: [], contextTokens: null }
     if (texts.includes(entry.itemId)) {
       return rememberedEntry(entry, [], () => ({ ...entry, messages: entry.messages.map(withoutText), images: [] }))
     }
     const refused = entry.images.filter((key) => images.includes(key))
     return refused.length === 0 ? entry : rememberedEntry(entry, refused, () => withoutImages(entry, refused))
   })
+  return allTools ? left.map(withCallsInWords) : left
 }
 
 /** It changes with the schema, so a tool that was mended is offered whole again. */
@@ -91,10 +111,14 @@ const withPlainSchema = ({ name, description, inputSchema }: ToolSpec): ToolSpec
   }
 }
 
+const NO_TOOLS_NOTE =
+  "You have no tools here, because the server refused them. You cannot read or change files or run commands, so do not claim to."
+
 export const offerWithout = <Offer extends { readonly system: string; readonly tools: ReadonlyArray<ToolSpec> }>(
   offer: Offer,
-  { schemas, tools }: Omitted,
+  { schemas, tools, allTools }: Omitted,
 ): Offer => {
+  if (allTools) return { ...offer, system: `${offer.system}\n\n${NO_TOOLS_NOTE}`, tools: [] }
   if (schemas.length + tools.length === 0) return offer
   const gone = offer.tools.filter((tool) => tools.includes(toolKey(tool)))
   const notes = gone.map(({ name }) => `The tool ${name} cannot be offered, because the server refused it.`)

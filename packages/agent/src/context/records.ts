@@ -53,11 +53,15 @@ const Omission = Schema.Struct({
   images: Keys,
   /** By the id of an entry's first item: a user's message, or the results of a reply's calls. */
   texts: Keys,
+  /** The entries that go whole, by the id of their first item, and summaries by `summaryKey`. */
+  entries: Keys,
   /** By `toolKey`: the tools that are offered with a plain schema, and those that are not offered. */
   schemas: Keys,
   tools: Keys,
   /** Nothing that the server signed or returned for replay in the rows before this one goes back. */
   replayBefore: optional(Position),
+  /** No tool is offered. This holds for one request only, since a server may be restarted with tools turned on. */
+  allTools: optional(Schema.Boolean),
 })
 export type Omission = typeof Omission.Type
 

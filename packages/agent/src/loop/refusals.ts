@@ -2,7 +2,8 @@ import * as Effect from "effect/Effect"
 import type { ModelError } from "../api/port.ts"
 import { buildContext, type Context } from "../context/build.ts"
 import type { AgentRun } from "./AgentRun.ts"
-import { type Remedy, remediesFor } from "./remedies.ts"
+import { findRefusedContent } from "./moderation.ts"
+import { noticeOf, type Remedy, remediesFor } from "./remedies.ts"
 import { nextReply, type Reply } from "./reply.ts"
 
 type Asking = ReturnType<typeof nextReply>
@@ -29,20 +30,14 @@ export const replyDespiteRefusals = (
 ): Asking => {
   let isTaken = false
   let trials = 0
+  let hasSearched = false
 
   /** Gives the refusal in place of a reply, unless the reply had begun. */
   const ask = (context: Context, left: ReadonlyArray<Trial>) => {
     const onTaken = Effect.suspend(() => {
       if (isTaken) return Effect.void
       isTaken = true
-      return Effect.forEach(left, ({ code, text, cause, omission }) =>
-        run.add({
-          type: "notice",
-          code,
-          text: `${text} ${cause.message}`,
-          native: { refusedBy: run.target.recipient, ...omission },
-        }),
-      )
+      return Effect.forEach(left, (trial) => run.add(noticeOf(trial, trial.cause, run.target.recipient)))
     })
     return Effect.catchTag(nextReply(run, context, { resumes, onTaken }), "ModelError", (error) =>
       error.refusal === undefined || isTaken ? error : Effect.succeed(error),
@@ -54,15 +49,27 @@ export const replyDespiteRefusals = (
       const window = yield* run.window
       const { refusal } = cause
       const remedies = refusal ? remediesFor({ refusal, context, window, tools: run.target.tools, request }) : []
+      /** Null if the server has the same complaint without it. */
+      const tryWith = (remedy: Remedy) =>
+        Effect.gen(function* () {
+          const more = [...left, { ...remedy, cause }]
+          const omissions = more.map(({ omission }) => omission)
+          const smaller = buildContext(window.rows, run.target, omissions)
+          const answer = yield* ask(smaller, more)
+          if (isReply(answer)) return answer
+          // Another complaint means that this one was met, and that there is a second thing to leave out.
+          return gistOf(answer) === gistOf(cause) ? null : yield* mend(smaller, more, answer)
+        })
+
       for (const remedy of remedies) {
         if (trials++ >= MOST_TRIALS) break
-        const more = [...left, { ...remedy, cause }]
-        const omissions = more.map(({ omission }) => omission)
-        const smaller = buildContext(window.rows, run.target, omissions)
-        const answer = yield* ask(smaller, more)
-        if (isReply(answer)) return answer
-        // Another complaint means that this one was met, and that there is a second thing to leave out.
-        if (gistOf(answer) !== gistOf(cause)) return yield* mend(smaller, more, answer)
+        const reply = yield* tryWith(remedy)
+        if (reply !== null) return reply
+      }
+      if (refusal?.of === "content" && !hasSearched) {
+        hasSearched = true
+        const found = yield* run.unlessInterrupted(findRefusedContent(run, context, request))
+        if (found !== null) return (yield* tryWith(found)) ?? (yield* cause)
       }
       return yield* cause
     })

@@ -1,5 +1,5 @@
-import { isImage } from "@heddle/core"
-import type { Refusal, ToolSpec } from "../api/port.ts"
+import { isImage, type ProviderItem } from "@heddle/core"
+import type { ModelError, Refusal, ToolSpec } from "../api/port.ts"
 import { type Context, messagesOf } from "../context/build.ts"
 import type { Entry } from "../context/entries.ts"
 import { branchesOf, imageKey, toolKey } from "../context/omissions.ts"
@@ -12,6 +12,14 @@ export interface Remedy {
   readonly code: string
   readonly text: string
 }
+
+/** The notice that puts a remedy on the thread's path. */
+export const noticeOf = ({ code, text, omission }: Remedy, cause: ModelError, refusedBy: string): ProviderItem => ({
+  type: "notice",
+  code,
+  text: `${text} ${cause.message}`,
+  native: { refusedBy, ...omission },
+})
 
 /** A request that was refused. */
 export interface Refused {
@@ -99,6 +107,16 @@ const forTools = ({ refusal: { words }, context, tools }: Refused): ReadonlyArra
   ]
 }
 
+const TAKES_NO_TOOLS =
+  /(not|that) support (tool|function.call)|(tools|tool.(use|calling)|function.calling)\W+(is|are) not (supported|enabled)|enable-auto-tool-choice|requires --jinja/i
+
+/** An agent without tools can do little, so they are given up only where the server says that it takes none. */
+const forAllTools = ({ refusal: { words }, context }: Refused): ReadonlyArray<Remedy> => {
+  if (!TAKES_NO_TOOLS.test(words) || context.target.tools.length === 0) return []
+  const text = "This model answered without tools, so it could neither read nor change files, nor run commands."
+  return [{ omission: { allTools: true }, code: "tools_unsupported", text }]
+}
+
 const REPLAY = /encrypted|signature|thinking|reasoning|compaction|\bitem\b/i
 const UNKNOWN_FIELD = /is unsupported|not permitted|unknown (field|name|parameter)|unrecognized/i
 
@@ -124,7 +142,7 @@ const forReplay = ({ refusal: { words }, context, window }: Refused): ReadonlyAr
 const hasRole = ({ messages }: Entry, ...roles: ReadonlyArray<string>): boolean =>
   messages.some(({ role }) => roles.includes(role))
 
-/** Moderation has passed all that came before the last reply. The turn's own message is never left out. */
+/** Moderation has usually passed all that came before the last reply. The turn's own message is never left out. */
 const forTexts = ({ context: { entries, omitted }, request }: Refused): ReadonlyArray<Remedy> => {
   const lastReply = entries.findLastIndex((entry) => hasRole(entry, "assistant"))
   const suspects = entries
@@ -143,6 +161,7 @@ const forTexts = ({ context: { entries, omitted }, request }: Refused): Readonly
 }
 
 const KINDS = [
+  { named: TAKES_NO_TOOLS, remedies: forAllTools },
   { named: /image|vision|multi.?modal|media|text.only|must be a string/i, remedies: forImages },
   { named: SCHEMA, remedies: forTools },
   { named: TOO_MANY_TOOLS, remedies: forTools },

@@ -142,6 +142,22 @@ describe("a tool's schema", () => {
   )
 })
 
+describe("a model that takes no tools and no system prompt", () => {
+  it.scoped("answers without them, and is told of earlier calls in words", () =>
+    Effect.gen(function* () {
+      const heddle = yield* withBuiltInAgent({ vendors: ["gemma"], rejections: ["tool_schema", "role_order"] })
+      heddle.replies({ blocks: [call("shell", { command: "echo $((6 * 7))" })] })
+      const thread = yield* heddle.thread(["alpha"], fullAccess)
+      expect(yield* thread.send("beta", on("gemma", "m"))).toMatchObject(completed)
+      expect(JSON.stringify(last(heddle).body.messages)).toMatch(/no tools.*alpha.*shell.*tool result\] 42.*beta/)
+
+      // They are offered again, since the server may have been restarted with them.
+      expect(yield* thread.send("gamma")).toMatchObject(completed)
+      expect(noticesOf(yield* thread.get)).toEqual(["tools_unsupported", "tools_unsupported"])
+    }),
+  )
+})
+
 describe("moderation", () => {
   const moderated = { on: "openrouter", vendors: ["openrouter"], model: "m", rejections: ["flagged"] } as const
 
@@ -151,11 +167,49 @@ describe("moderation", () => {
       const thread = yield* heddle.thread(["alpha"])
       const { error } = yield* thread.send(FLAGGED)
       expect(error).toEqual({ _tag: "ProviderFailed", message: expect.stringMatching(/refused the content.*violence/) })
-      expect(heddle.model.rejected).toHaveLength(1)
+      // The second request is the message alone, which shows that the history is not at fault.
+      expect(heddle.model.rejected).toHaveLength(2)
 
       expect(yield* thread.send("beta")).toMatchObject(completed)
       expect(last(heddle).history.prompts).toEqual(["alpha", expect.stringContaining("left out"), "beta"])
       expect(noticesOf(yield* thread.get)).toEqual(["content_refused"])
+    }),
+  )
+
+  it.scoped("of old messages and replies, as after a change of server, leaves out only those", () =>
+    Effect.gen(function* () {
+      const heddle = yield* withBuiltInAgent({ ...moderated, on: "openai" })
+      heddle.replies(...["a", "b", "c", FLAGGED, "e"].map((text) => ({ blocks: [say(text)] })))
+      const thread = yield* heddle.thread(["alpha", FLAGGED, "gamma", "delta", "epsilon"])
+      expect(yield* thread.send("zeta", on("openrouter", "m"))).toMatchObject(completed)
+      const sent = JSON.stringify(last(heddle).body.messages)
+      expect(sent).toMatch(/alpha.*"a".*left out.*"b".*gamma.*"c".*delta.*left out.*epsilon.*"e".*zeta/)
+
+      const refused = heddle.model.rejected.length
+      expect(yield* thread.send("eta")).toMatchObject(completed)
+      expect(heddle.model.rejected).toHaveLength(refused)
+      expect(noticesOf(yield* thread.get)).toEqual(["content_refused"])
+    }),
+  )
+
+  it.scoped("of a summary lets the thread go on without it", () =>
+    Effect.gen(function* () {
+      const heddle = yield* withBuiltInAgent(moderated)
+      const thread = yield* heddle.thread(["alpha", "beta"])
+      heddle.replies({ blocks: [say(FLAGGED)] })
+      yield* thread.compact
+      expect(yield* thread.send("gamma")).toMatchObject(completed)
+      expect(ofType(yield* thread.get, "notice")).toMatchObject([{ text: expect.stringContaining("the summary") }])
+    }),
+  )
+
+  it.scoped("does not stop a compaction", () =>
+    Effect.gen(function* () {
+      const heddle = yield* withBuiltInAgent(moderated)
+      const thread = yield* heddle.thread(["alpha"])
+      for (const text of [FLAGGED, `${FLAGGED} again`]) yield* thread.send(text)
+      expect(yield* thread.compact).toMatchObject(completed)
+      expect(JSON.stringify(last(heddle).body.messages)).toMatch(/alpha.*left out/)
     }),
   )
 

@@ -5,6 +5,8 @@ import type { ModelError } from "../port.ts"
 const COMPLAINTS = {
   /** Mistral refuses a user's message straight after a tool's result. */
   replyAfterResults: /role '?user'? after role '?tool|roles must alternate/i,
+  /** Gemma's template has no place for a system prompt, so it goes before the first message. */
+  noSystemRole: /system role (is )?not supported|developer instruction is not enabled|does not support 'system'/i,
   /** Mistral takes only ids of nine letters and digits. */
   shortIds: /tool call id.*length (of )?9/i,
   /** DeepSeek and Kimi want reasoning also on the replies that came without it, or from another server. */

@@ -149,6 +149,18 @@ const terse: ChatVariant = {
   },
 }
 
+/** A model whose template has a place neither for tools nor for a system prompt. */
+const gemma: ChatVariant = {
+  faultIn: ({ model, messages, tools }) =>
+    faultIf(tools !== undefined, "tool_schema", `${model} does not support tools`) ??
+    faultIf(messages[0]?.role === "system", "role_order", "System role not supported") ??
+    faultIf(
+      messages.some(({ role }, at) => role !== (at % 2 === 0 ? "user" : "assistant")),
+      "role_order",
+      "Conversation roles must alternate user/assistant/user/assistant/...",
+    ),
+}
+
 export const OLLAMA_WINDOW = 8192
 
 /** It answers a prompt of any length, and counts only what it kept. */
@@ -170,7 +182,7 @@ const ollamaAt = (name: string, reportsWindow: boolean): Dialect => {
   }
 }
 
-const VARIANTS = { deepseek, gemini, mistral, openrouter, metered, terse }
+const VARIANTS = { deepseek, gemini, mistral, openrouter, metered, terse, gemma }
 
 export type ChatVendor = keyof typeof VARIANTS | "ollama" | "oldOllama"
 

@@ -137,6 +137,10 @@ export const chatBody = (request: ModelRequest, baseUrl: string, quirks: Quirks)
     ...(limit !== null && (strict ? { max_completion_tokens: limit } : { max_tokens: limit })),
     ...(effort !== null && { reasoning_effort: effort }),
   }
-  const opening = isBlank(system) ? [] : [{ role: "system", content: wellFormed(system) }]
-  return encodeBody(fields, opening, withFillers(joinNeighbours(messages), quirks))
+  const encode = (opening: ReadonlyArray<object>, rest: ReadonlyArray<Message>): Blob =>
+    encodeBody(fields, opening, withFillers(joinNeighbours(rest), quirks))
+  if (isBlank(system)) return encode([], messages)
+  return quirks.has("noSystemRole")
+    ? encode([], [{ role: "user", parts: [{ type: "text", text: system }] }, ...messages])
+    : encode([{ role: "system", content: wellFormed(system) }], messages)
 }
