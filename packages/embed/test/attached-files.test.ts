@@ -1,6 +1,15 @@
 import { execFileSync } from "node:child_process"
-import { chmodSync, existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs"
-import { join } from "node:path"
+import {
+  appendFileSync,
+  chmodSync,
+  existsSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs"
+import { dirname, join } from "node:path"
 import { expect, it } from "vitest"
 import { opened } from "./opened.ts"
 import { scratchFolder } from "./scratch.ts"
@@ -17,12 +26,12 @@ const reader = {
       .join("") || "nothing",
 }
 
-const prepare = async () => {
+const prepare = async (agent = reader) => {
   const project = scratchFolder()
   const git = (line: string) =>
     `${execFileSync("git", `-c user.name=T -c user.email=t@example.invalid ${line}`.split(" "), { cwd: project })}`
   for (const line of ["init -q", "commit -q --allow-empty -m first"]) git(line)
-  const world = await opened({ providers: { reader } })
+  const world = await opened({ providers: { reader: agent } })
   await world.create("t", "reader", { worktreePath: project })
   const replyIn = ({ visibleTurnItems, runs }) => runs.at(-1).error?.message ?? visibleTurnItems.at(-1).item.text
   const attach = async (bytes = LATIN_1, name = "../Zoë's $(list).csv") => {
@@ -81,6 +90,47 @@ it("removes a file with the last thread that uses it, unless it was edited", asy
   ).toEqual(["__Zoë_s_list_.csv", "mine.bin"])
   await remove("beside")
   expect(copies()).toEqual([mine])
+})
+
+const onlyCopyIn = (project: string): string =>
+  join(
+    ".heddle-attachments",
+    readdirSync(join(project, ".heddle-attachments"), { recursive: true }).find((name) => /\//.test(name)),
+  )
+
+it("has a file again that was removed, and one that is attached anew after an edit", async () => {
+  const { attach, ask, project } = await prepare()
+  const content = await attach()
+  const copy = join(project, onlyCopyIn(project))
+  rmSync(copy)
+  expect(await ask("t")).toBe(content)
+
+  chmodSync(copy, 0o600)
+  writeFileSync(copy, "edited")
+  expect(await attach()).toBe(content + content)
+  const beside = readdirSync(dirname(copy)).map((name) => readFileSync(join(dirname(copy), name), "latin1"))
+  expect(beside.sort()).toEqual(["edited", content])
+})
+
+it("names no copy as left alone by a rollback, unless the agent has edited it", async () => {
+  const editor = {
+    reply: async ({ messages, settings }) => {
+      if (messages.at(-1).text !== "Edit") return "Seen"
+      // Heddle writes its lists during a run too, when a steer brings a file.
+      const root = join(settings.cwd, ".heddle-attachments")
+      for (const list of readdirSync(root).filter((name) => name.startsWith(".")))
+        appendFileSync(join(root, list), "\n")
+      const copy = join(settings.cwd, pathsIn(messages)[0])
+      chmodSync(copy, 0o600)
+      writeFileSync(copy, "edited")
+      return "Edited"
+    },
+  }
+  const { attach, dispatch, send, project } = await prepare(editor)
+  await attach()
+  await send("t", "Edit")
+  const { leftAlone } = await dispatch({ type: "checkpoint.rollback", threadId: "t", checkpointId: "t:checkpoint:0" })
+  expect(leftAlone).toEqual([{ kind: "ignored", detail: onlyCopyIn(project) }])
 })
 
 it("writes through no link that the project has in that place", async () => {

@@ -53,6 +53,9 @@ it("holds a thread to its branch", async () => {
   await expect(dispatch({ type: "thread.update", threadId: "t", branch: "idea" })).rejects.toMatchObject(
     refusal("idea"),
   )
+  await expect(dispatch({ type: "thread.update", threadId: "t", worktreePath: scratchFolder() })).rejects.toMatchObject(
+    refusal("no repository"),
+  )
   expect((await send("t", "one")).runs.at(-1).outcome).toBe("completed")
 
   git("switch", "-q", "-c", "idea")

@@ -1,11 +1,11 @@
-import { hash } from "node:crypto"
-import { appendFile, lstat, mkdir, readdir, readFile, rm, rmdir, utimes, writeFile } from "node:fs/promises"
+import { hash, randomUUID } from "node:crypto"
+import { lstat, mkdir, readdir, readFile, rename, rm, rmdir, utimes, writeFile } from "node:fs/promises"
 import { dirname, join } from "node:path"
 import { type Attachment, type StorageFailed, WorkspaceFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type { ThreadState } from "../domain/thread.ts"
 import { makeKeyedLock } from "../engine/keyedLock.ts"
-import { ATTACHED, isFile, pathOfFile } from "../history/files.ts"
+import { ATTACHED, COPIED_AT, isFile, isUnedited, pathOfFile } from "../history/files.ts"
 import { pathTo, readBack } from "../history/path.ts"
 import { familyHasFiles, readBlob } from "../store/blobs.ts"
 import type { Transaction } from "../store/Database.ts"
@@ -17,15 +17,12 @@ import { replaceFile } from "./git/replaceFile.ts"
 /*
  * Attachments that a model cannot take are copied into the thread's folder, the one place that every agent may read.
  * Git ignores them, and so do snapshots. Each thread that works there lists the copies that it uses, so that the last
- * one to be deleted removes them. A thread without a list is new to the folder, and gets those of its whole path.
+ * one to be deleted removes them. A thread that is new to the folder, or lacks a copy, gets those of its whole path.
  */
 
 const LIST = /^\.used-[\da-f]{16}$/
 const listOf = (folder: string, threadId: string): string =>
   join(folder, ATTACHED, `.used-${hash("sha256", threadId).slice(0, 16)}`)
-
-/** Every copy gets this time, so one with another has been edited. */
-const COPIED_AT = new Date("2000-01-01T00:00:00Z")
 
 const folderLock = makeKeyedLock()
 
@@ -49,26 +46,47 @@ const makeFolder = async (path: string): Promise<void> => {
 const readList = async (list: string): Promise<ReadonlyArray<string>> =>
   (await statOf(list))?.isFile() ? (await readFile(list, "utf8")).split("\n").filter(Boolean) : []
 
-const copy = (read: Transaction, folder: string, threadId: string, files: ReadonlyArray<Attachment>) =>
+/** The copies on a thread's list that are still there, and whether that is all of them. */
+const listed = async (folder: string, threadId: string) => {
+  const list = listOf(folder, threadId)
+  const lines = await readList(list)
+  const stats = await Promise.all(lines.map((line) => statOf(join(folder, line))))
+  const present = lines.filter((_, at) => stats[at] !== undefined)
+  return { present, isWhole: present.length === lines.length && (await statOf(list)) !== undefined }
+}
+
+/** An edited copy of an `earlier` file stays as it is. One that is `attached` again moves aside for the file itself. */
+const copy = (
+  read: Transaction,
+  folder: string,
+  threadId: string,
+  earlier: ReadonlyArray<Attachment>,
+  attached: ReadonlyArray<Attachment>,
+) =>
   Effect.gen(function* () {
     const root = join(folder, ATTACHED)
     yield* onDisk(folder, async () => {
       await makeFolder(root)
       await unless(["EEXIST"], writeFile(join(root, ".gitignore"), "*\n", { flag: "wx" }))
     })
+    const files = [...earlier, ...attached]
     for (const file of files) {
       const path = join(folder, pathOfFile(file))
-      if (yield* onDisk(folder, () => statOf(path))) continue
+      const stats = yield* onDisk(folder, () => statOf(path))
+      if (stats !== undefined && (isUnedited(stats) || !attached.includes(file))) continue
       const blob = yield* read(readBlob(file.blobId))
       if (blob === null) return yield* Effect.dieMessage(`Attachment ${file.blobId} is missing from the store`)
       yield* onDisk(folder, async () => {
         await makeFolder(dirname(path))
+        if (stats !== undefined) await rename(path, `${path}.edited-${randomUUID().slice(0, 8)}`)
         await replaceFile(fromText(path), blob.data, { mode: 0o400 })
         await utimes(path, COPIED_AT, COPIED_AT)
       })
     }
-    const lines = files.map((file) => `${pathOfFile(file)}\n`).join("")
-    yield* onDisk(folder, () => appendFile(listOf(folder, threadId), lines, { mode: 0o600 }))
+    yield* onDisk(folder, async () => {
+      const lines = new Set([...(await listed(folder, threadId)).present, ...files.map(pathOfFile)])
+      await replaceFile(fromText(listOf(folder, threadId)), Buffer.from([...lines].join("\n")), { mode: 0o600 })
+    })
   }).pipe(folderLock(folder))
 
 const filesOnPath = (read: Transaction, { head }: ThreadState) =>
@@ -90,9 +108,10 @@ export const provideFiles = (
 ): Effect.Effect<void, StorageFailed | WorkspaceFailed> =>
   Effect.gen(function* () {
     if (!(yield* read(familyHasFiles(thread.rootThreadId)))) return
-    const isNewHere = (yield* onDisk(folder, () => statOf(listOf(folder, thread.id)))) === undefined
-    const files = [...(isNewHere ? yield* filesOnPath(read, thread) : []), ...attachments.filter(isFile)]
-    if (isNewHere || files.length > 0) yield* copy(read, folder, thread.id, files)
+    const { isWhole } = yield* onDisk(folder, () => listed(folder, thread.id))
+    const attached = attachments.filter(isFile)
+    if (isWhole && attached.length === 0) return
+    yield* copy(read, folder, thread.id, isWhole ? [] : yield* filesOnPath(read, thread), attached)
   })
 
 /** Removes the copies that only this thread uses, unless somebody has edited them. */
@@ -104,7 +123,7 @@ export const withdrawFiles = (folder: string, threadId: string): Effect.Effect<v
     const needed = (await Promise.all(lists.filter((list) => list !== own).map(readList))).flat()
     for (const line of await readList(own)) {
       const path = join(folder, line)
-      const isCopy = dirname(dirname(path)) === root && (await statOf(path))?.mtimeMs === COPIED_AT.getTime()
+      const isCopy = dirname(dirname(path)) === root && isUnedited(await statOf(path))
       if (!isCopy || needed.includes(line)) continue
       await rm(path)
       await unless(["ENOTEMPTY"], rmdir(dirname(path)))

@@ -43,7 +43,14 @@ export const checkBranch = (
   command: CreateThread | UpdateThread,
 ): Effect.Effect<void, InvalidRequest> => {
   const { branch, worktreePath = thread?.settings.worktreePath ?? null } = command
-  if (branch === undefined || (command.type === "thread.create" && command.workspace === "isolated")) return Effect.void
+  if (command.type === "thread.create" && command.workspace === "isolated") return Effect.void
+  if (branch === undefined) {
+    // The branch that a thread has must hold in its new folder too.
+    const keepsBranch = command.type === "thread.update" && !command.clear?.includes("branch")
+    return thread !== null && keepsBranch && worktreePath !== thread.settings.worktreePath
+      ? requireBranch({ ...thread, settings: { ...thread.settings, worktreePath } })
+      : Effect.void
+  }
   if (!thread?.isolation) return requireOn(worktreePath, branch)
   return branch === thread.settings.branch
     ? Effect.void

@@ -1,4 +1,5 @@
 import type { Stats } from "node:fs"
+import { ATTACHED, isUnedited } from "../../../history/files.ts"
 import { stillRunning } from "../../../process/leftRunning.ts"
 import { slackOf } from "../../authors/evidence.ts"
 import type { RunStep } from "../../Snapshots.ts"
@@ -37,6 +38,7 @@ export const leftOutside = async (
     for (const path of to.notes?.unreadable ?? []) add("unreadable", path, run)
   }
 
+  const disk = diskFor(captured.survey.folders.get(""), store.device)
   const unread = undone.flatMap(({ run, to }) => (to.notes?.unread ? { run, ...to.notes.unread } : []))
   const runAt = (stats: Stats) =>
     unread.find(({ from, to }) => from - slackOf(stats) <= stats.ctimeMs && stats.ctimeMs <= to)
@@ -45,10 +47,15 @@ export const leftOutside = async (
     const folders = [...new Set(unread.flatMap((notes) => notes.folders))].filter(
       (path) => !left.has(`ignored ${path}/`),
     )
-    const disk = diskFor(captured.survey.folders.get(""), store.device)
     const search = { disk, budget: Number.POSITIVE_INFINITY, signal }
     const { changed } = await changesInIgnored(captured.root, folders, (stats) => runAt(stats) !== undefined, search)
     for (const path of changed) add("ignored", path, oldest.run)
+  }
+  // Heddle keeps the attachments' folder itself, also during a run. Only an edit of a copy is the run's doing.
+  for (const [key, { detail }] of left) {
+    const [top, , name] = detail.split("/")
+    if (top !== ATTACHED) continue
+    if (!name || isUnedited(await disk.inspect(`${captured.root}/${fromText(detail)}`))) left.delete(key)
   }
   const isInNamedFolder = ({ kind, detail }: Left): boolean =>
     ancestors(fromText(detail).replace(/\/$/, "")).some((folder) => left.has(`${kind} ${folder}/`))
