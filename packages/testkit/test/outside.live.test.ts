@@ -19,7 +19,7 @@ import * as LogLevel from "effect/LogLevel"
 import { startHarness } from "../src/harness/harness.ts"
 import { providerWithOutside, resume } from "./sessions/outside.ts"
 
-const start = (agent) =>
+const start = (agent, hook?: string) =>
   Effect.gen(function* () {
     yield* Effect.locallyScoped(FiberRef.currentMinimumLogLevel, LogLevel.Warning)
     const root = yield* scratchFolder
@@ -27,6 +27,7 @@ const start = (agent) =>
     mkdirSync(home)
     const model = yield* scriptedModel([agent.dialect], directedByPrompt)
     const installed = yield* agent.install({ home, modelUrl: model.url })
+    if (hook !== undefined) yield* Effect.promise(() => agent.addPromptHook(home, hook))
     const providers = Effect.map(providerWithOutside(agent, installed), (provider) => ({
       providers: [provider, echoProvider],
       kill: Effect.void,
@@ -77,6 +78,19 @@ it.scopedLive.each([
     yield* thread.rollback({ toRun: 2 })
     yield* send("four")
     expect(yield* thread.prompts).toEqual(["one", "more", "four"])
+  }),
+)
+
+it.scopedLive.each([claudeAgent, codexAgent])("a message that a hook blocks in $name itself reaches no model", (agent) =>
+  Effect.gen(function* () {
+    const { heddle, model, thread, outside } = yield* start(agent, "if grep -q SECRET; then echo No >&2; exit 2; fi")
+    yield* heddle.steps({ type: "restart" })
+    yield* Effect.exit(outside("my SECRET"))
+    yield* outside("two")
+    expect(yield* thread.send("three")).toMatchObject({ status: "completed" })
+    yield* thread.send("four", { modelSelection: { instanceId: "echo" } })
+    expect(yield* thread.prompts).toEqual(["one", "two", "three", "four"])
+    expect(JSON.stringify(model.requests.map(({ body }) => body))).not.toContain("SECRET")
   }),
 )
 

@@ -13,7 +13,7 @@ import {
 import type { ThreadState } from "../domain/thread.ts"
 import { Registry } from "../engine/Registry.ts"
 import { Settings } from "../engine/Settings.ts"
-import { pathTo } from "../history/path.ts"
+import { itemOf } from "../projection/items.ts"
 import type { OutsideReader } from "../import/port.ts"
 import { skipMergeRuns } from "../merge/delivery.ts"
 import type { ProviderThreadRow, RunRow } from "../projection/tables.ts"
@@ -21,7 +21,7 @@ import { Database, type Transaction } from "../store/Database.ts"
 import { predatesRestore } from "../store/epoch.ts"
 import { isImportedRun } from "../store/imports.ts"
 import { readRecentRuns, readRecentSessions } from "../store/outside.ts"
-import { requireRun } from "../store/tree.ts"
+import { readPath, requireRun } from "../store/tree.ts"
 import { folderOf } from "../workspace/folders.ts"
 
 export interface FoundTurn extends OutsideTurn {
@@ -36,15 +36,17 @@ const spanOf = ({ started_at, ended_at }: RunRow): Span => ({
 
 const knownRun = (read: Transaction, run: RunRow): Effect.Effect<KnownRun, StorageFailed> =>
   Effect.gen(function* () {
-    const rows = yield* pathTo(read, run.id).read({ start: run.first_position, end: run.row_count })
-    const wasKilled = rows.some(({ item }) => item.type === "notice" && item.code === "crashed")
+    // A message that was blocked or withdrawn is among these too, since the session may have a record of it.
+    const path = yield* read(readPath(run.id, { start: run.first_position, end: run.row_count }))
+    const items = path.flatMap((part) => part.rows.map((row) => itemOf(part.run, row, () => undefined)))
+    const wasKilled = items.some((item) => item.type === "notice" && item.code === "crashed")
     return {
       ...spanOf(run),
       runId: run.id,
       kind: run.kind,
       position: run.native_position,
       origin: (yield* read(isImportedRun(run))) ? "outside" : wasKilled ? "killed" : "heddle",
-      texts: rows.flatMap(({ item }) => (item.type === "user_message" ? item.text : [])),
+      texts: items.flatMap((item) => (item.type === "user_message" ? item.text : [])),
     }
   })
 
