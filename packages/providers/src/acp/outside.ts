@@ -23,8 +23,10 @@ const withEnds = (
       position = null
       continue
     }
-    if (record.type === "run_start" || end === null) {
-      const begun = { type: "run_start", key: `${record.at}`, kind: "turn", at: record.at, prompt: null } as const
+    const compacts = record.type === "item" && record.body.type === "compaction"
+    if (record.type === "run_start" || end === null || (compacts && end.outcome !== "interrupted")) {
+      const kind = compacts ? "compaction" : "turn"
+      const begun = { type: "run_start", key: `${record.at}`, kind, at: record.at, prompt: null } as const
       parts.push(...(end === null ? [] : [end]), record.type === "run_start" ? record : begun)
       // Heddle's own turns count again, since no two turns may have the same position.
       if (position !== null) position = { ...position, runs: position.runs + 1 }
@@ -36,9 +38,9 @@ const withEnds = (
       position = { ...position, spentUsd: position.spentUsd + (record.costUsd ?? 0), contextTokens }
     }
     // By its own settings, an agent keeps more than the summary, and may lose the thread's instructions.
-    if (record.type === "item" && record.body.type === "compaction" && isNew) position = null
+    if (compacts && isNew) position = null
     if (record.type === "usage" && end?.outcome === "completed") continue
-    end = { type: "run_end", at: record.at, outcome: "interrupted", cursor: null }
+    end = { type: "run_end", at: record.at, outcome: compacts ? "completed" : "interrupted", cursor: null }
     if (record.type !== "answered") continue
     const { error, tip } = record
     const cursor = position && error === undefined ? { nativeId, position: encodePosition({ ...position, tip }) } : null
