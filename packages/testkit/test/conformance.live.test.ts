@@ -12,6 +12,7 @@ describe.each([codexAgent, codexDefaultAgent, claudeAgent, opencodeAgent, gemini
     timeoutMs: LONG_TEST_MS / 2,
     callsTools: true,
     addPromptHook: agent.addPromptHook && (({ folder }, command) => agent.addPromptHook(folder, command)),
+    hidesHookReason: agent.hidesHookReason,
     countsContext: true,
     create: (context) => Effect.flatMap(install(context), (installed) => providerWithOutside(agent, installed)),
     continueOutside: async (context, turn) => resume(agent, await Effect.runPromise(install(context)), turn),

@@ -104,8 +104,8 @@ const drive = async (seed: string) => {
         ? { type: "compact", threadId, strategy }
         : { type: "message.dispatch", threadId, text: prompt, ...selection(thread) },
     )
-    const { readsLog } = capabilitiesOf(thread)
-    const local = strategy === "local" && !readsLog
+    const { readsLog, nativeCompaction } = capabilitiesOf(thread)
+    const local = prompt === null && (strategy === "local" || !nativeCompaction) && !readsLog
     return addRun(thread, { prompt, killed, local, readsLog, damages: damages.get(thread.instanceId) ?? 0 })
   }
 

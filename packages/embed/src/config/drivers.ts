@@ -164,21 +164,20 @@ export const drivers = [
     }),
     async (instanceId, { command, args, authMethod, models }, { env }) => {
       const { makeCatalogue, withEstimatedCost } = await import("@heddle/agent/pricing")
-      const { acpOutside, acpProvider, acpTransport, metersRequests, removeByProgram } = await import(
-        "@heddle/providers/acp"
-      )
+      const acp = await import("@heddle/providers/acp")
       const { withAlignedMcp } = await import("./alignedMcp.ts")
-      const transport = acpTransport({ command, args, env, authMethod })
-      const removeSessions = removeByProgram({ command, args, env })
-      const read = acpOutside({ command, args, env })
+      const line = { command, args, env, authMethod }
+      const transport = acp.acpTransport(line)
+      const known = { removeSessions: acp.removeByProgram(line), capabilities: acp.capabilitiesOf(line) }
+      const read = acp.acpOutside(line)
       const outside = read && (await outsideReader(read, "direct"))
       const priced = (provider: Provider): Provider => {
         const estimating = withEstimatedCost(provider, makeCatalogue({ transport: "openai", region: null }, models))
-        if (metersRequests({ command, args, env })) return estimating
+        if (acp.metersRequests(line)) return estimating
         // It still refuses a budget.
         return models === undefined ? provider : { ...provider, open: estimating.open }
       }
-      return Effect.map(acpProvider({ instanceId, transport, authMethod, removeSessions }), (provider) =>
+      return Effect.map(acp.acpProvider({ instanceId, transport, authMethod, ...known }), (provider) =>
         withAlignedMcp({ ...priced(provider), outside }, Object.keys(env)),
       )
     },

@@ -11,7 +11,7 @@ import type { Memory } from "./Memory.ts"
 import { outcomeOf } from "./outcome.ts"
 import { digestOf, encodePosition, type Position } from "./position.ts"
 import type { Notice } from "./program.ts"
-import { type Blocks, seedBlocks } from "./prompts.ts"
+import type { Blocks } from "./prompts.ts"
 import { costBetween, tokensIn } from "./usage.ts"
 
 interface Prepared extends Opened {
@@ -73,14 +73,14 @@ export class Conversation {
     for (const message of messages) this.#unsent.push(message)
   }
 
-  takeSeed(run: RunChannel): Effect.Effect<Blocks> {
+  takeSeed(run: RunChannel): Effect.Effect<ReadonlyArray<PortableMessage>> {
     return Effect.suspend(() => {
       const { name, takesImages } = this.agent
       const messages = this.#unsent.splice(0)
-      const blocks = seedBlocks(messages, takesImages)
-      if (takesImages || messages.every(({ images }) => images.length === 0)) return Effect.succeed(blocks)
+      if (takesImages || messages.every(({ images }) => images.length === 0)) return Effect.succeed(messages)
       const text = `${name} takes no images, so those in the history were left out.`
-      return Effect.as(run.finish("images", { type: "handoff", text }), blocks)
+      const readable = messages.map((message) => ({ ...message, images: [] }))
+      return Effect.as(run.finish("images", { type: "handoff", text }), readable)
     })
   }
 

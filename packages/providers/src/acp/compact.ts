@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import type { Report } from "../report.ts"
 import type { Agent } from "./agent.ts"
 import type { Conversation } from "./Conversation.ts"
-import { ACKNOWLEDGE, type Blocks, textBlock } from "./prompts.ts"
+import { ACKNOWLEDGE, type Blocks, seedBlocks, textBlock } from "./prompts.ts"
 import { Translator } from "./Translator.ts"
 
 const KEY = "compaction"
@@ -32,7 +32,7 @@ const sayAside = (conversation: Conversation, prompt: Blocks, run: RunChannel) =
 export const compact = (conversation: Conversation, run: RunChannel): Effect.Effect<RunResult, ProviderError> =>
   Effect.gen(function* () {
     const { agent } = conversation
-    const seed = yield* conversation.takeSeed(run)
+    const seed = seedBlocks(yield* conversation.takeSeed(run))
     const item = { type: "compaction", trigger: "manual", strategy: "native", summary: null } as const
     // What the session holds after a compaction that went wrong is not known.
     const abandon = (result: RunResult) =>

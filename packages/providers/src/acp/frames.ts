@@ -73,13 +73,12 @@ const Usage = Schema.Struct({
 })
 export type Usage = typeof Usage.Type
 
-/** The stop reason for a prompt that a hook has kept from the model. */
-export const BLOCKED = "_blocked"
-
 export const PromptResult = Schema.Struct({
   stopReason: Schema.String,
   usage: optional(Usage),
   _meta: optional(Schema.Unknown),
+  /** A hook has kept the prompt from the model. The session may hold it all the same. */
+  _blocked: optional(Schema.Struct({ isStored: Schema.Boolean })),
   _tip: Text,
 })
 export type PromptResult = typeof PromptResult.Type

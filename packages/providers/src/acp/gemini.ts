@@ -12,16 +12,7 @@ import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import type { Environment } from "../environment.ts"
 import { erase, linesFrom, namesIn } from "../files.ts"
-import {
-  BLOCKED,
-  countsIn,
-  decodeUpdate,
-  PromptResult,
-  type ToolCall,
-  textOf,
-  type Update,
-  type Usage,
-} from "./frames.ts"
+import { countsIn, decodeUpdate, PromptResult, type ToolCall, textOf, type Update, type Usage } from "./frames.ts"
 import { restricts } from "./governance.ts"
 import type { CommandLine, Habits, Interpreter, Program, ReadRecords, Recorded } from "./program.ts"
 import { removeEach } from "./removals.ts"
@@ -101,6 +92,12 @@ const SHORTENED_NOTICE = {
   text: "Gemini CLI has cut down older tool outputs or images, so the model has less of them than the thread shows.",
 } as const
 
+const NO_FILE_NOTICE = {
+  sessionUpdate: "_notice",
+  code: "session_unread",
+  text: "Gemini CLI's session file was not found. The thread will not show when it shortens the history, and a budget is looked at only when a turn has ended.",
+} as const
+
 const NO_TOKENS = { input: 0, output: 0, cached: 0, thoughts: 0 }
 type Tokens = typeof NO_TOKENS
 
@@ -118,6 +115,8 @@ class SessionFile {
   readonly path: string
   /** The id of the model's last message. */
   tip: string | undefined
+  /** Whether the history has gained a message since `beginTurn`. */
+  hasGrown = false
   /** Since `beginTurn`. */
   readonly calls = new Map<string, Call>()
   readonly #tokens = new Map<string, Tokens>()
@@ -133,6 +132,7 @@ class SessionFile {
   }
 
   beginTurn(): void {
+    this.hasGrown = false
     this.calls.clear()
     this.#tokens.clear()
   }
@@ -181,6 +181,7 @@ class SessionFile {
       yield { sessionUpdate: "tool_call", status: "failed", ...fields }
     }
     if (type === "gemini") this.tip = id
+    this.hasGrown ||= !wordsOf(message).startsWith("<session_context>")
     this.#last = message
   }
 }
@@ -273,6 +274,7 @@ class GeminiInterpreter implements Interpreter {
     if (this.#file === undefined) {
       const [path] = await sessionFiles(this.#env, this.#sessionId)
       this.#file = path === undefined ? null : new SessionFile(path)
+      if (this.#file === null) return [this.#frameOf(NO_FILE_NOTICE)]
     }
     const isLast = this.#request === null
     const updates = (await this.#file?.readOn()) ?? []
@@ -330,7 +332,9 @@ class GeminiInterpreter implements Interpreter {
     }
     const counts = countsIn(answer)
     if (stopReason === "end_turn" && !this.#hasSpoken && counts?.totalTokens === 0) {
-      return { ...frame, result: { stopReason: BLOCKED } }
+      // A hook that answers `continue: false` leaves the prompt in the history, for the next request.
+      const _blocked = { isStored: this.#file?.hasGrown ?? true }
+      return { ...frame, result: { stopReason, _blocked, _tip: this.#file?.tip } }
     }
     const { inputTokens = 0, outputTokens = 0, cachedReadTokens = 0, thoughtTokens = 0 } = counts ?? {}
     const total = { input: inputTokens, output: outputTokens, cached: cachedReadTokens, thoughts: thoughtTokens }
@@ -613,6 +617,7 @@ export const gemini: Program = {
     'The agent is Gemini CLI, but Heddle cannot set it up through this command line, and it would take its rules from the wrong folder. Give "gemini" as this provider\'s "command", and ["--acp"] as its "args".',
   launch,
   metersRequests: true,
+  capabilities: { forkAtTip: false, nativeCompaction: false },
   records,
   removeSessions:
     ({ env }) =>

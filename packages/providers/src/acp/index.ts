@@ -1,5 +1,5 @@
 export { acpOutside } from "./outside.ts"
 export type { AcpOptions } from "./program.ts"
-export { metersRequests, removeByProgram } from "./programs.ts"
+export { capabilitiesOf, metersRequests, removeByProgram } from "./programs.ts"
 export { acpProvider } from "./provider.ts"
 export { acpTransport } from "./transport.ts"

@@ -2,13 +2,17 @@ import { ProviderFailed, promptBlocked, type RunResult } from "@heddle/core"
 import * as Either from "effect/Either"
 import type { Agent } from "./agent.ts"
 import type { Ending } from "./exchange.ts"
-import { BLOCKED } from "./frames.ts"
 
 /** By stop reason. */
 export const LIMIT_NOTICES: ReadonlyMap<string, string> = new Map([
   ["max_tokens", "The reply was cut off at the model's output limit."],
   ["max_turn_requests", "The agent stopped at its limit of model requests in one turn."],
 ])
+
+export const isBlocked = ({ answer }: Ending): boolean => Either.getOrUndefined(answer)?._blocked !== undefined
+
+/** Whether a hook has blocked the prompt, and the session is as it was. */
+export const leftNoTrace = ({ answer }: Ending): boolean => Either.getOrUndefined(answer)?._blocked?.isStored === false
 
 /** `position` is kept only where the agent is known to have stored what the run shows. */
 export const outcomeOf = (agent: Agent, ending: Ending, position: string): RunResult => {
@@ -20,8 +24,9 @@ export const outcomeOf = (agent: Agent, ending: Ending, position: string): RunRe
       : { outcome: "failed", position: null, error: answer.left }
   }
   const { stopReason } = answer.right
-  if (stopReason === BLOCKED) {
-    return { outcome: "failed", position: null, error: promptBlocked(`${agent.name} does not pass its reason on.`) }
+  if (isBlocked(ending)) {
+    const error = promptBlocked(`${agent.name} does not pass its reason on.`)
+    return { outcome: "failed", position: leftNoTrace(ending) ? position : null, error }
   }
   if (stopReason === "refusal") {
     const message = `${agent.name} says that the model refused to go on. Roll back, or reword the message.`

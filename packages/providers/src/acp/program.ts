@@ -1,4 +1,4 @@
-import type { JsonObject } from "@heddle/contracts"
+import type { JsonObject, ProviderCapabilities } from "@heddle/contracts"
 import type {
   ImportedItem,
   ImportedUsage,
@@ -95,6 +95,8 @@ export interface Program {
   ) => Effect.Effect<Launch, ProviderError, Scope.Scope>
   /** Whether Heddle learns the tokens of each model request at once, as it must to keep a budget. */
   readonly metersRequests: boolean
+  /** Where it is known to offer less than an ACP agent can. */
+  readonly capabilities?: Partial<ProviderCapabilities>
   readonly removeSessions: (line: CommandLine) => RemoveSessions
   readonly records: (line: CommandLine) => ReadRecords
   readonly habits: Partial<Habits>

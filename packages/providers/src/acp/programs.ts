@@ -38,3 +38,5 @@ export const removeByProgram = (options: AcpOptions): RemoveSessions | undefined
 }
 
 export const metersRequests = (options: AcpOptions): boolean => recognise(options)?.program.metersRequests === true
+
+export const capabilitiesOf = (options: AcpOptions): Program["capabilities"] => recognise(options)?.program.capabilities

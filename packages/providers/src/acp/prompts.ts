@@ -20,11 +20,10 @@ export const instructionsNote = (instructions: string | null): ContentBlock =>
 /** For history that must enter a session with no message to go with it. */
 export const ACKNOWLEDGE = note('This is for your information only. Use no tool, and answer "ok".')
 
-export const seedBlocks = (messages: ReadonlyArray<PortableMessage>, takesImages: boolean): Blocks => {
-  if (messages.length === 0) return []
-  const readable = takesImages ? messages : messages.map((message) => ({ ...message, images: [] }))
-  return [textBlock(renderTranscript(readable)), ...readable.flatMap(({ images }) => images.map(imageBlock))]
-}
+export const seedBlocks = (messages: ReadonlyArray<PortableMessage>): Blocks =>
+  messages.length === 0
+    ? []
+    : [textBlock(renderTranscript(messages)), ...messages.flatMap(({ images }) => images.map(imageBlock))]
 
 /** A message that the agent would take for a command, such as one that begins with a slash, never comes first. */
 export const promptBlocks = ({ text, images }: Prompt, special: RegExp): Blocks => [

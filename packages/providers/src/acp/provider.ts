@@ -2,7 +2,7 @@ import type { Provider, ProviderError, ProviderStatus } from "@heddle/core"
 import * as Effect from "effect/Effect"
 import { startAgent } from "./agent.ts"
 import { Memory } from "./Memory.ts"
-import type { RemoveSessions } from "./program.ts"
+import type { Program, RemoveSessions } from "./program.ts"
 import { removeByProtocol } from "./remove.ts"
 import { type Connecting, openSession } from "./session.ts"
 
@@ -21,6 +21,7 @@ const unavailable = ({ _tag, message }: ProviderError): ProviderStatus => ({
 export const acpProvider = (
   options: Connecting & {
     readonly instanceId: string
+    readonly capabilities?: Program["capabilities"]
     /** For an agent that removes sessions in another way than the protocol's. */
     readonly removeSessions?: RemoveSessions | undefined
   },
@@ -43,6 +44,7 @@ export const acpProvider = (
         images: true,
         mcp: true,
         reportsCalls: true,
+        ...options.capabilities,
       },
       // It opens no session, which would stay in the agent's own list for good.
       probe: startAgent(options.transport).pipe(

@@ -29,8 +29,6 @@ const questionFor = (id: string, field: Field, wording: string): Question => ({
 const askFor = ({ message, requestedSchema: { properties = {} } }: Form, complaint: string | null): Ask => {
   const fields = Object.entries(properties)
   const reason = complaint === null ? message : `${complaint}\n${message}`
-  // With no field to fill in, it asks for consent.
-  if (fields.length === 0) return { kind: "tool", toolName: "confirm", reason }
   const questions = fields.map(([id, field]) =>
     questionFor(id, field, field.description ?? (fields.length === 1 ? message : (field.title ?? id))),
   )
@@ -69,7 +67,7 @@ export type FormOutcome =
   { readonly action: "accept"; readonly content: JsonObject } | { readonly action: "decline" | "cancel" }
 
 /** Asks until the answers fit the form. */
-export const fillIn = (
+const askUntilFit = (
   form: Form,
   ask: (ask: Ask) => Effect.Effect<Reply>,
   complaint: string | null = null,
@@ -79,7 +77,18 @@ export const fillIn = (
       return Effect.succeed({ action: reply.decision })
     }
     return Either.match(contentOf(form, "answers" in reply ? reply.answers : {}), {
-      onLeft: (problem) => fillIn(form, ask, problem),
+      onLeft: (problem) => askUntilFit(form, ask, problem),
       onRight: (content) => Effect.succeed({ action: "accept", content }),
     })
   })
+
+const CONSENT = { properties: { consent: { type: "boolean" } }, required: ["consent"] } as const
+
+/** A form with no fields asks for consent. That is a question too, so that no mode answers it for the user. */
+export const fillIn = (form: Form, ask: (ask: Ask) => Effect.Effect<Reply>): Effect.Effect<FormOutcome> => {
+  if (Object.keys(form.requestedSchema.properties ?? {}).length > 0) return askUntilFit(form, ask)
+  return Effect.map(askUntilFit({ ...form, requestedSchema: CONSENT }, ask), (outcome): FormOutcome => {
+    if (outcome.action !== "accept") return outcome
+    return outcome.content.consent === true ? { action: "accept", content: {} } : { action: "decline" }
+  })
+}

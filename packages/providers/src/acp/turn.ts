@@ -12,11 +12,12 @@ import { deliver } from "../report.ts"
 import type { Conversation } from "./Conversation.ts"
 import type { Audience } from "./exchange.ts"
 import { judgeUnasked } from "./governance.ts"
-import { LIMIT_NOTICES } from "./outcome.ts"
+import { isBlocked, LIMIT_NOTICES, leftNoTrace } from "./outcome.ts"
 import { askFor, standingDecision } from "./permissions.ts"
-import { instructionsNote, promptBlocks } from "./prompts.ts"
+import { instructionsNote, promptBlocks, seedBlocks } from "./prompts.ts"
 import { fillIn } from "./questions.ts"
 import { Translator } from "./Translator.ts"
+import { lesserHistories, withheldItem } from "./withhold.ts"
 
 const thread = (conversation: Conversation, settings: SessionSettings, run: RunChannel): Audience => ({
   translator: new Translator(settings.cwd, conversation.agent.annotate),
@@ -50,16 +51,28 @@ export const turn = (
       const message = `${agent.name} takes no images. Send the message without them, or use another provider.`
       return yield* new ProviderFailed({ message })
     }
+    const seed = yield* conversation.takeSeed(run)
     const blocks = [
-      ...(yield* conversation.takeSeed(run)),
       ...(conversation.holdsInstructions ? [] : [instructionsNote(settings.instructions)]),
       ...promptBlocks(prompt, agent.specialPrompt),
     ]
+    const isOnlyPrompt = seed.length === 0 && conversation.holdsInstructions
     conversation.noteInstructions(settings.instructions)
-    const ending = yield* conversation.say(blocks, run, thread(conversation, settings, run))
+    const say = (history: typeof seed) =>
+      conversation.say([...seedBlocks(history), ...blocks], run, thread(conversation, settings, run))
+
+    let [given, ending] = [seed, yield* say(seed)]
+    for (const history of lesserHistories(seed)) {
+      if (ending.cancelled || !leftNoTrace(ending)) break
+      given = history
+      ending = yield* say(history)
+    }
+    if (given !== seed && !isBlocked(ending)) yield* run.finish("withheld", withheldItem(seed.length - given.length))
 
     const code = Either.getOrUndefined(ending.answer)?.stopReason ?? ""
     const text = LIMIT_NOTICES.get(code)
     if (text !== undefined) yield* run.finish("limit", { type: "notice", code, text })
-    return conversation.resultOf(ending)
+    const result = conversation.resultOf(ending)
+    // The session then lacks what was to go with the prompt.
+    return isBlocked(ending) && !isOnlyPrompt ? { ...result, position: null } : result
   })

@@ -21,8 +21,9 @@ export interface Agent {
   readonly dialect: Dialect
   /** `home` is an existing scratch folder. Calling this again with the same one keeps the sessions in it. */
   readonly install: (options: { readonly home: string; readonly modelUrl: string }) => Effect.Effect<Installation>
-  /** For one with hooks: gives an installed agent a `UserPromptSubmit` hook, until it is installed again. */
+  /** For one with hooks: gives an installed agent a hook that reads each prompt, until it is installed again. */
   readonly addPromptHook?: (home: string, command: string) => Promise<void>
+  readonly hidesHookReason?: boolean
   /** Its driver, on the real transport or on a recording. */
   readonly provider: (transport: Transport) => Effect.Effect<Provider, never, Scope.Scope>
 }

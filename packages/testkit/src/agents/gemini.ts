@@ -2,7 +2,7 @@ import { mkdirSync, rmSync, writeFileSync } from "node:fs"
 import { createRequire } from "node:module"
 import { join } from "node:path"
 import { makeCatalogue, withEstimatedCost } from "@heddle/agent/pricing"
-import { acpProvider, acpTransport } from "@heddle/providers/acp"
+import { acpProvider, acpTransport, capabilitiesOf } from "@heddle/providers/acp"
 import * as Effect from "effect/Effect"
 import { geminiDialect } from "../model/gemini.ts"
 import type { Agent } from "./Agent.ts"
@@ -21,6 +21,13 @@ const SETTINGS = {
 /** A made-up price for the model that the scripted router chooses. */
 const MODELS = { "gemini-3.8-flash": { price: { input: 1, output: 10, cacheRead: 0.1 } } }
 
+const capabilities = capabilitiesOf({ command: "gemini", args: ["--acp"], env: {} })
+
+const writeSettings = (home: string, more: object = {}): void => {
+  mkdirSync(join(home, ".gemini"), { recursive: true })
+  writeFileSync(join(home, ".gemini", "settings.json"), JSON.stringify({ ...SETTINGS, ...more }))
+}
+
 /** Gemini CLI, as an ACP agent. */
 export const geminiAgent: Agent = {
   name: "gemini",
@@ -29,10 +36,7 @@ export const geminiAgent: Agent = {
 
   install: ({ home, modelUrl }) =>
     Effect.sync(() => {
-      const configDir = join(home, ".gemini")
-      mkdirSync(configDir, { recursive: true })
-      writeFileSync(join(configDir, "settings.json"), JSON.stringify(SETTINGS))
-
+      writeSettings(home)
       const env = {
         HOME: home,
         GEMINI_API_KEY: "made-up-gemini-key",
@@ -48,12 +52,16 @@ export const geminiAgent: Agent = {
       return {
         config,
         transport: acpTransport({ ...config, env: { PATH: process.env.PATH ?? "", ...env } }),
-        forgetSessions: Effect.sync(() => rmSync(join(configDir, "tmp"), { recursive: true, force: true })),
+        forgetSessions: Effect.sync(() => rmSync(join(home, ".gemini", "tmp"), { recursive: true, force: true })),
       }
     }),
 
+  addPromptHook: async (home, command) =>
+    writeSettings(home, { hooks: { BeforeAgent: [{ hooks: [{ type: "command", command }] }] } }),
+  hidesHookReason: true,
+
   provider: (transport) =>
-    Effect.map(acpProvider({ instanceId, transport }), (provider) =>
+    Effect.map(acpProvider({ instanceId, transport, capabilities }), (provider) =>
       withEstimatedCost(provider, makeCatalogue({ transport: "openai", region: null }, MODELS)),
     ),
 }

@@ -27,6 +27,7 @@ export interface Bench {
   readonly resourcesBefore: ReadonlyArray<string>
   readonly tellModel: (behaviour: Behaviour) => void
   readonly addPromptHook: (command: string) => Effect.Effect<unknown>
+  readonly hidesHookReason: boolean
   readonly restart: Effect.Effect<void>
   /** Restarts, and deletes the provider's sessions while it is down. */
   readonly loseSessions: Effect.Effect<void>
@@ -100,6 +101,7 @@ export const setUpBench = (
         behaviour = next
       },
       addPromptHook: (command) => Effect.promise(async () => subject.addPromptHook?.(context, command)),
+      hidesHookReason: subject.hidesHookReason === true,
       restart: startAfter("restart", Effect.void),
       loseSessions: startAfter(
         "restart",

@@ -23,9 +23,11 @@ const guarded =
       yield* demand(!leaked, "The model was given the text that the hook had blocked.")
     })
 
-const demandBlocked = (run: Run | undefined): Check =>
+const tellsWhy = ({ hidesHookReason }: Bench, text: string): boolean => text.includes(hidesHookReason ? "hook" : REASON)
+
+const demandBlocked = (bench: Bench, run: Run | undefined): Check =>
   demand(
-    run?.error?._tag === "PromptBlocked" && run.error.message.includes(REASON),
+    run?.error?._tag === "PromptBlocked" && tellsWhy(bench, run.error.message),
     `A blocked message should fail with PromptBlocked and the hook's reason, but is ${run?.status}. ${run?.error?.message ?? ""}`,
   )
 
@@ -33,9 +35,9 @@ const blockedMessage = (bench: Bench): Check =>
   Effect.gen(function* () {
     const thread = yield* threadWith(bench)
     const when = "After a blocked message"
-    yield* demandBlocked(yield* thread.send(SECRET))
+    yield* demandBlocked(bench, yield* thread.send(SECRET))
     yield* turnAfter(bench, thread, { name: "a", history: [], when })
-    yield* demandBlocked(yield* thread.send(SECRET))
+    yield* demandBlocked(bench, yield* thread.send(SECRET))
     yield* turnAfter(bench, thread, { name: "b", history: exchanges("a"), when })
     yield* turnAfter(bench, yield* thread.fork({ atRun: 3 }), { name: "c", history: exchanges("a"), when })
   })
@@ -43,7 +45,7 @@ const blockedMessage = (bench: Bench): Check =>
 const blockedSteer = (bench: Bench): Check =>
   Effect.gen(function* () {
     const thread = yield* inCommand(bench, (busy) => busy.post(SECRET, { dispatchMode: { type: "steer_active" } }))
-    yield* demandBlocked((yield* thread.idle).runs[1])
+    yield* demandBlocked(bench, (yield* thread.idle).runs[1])
     yield* turn(bench, thread, "b")
   })
 
@@ -54,7 +56,7 @@ const blockedHistory = (bench: Bench): Check =>
     yield* turn(bench, thread, "b", { modelSelection: bench.selection })
     const body = JSON.stringify((yield* turn(bench, thread, "c"))?.body)
     yield* demand(body.includes(promptFor("a")), "The model was not given the history that no hook objects to.")
-    const isSaid = (yield* thread.get).turnItems.some((item) => item.type === "handoff" && item.text.includes(REASON))
+    const isSaid = (yield* thread.get).turnItems.some((item) => item.type === "handoff" && tellsWhy(bench, item.text))
     yield* demand(body.includes(SECRET) !== isSaid, "An item must say so if, and only if, history is withheld.")
   })
 

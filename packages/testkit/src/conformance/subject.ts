@@ -56,6 +56,8 @@ export interface ProviderUnderTest {
   readonly continueOutside?: (context: ConformanceContext, turn: OutsideTurn) => PromiseLike<unknown>
   /** For an agent with hooks: makes this shell command one that reads each prompt, and blocks it by exit code 2. */
   readonly addPromptHook?: ((context: ConformanceContext, command: string) => unknown) | undefined
+  /** True for an agent that tells no client why a hook has blocked a prompt. */
+  readonly hidesHookReason?: boolean | undefined
   /** How long a case may take: 60 s by default. */
   readonly timeoutMs?: number
   /** How long the provider gets to stop or to free something: 10 s by default, as in production. */

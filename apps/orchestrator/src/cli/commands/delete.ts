@@ -18,7 +18,7 @@ export const remove = command(
     summary: "Erase a thread for good",
     notes: [
       "Its forks keep what they inherited. A folder that you gave it stays as it is.",
-      "The sessions that Heddle made for it in Codex, Claude Code or opencode go too, unless a fork needs them.",
+      "The sessions that Heddle made for it in an agent program go too, unless a fork needs them.",
       "A folder of Heddle's own goes at once if it is clean, and at the next `heddle gc` if only runs changed it.",
       "What you wrote there stays, and so do the files that a forced rollback saved, unless you pass --discard.",
       "To hide a thread instead, use `heddle update THREAD --archive`.",
