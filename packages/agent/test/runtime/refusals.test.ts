@@ -145,7 +145,10 @@ describe("a tool's schema", () => {
 describe("a model that takes no tools and no system prompt", () => {
   it.scoped("answers without them, and is told of earlier calls in words", () =>
     Effect.gen(function* () {
-      const heddle = yield* withBuiltInAgent({ vendors: ["gemma"], rejections: ["tool_schema", "role_order"] })
+      const heddle = yield* withBuiltInAgent({
+        vendors: ["gemma"],
+        rejections: ["tool_schema", "role_order", "unsupported_field"],
+      })
       heddle.replies({ blocks: [call("shell", { command: "echo $((6 * 7))" })] })
       const thread = yield* heddle.thread(["alpha"], fullAccess)
       expect(yield* thread.send("beta", on("gemma", "m"))).toMatchObject(completed)

@@ -7,6 +7,8 @@ const COMPLAINTS = {
   replyAfterResults: /role '?user'? after role '?tool|roles must alternate/i,
   /** Gemma's template has no place for a system prompt, so it goes before the first message. */
   noSystemRole: /system role (is )?not supported|developer instruction is not enabled|does not support 'system'/i,
+  /** Some servers refuse every field that they do not know. Usage that they then leave out is estimated. */
+  noStreamOptions: /stream_options/,
   /** Mistral takes only ids of nine letters and digits. */
   shortIds: /tool call id.*length (of )?9/i,
   /** DeepSeek and Kimi want reasoning also on the replies that came without it, or from another server. */

@@ -149,9 +149,10 @@ const terse: ChatVariant = {
   },
 }
 
-/** A model whose template has a place neither for tools nor for a system prompt. */
+/** A model whose template has a place neither for tools nor for a system prompt, on a server that takes no `stream_options`. */
 const gemma: ChatVariant = {
-  faultIn: ({ model, messages, tools }) =>
+  faultIn: ({ model, messages, tools, stream_options }) =>
+    faultIf(stream_options !== undefined, "unsupported_field", "body.stream_options: Extra inputs are not permitted") ??
     faultIf(tools !== undefined, "tool_schema", `${model} does not support tools`) ??
     faultIf(messages[0]?.role === "system", "role_order", "System role not supported") ??
     faultIf(

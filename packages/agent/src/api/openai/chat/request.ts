@@ -126,7 +126,7 @@ export const chatBody = (request: ModelRequest, baseUrl: string, quirks: Quirks)
   const fields: ChatFields = {
     model,
     stream: true,
-    stream_options: { include_usage: true },
+    ...(!quirks.has("noStreamOptions") && { stream_options: { include_usage: true } }),
     ...(tools.length > 0 && {
       tools: tools.map(({ name, description, inputSchema }) => ({
         type: "function",
