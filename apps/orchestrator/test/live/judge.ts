@@ -30,7 +30,7 @@ export const judgeView = (
 }
 
 const EXPECTED_REASONS =
-  /^(The previous run was on provider "[\w-]+"\.|Run "\S+" left no native cursor\.|The thread was compacted, [^.]*\.|Provider "\w+" can fork a session only at its end\.|Gemini CLI cannot fork its sessions\.| )*$/
+  /^(The previous run was on provider "[\w-]+"\.|Run "\S+" left no native cursor\.|The thread was compacted, [^.]*\.|Provider "\w+" (can fork a session only at its end|cannot fork its sessions)\.| )*$/
 
 /** The run got its history in the best way there was. Gives the strategy, or `lost session`. */
 export const judgeTransfer = (
