@@ -86,6 +86,7 @@ const fakeRun = (reply: Reply = { decision: "accept" }) =>
       activity: (activity) => Effect.sync(() => seen.activity.push(activity)),
       deltaNow: (key, text) => Effect.runSync(channel.delta(key, text)),
       heartbeat: Effect.void,
+      detach: () => Effect.void,
       ask: (ask) =>
         Effect.gen(function* () {
           seen.asks.push(ask)

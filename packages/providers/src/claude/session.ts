@@ -21,7 +21,7 @@ import { confirmed, historyFor, openHistory } from "./history.ts"
 import { compactionOutcome, type Ending, hadNothingToCompact, turnOutcome, windowOf } from "./outcome.ts"
 import { permissionModeFor } from "./permissions.ts"
 import { needsVerbatim, promptContent, seedContent } from "./prompts.ts"
-import { siftHistory, withheldItem } from "./sift.ts"
+import { siftHistory, WITH_HISTORY, withheldItem } from "./sift.ts"
 import { noPrices, type Prices } from "./spending.ts"
 
 const isEffort = Schema.is(Schema.NullOr(Effort))
@@ -98,8 +98,11 @@ export const openSession = (
           return exchange(link, settings, { content, verbatim: needsVerbatim(content), query: true }, run, prices)
         }
         const ending = yield* send(seed)
+        const { refusal } = ending
+        if (refusal === undefined || seed.length === 0) return ending
         // A session that has kept the prompt would give it to the model along with the next.
-        if (ending.refusal === undefined || ending.refusal.prompt_kept || seed.length === 0) return ending
+        if (refusal.prompt_kept)
+          return { ...ending, refusal: { ...refusal, reason: `${refusal.reason ?? ""}\n${WITH_HISTORY}` } }
         // Whatever else happens, a prompt that was blocked must be reported as such.
         const sifting = siftHistory(transport, launch, seed).pipe(
           Effect.tapError(({ message }) =>

@@ -1,5 +1,5 @@
 import type { ItemStatus } from "@heddle/contracts"
-import type { ProviderItem } from "@heddle/core"
+import { HIDDEN, type ProviderItem } from "@heddle/core"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { AnyObject, optional, type UnreportedCall } from "./frames.ts"
@@ -7,6 +7,14 @@ import { AnyObject, optional, type UnreportedCall } from "./frames.ts"
 const decodeArguments = Schema.decodeOption(Schema.parseJson(AnyObject))
 const decodeCommand = Schema.decodeOption(
   Schema.parseJson(Schema.Struct({ cmd: Schema.String, workdir: optional(Schema.String) })),
+)
+
+const decodeSecretQuestions = Schema.decodeOption(
+  Schema.parseJson(
+    Schema.Struct({ questions: Schema.Array(AnyObject) }).pipe(
+      Schema.filter(({ questions }) => questions.some(({ isSecret }) => isSecret === true)),
+    ),
+  ),
 )
 
 /** A result is prose for the model, so how the call ended can only be read from Codex's wording. */
@@ -32,12 +40,18 @@ export const unreportedItem = (
   const code = EXITED.exec(verdict ?? "")?.[1]
   const exitCode = code === undefined ? undefined : Number(code)
   const command = name === "exec_command" ? Option.getOrNull(decodeCommand(input)) : null
+  const isSecret = name === "request_user_input" && Option.isSome(decodeSecretQuestions(input))
   const call =
     command === null
       ? { name, input: Option.getOrElse(decodeArguments(input), () => input) }
       : { name: "shell", input: { command: command.cmd, cwd: command.workdir ?? cwd } }
   return {
-    item: { type: "tool_call", ...call, output: output ?? null, ...(exitCode === undefined ? {} : { exitCode }) },
+    item: {
+      type: "tool_call",
+      ...call,
+      output: output === undefined ? null : isSecret ? HIDDEN : output,
+      ...(exitCode === undefined ? {} : { exitCode }),
+    },
     status: statusOf(verdict, exitCode),
   }
 }

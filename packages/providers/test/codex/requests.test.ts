@@ -2,6 +2,7 @@ import { expect, it } from "@effect/vitest"
 import * as Option from "effect/Option"
 import { decodeServerRequest } from "../../src/codex/frames.ts"
 import { toAsk } from "../../src/codex/requests.ts"
+import { unreportedItem } from "../../src/codex/unreported.ts"
 
 const askOf = (what: string, params: object, path = "a.txt") => {
   const frame = { id: 0, method: `item/${what}/requestApproval`, params: { threadId: "t", itemId: "i", ...params } }
@@ -42,4 +43,12 @@ it.each([
 it("gives a reason for an edit of Codex's own config, so that no mode but full access lets it through", () => {
   expect(askOf("fileChange", {}, ".codex/hooks.json").reason).toContain("configures Codex")
   expect(askOf("fileChange", {}, "docs/.codex.md").reason).toBeUndefined()
+})
+
+it("reads no secret answer out of Codex's session file, as for an import", () => {
+  const outputOf = (isSecret: boolean) => {
+    const input = JSON.stringify({ questions: [{ id: "key", isSecret }] })
+    return unreportedItem({ id: "c", name: "request_user_input", input, output: "hunter2" }, "/").item.output
+  }
+  expect([outputOf(true), outputOf(false)]).toEqual(["[secret]", "hunter2"])
 })

@@ -2,7 +2,7 @@ import type { Run } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type { Bench } from "./bench.ts"
 import { callsNoTools, inCommand, type Unless } from "./calls.ts"
-import { type Case, type Check, demand, exchanges, threadWith, turn, turnAfter } from "./checks.ts"
+import { type Case, type Check, demand, exchanges, received, threadWith, turn, turnAfter } from "./checks.ts"
 import { promptFor } from "./model.ts"
 
 const SECRET = promptFor("secret")
@@ -54,7 +54,7 @@ const blockedHistory = (bench: Bench): Check =>
   Effect.gen(function* () {
     const thread = yield* bench.heddle.thread([promptFor("a"), SECRET])
     yield* turn(bench, thread, "b", { modelSelection: bench.selection })
-    const body = JSON.stringify((yield* turn(bench, thread, "c"))?.body)
+    const body = JSON.stringify((yield* received(yield* turn(bench, thread, "c"))).body)
     yield* demand(body.includes(promptFor("a")), "The model was not given the history that no hook objects to.")
     const isSaid = (yield* thread.get).turnItems.some((item) => item.type === "handoff" && tellsWhy(bench, item.text))
     yield* demand(body.includes(SECRET) !== isSaid, "An item must say so if, and only if, history is withheld.")
