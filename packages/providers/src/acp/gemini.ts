@@ -446,13 +446,19 @@ const variablesWithinBoundary = async (env: Environment, folder: string): Promis
 
 const ALLOWS = /(\bdecision\s*=\s*)(["'])allow\2/g
 
-/** Copies the user's policies, with each `allow` as a question to Heddle. Their order stays, so no denial is lifted. */
-const restatePolicies = async (env: Environment, copies: string): Promise<void> => {
+/**
+ * The user's policies, with each `allow` as a question to Heddle. Their order stays, so no denial is lifted. It is empty if
+ * they allow nothing.
+ */
+const restatedPolicies = async (env: Environment): Promise<ReadonlyArray<{ name: string; rules: string }>> => {
   const folder = join(homeOf(env), ".gemini", "policies")
-  for (const name of (await namesIn(folder)).filter((name) => name.endsWith(".toml"))) {
-    const rules = await readFile(join(folder, name), "utf8")
-    await writeFile(join(copies, name), rules.replace(ALLOWS, '$1"ask_user"'))
-  }
+  const names = (await namesIn(folder)).filter((name) => name.endsWith(".toml"))
+  const files = await Promise.all(
+    names.map(async (name) => ({ name, rules: await readFile(join(folder, name), "utf8") })),
+  )
+  return files.some(({ rules }) => rules.search(ALLOWS) !== -1)
+    ? files.map(({ name, rules }) => ({ name, rules: rules.replace(ALLOWS, '$1"ask_user"') }))
+    : []
 }
 
 const onDisk = <A>(failure: string, action: () => Promise<A>): Effect.Effect<A, ProviderFailed> =>
@@ -471,12 +477,14 @@ const launch: Program["launch"] = (line, session) =>
 
     const settings = yield* preparing(() => settingsText(env, cwd))
     // Either of these takes the place of the user's folder of policies, and so would the copies.
-    if (!settings.includes('"policyPaths"') && !args.some((arg) => arg.startsWith("--policy"))) {
+    const isReplaced = settings.includes('"policyPaths"') || args.some((arg) => arg.startsWith("--policy"))
+    const policies = isReplaced ? [] : yield* preparing(() => restatedPolicies(env))
+    if (policies.length > 0) {
       const copies = yield* Effect.acquireRelease(
         preparing(() => mkdtemp(join(tmpdir(), "heddle-gemini-"))),
         (made) => Effect.ignore(preparing(() => erase(made))),
       )
-      yield* preparing(() => restatePolicies(env, copies))
+      for (const { name, rules } of policies) yield* preparing(() => writeFile(join(copies, name), rules))
       args.push("--policy", copies)
     }
     // This takes the place of the setting `tools.allowed`, which would let a call pass even in plan mode.
