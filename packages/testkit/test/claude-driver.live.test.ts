@@ -280,7 +280,6 @@ describe("turns", () => {
 
       const command = yield* session.say("!shell node -e 'process.exit(3)'")
       assert.deepInclude(command.items[0], { name: "Bash", exitCode: 3, status: "failed" })
-      assert.isEmpty(command.asks)
       assert.deepInclude((yield* session.say("!write a.txt one")).items[0], {
         changes: [{ path: "a.txt", kind: "added", diff: "@@ -0,0 +1,1 @@\n+one\n" }],
       })

@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { claudeAgent, scriptedModel } from "@heddle/testkit"
+import { claudeAgent, codexAgent, scriptedModel } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import type { Page } from "playwright-core"
 import { expect, it } from "vitest"
@@ -124,6 +124,52 @@ it("takes the answer to Claude Code's question", () =>
       await button(page, "Answer").click()
       await listOf(page).getByText("done", { exact: true }).waitFor()
       expect(Object.values((await settled("t")).requests[0].response.answers)).toEqual([["blue"]])
+    })
+  }).pipe(Effect.scoped, Effect.runPromise))
+
+it("shows what Codex's approval also allows, and keeps a secret answer out of the page, the tab and the log", () =>
+  Effect.gen(function* () {
+    const calls = [
+      { name: "request_permissions", input: { permissions: { network: { enabled: true } } } },
+      {
+        name: "request_user_input",
+        input: {
+          questions: [
+            {
+              id: "k",
+              header: "Key",
+              question: "Which?",
+              isSecret: true,
+              options: [{ label: "None", description: "" }],
+            },
+          ],
+        },
+      },
+    ]
+    const model = yield* scriptedModel([codexAgent.dialect], ({ messages }) => {
+      const call = calls.shift()
+      return { blocks: [call ? { type: "tool_call", ...call } : { type: "text", text: `Got ${messages.at(-1).text}` }] }
+    })
+    const { config } = yield* codexAgent.install({ home: scratchFolder(), modelUrl: model.url })
+    yield* Effect.promise(async () => {
+      const codex = { ...config, args: ["-c", "features.request_permissions_tool=true"] }
+      const { thread, open, settled } = await startExplorer({ config: { providers: { codex } } })
+      await thread("t", [], { modelSelection: { instanceId: "codex" }, runtimeMode: "auto-accept-edits" })
+      const page = await open({ route })
+      await say(page, "Deploy")
+      await page.getByText("This also gives it network access to everything").waitFor()
+      await button(page, "Accept").click()
+
+      const field = page.getByLabel("Another answer")
+      await field.fill("hunter2")
+      expect(await field.getAttribute("type")).toBe("password")
+      expect(await page.evaluate(() => JSON.stringify([sessionStorage, localStorage]))).not.toContain("hunter2")
+      await button(page, "Answer").click()
+      await listOf(page)
+        .getByText(/^Got .*\[secret\]/)
+        .waitFor()
+      expect(model.requests.at(-1).messages.at(-1).text).toContain("hunter2")
+      expect(JSON.stringify(await settled("t"))).not.toContain("hunter2")
     })
   }).pipe(Effect.scoped, Effect.runPromise))
 

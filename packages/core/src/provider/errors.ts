@@ -48,7 +48,7 @@ export class HistoryUnavailable extends Data.TaggedError("HistoryUnavailable")<E
 
 export const promptBlocked = (reason: string): PromptBlocked =>
   new PromptBlocked({
-    message: `A hook blocked this message, and no model will be given it: ${reason.trim() || "it gave no reason."}`,
+    message: `A hook blocked the message, and no model will be given it: ${reason.trim() || "it gave no reason."}`,
   })
 
 export const budgetSpent = (usd: number): BudgetExceeded => new BudgetExceeded({ message: spentMessage(usd) })

@@ -26,6 +26,7 @@ export const fakeRun = ({ reply = { decision: "accept" }, stopAfter = Effect.nev
   const stopIf = (condition: () => boolean) => Effect.when(Deferred.succeed(stop, undefined), condition)
   const channel: RunChannel = {
     takeSteer: Effect.succeed(null),
+    budget: Effect.succeed(null),
     budgetSet: Effect.never,
     steerWaits: Effect.never,
     start: () => Effect.void,

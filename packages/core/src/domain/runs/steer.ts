@@ -49,7 +49,11 @@ export const decideSteerLanded = (thread: ThreadState, steer: Steered, message: 
 export const decideSteerBlocked = (thread: ThreadState, steer: Steered, error: RunError): Events => {
   const run = receiverOf(thread, steer)
   if (run === null) return []
-  const notice = { type: "notice", code: "steer_blocked", text: error.message } as const
+  const notice = {
+    type: "notice",
+    code: "steer_blocked",
+    text: `A steer did not get into this turn. ${error.message}`,
+  } as const
   return [{ type: "steer.blocked", data: { runId: steer.runId, error } }, ...addItems(run, [notice])]
 }
 
