@@ -34,11 +34,12 @@ const notice = ({ runtimeMode, interactionMode }: Modes): ItemBody => ({
   text: `The mode was changed to ${interactionMode === "plan" ? "plan" : runtimeMode}, so this turn was stopped. Send a message to go on in that mode.`,
 })
 
-/** Ends the turn, unless a session that was opened with `opened` can keep the modes that are `wanted`. */
+/** Whether a session that was opened with the one can keep the other. */
+export const canKeep = (opened: Modes, wanted: Modes): boolean =>
+  opened.interactionMode === wanted.interactionMode && FREEDOM[opened.runtimeMode] <= FREEDOM[wanted.runtimeMode]
+
 export const stopUnlessKept = (run: ActiveRun, opened: Modes, wanted: Modes): Events => {
-  const isKept =
-    opened.interactionMode === wanted.interactionMode && FREEDOM[opened.runtimeMode] <= FREEDOM[wanted.runtimeMode]
-  if (isKept || run.kind !== "turn" || run.interruptRequested) return []
+  if (canKeep(opened, wanted) || run.kind !== "turn" || run.interruptRequested) return []
   return [...addItems(run, [notice(wanted)]), ...requestInterrupt(run)]
 }
 

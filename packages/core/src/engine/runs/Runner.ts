@@ -6,6 +6,7 @@ import * as Fiber from "effect/Fiber"
 import * as FiberSet from "effect/FiberSet"
 import * as Schedule from "effect/Schedule"
 import { endWithinBudget } from "../../domain/runs/budget.ts"
+import { canKeep } from "../../domain/runs/modes.ts"
 import { waitingSteers } from "../../domain/runs/steer.ts"
 import type { ActiveRun, ThreadState } from "../../domain/thread.ts"
 import { Checkpoints } from "../../workspace/Checkpoints.ts"
@@ -133,7 +134,9 @@ export class Runner extends Effect.Service<Runner>()("heddle/Runner", {
         if (resumesQueues && !stopping) timers.set(thread)
       }
 
-      yield* feed.onCommit(({ thread, events }) => {
+      yield* feed.onCommit(({ before, thread, events }) => {
+        // What an earlier turn left running would go on under the old mode.
+        if (before !== null && !canKeep(before.settings, thread.settings)) fork(sessions.closeIfIdle(thread.id))
         awaitReset(thread)
         for (const event of events) {
           active.get(thread.id)?.underway.signals.observe(event)

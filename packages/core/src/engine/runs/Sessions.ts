@@ -78,6 +78,7 @@ export class Sessions extends Effect.Service<Sessions>()("heddle/Sessions", {
 
     return {
       close,
+      closeIfIdle,
       count: (): number => held.size,
 
       closeAllOf: (provider: Provider): Effect.Effect<void> =>
