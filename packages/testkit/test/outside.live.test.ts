@@ -81,17 +81,19 @@ it.scopedLive.each([
   }),
 )
 
-it.scopedLive.each([claudeAgent, codexAgent])("a message that a hook blocks in $name itself reaches no model", (agent) =>
-  Effect.gen(function* () {
-    const { heddle, model, thread, outside } = yield* start(agent, "if grep -q SECRET; then echo No >&2; exit 2; fi")
-    yield* heddle.steps({ type: "restart" })
-    yield* Effect.exit(outside("my SECRET"))
-    yield* outside("two")
-    expect(yield* thread.send("three")).toMatchObject({ status: "completed" })
-    yield* thread.send("four", { modelSelection: { instanceId: "echo" } })
-    expect(yield* thread.prompts).toEqual(["one", "two", "three", "four"])
-    expect(JSON.stringify(model.requests.map(({ body }) => body))).not.toContain("SECRET")
-  }),
+it.scopedLive.each([claudeAgent, codexAgent])(
+  "a message that a hook blocks in $name itself reaches no model",
+  (agent) =>
+    Effect.gen(function* () {
+      const { heddle, model, thread, outside } = yield* start(agent, "if grep -q SECRET; then echo No >&2; exit 2; fi")
+      yield* heddle.steps({ type: "restart" })
+      yield* Effect.exit(outside("my SECRET"))
+      yield* outside("two")
+      expect(yield* thread.send("three")).toMatchObject({ status: "completed" })
+      yield* thread.send("four", { modelSelection: { instanceId: "echo" } })
+      expect(yield* thread.prompts).toEqual(["one", "two", "three", "four"])
+      expect(JSON.stringify(model.requests.map(({ body }) => body))).not.toContain("SECRET")
+    }),
 )
 
 it.scopedLive("a turn from a terminal that has not seen Heddle's last one joins after it", () =>
