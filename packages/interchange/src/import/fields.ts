@@ -1,5 +1,7 @@
 import { createHash } from "node:crypto"
 import * as Either from "effect/Either"
+import * as Option from "effect/Option"
+import { isRecord } from "effect/Predicate"
 import * as Schema from "effect/Schema"
 
 /** Null for a shape that another version, or somebody's tool, made up. */
@@ -15,9 +17,22 @@ export const typed = <const Type extends string, Fields extends Schema.Struct.Fi
 export const AnyObject = Schema.Record({ key: Schema.String, value: Schema.Unknown })
 export const Words = lenient(Schema.String)
 export const Flag = lenient(Schema.Boolean)
-export const Amount = lenient(
-  Schema.Union(Schema.NonNegativeInt, Schema.compose(Schema.NumberFromString, Schema.NonNegativeInt)),
-)
+const Count = Schema.Union(Schema.NonNegativeInt, Schema.compose(Schema.NumberFromString, Schema.NonNegativeInt))
+export const Amount = lenient(Count)
+
+const decodeCount = Schema.decodeUnknownOption(Count)
+
+const badCountsIn = (usage: unknown): ReadonlyArray<string> =>
+  Object.entries(isRecord(usage) ? usage : {}).flatMap(([name, value]) =>
+    name.endsWith("_tokens") && value !== null && Option.isNone(decodeCount(value)) ? [name] : [],
+  )
+
+/** Says what `Amount` passes over in the usage that lies at this path of a record. Null if every count can be read. */
+export const countsFault = (record: unknown, ...path: ReadonlyArray<string>): string | null => {
+  const usage = path.reduce((outer, key) => (isRecord(outer) ? outer[key] : undefined), record)
+  const names = usage === undefined || usage === null || isRecord(usage) ? badCountsIn(usage) : path.slice(-1)
+  return names.length === 0 ? null : `Its ${names.join(", ")} cannot be read as a count of tokens, and was not counted.`
+}
 
 export const timeOf = (text: string | null | undefined): string | null => {
   const time = Date.parse(text ?? "")

@@ -148,3 +148,9 @@ describe("a Claude Code session", () => {
     expect(found).toMatchObject({ problems: [{ line: 3 }], prompts: ["q1", 'a "}" \\'], positions: ["a1", null] })
   })
 })
+
+it.each(["many", -1, 1.5, {}])("reports the token count %j, and counts the rest", async (output) => {
+  const found = await read(fileOf([user("u", null), reply("a", "u", "a", { output }), user("v", "a"), reply("b", "v")]))
+  expect(found.problems).toMatchObject([{ line: 2, message: expect.stringContaining("output_tokens") }])
+  expect(found).toMatchObject({ tokens: 5, positions: ["a", "b"] })
+})

@@ -120,3 +120,10 @@ describe("a Codex rollout", () => {
     expect(found.problems).toMatchObject([{ line: 1, message: expect.stringContaining("rollout lost") }])
   })
 })
+
+it("reports a token count that is not a number, and keeps the turn's cursor", async () => {
+  const info = { total_token_usage: { total_tokens: 9 }, last_token_usage: { input_tokens: "many", output_tokens: 2 } }
+  const found = await rollout(...turn("a").toSpliced(-1, 0, event("token_count", { info })))
+  expect(found.problems).toMatchObject([{ line: 7, message: expect.stringContaining("input_tokens") }])
+  expect(found).toMatchObject({ tokens: 2, positions: [expect.any(String)] })
+})

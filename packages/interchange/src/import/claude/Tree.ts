@@ -1,4 +1,4 @@
-import { digest } from "../fields.ts"
+import { countsFault, digest } from "../fields.ts"
 import { type Found, type Place, type Problem, problem, type Records, type Rereader } from "../jsonl.ts"
 import { Facts } from "./Facts.ts"
 import { blocksOf, decodeLine, isBoundary, isMessage, isSynthetic, type Line, textIn } from "./lines.ts"
@@ -99,6 +99,8 @@ export class Tree {
         if (block.type === "unreadable")
           yield problem(found.place.line, `Its ${block.kind} block cannot be read, and was left out.`)
       }
+      const uncounted = countsFault(found.value, "message", "usage")
+      if (uncounted !== null) yield problem(found.place.line, uncounted)
       if (line.summary && line.leafUuid) this.#summaries.set(line.leafUuid, line.summary)
       // Records of other kinds are in the tree only if they name a place in it.
       if (isMessage(line) || isBoundary(line) || line.attachment || (line.uuid && line.parentUuid !== undefined)) {

@@ -39,7 +39,10 @@ export class Turns {
         if (turn?.outcome === null) turn.damaged = true
       }
       if (found.type === "problem") yield found
-      else this.#add(found)
+      else {
+        this.#add(found)
+        if (found.uncounted !== null) yield found.uncounted
+      }
     }
   }
 

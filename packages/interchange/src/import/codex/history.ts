@@ -1,3 +1,4 @@
+import { countsFault } from "../fields.ts"
 import { type Place, type Problem, problem, problemIn, type Records, recordsIn } from "../jsonl.ts"
 import { findRollout } from "./files.ts"
 import { decodeLine, type Line } from "./lines.ts"
@@ -9,6 +10,8 @@ export interface Placed {
   readonly salvaged: boolean
   /** The thread whose file it is in. */
   readonly threadId: string | null
+  /** Tokens that cannot be counted. Unlike other problems, that leaves the conversation whole. */
+  readonly uncounted: Problem | null
 }
 
 /**
@@ -45,7 +48,9 @@ export async function* historyOf(
     }
     const opens = payload.type === "session_meta" && threadId === null
     if (opens) threadId = payload.id
-    yield { type: "line", line, place, salvaged, threadId }
+    const fault = countsFault(value, "payload", "info", "last_token_usage")
+    const uncounted = fault === null ? null : located(problem(place.line, fault))
+    yield { type: "line", line, place, salvaged, threadId, uncounted }
     if (!opens || !payload.history_base) continue
 
     const { thread_id: id, end_ordinal_exclusive: until } = payload.history_base
