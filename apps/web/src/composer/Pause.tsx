@@ -1,9 +1,11 @@
 import type { LiveThread } from "heddle/client"
-import type { QueuePause } from "heddle/contracts"
+import type { QueuePause, Thread } from "heddle/contracts"
 import { Play } from "lucide-react"
-import type { ReactNode } from "react"
+import { type ReactNode, useState } from "react"
 import { Button } from "../controls/Button.tsx"
 import { Failure } from "../controls/Failure.tsx"
+import { Form } from "../controls/Form.tsx"
+import { formatCost } from "../format/figures.ts"
 import { newId, useHeddle, useLivePart } from "../session/heddle.ts"
 import { send, useAction } from "../session/useAction.ts"
 
@@ -19,22 +21,48 @@ const explain = ({ reason, resumesAt }: QueuePause): string =>
   (CAUSES.get(reason) ?? "The queue is paused.") +
   (resumesAt === undefined ? "" : ` It goes on at ${moment.format(Date.parse(resumesAt))}.`)
 
-/** Says why the queued messages wait, and lets them go on. */
+/** What the thread has cost, if that is all of its budget. */
+const spentOf = ({ budgetUsd, costUsd }: Thread): number | null =>
+  budgetUsd !== null && (costUsd ?? 0) >= budgetUsd ? (costUsd ?? 0) : null
+
+/** Says why the queued messages wait, and lets them go on. A spent budget must be raised for that. */
 export const Pause = ({ threadId, store }: { readonly threadId: string; readonly store: LiveThread }): ReactNode => {
   const heddle = useHeddle()
   const why = useLivePart(store, ({ thread }) => (thread?.pause === undefined ? null : explain(thread.pause)))
+  const spent = useLivePart(store, ({ thread }) => (thread ? spentOf(thread) : null))
+  const [budget, setBudget] = useState("")
   const { run, pending, error } = useAction()
   if (why === null) return null
 
-  const resume = (): Promise<void> => run(() => send(heddle, { type: "queue.resume", commandId: newId(), threadId }))
+  const resume = async (): Promise<void> => {
+    if (spent !== null) {
+      await send(heddle, { type: "thread.update", commandId: newId(), threadId, budgetUsd: Number(budget) })
+      setBudget("")
+    }
+    await send(heddle, { type: "queue.resume", commandId: newId(), threadId })
+  }
+  const isReady = !pending && (spent === null || Number(budget) > spent)
   return (
     <>
-      <div className="composer-pause" role="status">
-        <span>{why}</span>
-        <Button icon={Play} disabled={pending} onClick={resume}>
-          Resume
+      <Form className="composer-pause" onSubmit={() => run(resume)}>
+        <span role="status">
+          {why}
+          {spent !== null && ` It has cost ${formatCost(spent)}, so the budget must be more than that.`}
+        </span>
+        {spent !== null && (
+          <input
+            type="number"
+            step="any"
+            aria-label="New budget in dollars"
+            placeholder="Budget in $"
+            value={budget}
+            onChange={({ target }) => setBudget(target.value)}
+          />
+        )}
+        <Button type="submit" icon={Play} disabled={!isReady}>
+          {spent === null ? "Resume" : "Raise and resume"}
         </Button>
-      </div>
+      </Form>
       <Failure error={error} />
     </>
   )

@@ -20,3 +20,16 @@ it("shows why a queue is paused, resumes it, and marks a thread whose last run f
   expect((await settled("t")).runs.map(({ status }) => status)).toEqual(["interrupted", "failed", "failed"])
   expect(await page.getByRole("button", { name: "Resume" }).count()).toBe(0)
 })
+
+it("lets a spent budget be raised where it has paused the queue", async () => {
+  const { thread, open, dispatch, settled } = await startExplorer()
+  await thread("t")
+  await dispatch({ type: "thread.update", threadId: "t", budgetUsd: 0 })
+  for (const text of ["One", "Two"]) await dispatch({ type: "message.dispatch", threadId: "t", text })
+  const page = await open({ route: { view: "conversation", threadId: "t" } })
+
+  await page.getByLabel("New budget in dollars").fill("2.5")
+  await page.getByRole("button", { name: "Raise and resume" }).click()
+  await page.getByText("re: Two").waitFor()
+  expect((await settled("t")).thread).toMatchObject({ budgetUsd: 2.5, status: "idle" })
+})
