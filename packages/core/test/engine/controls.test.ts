@@ -118,6 +118,7 @@ describe("a steer that is cancelled", () => {
       yield* Effect.all([taken.landed, alpha.complete, thread.idle])
       expect(yield* thread.prompts).toEqual(["alpha", "two"])
       expect(yield* thread.statuses).toEqual(["completed", "cancelled", "steered"])
+      yield* heddle.refuses(cancel(two), "TooLateToCancel", "runId")
     }),
   )
 

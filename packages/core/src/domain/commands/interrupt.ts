@@ -19,19 +19,31 @@ const isOwnRun = (thread: ThreadState, runId: string): boolean => {
   return run?.threadId === thread.id && run.ordinal <= thread.runCount
 }
 
-/** Interrupting a run that has ended does nothing, since the caller may simply have lost the race. */
-export const decideInterrupt = (thread: ThreadState, command: InterruptRun): Decision => {
+/**
+ * Interrupting a run that has ended does nothing, since the caller may simply have lost the race. A steer stands for
+ * `steeredInto`, the run that took it in. Once that has ended, an acknowledgement would pass for a withdrawal.
+ */
+export const decideInterrupt = (
+  thread: ThreadState,
+  command: InterruptRun,
+  steeredInto: string | null = null,
+): Decision => {
   if (command.runId !== undefined && !isOwnRun(thread, command.runId)) {
     const message = `runId: thread "${thread.id}" has no run "${command.runId}". List its runs with thread.runs, or leave runId out to stop the active one.`
     return reject(new RunNotFound({ threadId: thread.id, field: "runId", message }))
   }
 
-  const runId = command.runId ?? thread.active?.runId
+  const runId = steeredInto ?? command.runId ?? thread.active?.runId
   const cancelled = thread.queue.filter((run) => command.cancelQueued === true || run.runId === runId)
   const active = thread.active
   const sent = cancelled.find((run) => active?.sentSteers?.includes(run.runId))
   if (sent !== undefined && active?.runId !== runId && active?.interruptRequested === false) {
     const message = `runId: it is too late to cancel "${sent.runId}", since the agent has been sent its message. Stop the active run first.`
+    return reject(new TooLateToCancel({ threadId: thread.id, field: "runId", message }))
+  }
+
+  if (steeredInto !== null && active?.runId !== steeredInto && !command.cancelQueued && !command.pauseQueue) {
+    const message = `runId: it is too late to cancel "${command.runId}", since the agent took its message in, and that run has ended. Roll back to undo what it did.`
     return reject(new TooLateToCancel({ threadId: thread.id, field: "runId", message }))
   }
 

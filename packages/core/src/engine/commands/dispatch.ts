@@ -112,10 +112,8 @@ const decide = (
         return { events: yield* decideResponse(thread, command, asked !== null) }
       }
       case "run.interrupt": {
-        // A steer stands for the run that took it in.
         const named = command.runId === undefined ? null : yield* read(readRun(command.runId))
-        const runId = (named?.thread_id === thread.id ? named.steered_into : null) ?? command.runId
-        return { events: yield* decideInterrupt(thread, { ...command, runId }) }
+        return { events: yield* decideInterrupt(thread, command, named?.steered_into ?? null) }
       }
       case "queue.resume":
         return { events: yield* decideResume(thread) }
