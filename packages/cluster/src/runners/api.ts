@@ -13,6 +13,9 @@ import { POLL_SECONDS } from "./timing.ts"
 /** After this a read shows streaming text as it was last saved, so that it never waits for a failover. */
 const LIVE_TEXT_WAIT = "1 second"
 
+/** After this a read goes on without the turns that were made outside Heddle, for the same reason. */
+const JOIN_WAIT = "5 seconds"
+
 /** Every method for every thread. What is all in the store is read here, and the rest is asked of the thread's runner. */
 export const clusterApi = (engine: LocalEngine, ask: Ask): HeddleApi => {
   // Commands that each tried again on their own would reach a thread that has moved in any order.
@@ -39,6 +42,14 @@ export const clusterApi = (engine: LocalEngine, ask: Ask): HeddleApi => {
       if (source !== null && source.providerThreadCount > 0) yield* ask(source.id, (owner) => owner.joinOutside())
     })
 
+  const joinToRead = (threadId: string): Effect.Effect<void> =>
+    ask(threadId, (owner) => owner.joinOutside()).pipe(
+      Effect.disconnect,
+      Effect.timeout(JOIN_WAIT),
+      Effect.whenEffect(engine.lacksOutside(threadId)),
+      Effect.ignoreLogged,
+    )
+
   const untilIdle = (threadId: string): Effect.Effect<ShellRow, HeddleError> =>
     Effect.flatMap(
       ask(threadId, (owner) => owner.wait({ timeoutMs: POLL_SECONDS * 1000 })),
@@ -62,7 +73,12 @@ export const clusterApi = (engine: LocalEngine, ask: Ask): HeddleApi => {
         (owner) => Effect.zipRight(joinInSource(command), owner.dispatch(command)),
         inTurn(targetOf(command)),
       ),
-    "thread.get": (input) => Effect.flatMap(viewsOf(input.threadId), (views) => views["thread.get"](input)),
+    "thread.get": (input) =>
+      joinToRead(input.threadId).pipe(
+        Effect.zipRight(viewsOf(input.threadId)),
+        Effect.flatMap((views) => views["thread.get"](input)),
+      ),
+    "thread.export": (input) => Effect.zipRight(joinToRead(input.threadId), engine.api["thread.export"](input)),
     "thread.items": (input) => Effect.flatMap(viewsOf(input.threadId), (views) => views["thread.items"](input)),
     "thread.wait": wait,
     "thread.subscribe": (input) => followThread(ask, input),

@@ -30,5 +30,9 @@ it("has a thread's own runner take in a person's turns, also for a fork that fal
     expect(promptsOf((await thread.send("next")).visibleTurnItems)).toEqual([...prompts, "next"])
     expect(model.requests.at(-1).history.prompts).toEqual([...prompts, "next"])
   }
+
+  await resume(claudeAgent, await install(owner.home), { nativeId, cwd, text: "last" })
+  const { visibleTurnItems } = await other.call("thread.get", { threadId: sourceThreadId })
+  expect(promptsOf(visibleTurnItems).at(-1)).toBe("last")
   await cluster.verify()
 })

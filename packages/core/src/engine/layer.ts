@@ -10,7 +10,7 @@ import * as Stream from "effect/Stream"
 import type { Exporter } from "../export/port.ts"
 import { listSessions } from "../import/list.ts"
 import type { Importer } from "../import/port.ts"
-import { joinOutsideTurns } from "../outside/join.ts"
+import { joinOutsideTurns, lacksFinishedTurns } from "../outside/join.ts"
 import { Database } from "../store/Database.ts"
 import { type StoreOpenError, StoreUnreadable } from "../store/errors.ts"
 import { Fence } from "../store/Fence.ts"
@@ -156,16 +156,15 @@ const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: Engine
         Effect.map(Effect.isSuccess(recovered), (isReady) => isReady && open),
       ).pipe(commands.withPermits(1))
 
-    /** Somebody who opens a thread gets such turns as its next events, and does not wait for them. */
-    const joinSoon = (threadId: string) =>
-      Effect.whenEffect(
-        Effect.forkDaemon(Effect.ignoreLogged(join(threadId))),
-        Effect.map(Registry, ({ some }) => some(({ outside }) => outside !== undefined)),
-      )
+    /** A read is answered also if the turns cannot be stored. Among peers, only the thread's own engine may store them. */
+    const joinToRead = (threadId: string) =>
+      sharing?.owns(threadId) === false
+        ? Effect.void
+        : Effect.ignoreLogged(Effect.whenEffect(Effect.uninterruptible(join(threadId)), lacksFinishedTurns(threadId)))
 
     const api: HeddleApi = {
       dispatch: (command) => commands.withPermits(1)(call(Effect.zipRight(recovered, dispatch(command)))),
-      "thread.get": (input) => call(getThread(input)),
+      "thread.get": (input) => call(Effect.zipRight(joinToRead(input.threadId), getThread(input))),
       "thread.items": (input) => call(getItems(input)),
       "thread.runs": (input) => call(getRuns(input)),
       "thread.outline": (input) => call(read(getOutline(input))),
@@ -174,13 +173,13 @@ const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: Engine
         Stream.unwrapScoped(
           Effect.suspend(() =>
             open
-              ? Effect.provide(Effect.zipLeft(subscribeToThread(input), joinSoon(input.threadId)), services)
+              ? Effect.provide(Effect.zipRight(joinToRead(input.threadId), subscribeToThread(input)), services)
               : shuttingDown(),
           ),
         ),
       "thread.context": (input) => call(getContext(input)),
       "threads.search": (input) => call(read(searchThreads(input))),
-      "thread.export": (input) => call(exportThread(exporter, input)),
+      "thread.export": (input) => call(Effect.zipRight(joinToRead(input.threadId), exportThread(exporter, input))),
       "shell.get": (input) => call(getShell(input)),
       "shell.subscribe": (input) => stream(subscribeToShell(input)),
       "shell.watch": (input) => stream(watchShell(input)),

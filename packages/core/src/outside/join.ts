@@ -6,7 +6,7 @@ import * as Effect from "effect/Effect"
 import type { ThreadState } from "../domain/thread.ts"
 import type { Feed } from "../engine/Feed.ts"
 import { Journal } from "../engine/Journal.ts"
-import type { Registry } from "../engine/Registry.ts"
+import { Registry } from "../engine/Registry.ts"
 import { Sessions } from "../engine/runs/Sessions.ts"
 import { concealer } from "../engine/runs/secrets.ts"
 import type { Settings } from "../engine/Settings.ts"
@@ -99,4 +99,18 @@ export const joinOutsideTurns = (threadId: string): Effect.Effect<void, StorageF
       thread ? withOutsideTurns(thread) : Effect.void,
     )
     yield* (yield* Journal).lock(threadId)(join)
+  })
+
+/**
+ * Whether somebody who only reads the thread should have its outside turns joined first. It takes no lock, so a read
+ * waits for no command when there is nothing new. A turn under way is left, since each read would cut a piece off it.
+ */
+export const lacksFinishedTurns = (
+  threadId: string,
+): Effect.Effect<boolean, StorageFailed, Database | Registry | Settings> =>
+  Effect.gen(function* () {
+    if (!(yield* Registry).some(({ outside }) => outside !== undefined)) return false
+    const thread = yield* (yield* Database).read(readThread(threadId))
+    const last = thread !== null && canJoin(thread) ? (yield* findOutsideTurns(thread)).at(-1) : undefined
+    return last !== undefined && last.end.outcome !== "interrupted"
   })

@@ -133,6 +133,25 @@ it.scoped("shows such turns to somebody who opens the thread", () =>
   }),
 )
 
+it.scoped.each(["thread.get", "thread.subscribe"])("has such turns in the first answer of %s", (method) =>
+  Effect.gen(function* () {
+    const { heddle, thread, session } = yield* start()
+    session.turns.push(turn(30, "b"))
+    const answer = heddle.api[method]({ threadId: thread.id })
+    expect(JSON.stringify(yield* method === "thread.get" ? answer : Stream.runHead(answer))).toContain("re b")
+  }),
+)
+
+it.scoped("does not cut a turn that is under way into pieces for somebody who only reads", () =>
+  Effect.gen(function* () {
+    const { thread, session } = yield* start()
+    session.turns[1] = turn(30, "b", [reply("one")], { outcome: "interrupted", cursor: null })
+    expect(yield* thread.prompts).toEqual(["a"])
+    session.turns[1] = turn(30, "b", [reply("one"), reply("two")])
+    expect(linesOf(yield* thread.get)).toEqual(["a", "b", "one", "two", "notice: outside_turn"])
+  }),
+)
+
 it.scoped("goes on if the session cannot be read", () =>
   Effect.gen(function* () {
     const { session, look } = yield* start()

@@ -3,7 +3,7 @@ import { connect } from "../connection/Backend.ts"
 import { dispatch } from "../connection/dispatch.ts"
 import { NotConfirmed, UsageError } from "../errors.ts"
 import { threadLabel } from "../names/labels.ts"
-import { findThread } from "../names/threads.ts"
+import { findInList } from "../names/threads.ts"
 import { renderKept } from "../render/garbage.ts"
 import { clip } from "../render/text.ts"
 import { command } from "../syntax/command.ts"
@@ -34,7 +34,8 @@ export const remove = command(
     Effect.gen(function* () {
       const { prompt } = yield* Terminal
       const { api } = yield* connect(input)
-      const { id: threadId, title } = yield* findThread(api, input.thread)
+      // A session with turns that have not joined is kept, so they must not join on the way to the delete.
+      const { id: threadId, title } = yield* findInList(api, input.thread)
       const name = threadLabel(threadId)
       // Once `main` is gone, the same command again would otherwise take `main-1`.
       if (input.yes && ![threadId, name, title].includes(input.thread)) {

@@ -40,9 +40,12 @@ const ambiguous = (name: string, matches: ReadonlyArray<ShellRow>) => {
   })
 }
 
-const search = (api: HeddleApi, name: string) =>
+/** Finds a thread in the list, which does not take in the turns that were made outside Heddle. */
+export const findInList = (api: HeddleApi, name: string) =>
   Effect.gen(function* () {
-    const matches = matchThreads(name, yield* readArchivedToo(api, {}))
+    const threads = yield* readArchivedToo(api, {})
+    const exact = threads.find(({ id }) => id === name)
+    const matches = exact === undefined ? matchThreads(name, threads) : [exact]
     if (matches.length > 1) return yield* ambiguous(name, matches)
     if (matches[0] !== undefined) return matches[0]
     const message = `No thread has the id or title "${name}". \`heddle list\` shows them.`
@@ -50,7 +53,7 @@ const search = (api: HeddleApi, name: string) =>
   })
 
 /** Finds a thread by its id, its title or the start of its id. */
-export const findThread = (api: HeddleApi, name: string) =>
-  couldBeId(name)
-    ? readThread(api, name).pipe(Effect.catchTag("ThreadNotFound", () => search(api, name)))
-    : search(api, name)
+export const findThread = (api: HeddleApi, name: string) => {
+  const search = Effect.flatMap(findInList(api, name), ({ id }) => readThread(api, id))
+  return couldBeId(name) ? readThread(api, name).pipe(Effect.catchTag("ThreadNotFound", () => search)) : search
+}
