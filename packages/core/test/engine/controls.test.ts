@@ -213,6 +213,16 @@ describe("a change of mode during a run", () => {
   )
 })
 
+it.scoped("closes an idle session that a stricter mode would not hold, with whatever it left running", () =>
+  Effect.gen(function* () {
+    const { heddle, thread, alpha, update } = yield* running({ runtimeMode: "auto-accept-edits" })
+    yield* Effect.zipRight(alpha.complete, thread.idle)
+    const sessionsAfter = (runtimeMode: string) =>
+      Effect.map(Effect.zipRight(update({ runtimeMode }), heddle.advance(0)), heddle.puppet.openSessions)
+    expect([yield* sessionsAfter("full-access"), yield* sessionsAfter("approval-required")]).toEqual([1, 0])
+  }),
+)
+
 it.scoped("auto-accept-edits lets through only ordinary edits in the folder, and commands that only read", () =>
   Effect.gen(function* () {
     const { heddle, thread, alpha, open } = yield* running({ runtimeMode: "auto-accept-edits" })

@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import { drain } from "../harness/steps.ts"
 import type { Bench } from "./bench.ts"
 import { callsNoTools, inCommand } from "./calls.ts"
 import { type Case, type Check, demand, turn } from "./checks.ts"
@@ -12,6 +13,8 @@ const steerAndCancel = (bench: Bench): Check =>
       Effect.gen(function* () {
         bench.tellModel({ say: replyTo("a") })
         const { runId } = yield* busy.post(promptFor("steer"), { dispatchMode: { type: "steer_active" } })
+        // A driver that would send it on at once gets the time to.
+        yield* drain
         yield* Effect.catchTag(
           bench.heddle.dispatch({ type: "run.interrupt", threadId: busy.id, runId }),
           "TooLateToCancel",
