@@ -10,6 +10,7 @@ import {
   type Block,
   codexDefaultAgent,
   directedByPrompt,
+  drain,
   runLive,
   type Scenario,
   type Script,
@@ -197,6 +198,20 @@ describe("a question", () => {
         expect(turnItems.slice(-2)).toMatchObject([answer, replied])
         expect(checkpoints.at(-1).files).toMatchObject([{ path: "run.txt" }])
       }),
+  )
+
+  live("whose late answer a hook blocks keeps that answer from every model, and its prompt stays", {}, (heddle) =>
+    Effect.gen(function* () {
+      const hook = "! grep -q 'Which one' || { echo no answers >&2; exit 2; }"
+      yield* Effect.promise(() => codexDefaultAgent.addPromptHook(join(heddle.data, "../home"), hook))
+      const thread = yield* asked(heddle, "!ask a b", "done")
+      yield* drain
+      yield* thread.respond(["b"])
+      yield* thread.idle
+      yield* thread.post("next")
+      yield* thread.idle
+      heddle.whenLive((requests) => expect(requests.at(-1).history.prompts).toEqual(["!ask a b", "next"]))
+    }),
   )
 
   for (const [decision, status] of [

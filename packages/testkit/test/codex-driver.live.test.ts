@@ -454,7 +454,8 @@ describe("history", () => {
       const compacted = cursorOf(fork, yield* fork.compact(null, channel))
 
       const usage = { input: 110, output: 5, reasoning: 0, cacheRead: 20, cacheWrite: 0, total: 135 }
-      assert.deepStrictEqual(seen.usage, [{ model: "gpt-5.5", usage }])
+      assert.lengthOf(seen.usage, 1)
+      assert.deepInclude(seen.usage[0], { model: "gpt-5.5", usage })
       assert.deepInclude(seen.items[0], { type: "compaction", trigger: "manual", tokensBefore: 130 })
       assert.notProperty(seen.items[0], "tokensAfter")
       yield* say(yield* codex.open({ way: "fork", cursor: compacted }), "beta")

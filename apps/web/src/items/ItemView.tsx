@@ -17,7 +17,9 @@ const UserMessage = ({ item }: { readonly item: Extract<Item, { type: "user_mess
   <article className="items-prompt" aria-label={item.synthetic ? "Heddle's message" : "Your message"}>
     {item.synthetic && <small>Written by Heddle, to keep the agent going</small>}
     {item.inputIntent === "steer" && <small>Steer</small>}
-    {item.status === "blocked" && <small>Blocked. No model is given this message.</small>}
+    {(item.status === "blocked" || item.status === "withdrawn") && (
+      <small>Blocked. No model is given this message.</small>
+    )}
     <Attachments attachments={item.attachments} />
     {item.text !== "" && (
       <p>

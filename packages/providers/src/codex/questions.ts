@@ -103,16 +103,10 @@ export const withQuestions = (
       const answer = takeAnswer()
       if (answer === undefined) break
       yield* answer.landed
-      const next = yield* turn(answer.prompt, asking)
-      // The engine would take this for a block of the run's own prompt.
-      if (next.outcome === "failed" && next.error._tag === "PromptBlocked") {
-        yield* channel.withdraw(answer.key)
-        return {
-          outcome: "failed",
-          position: null,
-          error: new ProviderFailed({ message: next.error.message }),
-        } as const
-      }
+      // The engine would take a block for one of the run's own prompt.
+      const next = yield* Effect.catchTag(turn(answer.prompt, asking), "PromptBlocked", ({ message }) =>
+        Effect.zipRight(channel.withdraw(answer.key), new ProviderFailed({ message })),
+      )
       result = result.position === null ? { ...next, position: null } : next
     }
     return result

@@ -139,11 +139,11 @@ export const makeSession = (
         const position = recorded
           ? encodePosition({ turnId: turn.id, totalTokens: meter.totalTokens, instructions })
           : null
-        const context = { used: meter.used, window: meter.window }
+        const end = { position, ...(recorded && { context: { used: meter.used, window: meter.window } }) }
         if (meter.window !== undefined) windows.set(thread.model, meter.window)
         return turn.status === "completed" || turn.status === "interrupted"
-          ? ({ outcome: turn.status, position, context } as const)
-          : ({ outcome: "failed", position, context, error: turnFailure(turn.error, rpc.resetsAt()) } as const)
+          ? ({ outcome: turn.status, ...end } as const)
+          : ({ outcome: "failed", ...end, error: turnFailure(turn.error, rpc.resetsAt()) } as const)
       }).pipe(Effect.scoped)
 
     return {

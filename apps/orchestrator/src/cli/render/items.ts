@@ -86,7 +86,9 @@ export const renderItem = (item: Item, look: Look, full: boolean): ReadonlyArray
       return [
         ...safeLines(item.text).map((line) => look.bold(`> ${line}`)),
         ...item.attachments.map(({ name, mimeType }) => look.dim(`> [${oneLine(name)}, ${oneLine(mimeType)}]`)),
-        ...(item.status === "blocked" ? [look.dim("> [blocked: no model is given this message]")] : []),
+        ...(item.status === "blocked" || item.status === "withdrawn"
+          ? [look.dim("> [blocked: no model is given this message]")]
+          : []),
       ]
     case "assistant_message":
       if (item.status !== "withdrawn") return safeLines(item.text)
