@@ -14,7 +14,7 @@ import { POLL_SECONDS } from "./timing.ts"
 const LIVE_TEXT_WAIT = "1 second"
 
 /** After this a read goes on without the turns that were made outside Heddle, for the same reason. */
-const JOIN_WAIT = "5 seconds"
+const JOIN_WAIT = "2 seconds"
 
 /** Every method for every thread. What is all in the store is read here, and the rest is asked of the thread's runner. */
 export const clusterApi = (engine: LocalEngine, ask: Ask): HeddleApi => {
@@ -43,10 +43,10 @@ export const clusterApi = (engine: LocalEngine, ask: Ask): HeddleApi => {
     })
 
   const joinToRead = (threadId: string): Effect.Effect<void> =>
-    ask(threadId, (owner) => owner.joinOutside()).pipe(
+    ask(threadId, (owner) => owner.joinFinished()).pipe(
       Effect.disconnect,
       Effect.timeout(JOIN_WAIT),
-      Effect.whenEffect(engine.lacksOutside(threadId)),
+      Effect.whenEffect(engine.mayLackTurns(threadId)),
       Effect.ignoreLogged,
     )
 

@@ -12,7 +12,7 @@ const IDLE = "6 minutes"
 export const threadEntityLayer = (host: Host, shards: Shards) =>
   ThreadEntity.toLayer(
     Effect.gen(function* () {
-      const { api, liveText, joinOutside } = host.engine
+      const { api, liveText, joinOutside, joinFinished } = host.engine
       const { entityId: threadId, shardId } = yield* Entity.CurrentAddress
       const pulls = yield* makePulls(api, threadId)
       const { use, leave } = yield* makeKeeper(host, threadId, shardId.toString())
@@ -24,6 +24,7 @@ export const threadEntityLayer = (host: Host, shards: Shards) =>
         wake: () => use(() => Effect.void),
         dispatch: ({ payload }) => use(() => api.dispatch(payload)),
         joinOutside: () => use(() => joinOutside(threadId)),
+        joinFinished: () => use(() => Effect.uninterruptible(joinFinished(threadId))),
         wait: ({ payload }) =>
           use(({ over }) =>
             api["thread.wait"]({ threadId, ...payload }).pipe(

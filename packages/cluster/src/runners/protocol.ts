@@ -42,6 +42,8 @@ export const ThreadEntity = Entity.make("Thread", [
   Rpc.make("dispatch", { payload: Command, success: Receipt, error }),
   /** Adds the turns that were made outside Heddle, before a fork or a merge reads the thread elsewhere. */
   Rpc.make("joinOutside", { error }),
+  /** The same before a read, which leaves a turn that is under way. */
+  Rpc.make("joinFinished", { error }),
   /** Null if the thread is still busy. */
   Rpc.make("wait", { payload: { timeoutMs: Count }, success: Schema.NullOr(ShellRow), error }),
   /** The next frames, which may be none. */

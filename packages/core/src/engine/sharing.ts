@@ -2,7 +2,7 @@ import type { HeddleApi, HeddleError, StorageFailed } from "@heddle/contracts"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
-import { joinOutsideTurns, lacksFinishedTurns } from "../outside/join.ts"
+import { joinOutsideTurns, lacksFinishedTurns, openToOutsideTurns } from "../outside/join.ts"
 import type { LiveText } from "../projection/items.ts"
 import { Database } from "../store/Database.ts"
 import type { StoreOpenError } from "../store/errors.ts"
@@ -29,8 +29,10 @@ export interface LocalEngine {
   readonly adopt: (threadId: string) => Effect.Effect<void, StorageFailed>
   /** Adds the turns that were made outside Heddle, for a command that reads the thread on another engine. */
   readonly joinOutside: (threadId: string) => Effect.Effect<void, StorageFailed>
-  /** Whether a read should first have the thread's own engine add such turns. */
-  readonly lacksOutside: (threadId: string) => Effect.Effect<boolean, StorageFailed>
+  /** The same for a read, which leaves a turn that is under way. */
+  readonly joinFinished: (threadId: string) => Effect.Effect<void, StorageFailed>
+  /** Whether the thread could have such turns now. Only its own engine has the sessions that tell. */
+  readonly mayLackTurns: (threadId: string) => Effect.Effect<boolean, StorageFailed>
   /** Gives the active run some time, interrupts it after that, and returns once its end is stored. The queue waits. */
   readonly handOver: (threadId: string, grace: Duration.DurationInput) => Effect.Effect<void>
   /** Stops the thread's run and its agent at once, and stores nothing. */
@@ -63,6 +65,20 @@ export const localEngine = (api: HeddleApi, call: Call): Effect.Effect<LocalEngi
     }
     const adopt = (threadId: string) => Effect.provide(recoverThread(threadId), services)
     const joinOutside = (threadId: string) => Effect.provide(joinOutsideTurns(threadId), services)
-    const lacksOutside = (threadId: string) => Effect.provide(lacksFinishedTurns(threadId), services)
-    return { joinOutside, lacksOutside, api, read, liveText: feed.liveText, showing, adopt, handOver, abandon }
+    const joinFinished = (threadId: string) =>
+      Effect.asVoid(Effect.whenEffect(joinOutside(threadId), Effect.provide(lacksFinishedTurns(threadId), services)))
+    const mayLackTurns = (threadId: string) =>
+      Effect.map(Effect.provide(openToOutsideTurns(threadId), services), (thread) => thread !== null)
+    return {
+      joinOutside,
+      joinFinished,
+      mayLackTurns,
+      api,
+      read,
+      liveText: feed.liveText,
+      showing,
+      adopt,
+      handOver,
+      abandon,
+    }
   })

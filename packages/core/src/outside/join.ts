@@ -16,6 +16,7 @@ import { openRun, validTime } from "../import/run.ts"
 import { makeLedger } from "../import/usage.ts"
 import { Database } from "../store/Database.ts"
 import { behindFence } from "../store/Fence.ts"
+import { readRecentSessions } from "../store/outside.ts"
 import { discardStaged } from "../store/staging.ts"
 import { readThread } from "../store/threads.ts"
 import type { Occupancy } from "../workspace/Occupancy.ts"
@@ -101,6 +102,20 @@ export const joinOutsideTurns = (threadId: string): Effect.Effect<void, StorageF
     yield* (yield* Journal).lock(threadId)(join)
   })
 
+/** The thread, if it is at rest and has a session that a person could have gone on in. */
+export const openToOutsideTurns = (
+  threadId: string,
+): Effect.Effect<ThreadState | null, StorageFailed, Database | Registry> =>
+  Effect.gen(function* () {
+    const { read } = yield* Database
+    const { some } = yield* Registry
+    if (!some(({ outside }) => outside !== undefined)) return null
+    const thread = yield* read(readThread(threadId))
+    if (thread === null || !canJoin(thread)) return null
+    const used = new Set((yield* read(readRecentSessions(threadId))).map((session) => session.instance_id))
+    return some(({ instanceId, outside }) => outside !== undefined && used.has(instanceId)) ? thread : null
+  })
+
 /**
  * Whether somebody who only reads the thread should have its outside turns joined first. It takes no lock, so a read
  * waits for no command when there is nothing new. A turn under way is left, since each read would cut a piece off it.
@@ -109,8 +124,7 @@ export const lacksFinishedTurns = (
   threadId: string,
 ): Effect.Effect<boolean, StorageFailed, Database | Registry | Settings> =>
   Effect.gen(function* () {
-    if (!(yield* Registry).some(({ outside }) => outside !== undefined)) return false
-    const thread = yield* (yield* Database).read(readThread(threadId))
-    const last = thread !== null && canJoin(thread) ? (yield* findOutsideTurns(thread)).at(-1) : undefined
+    const thread = yield* openToOutsideTurns(threadId)
+    const last = thread === null ? undefined : (yield* findOutsideTurns(thread)).at(-1)
     return last !== undefined && last.end.outcome !== "interrupted"
   })
