@@ -78,6 +78,7 @@ export const liveThroughEverything = Effect.gen(function* () {
   yield* Effect.zipRight(talk.send("Another provider", onEcho), talk.compact)
 
   const hooked = yield* create("hooked")
+  yield* hooked.send("Harmless")
   const refused = yield* begin(hooked, "A secret")
   yield* hooked.post("Another", { dispatchMode: { type: "steer_active" } })
   yield* (yield* refused.channel.takeSteer).blocked("No secrets.")
