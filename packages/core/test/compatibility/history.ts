@@ -78,11 +78,11 @@ export const liveThroughEverything = Effect.gen(function* () {
   yield* Effect.zipRight(talk.send("Another provider", onEcho), talk.compact)
 
   const hooked = yield* create("hooked")
-  yield* hooked.send("Harmless")
   const refused = yield* begin(hooked, "A secret")
   yield* hooked.post("Another", { dispatchMode: { type: "steer_active" } })
   yield* (yield* refused.channel.takeSteer).blocked("No secrets.")
   yield* Effect.zipRight(refused.end(Effect.fail(promptBlocked("No secrets."))), hooked.idle)
+  yield* hooked.send("Harmless", onEcho)
 
   const fork = yield* talk.fork({ id: "fork" })
   yield* fork.rollback({ toRun: 1, of: talk, restoreFiles: false })
