@@ -1,6 +1,7 @@
 import {
   appendFileSync,
   chmodSync,
+  lstatSync,
   mkdirSync,
   readdirSync,
   readFileSync,
@@ -30,6 +31,7 @@ export const host = {
     Object.assign(files, {
       appendFile: atOnce(appendFileSync),
       chmod: atOnce(chmodSync),
+      lstat: atOnce(lstatSync),
       mkdir: atOnce(mkdirSync),
       readdir: atOnce(readdirSync),
       readFile: atOnce(readFileSync),
