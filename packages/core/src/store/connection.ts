@@ -1,7 +1,8 @@
 import { closeSync, openSync } from "node:fs"
+import * as Reactivity from "@effect/experimental/Reactivity"
+import type * as SqlConnection from "@effect/sql/SqlConnection"
 import { SqlError } from "@effect/sql/SqlError"
-import * as Statement from "@effect/sql/Statement"
-import Sqlite from "better-sqlite3"
+import * as SqliteClient from "@effect/sql-sqlite-node/SqliteClient"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { Session } from "./Database.ts"
@@ -32,39 +33,24 @@ export type Connection = Session["Type"] & {
   readonly execute: (text: string) => Effect.Effect<unknown, SqlError>
 }
 
-/** Its rows have whichever type the query declares. */
-type Prepared = Sqlite.Statement<[ReadonlyArray<unknown>], never>
-
 const PREPARED_STATEMENTS = 1000
 
-/** A statement that ran itself would open a span and a scope, which cost more than SQLite's own work on most. */
-const sql = Statement.make(
-  Effect.dieMessage("A Session runs statements"),
-  Statement.makeCompilerSqlite(),
-  [],
-  undefined,
-)
-
-const connectionTo = (database: Sqlite.Database): Connection => {
-  const prepared = new Map<string, Prepared>()
-  const prepare = (text: string): Prepared => {
-    if (prepared.size === PREPARED_STATEMENTS) prepared.clear()
-    const statement = database.prepare<[ReadonlyArray<unknown>], never>(text)
-    prepared.set(text, statement)
-    return statement
-  }
-  const rowsOf = <Row>(text: string, values: ReadonlyArray<unknown>): Effect.Effect<ReadonlyArray<Row>, SqlError> =>
-    Effect.suspend(() => {
-      try {
-        const statement = prepared.get(text) ?? prepare(text)
-        if (statement.reader) return Effect.succeed(statement.all(values))
-        statement.run(values)
-        return Effect.succeed([])
-      } catch (cause) {
-        return Effect.fail(new SqlError({ cause, message: "Failed to execute statement" }))
-      }
-    })
-  const dialect = sqliteDialect(sql, database.name)
+/**
+ * Statements go straight to the reserved connection. One that ran itself would open a span and a scope, which cost
+ * more than SQLite's own work on most.
+ */
+const sessionOn = (sql: SqliteClient.SqliteClient, reserved: SqlConnection.Connection): Connection => {
+  const prepareAgain = (text: string, values: ReadonlyArray<unknown>) =>
+    Effect.try({
+      try: () => reserved.executeUnprepared(text, values, undefined),
+      catch: (cause) => new SqlError({ cause, message: "Failed to prepare statement" }),
+    }).pipe(Effect.flatten)
+  // The client remembers for minutes that it could not prepare a statement, though a lock or a full disk passes.
+  const rowsOf = (text: string, values: ReadonlyArray<unknown>) =>
+    Effect.catchAll(reserved.execute(text, values, undefined), (failure) =>
+      failure.message.startsWith("Failed to prepare") ? prepareAgain(text, values) : Effect.fail(failure),
+    )
+  const dialect = sqliteDialect(sql, sql.config.filename)
   return { sql, dialect, run: (statement) => rowsOf(...statement.compile()), execute: (text) => rowsOf(text, []) }
 }
 
@@ -77,14 +63,20 @@ const createPrivately = (filename: string): void => {
   }
 }
 
-const open = (filename: string, readonly: boolean): Sqlite.Database => {
-  if (!readonly) createPrivately(filename)
-  return new Sqlite(filename, { readonly })
-}
-
 /** Opens a SQLite file without writing to it. */
 export const connect = (filename: string, readonly: boolean): Effect.Effect<Connection, StoreUnreadable, Scope.Scope> =>
-  Effect.acquireRelease(
-    Effect.try({ try: () => open(filename, readonly), catch: (cause) => cannotConnect(filename, cause) }),
-    (database) => Effect.sync(() => database.close()),
-  ).pipe(Effect.map(connectionTo))
+  Effect.gen(function* () {
+    if (!readonly) createPrivately(filename)
+    // The store turns to WAL mode itself, once it has set the page size, and a lock file never does.
+    const sql = yield* SqliteClient.make({
+      filename,
+      readonly,
+      disableWAL: true,
+      prepareCacheSize: PREPARED_STATEMENTS,
+    })
+    return sessionOn(sql, yield* Effect.orDie(sql.reserve))
+  }).pipe(
+    Effect.provideServiceEffect(Reactivity.Reactivity, Reactivity.make),
+    // The client takes a file that cannot be opened for a defect.
+    Effect.catchAllDefect((defect) => cannotConnect(filename, defect)),
+  )
