@@ -2,9 +2,8 @@ import { dirname, join, relative, resolve } from "node:path"
 import type { BytePath } from "../paths.ts"
 import { combine, Memo, type Stamp, stampOf } from "../stamp.ts"
 import type { Witness } from "../Witness.ts"
-import { parsePatterns } from "./pattern.ts"
 import { type Checkout, type Repository, readIfAny, readTracked, repositoryAt } from "./repository.ts"
-import { digestOf, type IgnoreFile, ignores, noRules, type Rules, withFile } from "./rules.ts"
+import { digestOf, type IgnoreFile, ignores, noRules, parsePatterns, type Rules, withFile } from "./rules.ts"
 import { configFiles, readSettings, type Settings } from "./settings.ts"
 
 /** What decides which of a folder's entries are ignored. */

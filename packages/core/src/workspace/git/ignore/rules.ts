@@ -1,16 +1,16 @@
 import { createHash } from "node:crypto"
+import ignore, { type Ignore } from "ignore"
 import type { BytePath } from "../paths.ts"
-import type { Pattern } from "./pattern.ts"
 
 export interface IgnoreFile {
-  readonly patterns: ReadonlyArray<Pattern>
+  readonly patterns: Ignore
   /** Equal for files that ignore the same. */
   readonly digest: string
 }
 
 /** The ignore files in force in a folder, strongest first. */
 export interface Rules {
-  readonly files: ReadonlyArray<{ readonly base: BytePath; readonly patterns: ReadonlyArray<Pattern> }>
+  readonly files: ReadonlyArray<{ readonly base: BytePath; readonly patterns: Ignore }>
   /** Equal for rules that ignore the same. */
   readonly digest: string
 }
@@ -20,18 +20,35 @@ export const noRules: Rules = { files: [], digest: "" }
 export const digestOf = (...parts: ReadonlyArray<string>): string =>
   createHash("sha1").update(parts.join("\0")).digest("base64")
 
+const noPatterns = (ignoreCase = false): Ignore => ignore({ ignoreCase, allowRelativePaths: true })
+
+/** `content` has one character per byte, as paths do. */
+export const parsePatterns = (content: string, ignoreCase: boolean): Ignore =>
+  noPatterns(ignoreCase).add(content.replace(/^\xef\xbb\xbf/, ""))
+
 /** Adds a file that outranks the others, and whose patterns start at the folder `base`. */
 export const withFile = (rules: Rules, base: BytePath, file: IgnoreFile | undefined): Rules =>
   file === undefined
     ? rules
     : { files: [{ base, patterns: file.patterns }, ...rules.files], digest: digestOf(rules.digest, base, file.digest) }
 
+const keptFolders: Array<Ignore> = []
+
+/** Patterns that keep every folder down to a depth, since a stronger file may have kept one that this file ignores. */
+const keepingFolders = (depth: number): Ignore => {
+  keptFolders[depth] ??= noPatterns().add(Array.from({ length: depth }, (_, n) => `!/${"*/".repeat(n + 1)}`))
+  return keptFolders[depth]
+}
+
 /** Judges the entry alone: the caller knows whether a folder above it is ignored. */
 export const ignores = (rules: Rules, path: BytePath, isFolder: boolean): boolean => {
   for (const { base, patterns } of rules.files) {
-    const names = path.slice(base === "/" ? 1 : base.length + 1).split("/")
-    const decisive = patterns.findLast((pattern) => (isFolder || !pattern.foldersOnly) && pattern.matches(names))
-    if (decisive !== undefined) return !decisive.negated
+    const inside = path.slice(base === "/" ? 1 : base.length + 1)
+    // A matcher remembers every path that it has seen, so each question goes to a new one with the same patterns.
+    const { ignored, unignored } = noPatterns()
+      .add([patterns, keepingFolders(inside.split("/").length - 1)])
+      .test(isFolder ? `${inside}/` : inside)
+    if (ignored || unignored) return ignored
   }
   return false
 }
