@@ -10,7 +10,7 @@ import { root } from "./processes/paths.ts"
 import { chart } from "./report/chart.ts"
 import { historyTables, scaleTables } from "./report/tables.ts"
 import { scaleBenchmarks } from "./scale/index.ts"
-import { installLangGraph } from "./subjects/install.ts"
+import { buildRelease, installLangGraph } from "./subjects/install.ts"
 
 const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error))
 
@@ -80,12 +80,17 @@ const measure = async (options: Options): Promise<void> => {
   print(scaleTables(scale, options.markdown))
 }
 
+const install = (): void => {
+  installLangGraph(progress)
+  buildRelease()
+}
+
 const main = async (): Promise<void> => {
   const scaleNames = scaleBenchmarks.map(({ name }) => name)
   const onlyByName = scaleBenchmarks.flatMap(({ name, onlyByName }) => (onlyByName ? name : []))
   const options = parseOptions(process.argv.slice(2), scaleNames, onlyByName)
   if (options.help) console.log(`${USAGE}\n\nScale benchmarks: ${scaleNames.join(", ")}`)
-  else if (options.installOnly) installLangGraph(progress)
+  else if (options.installOnly) install()
   else if (options.from !== undefined) reportEarlier(typedPath(options.from), options)
   else await measure(options)
 }

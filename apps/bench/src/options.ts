@@ -7,9 +7,9 @@ const MOST_TURNS = 10_000
 export const USAGE = `npm run bench -- [options]
 
   --peers          Also measure opencode and LangGraph. Installs LangGraph the first time.
-  --install-only   Install the peers, and measure nothing.
+  --install-only   Install the peers and build the release, and measure nothing.
   --only NAMES     Only these subjects and scale benchmarks, with commas between. "scale" is all of the latter
-                   but "cluster", which needs PostgreSQL.
+                   but "cluster" and "release-postgres", which need PostgreSQL. "release" compares with 9181080.
   --turns N        The length of the thread: 1000, or 100 with --quick.
   --quick          Fewer samples and smaller sizes.
   --json FILE      Write every sample to FILE.

@@ -22,14 +22,21 @@ export interface Served extends AsyncDisposable {
   readonly post: (method: CallName, input: object) => Promise<ReadonlyArray<Buffer>>
 }
 
+interface ServeOptions {
+  readonly token?: string
+  readonly flags?: ReadonlyArray<string>
+  /** The folder that holds `dist/`, if it is not this checkout. */
+  readonly build?: string | undefined
+}
+
 /** The built binary on a data folder. Node's own options are handed on, so that --cpu-prof profiles it. */
 export const serve = async (
   data: string,
   config: object = { providers: {} },
-  { token = randomUUID(), flags = [] }: { readonly token?: string; readonly flags?: ReadonlyArray<string> } = {},
+  { token = randomUUID(), flags = [], build = root }: ServeOptions = {},
 ): Promise<Served> => {
   await writeFile(join(data, "config.json"), JSON.stringify(config))
-  const args = [...process.execArgv, join(root, "dist", "heddle.js"), "serve", "--data", data, "--port", "0"]
+  const args = [...process.execArgv, join(build, "dist", "heddle.js"), "serve", "--data", data, "--port", "0"]
   const { url, pid, stop } = await startServer({
     command: process.execPath,
     args: [...args, ...flags],

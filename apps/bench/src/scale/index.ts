@@ -3,6 +3,7 @@ import { cluster } from "./cluster/index.ts"
 import { commandRate } from "./commandRate.ts"
 import { explorerOpen } from "./explorer.ts"
 import { forkDepth, threadLength } from "./history.ts"
+import { againstRelease, againstReleaseOnPostgres } from "./release/index.ts"
 import { bytesWritten } from "./streaming/bytes.ts"
 import { deltaDelay } from "./streaming/delay.ts"
 import { threadCount } from "./threadCount.ts"
@@ -15,5 +16,7 @@ export const scaleBenchmarks: ReadonlyArray<ScaleBenchmark> = [
   deltaDelay,
   bytesWritten,
   explorerOpen,
+  againstRelease,
+  againstReleaseOnPostgres,
   cluster,
 ]

@@ -12,9 +12,12 @@ export interface Compared {
   readonly baseline: number
 }
 
+export const against = ({ subject, baseline }: Compared, unit = "ms"): string =>
+  `${subject.toFixed(2)} against ${baseline.toFixed(2)} ${unit}: ${(subject / baseline).toFixed(2)} times`
+
 export const within = (times: number, name: string, { subject, baseline }: Compared, unit = "ms"): ScaleResult => ({
   name,
-  measured: `${subject.toFixed(2)} against ${baseline.toFixed(2)} ${unit}: ${(subject / baseline).toFixed(2)} times`,
+  measured: against({ subject, baseline }, unit),
   target: `within ${times} times`,
   met: subject <= times * baseline,
 })

@@ -26,7 +26,12 @@ const SETTLE_MS = 60_000
 /** More than a renewal of the leases, within which a runner has taken or left what it should. */
 const STEADY_MS = 2500
 
-export const startFleet = async (postgres: Postgres, kind: "lone" | "cluster", config?: object): Promise<Fleet> => {
+export const startFleet = async (
+  postgres: Postgres,
+  kind: "lone" | "cluster",
+  config?: object,
+  build?: string,
+): Promise<Fleet> => {
   const url = await postgres.createDatabase()
   const sql: Fleet["sql"] = (text) => postgres.sql(text, url)
   const folder = await scratchFolder()
@@ -54,7 +59,7 @@ export const startFleet = async (postgres: Postgres, kind: "lone" | "cluster", c
   const add = async (): Promise<void> => {
     const data = join(folder.path, `runner-${started.length}`)
     await mkdir(data)
-    const served = await serve(data, config, { token, flags })
+    const served = await serve(data, config, { token, flags, build })
     const runner = { ...served, address: kind === "cluster" ? await poll("a runner joins", newAddress) : undefined }
     started.push(runner)
     runners.push(runner)

@@ -3,6 +3,7 @@ import type { ScaleBenchmark, ScaleResult } from "../benchmark.ts"
 import { failover } from "./failover.ts"
 import { startFleet } from "./fleet.ts"
 import { memoryOfStreaming } from "./memory.ts"
+import { NEEDS_LINUX } from "./meters.ts"
 import { throughput } from "./throughput.ts"
 
 /** Each has a new database and new processes, so that none is warmer than another. */
@@ -27,7 +28,7 @@ export const cluster: ScaleBenchmark = {
   name: "cluster",
   onlyByName: true,
   run: async ({ quick }) => {
-    if (process.platform !== "linux") throw new Error("It reads CPU times from /proc, so it needs Linux.")
+    if (process.platform !== "linux") throw new Error(NEEDS_LINUX)
     const postgres = await startPostgres()
     return measure(postgres, quick).finally(postgres.close)
   },

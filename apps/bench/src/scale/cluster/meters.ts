@@ -13,6 +13,8 @@ export interface Reading {
   readonly connections: number
 }
 
+export const NEEDS_LINUX = "It reads CPU times from /proc, so it needs Linux."
+
 /** Linux reports CPU time in hundredths of a second. */
 const TICK_MS = 10
 
@@ -32,7 +34,7 @@ const statOf = (pid: string): ReadonlyArray<number> => {
 const sum = (values: ReadonlyArray<number>): number => values.reduce((total, value) => total + value, 0)
 
 /** Of the processes and their children, living or ended. */
-const cpuMsOf = (pids: ReadonlyArray<number>): number =>
+export const cpuMsOf = (pids: ReadonlyArray<number>): number =>
   sum(
     readdirSync("/proc")
       .filter((name) => /^\d+$/.test(name))
