@@ -36,7 +36,12 @@ const headerOf = (type: "blob" | "tree", content: Buffer): Buffer => Buffer.from
 export const objectId = (type: "blob" | "tree", content: Buffer): string =>
   createHash("sha1").update(headerOf(type, content)).update(content).digest("hex")
 
-/** Git's loose objects, read and written without a process. Add only small ones: it compresses on the main thread. */
+/**
+ * Git's loose objects, read and written without a process. Add only small ones: it compresses on the main thread.
+ *
+ * isomorphic-git cannot take its place. It needs 1.0 s of CPU for 2,000 small objects, where this needs 0.27 s.
+ * It also writes an object in place without a sync, and never replaces one that a crash has cut short.
+ */
 export class LooseObjects {
   readonly #directory: string
   readonly #pending = new Map<string, Buffer>()
