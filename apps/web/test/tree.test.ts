@@ -1,18 +1,17 @@
+import { readTreeMember, runTreeOf } from "heddle/client"
 import { describe, expect, it } from "vitest"
 import { fold } from "../src/tree/fold.ts"
-import { graphOf } from "../src/tree/graph.ts"
 import { layOut } from "../src/tree/layout.ts"
-import { readMember } from "../src/tree/members.ts"
 import { member, row, turn, turns } from "./outlines.ts"
 
-const parents = ({ knots }: ReturnType<typeof graphOf>) =>
-  Object.fromEntries(knots.map((one) => [one.id, one.parentId]))
+const parents = ({ nodes }: ReturnType<typeof runTreeOf>) =>
+  Object.fromEntries(nodes.map((one) => [one.id, one.parentId]))
 
 describe("the tree", () => {
   it("dims only what no thread shows, and opens a run in a thread that does", () => {
     const source = member(row("t", "t:run:1"), turns("t", 1, 3))
-    const { knots } = graphOf([source, member(row("f", "t:run:2", "t:run:2"), [])], "t")
-    const runs = knots.flatMap(({ content, path }) => (content.type === "run" ? [[path, content.thread.id]] : []))
+    const { nodes } = runTreeOf([source, member(row("f", "t:run:2", "t:run:2"), [])], "t")
+    const runs = nodes.flatMap(({ content, path }) => (content.type === "run" ? [[path, content.thread.id]] : []))
 
     expect(runs).toEqual([
       ["current", "t"],
@@ -21,9 +20,9 @@ describe("the tree", () => {
     ])
   })
 
-  it("draws 10,000 turns with a few knots, and hangs an early fork from those not loaded", () => {
+  it("draws 10,000 turns with a few nodes, and hangs an early fork from those not loaded", () => {
     const long = { ...member(row("t", "t:run:10000"), turns("t", 9801, 10_000)), hasOlder: true }
-    const graph = graphOf([long, member(row("f", "t:run:5", "t:run:5"), [])], "t")
+    const graph = runTreeOf([long, member(row("f", "t:run:5", "t:run:5"), [])], "t")
 
     expect(parents(fold(graph, new Map()))).toEqual({
       start: null,
@@ -35,7 +34,7 @@ describe("the tree", () => {
       "t:run:10000": "t:run:9999",
       "t:head": "t:run:10000",
     })
-    expect(fold(graph, new Map([["t:run:9801", 20]])).knots).toHaveLength(28)
+    expect(fold(graph, new Map([["t:run:9801", 20]])).nodes).toHaveLength(28)
     expect(parents(fold(graph, new Map([["t:run:9801", 200]])))).toEqual(parents(graph))
   })
 
@@ -45,22 +44,22 @@ describe("the tree", () => {
       { ...turn("f", 1), parentRunId: "t:run:1" },
       ...turns("f", 2, 3),
     ])
-    const graph = graphOf([member(row("t", merge.id), [turn("t", 1), merge]), fork], "t")
-    const tops = Object.fromEntries(layOut(graph, "t:head").map(({ knot, y }) => [knot.id, y]))
+    const graph = runTreeOf([member(row("t", merge.id), [turn("t", 1), merge]), fork], "t")
+    const tops = Object.fromEntries(layOut(graph, "t:head").map(({ treeNode, y }) => [treeNode.id, y]))
 
     expect(graph.merges).toEqual([{ fromId: "f:head", toId: "t:run:2", pending: false }])
     expect(tops["t:run:2"]).toBeGreaterThan(tops["f:head"])
   })
 
-  it("keeps the open thread straight, and gives no two knots one place, however the runs branch", () => {
+  it("keeps the open thread straight, and gives no two nodes one place, however the runs branch", () => {
     const own = turns("t", 1, 300).map((run, index) =>
       index < 2
         ? run
         : { ...run, parentRunId: `t:run:${index % 3 === 0 ? 1 + (((index * 7919) % 97) % index) : index}` },
     )
-    const placed = layOut(graphOf([member(row("t", "t:run:300"), own)], "t"), "t:head")
+    const placed = layOut(runTreeOf([member(row("t", "t:run:300"), own)], "t"), "t:head")
 
-    expect(new Set(placed.filter(({ knot }) => knot.path === "current").map(({ x }) => x)).size).toBe(1)
+    expect(new Set(placed.filter(({ treeNode }) => treeNode.path === "current").map(({ x }) => x)).size).toBe(1)
     expect(new Set(placed.map(({ x, y }) => `${x} ${y}`)).size).toBe(302)
   })
 
@@ -72,15 +71,14 @@ describe("the tree", () => {
       return { runs: turns("t", end - (input.limit ?? 0) + 1, end), pendingMergeRunIds: [] }
     }
     const reading = (wanted: number) => ({
-      heddle: { thread: { outline } },
-      signal: new AbortController().signal,
+      outline,
       living: new Set(["t"]),
       wantedOf: () => wanted,
     })
-    const first = await readMember(reading(200), row("t", "t:run:10000"), undefined)
-    const second = await readMember(reading(201), first.thread, first)
+    const first = await readTreeMember(reading(200), row("t", "t:run:10000"), undefined)
+    const second = await readTreeMember(reading(201), first.thread, first)
     length += 1
-    const third = await readMember(reading(201), { ...first.thread, sequence: 2 }, second)
+    const third = await readTreeMember(reading(201), { ...first.thread, sequence: 2 }, second)
 
     expect([first.own.length, second.own.length, reads]).toEqual([200, 400, 3])
     expect(third.own).toEqual(turns("t", 9601, 10_001))

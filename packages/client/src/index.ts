@@ -53,3 +53,12 @@ export { connectScoped } from "./connectScoped.ts"
 export type { Port } from "./links/port.ts"
 export * from "./live/index.ts"
 export type { CallOptions, Method, MethodInput, Methods } from "./methods.ts"
+export { type OutlineReader, readOrphanedRuns, readTreeMember, type TreeMember, treeVersionOf } from "./tree/members.ts"
+export {
+  headNodeIdOf,
+  nodesByParent,
+  type RunTree,
+  type RunTreeContent,
+  type RunTreeNode,
+  runTreeOf,
+} from "./tree/runTree.ts"

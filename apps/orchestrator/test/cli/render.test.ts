@@ -1,3 +1,4 @@
+import { runTreeOf } from "@heddle/client"
 import { type Item, runIdFor, type ThreadFrame } from "@heddle/contracts"
 import { describe, expect, it } from "vitest"
 import { progressOf } from "../../src/cli/live/progress.ts"
@@ -107,8 +108,14 @@ describe("the tree", () => {
     prompt: "go",
   })
   const draw = (runs: ReadonlyArray<FamilyRun>, heads: Record<string, FamilyRun | undefined>, all = false) => {
-    const threads = Object.entries(heads).map(([id, head]) => ({ id, headRunId: head?.id ?? null }))
-    return renderTree({ rootThreadId: "main", threads, runs }, look, all)
+    const members = Object.entries(heads).map(([id, head]) => ({
+      thread: { id, headRunId: head?.id ?? null },
+      own: runs.filter(({ threadId }) => threadId === id).map((own) => ({ ...own, mergedRunIds: [] })),
+      hasOlder: false,
+      orphans: [],
+      pendingMergeRunIds: [],
+    }))
+    return renderTree({ rootThreadId: "main", tree: runTreeOf(members, "main"), runs }, look, all)
   }
 
   it("keeps a thread in one column, with forks and abandoned branches beside it", () => {

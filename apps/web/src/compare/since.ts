@@ -1,14 +1,21 @@
-import { addTokenUsage, type Run, type ShellRow, type TokenUsage, tokenUsage, type VisibleItem } from "heddle/contracts"
-import { baseOf, ordinalOf, ownerOf } from "../tree/members.ts"
+import {
+  addTokenUsage,
+  parseRunId,
+  type Run,
+  type ShellRow,
+  type TokenUsage,
+  tokenUsage,
+  type VisibleItem,
+} from "heddle/contracts"
 
 type Placed = Pick<ShellRow, "id" | "forkedFrom">
 
 /** The own turn at which the first of the other threads left this one. With 0, it counts from its own start. */
 export const partingOrdinal = (thread: Placed, compared: ReadonlyArray<Placed>): number => {
-  const ordinals = compared.flatMap((other) => {
-    const base = baseOf(other)
-    if (base !== null && ownerOf(base) === thread.id) return ordinalOf(base)
-    return other.forkedFrom?.threadId === thread.id ? 0 : []
+  const ordinals = compared.flatMap(({ forkedFrom }) => {
+    const base = forkedFrom?.type === "run" ? parseRunId(forkedFrom.runId) : null
+    if (base?.threadId === thread.id) return base.ordinal
+    return forkedFrom?.threadId === thread.id ? 0 : []
   })
   return ordinals.length === 0 ? 0 : Math.min(...ordinals)
 }
@@ -40,7 +47,10 @@ export const effortOf = (runs: ReadonlyArray<Run>): Effort => {
 export const lastExchange = (rows: ReadonlyArray<VisibleItem>, threadId: string, after: number) => {
   const items = rows
     .map(({ item }) => item)
-    .filter(({ runId }) => runId !== null && ownerOf(runId) === threadId && ordinalOf(runId) > after)
+    .filter(({ runId }) => {
+      const run = parseRunId(runId ?? "")
+      return run?.threadId === threadId && run.ordinal > after
+    })
     .filter((item) => item.type !== "unknown" && item.parentItemId === undefined)
   const asked = items.findLastIndex((item) => item.type === "user_message" && item.synthetic !== true)
   const prompt = items[asked]

@@ -3,23 +3,23 @@ import "@xyflow/react/dist/base.css"
 import { LocateFixed, Maximize, Minus, Plus } from "lucide-react"
 import { type FocusEvent, type ReactNode, useMemo, useRef, useState } from "react"
 import { IconButton } from "../controls/Button.tsx"
-import type { Graph } from "./graph.ts"
-import { type FlowNode, KnotNode } from "./KnotNode.tsx"
+import type { Graph } from "./fold.ts"
 import { layOut, type Placed } from "./layout.ts"
 import { type FlowEdge, Strand, strandsOf } from "./Strand.tsx"
+import { type FlowNode, TreeNodeView } from "./TreeNodeView.tsx"
 import { useKeptCentre } from "./useKeptCentre.ts"
 import { openingViewport } from "./viewport.ts"
 
-const nodeTypes = { knot: KnotNode }
+const nodeTypes = { treeNode: TreeNodeView }
 const edgeTypes = { strand: Strand }
 
-/** Up to this many, all knots are in the page, so that Tab and the browser's search reach them. */
+/** Up to this many, all nodes are in the page, so that Tab and the browser's search reach them. */
 const MOST_KEPT_IN_PAGE = 300
 
-const nodeOf = ({ knot, x, y, width, height }: Placed): FlowNode => ({
-  id: knot.id,
-  type: "knot",
-  data: { knot },
+const nodeOf = ({ treeNode, x, y, width, height }: Placed): FlowNode => ({
+  id: treeNode.id,
+  type: "treeNode",
+  data: { treeNode },
   position: { x, y },
   width,
   height,

@@ -1,4 +1,4 @@
-import type { OutlineRun, ShellRow } from "heddle/contracts"
+import { type OutlineRun, parseRunId, type ShellRow } from "heddle/contracts"
 import {
   Check,
   Circle,
@@ -17,7 +17,6 @@ import { formatCount } from "../format/figures.ts"
 import { modelNameOf } from "../format/names.ts"
 import { hrefOf } from "../shell/route.ts"
 import { useTreeControls } from "./controls.ts"
-import { ordinalOf } from "./members.ts"
 
 const ICONS = new Map<string, LucideIcon>([
   ["completed", Check],
@@ -54,7 +53,7 @@ export const RunCard = ({ run, thread, rolledBack }: RunCardProps): ReactNode =>
       </span>
       <strong>{headlineOf(run)}</strong>
       <small>
-        <span className="figure">#{formatCount(ordinalOf(run.id))}</span>
+        <span className="figure">#{formatCount(parseRunId(run.id)?.ordinal ?? 0)}</span>
         <span className="truncated">{model && (status === "completed" ? modelNameOf(model) : model.instanceId)}</span>
         {isTurn && run.compacted && <FoldVertical size={12} role="img" aria-label="compacted" />}
         {isTurn && run.mergedRunIds.length > 0 && <GitMerge size={12} role="img" aria-label="took in a merge" />}

@@ -1,18 +1,18 @@
 import { type Edge, type EdgeProps, getSmoothStepPath } from "@xyflow/react"
 import type { ReactNode } from "react"
-import type { Graph, Knot } from "./graph.ts"
+import type { Graph, TreeNode } from "./fold.ts"
 import { ROW_GAP } from "./layout.ts"
 
-type Look = Knot["path"] | "merge" | "pending"
+type Look = TreeNode["path"] | "merge" | "pending"
 
 export type FlowEdge = Edge<{ readonly look: Look }, "strand">
 
 /** Lines share their first stretch, and a later one is drawn over an earlier. */
 const LAYERS: ReadonlyArray<Look> = ["left", "other", "pending", "merge", "current"]
 
-export const strandsOf = ({ knots, merges }: Graph): Array<FlowEdge> =>
+export const strandsOf = ({ nodes, merges }: Graph): Array<FlowEdge> =>
   [
-    ...knots.flatMap(({ id, parentId, path }) =>
+    ...nodes.flatMap(({ id, parentId, path }) =>
       parentId === null ? [] : { source: parentId, target: id, look: path },
     ),
     ...merges.map(

@@ -1,4 +1,4 @@
-import type { LiveThread } from "heddle/client"
+import { headNodeIdOf, type LiveThread, runTreeOf } from "heddle/client"
 import type { ShellRow } from "heddle/contracts"
 import { type ReactNode, useMemo, useState } from "react"
 import { Failure } from "../controls/Failure.tsx"
@@ -6,7 +6,6 @@ import { useLivePart } from "../session/heddle.ts"
 import { Canvas } from "./Canvas.tsx"
 import { type Return, type TreeControls, TreeControlsContext } from "./controls.ts"
 import { fold } from "./fold.ts"
-import { graphOf, headIdOf } from "./graph.ts"
 import { ReturnDialog } from "./ReturnDialog.tsx"
 import { Toolbar } from "./Toolbar.tsx"
 import { useFamily } from "./useFamily.ts"
@@ -28,7 +27,7 @@ const Drawing = ({ currentId, threads, onLoadMore }: DrawingProps): ReactNode =>
   const [unfolded, setUnfolded] = useState<ReadonlyMap<string, number>>(new Map())
   const [chosen, setChosen] = useState<ReadonlySet<string>>(new Set())
   const [returning, offerReturn] = useState<Return | null>(null)
-  const graph = useMemo(() => members && fold(graphOf(members, currentId), unfolded), [members, currentId, unfolded])
+  const graph = useMemo(() => members && fold(runTreeOf(members, currentId), unfolded), [members, currentId, unfolded])
 
   const hasForks = threads.length > 1
   const controls = useMemo<TreeControls>(() => {
@@ -46,7 +45,7 @@ const Drawing = ({ currentId, threads, onLoadMore }: DrawingProps): ReactNode =>
   return (
     <TreeControlsContext value={controls}>
       <Failure error={error} onRetry={retry} />
-      {graph ? <Canvas graph={graph} anchorId={headIdOf(currentId)} /> : error === null && loading}
+      {graph ? <Canvas graph={graph} anchorId={headNodeIdOf(currentId)} /> : error === null && loading}
       <Toolbar
         threadCount={threads.length}
         chosenIds={threads.map(({ id }) => id).filter((id) => chosen.has(id))}

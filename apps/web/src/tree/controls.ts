@@ -6,7 +6,7 @@ export interface Return {
   readonly run: OutlineRun
 }
 
-/** What the knots can do. React Flow renders them, so it cannot be passed down. */
+/** What the nodes can do. React Flow renders them, so it cannot be passed down. */
 export interface TreeControls {
   readonly chosen: ReadonlySet<string>
   /** Null if the family has one thread, and so nothing to compare. */

@@ -9,7 +9,7 @@ import {
   type ThreadOrdinal,
 } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import { readOrphanedRuns } from "../connection/family.ts"
+import { readDeletedAncestors } from "../connection/family.ts"
 import { readArchivedToo, readRuns } from "../connection/pages.ts"
 import { UsageError } from "../errors.ts"
 import { parsePoint, pointLabel, threadLabel } from "./labels.ts"
@@ -30,7 +30,7 @@ const deletedAncestor = (api: HeddleApi, { id, lineage: { rootThreadId } }: Shel
     const members = yield* readArchivedToo(api, { rootThreadId })
     const isNamed = (threadId: string) => threadId === name || threadLabel(threadId) === name
     if (members.some((member) => isNamed(member.id))) return undefined
-    return [rootThreadId, ...(yield* readOrphanedRuns(api, members)).map((run) => run.threadId)].find(isNamed)
+    return [rootThreadId, ...(yield* readDeletedAncestors(api, members))].find(isNamed)
   })
 
 /** Finds the run `N` of this thread or the run `THREAD:N` of another. Run 0 is a thread's start. */

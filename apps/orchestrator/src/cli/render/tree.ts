@@ -1,4 +1,5 @@
-import type { Run, ShellRow } from "@heddle/contracts"
+import { nodesByParent, type RunTree, type RunTreeNode } from "@heddle/client"
+import type { Run } from "@heddle/contracts"
 import * as Arr from "effect/Array"
 import { pointLabel, threadLabel } from "../names/labels.ts"
 import type { Look } from "./look.ts"
@@ -13,8 +14,8 @@ export interface FamilyRun extends Pick<Run, "id" | "ordinal" | "kind" | "parent
 
 export interface Family {
   readonly rootThreadId: string
-  readonly threads: ReadonlyArray<Pick<ShellRow, "id" | "headRunId">>
-  /** The runs that have started, oldest first. */
+  readonly tree: RunTree
+  /** What to say of each run in the tree. Branches are drawn in this order. */
   readonly runs: ReadonlyArray<FamilyRun>
 }
 
@@ -28,16 +29,6 @@ interface Row {
 /** How many plain runs stay visible on each side of a landmark, and the fewest that are worth folding. */
 const CONTEXT = 2
 const MIN_FOLDED = 3
-
-const groupBy = <A>(values: ReadonlyArray<A>, keyOf: (value: A) => string | null) => {
-  const groups = new Map<string | null, Array<A>>()
-  for (const value of values) {
-    const group = groups.get(keyOf(value))
-    if (group === undefined) groups.set(keyOf(value), [value])
-    else group.push(value)
-  }
-  return groups
-}
 
 /** The child that stays in its parent's column, so that the graph widens only where history really splits. */
 const successor = (children: ReadonlyArray<FamilyRun>, threadId: string): FamilyRun | undefined => {
@@ -88,16 +79,20 @@ const describeRow = ({ run, heads }: Row, rootThreadId: string, room: number, lo
  *     ● main:3  Carry on  ← main
  */
 export const renderTree = (family: Family, look: Look, all: boolean): ReadonlyArray<string> => {
-  const children = groupBy(family.runs, (run) => run.parentRunId)
-  const heads = groupBy(family.threads, (thread) => thread.headRunId)
+  const children = nodesByParent(family.tree)
+  const startId = children.get(null)?.[0]?.id ?? null
+  const places = new Map(family.runs.map(({ id }, place) => [id, place]))
 
   const column = (top: FamilyRun | null): ReadonlyArray<Row> => {
     const rows: Array<Row> = []
     for (let run: FamilyRun | null | undefined = top; run !== undefined; ) {
-      const id: string | null = run?.id ?? null
-      const below = children.get(id) ?? []
+      const nodes: ReadonlyArray<RunTreeNode> = children.get(run?.id ?? startId) ?? []
+      const below = nodes
+        .flatMap(({ id }) => places.get(id) ?? [])
+        .sort((a, b) => a - b)
+        .flatMap((place) => family.runs[place] ?? [])
       const next = successor(below, run?.threadId ?? family.rootThreadId)
-      const here = (heads.get(id) ?? []).map((thread) => thread.id)
+      const here = nodes.flatMap(({ content }) => (content.type === "head" ? content.thread.id : []))
       rows.push({ run, heads: here, branches: below.filter((child) => child !== next) })
       run = next
     }

@@ -6,10 +6,10 @@ import { counted } from "../format/counted.ts"
 import { titleOf } from "../format/names.ts"
 import { hrefOf } from "../shell/route.ts"
 import { useTreeControls } from "./controls.ts"
-import type { Knot } from "./graph.ts"
+import type { TreeNode } from "./fold.ts"
 import { RunCard } from "./RunCard.tsx"
 
-export type FlowNode = Node<{ readonly knot: Knot }, "knot">
+export type FlowNode = Node<{ readonly treeNode: TreeNode }, "treeNode">
 
 const Head = ({ thread, isCurrent }: { readonly thread: ShellRow; readonly isCurrent: boolean }): ReactNode => {
   const { chosen, toggle } = useTreeControls()
@@ -39,7 +39,7 @@ const Head = ({ thread, isCurrent }: { readonly thread: ShellRow; readonly isCur
   )
 }
 
-const Face = ({ content, path }: Knot): ReactNode => {
+const Face = ({ content, path }: TreeNode): ReactNode => {
   const { unfold, loadEarlier } = useTreeControls()
   switch (content.type) {
     case "start":
@@ -64,10 +64,10 @@ const Face = ({ content, path }: Knot): ReactNode => {
   }
 }
 
-export const KnotNode = ({ data: { knot } }: NodeProps<FlowNode>): ReactNode => (
-  <div className="tree-knot" data-path={knot.path}>
+export const TreeNodeView = ({ data: { treeNode } }: NodeProps<FlowNode>): ReactNode => (
+  <div className="tree-node" data-path={treeNode.path}>
     <Handle type="target" position={Position.Top} isConnectable={false} />
-    <Face {...knot} />
+    <Face {...treeNode} />
     <Handle type="source" position={Position.Bottom} isConnectable={false} />
   </div>
 )
