@@ -21,9 +21,11 @@ export class ProcessTree {
   readonly #exited: Promise<void>
   readonly #survey = trackFamily(
     () => processTable("since this process"),
-    ({ pid, environment }) => environment.includes(`${this.#mark}=1`) || (pid === this.child.pid && this.#running),
+    ({ pid, environment }) => environment.includes(`${this.#mark}=1`) || (pid === this.child.pid && this.running),
   )
   #ending: Promise<void> | undefined
+  #tail = ""
+  #tailChars = 2000
 
   constructor(command: string, args: ReadonlyArray<string>, options: Pick<SpawnOptions, "cwd" | "env" | "shell">) {
     this.child = spawn(command, args, { ...options, ...asOwned({ ...this.marks, ...options.env }) })
@@ -32,20 +34,38 @@ export class ProcessTree {
     this.#exited.then(() => this.end())
   }
 
+  /** Keeps the end of standard error, and ignores a broken pipe: the exit and that tail say more of why it stopped. */
+  keepTail(chars = this.#tailChars): this {
+    const { child } = this
+    this.#tailChars = chars
+    // It has no pipes if the system had no descriptors left.
+    for (const source of [child, child.stdin, child.stdout, child.stderr]) source?.on("error", () => {})
+    child.stderr?.setEncoding("utf8").on("data", (text: string) => this.addToTail(text))
+    return this
+  }
+
+  addToTail(text: string): void {
+    this.#tail = (this.#tail + text).slice(-this.#tailChars)
+  }
+
+  get tail(): string {
+    return this.#tail
+  }
+
   /** Gives the program a moment to end its commands and release its locks, then kills whatever is left. */
   end(): Promise<void> {
     this.#ending ??= this.#end()
     return this.#ending
   }
 
-  get #running(): boolean {
+  get running(): boolean {
     return this.child.exitCode === null && this.child.signalCode === null
   }
 
   async #end(): Promise<void> {
     const { pid } = this.child
     if (pid === undefined) return
-    if (this.#running) {
+    if (this.running) {
       // Now, while a command that has dropped the mark can still be traced by its parent.
       this.#survey()
       if (POSIX) signal(-pid, "SIGTERM")

@@ -2,15 +2,13 @@ import {
   ContextWindowExceeded,
   type ProviderError,
   ProviderFailed,
-  ProviderNotInstalled,
   ProviderNotLoggedIn,
   ProviderRateLimited,
 } from "@heddle/core"
 import * as Effect from "effect/Effect"
-import * as Predicate from "effect/Predicate"
+import type { Rejected, RpcError } from "../peer.ts"
+import { startFailure } from "../stdio.ts"
 import type { Agent } from "./agent.ts"
-import type { RpcError } from "./frames.ts"
-import type { Rejected } from "./link.ts"
 
 export const AUTH_REQUIRED = -32000
 
@@ -50,8 +48,8 @@ export const orFailed = <A>(
   Effect.mapError(effect, (error) => (error._tag === "Rejected" ? failureOf(agent, error) : error))
 
 export const spawnFailure = (command: string, cause: unknown): ProviderError =>
-  Predicate.hasProperty(cause, "code") && (cause.code === "ENOENT" || cause.code === "EACCES")
-    ? new ProviderNotInstalled({
-        message: `"${command}" is not a program that can be run. Install the agent, or set this provider's "command" in the config file.`,
-      })
-    : new ProviderFailed({ message: `"${command}" could not be started (${cause}). Check this provider's "command".` })
+  startFailure(
+    cause,
+    `"${command}" is not a program that can be run. Install the agent`,
+    `"${command}" could not be started`,
+  )

@@ -7,9 +7,6 @@ const Text = optional(Schema.String)
 const Flag = optional(Schema.Boolean)
 const Count = optional(Schema.Number)
 
-export const RpcError = Schema.Struct({ code: Schema.Number, message: Schema.String, data: optional(Schema.Unknown) })
-export type RpcError = typeof RpcError.Type
-
 export const Handshake = Schema.Struct({
   protocolVersion: Schema.Number,
   agentInfo: optional(Schema.Struct({ name: Schema.String, title: Text, version: Text })),

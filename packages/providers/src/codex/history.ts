@@ -13,10 +13,11 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
+import type { Rejected } from "../peer.ts"
 import { UNLOAD_MS } from "./deadlines.ts"
 import { optional } from "./frames.ts"
 import { decodePosition, type Position } from "./position.ts"
-import { orFailed, type Rejected, type RpcClient } from "./rpc.ts"
+import { orFailed, type RpcClient } from "./rpc.ts"
 import { threadParams } from "./settings.ts"
 
 /** A native thread that Codex has loaded. */

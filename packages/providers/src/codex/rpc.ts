@@ -1,22 +1,17 @@
-import { decodeOrNone, type JsonObject } from "@heddle/contracts"
-import { type ProviderError, ProviderExited, ProviderFailed, ProviderStalled } from "@heddle/core"
-import * as Data from "effect/Data"
-import * as Deferred from "effect/Deferred"
+import type { JsonObject } from "@heddle/contracts"
+import { type ProviderError, ProviderFailed, ProviderStalled } from "@heddle/core"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Mailbox from "effect/Mailbox"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
-import * as Stream from "effect/Stream"
+import { type Call, METHOD_NOT_FOUND, makePeer, type Rejected } from "../peer.ts"
 import type { Connection } from "../transport.ts"
 import { UNANSWERED } from "./deadlines.ts"
-import { decodeNotification, decodeServerRequest, optional, RequestId, type ThreadMessage } from "./frames.ts"
+import { decodeNotification, decodeServerRequest, type RequestId, type ThreadMessage } from "./frames.ts"
 import { subAgentsOf } from "./items.ts"
 import { resetIn } from "./rateLimits.ts"
-
-/** Codex answered with an error. It uses one code for nearly all, so only the message tells them apart. */
-export class Rejected extends Data.TaggedError("Rejected")<{ readonly method: string; readonly message: string }> {}
 
 /** For the callers to whom one refusal is like another. */
 export const orFailed = <A, R>(
@@ -29,11 +24,8 @@ export const orFailed = <A, R>(
   )
 
 export interface RpcClient {
-  readonly call: <A, I>(
-    method: string,
-    params: JsonObject,
-    result: Schema.Schema<A, I>,
-  ) => Effect.Effect<A, ProviderError | Rejected>
+  /** Codex uses one code for nearly all refusals, so only the message tells them apart. */
+  readonly call: Call
   /** Sends a request whose answer does not matter. */
   readonly cast: (method: string, params: JsonObject) => Effect.Effect<void>
   readonly notify: (method: string) => Effect.Effect<void>
@@ -47,26 +39,14 @@ export interface RpcClient {
   readonly resetsAt: () => Date | undefined
 }
 
-const decodeResponse = decodeOrNone(
-  Schema.Struct({
-    id: RequestId,
-    result: Schema.Unknown,
-    error: optional(Schema.Struct({ code: optional(Schema.Number), message: Schema.String })),
-  }),
-)
-type Response = Option.Option.Value<ReturnType<typeof decodeResponse>>
-
-const METHOD_NOT_FOUND = -32601
 const UNCLAIMED_KEPT = 100
 
 export const makeRpcClient = (connection: Connection): Effect.Effect<RpcClient, never, Scope.Scope> =>
   Effect.gen(function* () {
-    const pending = new Map<RequestId, Deferred.Deferred<Response, ProviderError>>()
     const inboxes = new Map<string, Mailbox.Mailbox<ThreadMessage, ProviderError>>()
     const counts = new Map<string, number>()
     let unclaimed: ReadonlyArray<ThreadMessage> = []
     let resetsAt: Date | undefined
-    let death: ProviderError | null = null
 
     /** Counted by method, so that an id does not depend on how one thread's calls fall among another's. */
     const nextId = (method: string, { threadId }: JsonObject): string => {
@@ -96,73 +76,39 @@ export const makeRpcClient = (connection: Connection): Effect.Effect<RpcClient, 
       if (!deliver(message)) unclaimed = [...unclaimed, message].slice(-UNCLAIMED_KEPT)
     }
 
+    const stopped = "Codex was stopped. Send the message again to start a new process."
+    const peer = makePeer(connection, { name: "Codex", stopped, nextId })
+
     const receive = (frame: JsonObject): Effect.Effect<void> => {
-      if (frame.method === undefined) {
-        const response = Option.getOrUndefined(decodeResponse(frame))
-        const waiter = response && pending.get(response.id)
-        if (waiter) Deferred.unsafeDone(waiter, Exit.succeed(response))
-      } else if (frame.id === undefined) {
+      if (frame.id === undefined) {
         resetsAt = resetIn(frame) ?? resetsAt
         Option.map(decodeNotification(frame), deliverOrKeep)
       } else if (!Option.exists(decodeServerRequest(frame), deliver)) {
         const error = { code: METHOD_NOT_FOUND, message: `Heddle cannot answer this ${frame.method}` }
-        return connection.send({ id: frame.id, error })
+        return peer.send({ id: frame.id, error })
       }
       return Effect.void
     }
 
-    const die = (error: ProviderError): Effect.Effect<void> =>
-      Effect.sync(() => {
-        death ??= error
-        for (const waiter of [...pending.values()]) Deferred.unsafeDone(waiter, Exit.fail(death))
-        for (const inbox of inboxes.values()) inbox.unsafeDone(Exit.fail(death))
-      })
-
-    yield* Effect.addFinalizer(() =>
-      die(new ProviderExited({ message: "Codex was stopped. Send the message again to start a new process." })),
-    )
-    yield* Stream.runForEach(connection.frames, receive).pipe(
-      Effect.catchAll(die),
-      Effect.interruptible,
-      Effect.forkScoped,
-    )
-
-    const exchange = (method: string, params: JsonObject): Effect.Effect<Response, ProviderError> =>
-      Effect.flatMap(Deferred.make<Response, ProviderError>(), (waiter) => {
-        if (death !== null) return Effect.fail(death)
-        const id = nextId(method, params)
-        pending.set(id, waiter)
-        return connection
-          .send({ id, method, params })
-          .pipe(Effect.zipRight(Deferred.await(waiter)), Effect.ensuring(Effect.sync(() => pending.delete(id))))
-      })
-
-    const send = (frame: () => JsonObject): Effect.Effect<void> =>
-      Effect.suspend(() => (death === null ? connection.send(frame()) : Effect.void))
+    yield* peer.serve(receive, (death) => {
+      for (const inbox of inboxes.values()) inbox.unsafeDone(Exit.fail(death))
+    })
 
     return {
       call: (method, params, schema) =>
-        Effect.gen(function* () {
-          const { result, error } = yield* exchange(method, params)
-          if (error?.code === UNANSWERED) {
-            return yield* new ProviderStalled({ message: `${error.message}. Send the message again.` })
-          }
-          if (error !== undefined) return yield* new Rejected({ method, message: error.message })
-          return yield* Effect.mapError(
-            Schema.decodeUnknown(schema)(result),
-            (cause) =>
-              new ProviderFailed({
-                message: `Codex answered ${method} in a form that Heddle does not know. Update both.\n${cause.message}`,
-              }),
-          )
-        }),
-      cast: (method, params) => send(() => ({ id: nextId(method, params), method, params })),
-      notify: (method) => send(() => ({ method })),
-      respond: (id, result) => send(() => ({ id, result })),
+        Effect.mapError(peer.call(method, params, schema), (error) =>
+          error._tag === "Rejected" && error.code === UNANSWERED
+            ? new ProviderStalled({ message: `${error.message}. Send the message again.` })
+            : error,
+        ),
+      cast: (method, params) => Effect.asVoid(peer.request(method, params, Schema.Unknown)),
+      notify: (method) => peer.send({ method }),
+      respond: (id, result) => peer.send({ id, result }),
       listen: (threadId) =>
         Effect.acquireRelease(
           Effect.tap(Mailbox.make<ThreadMessage, ProviderError>(), (inbox) => {
             inboxes.set(threadId, inbox)
+            const death = peer.death()
             if (death !== null) inbox.unsafeDone(Exit.fail(death))
           }),
           (inbox) =>
@@ -170,7 +116,7 @@ export const makeRpcClient = (connection: Connection): Effect.Effect<RpcClient, 
               for (const [id, candidate] of inboxes) if (candidate === inbox) inboxes.delete(id)
             }),
         ),
-      alive: Effect.sync(() => death === null),
+      alive: peer.alive,
       resetsAt: () => resetsAt,
     }
   })

@@ -17,7 +17,6 @@ export class StdioTransport implements Transport {
   readonly #cwd: string
   readonly #buffer = new ReadBuffer()
   #process: ProcessTree | undefined
-  #stderr = ""
 
   constructor(server: StdioServer, cwd: string) {
     this.#server = server
@@ -26,21 +25,18 @@ export class StdioTransport implements Transport {
 
   /** Whole lines only, since half of a secret would not be recognised as one. */
   get lastWords(): string {
-    const lines = this.#stderr.split("\n").slice(this.#stderr.length < STDERR_KEPT ? 0 : 1)
+    const tail = this.#process?.tail ?? ""
+    const lines = tail.split("\n").slice(tail.length < STDERR_KEPT ? 0 : 1)
     return lines.slice(-20).join("\n").trim()
   }
 
   async start(): Promise<void> {
     const { command, args, env } = this.#server
-    this.#process = new ProcessTree(command, args, { cwd: this.#cwd, env: { ...getDefaultEnvironment(), ...env } })
+    const options = { cwd: this.#cwd, env: { ...getDefaultEnvironment(), ...env } }
+    this.#process = new ProcessTree(command, args, options).keepTail(STDERR_KEPT)
     const { child } = this.#process
-    // A broken pipe means that it has ended, which `close` reports.
-    for (const source of [child, child.stdin, child.stdout, child.stderr]) source.on("error", () => {})
     child.once("close", () => this.onclose?.())
     child.stdout.on("data", (chunk: Buffer) => this.#receive(chunk))
-    child.stderr.setEncoding("utf8").on("data", (text: string) => {
-      this.#stderr = (this.#stderr + text).slice(-STDERR_KEPT)
-    })
     await once(child, "spawn")
   }
 
@@ -57,7 +53,7 @@ export class StdioTransport implements Transport {
     try {
       this.#buffer.append(chunk)
     } catch (error) {
-      this.#stderr += `\nHeddle stopped the server: ${error}`
+      this.#process?.addToTail(`\nHeddle stopped the server: ${error}`)
       void this.close()
       return
     }

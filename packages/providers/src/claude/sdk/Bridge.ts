@@ -3,12 +3,18 @@ import { stat } from "node:fs/promises"
 import { PassThrough } from "node:stream"
 import type * as Sdk from "@anthropic-ai/claude-agent-sdk"
 import { decodeOrNone } from "@heddle/contracts"
-import { type ProviderError, ProviderExited, ProviderFailed, ProviderStalled, type Removal } from "@heddle/core"
+import {
+  ProcessTree,
+  type ProviderError,
+  ProviderExited,
+  ProviderFailed,
+  ProviderStalled,
+  type Removal,
+} from "@heddle/core"
 import * as Option from "effect/Option"
 import { guardFrames } from "../../frameGuard.ts"
 import type { History, Inbound, Launch, Outbound, PromptFrame } from "../frames.ts"
 import { AgentMessage } from "../messages.ts"
-import { AgentProcess } from "./AgentProcess.ts"
 import { Approvals } from "./Approvals.ts"
 import { accountOf } from "./account.ts"
 import { contextOf } from "./context.ts"
@@ -19,6 +25,7 @@ import { noteUnusedFork, removeSession } from "./remove.ts"
 import { SessionFile } from "./SessionFile.ts"
 import { SubagentFiles } from "./SubagentFiles.ts"
 import { Trial } from "./Trial.ts"
+import { stopWhenOrphaned } from "./watchdog.ts"
 
 const START_TIMEOUT_MS = 60_000
 
@@ -57,7 +64,7 @@ export class Bridge {
   readonly #approvals: Approvals
   readonly #prompts = new PassThrough({ objectMode: true })
   #query: Sdk.Query | undefined
-  #process: AgentProcess | undefined
+  #process: ProcessTree | undefined
   #file: SessionFile | undefined
   #subagents: SubagentFiles | undefined
   #markUsed: (() => Promise<void>) | undefined
@@ -180,9 +187,10 @@ export class Bridge {
   }
 
   async #start(options: Sdk.Options): Promise<Sdk.Query> {
-    const spawnClaudeCodeProcess = (spawn: Sdk.SpawnOptions): Sdk.SpawnedProcess => {
+    const spawnClaudeCodeProcess = ({ command, args, cwd, env }: Sdk.SpawnOptions): Sdk.SpawnedProcess => {
       if (this.#closing !== undefined) throw new Error("the session was closed")
-      this.#process = new AgentProcess(spawn)
+      this.#process = new ProcessTree(command, args, { cwd, env }).keepTail()
+      stopWhenOrphaned(this.#process.child)
       guardFrames(this.#process.child.stdout, "Claude Code", (error) => void this.#giveUp(error))
       return this.#process.child
     }
@@ -206,8 +214,9 @@ export class Bridge {
 
   #explain(error: unknown): ProviderError {
     const cause = messageOf(error)
-    if (this.#process?.unstartable ?? /binary.*not found/i.test(cause)) return binaryMissing(this.#options.command)
-    const detail = [cause, this.#process?.stderr].filter(Boolean).join(": ")
+    const missing = this.#process ? this.#process.child.pid === undefined : /binary.*not found/i.test(cause)
+    if (missing) return binaryMissing(this.#options.command)
+    const detail = [cause, this.#process?.tail.trim()].filter(Boolean).join(": ")
     return new ProviderExited({ message: `Claude Code stopped (${detail}). Try again, which starts it afresh.` })
   }
 
