@@ -1,9 +1,8 @@
 import type { IncomingMessage } from "node:http"
 import type { Duplex } from "node:stream"
-import { type Gateway, openRpcSession, type RpcSession } from "@heddle/embed/rpc"
+import { type Gateway, openRpcSession } from "@heddle/embed/rpc"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import * as Mailbox from "effect/Mailbox"
 import type { WebSocket } from "ws"
 import { countRefusal } from "../telemetry/measured.ts"
 import { handshakes, judge, refuse } from "./handshake.ts"
@@ -15,11 +14,10 @@ const goingAway = 1001
 /** Serves one WebSocket. It runs until it is interrupted, which the listener does when the socket closes. */
 const converse = (gateway: Gateway, room: Room, request: IncomingMessage, socket: Duplex, head: Buffer) =>
   Effect.gen(function* () {
-    const inbox = yield* Mailbox.make<Uint8Array>()
-    let session: RpcSession | undefined
     const webSocket = yield* Effect.async<WebSocket>((resume) =>
       handshakes.handleUpgrade(request, socket, head, (opened) => {
-        opened.on("message", (data) => Buffer.isBuffer(data) && (session?.receiveAck(data) || inbox.unsafeOffer(data)))
+        // Its first messages wait until the session is open.
+        opened.pause()
         // The library has already closed the connection, with a code that tells the client why.
         opened.on("error", () => {})
         resume(Effect.succeed(opened))
@@ -31,18 +29,13 @@ const converse = (gateway: Gateway, room: Room, request: IncomingMessage, socket
       webSocket.send(text)
       if (socket.writableNeedDrain) webSocket.pause()
     }
-    const admit = (bytes: number) =>
-      Effect.flatMap(room, (claim) => claim(bytes) ?? Effect.void).pipe(Effect.tapError(countRefusal))
-    session = yield* openRpcSession(gateway, send, admit)
+    const admit = (bytes: number) => Effect.flatMap(room, (claim) => claim(bytes) ?? Effect.void)
+    const session = yield* openRpcSession(gateway, send, admit)
+    webSocket.on("message", (data) => Buffer.isBuffer(data) && session.receive(data)).resume()
 
-    yield* gateway.closed.pipe(
-      Effect.zipRight(session.idle),
-      Effect.map(() => webSocket.close(goingAway, "The server is shutting down")),
-      Effect.forkScoped,
-    )
-    // Nothing ends the inbox, so a message always comes.
-    const receiveNext = Effect.flatMap(Effect.orDie(inbox.take), session.receive)
-    for (;;) yield* receiveNext
+    yield* Effect.zipRight(gateway.closed, session.idle)
+    webSocket.close(goingAway, "The server is shutting down")
+    return yield* Effect.never
   }).pipe(Effect.scoped)
 
 export const answerWebSocket = (

@@ -1,7 +1,7 @@
 import type { ServerResponse } from "node:http"
 import type { HeddleApi, HeddleError } from "@heddle/contracts"
 import { Monitor, unmonitored } from "@heddle/core"
-import type { Gateway } from "@heddle/embed/rpc"
+import { attendedBy, type Gateway, isStream } from "@heddle/embed/rpc"
 import * as Effect from "effect/Effect"
 import type { Config } from "../config/schema.ts"
 import { collectorOf } from "./collector.ts"
@@ -49,12 +49,10 @@ export const measuredGateway = (gateway: Gateway): Effect.Effect<Gateway> =>
       Effect.sync(() => (state.subscriptions += 1)),
       () => Effect.sync(() => (state.subscriptions -= 1)),
     )
-    return {
-      ...gateway,
-      call: (...request) => Effect.tapError(gateway.call(...request), count),
-      follow: (...request) =>
-        Effect.scoped(Effect.zipRight(subscribed, Effect.tapError(gateway.follow(...request), count))),
-    }
+    return attendedBy(gateway, (name, work) => {
+      const counted = Effect.tapError(gateway.attend(name, work), count)
+      return isStream(name) ? Effect.scoped(Effect.zipRight(subscribed, counted)) : counted
+    })
   })
 
 export const answerMetrics = (response: ServerResponse): Effect.Effect<void, HeddleError> =>

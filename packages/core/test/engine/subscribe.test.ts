@@ -6,7 +6,6 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Stream from "effect/Stream"
 import { MAX_BACKLOG } from "../../src/engine/queries/backlog.ts"
-import { DeltaShortcut } from "../../src/engine/queries/DeltaShortcut.ts"
 import { select, storeOf } from "../store/access.ts"
 import { reply, startWorld, type World } from "./world.ts"
 
@@ -50,27 +49,6 @@ describe("a subscription", () => {
       yield* channel.activity({ status: "retrying", message: "Overloaded" })
       yield* Effect.zipRight(channel.finish("reply", reply("One two")), turn.complete)
       expect((yield* readTo("run.ended")).map(labelOf)).toEqual(["3: two", "status", "item.finished", "run.ended"])
-    }),
-  )
-
-  it.scoped("gives a delta to the transport's shortcut only while nothing is ahead of it", () =>
-    Effect.gen(function* () {
-      const { heddle, channel } = yield* midReply
-      const direct: Array<string> = []
-      const shortcut = (frame) => frame.text !== "c" && direct.push(labelOf(frame)) > 0
-      const readTo = yield* Effect.provideService(subscribe(heddle), DeltaShortcut, shortcut)
-      yield* Effect.provideService(readTo("synchronized"), DeltaShortcut, shortcut)
-
-      channel.deltaNow("reply", "a")
-      expect((yield* readTo("3:a")).map(labelOf)).toEqual(["3:a"])
-
-      const reading = yield* Effect.fork(readTo("5:cd"))
-      yield* Effect.repeat(Effect.zipRight(Effect.yieldNow(), reading.status), {
-        until: ({ _tag }) => _tag === "Suspended",
-      })
-      for (const text of "bcd") channel.deltaNow("reply", text)
-      expect(direct).toEqual(["4:b"])
-      expect((yield* Fiber.join(reading)).map(labelOf)).toEqual(["5:cd"])
     }),
   )
 

@@ -17,22 +17,29 @@ import * as Either from "effect/Either"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as FiberId from "effect/FiberId"
-import { identity } from "effect/Function"
-import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
-import { type Method, methods } from "./methods.ts"
+import { isStream, type Method, methods } from "./methods.ts"
 
 /** Takes the frames that are ready, of which there is at least one. No more are read until it has finished. */
 export type TakeFrames = (frames: ReadonlyArray<unknown>) => Effect.Effect<void>
 
+/**
+ * Goes around all the work of one request, whichever transport brought it. It refuses the request if the gateway is
+ * closed, ends a stream when the gateway closes, logs a failure, and turns a bug into a tagged error.
+ */
+export type Attend = <A>(name: string, work: Effect.Effect<A, HeddleError>) => Effect.Effect<A, HeddleError>
+
 /** The engine as every transport sees it: JSON in, JSON out, and every failure a tagged error. */
 export interface Gateway {
+  /** For the RPC server, which calls the methods itself, each inside `attend`. */
+  readonly api: HeddleApi
+  readonly attend: Attend
   readonly call: (name: string, input: unknown) => Effect.Effect<unknown, HeddleError>
   /** Runs a stream until it ends, or the gateway is closed. */
   readonly follow: (name: string, input: unknown, take: TakeFrames) => Effect.Effect<void, HeddleError>
   /** For a caller that pulls the frames. It must watch `closed` itself. */
   readonly stream: (name: string, input: unknown) => Stream.Stream<unknown, HeddleError>
-  /** Refuses new work and ends every `follow`. */
+  /** Refuses new work and ends every stream that is attended. */
   readonly close: Effect.Effect<void>
   /** Completes once `close` has been called. */
   readonly closed: Effect.Effect<void>
@@ -56,6 +63,21 @@ type Outcome = Effect.Effect<unknown, HeddleError> | Stream.Stream<unknown, Hedd
 
 export const invoke = <Name extends MethodName>(api: HeddleApi, name: Name, input: unknown) =>
   Either.map(decodeInput(name, input), (decoded): Outcome => api[name](decoded))
+
+const asCall = (name: string, outcome: Outcome): Effect.Effect<unknown, HeddleError> =>
+  Effect.isEffect(outcome) ? outcome : Effect.dieMessage(`${name} is a stream`)
+
+/** An API whose every method is this one function, which is not called until its effect or its stream runs. */
+export const lazyApi = <Input>(outcomeOf: (name: MethodName, input: Input) => Outcome): HeddleApi => {
+  const entries = [...methods.values()].map(({ name, streams }) => [
+    name,
+    (input: Input) =>
+      streams
+        ? Stream.suspend(() => outcomeOf(name, input))
+        : Effect.suspend(() => asCall(name, outcomeOf(name, input))),
+  ])
+  return Object.fromEntries(entries)
+}
 
 /** A defect's details stay in the log, under an id that the caller is given. */
 export const reportBug = (cause: Cause.Cause<unknown>): Effect.Effect<never, InternalError> => {
@@ -85,53 +107,56 @@ const logCall = ({ name }: Method): Effect.Effect<unknown> =>
     "Debug",
   )
 
+const start = (api: HeddleApi, name: string, input: unknown) =>
+  Effect.gen(function* () {
+    const method = yield* methodNamed(name)
+    return { outcome: yield* invoke(api, method.name, input), encode: method.encode }
+  })
+
+/** The same gateway, with something else around each request. */
+export const attendedBy = (gateway: Omit<Gateway, "attend" | "call" | "follow">, attend: Attend): Gateway => ({
+  ...gateway,
+  attend,
+  call: (name, input) =>
+    attend(
+      name,
+      Effect.flatMap(start(gateway.api, name, input), ({ outcome, encode }) =>
+        Effect.map(asCall(name, outcome), encode),
+      ),
+    ),
+  follow: (name, input, take) =>
+    attend(
+      name,
+      Effect.flatMap(start(gateway.api, name, input), ({ outcome, encode }) =>
+        Stream.runForEachChunk(outcome, (frames) =>
+          Chunk.isEmpty(frames) ? Effect.void : take(Chunk.toReadonlyArray(frames).map(encode)),
+        ),
+      ),
+    ),
+})
+
 export const makeGateway = (api: HeddleApi): Effect.Effect<Gateway> =>
   Effect.gen(function* () {
     const closed = yield* Deferred.make<never, ShuttingDown>()
 
-    const start = (name: string, input: unknown) =>
+    const attend: Attend = (name, work) =>
       Effect.gen(function* () {
         if (yield* Deferred.isDone(closed)) return yield* shuttingDown()
         const method = yield* methodNamed(name)
-        const outcome = yield* invoke(api, method.name, input)
         yield* logCall(method)
-        // Schema keeps the encoder that it compiles for each AST, so this is a look-up.
-        return { outcome, encode: method.verbatim ? identity<unknown> : Schema.encodeSync(method.output) }
-      })
+        // One race for the whole stream: `Stream.interruptWhen` starts fibers for every chunk.
+        return yield* method.streams ? Effect.raceFirst(work, Deferred.await(closed)) : work
+      }).pipe(Effect.catchAllCause((cause) => report(name, cause)))
 
-    return {
-      call: (name, input) =>
-        start(name, input).pipe(
-          Effect.flatMap(({ outcome, encode }) =>
-            Effect.isEffect(outcome) ? Effect.map(outcome, encode) : Effect.dieMessage(`${name} is a stream`),
-          ),
-          Effect.catchAllCause((cause) => report(name, cause)),
+    const stream: Gateway["stream"] = (name, input) =>
+      Stream.unwrap(
+        Effect.map(attend(name, start(api, name, input)), ({ outcome, encode }) =>
+          Stream.catchAllCause(Stream.map(outcome, encode), (cause) => report(name, cause)),
         ),
-      follow: (name, input, take) =>
-        start(name, input).pipe(
-          Effect.flatMap(({ outcome, encode }) =>
-            Stream.runForEachChunk(outcome, (frames) =>
-              Chunk.isEmpty(frames) ? Effect.void : take(Chunk.toReadonlyArray(frames).map((frame) => encode(frame))),
-            ),
-          ),
-          // One race for the whole stream: `Stream.interruptWhen` starts fibers for every chunk.
-          Effect.raceFirst(Deferred.await(closed)),
-          Effect.catchAllCause((cause) => report(name, cause)),
-        ),
-      stream: (name, input) =>
-        start(name, input).pipe(
-          Effect.map(({ outcome, encode }) =>
-            Stream.mapChunks(
-              outcome,
-              Chunk.map((frame) => encode(frame)),
-            ),
-          ),
-          Stream.unwrap,
-          Stream.catchAllCause((cause) => report(name, cause)),
-        ),
-      close: Effect.asVoid(Deferred.failSync(closed, shuttingDown)),
-      closed: Effect.ignore(Deferred.await(closed)),
-    }
+      )
+
+    const close = Effect.asVoid(Deferred.failSync(closed, shuttingDown))
+    return attendedBy({ api, stream, close, closed: Effect.ignore(Deferred.await(closed)) }, attend)
   })
 
 /** For a transport that cannot wait for every call. Each gets one fiber to interrupt, where a race would start two. */
@@ -139,7 +164,7 @@ export const abortable = (gateway: Gateway): AbortableGateway => {
   const open = new Set<Fiber.RuntimeFiber<unknown, HeddleError>>()
   let aborted = false
 
-  const answerOf = (name: string, fiber: Fiber.RuntimeFiber<unknown, HeddleError>) => {
+  const answerOf = <A>(name: string, fiber: Fiber.RuntimeFiber<A, HeddleError>) => {
     if (aborted) fiber.unsafeInterruptAsFork(FiberId.none)
     open.add(fiber)
     fiber.addObserver(() => open.delete(fiber))
@@ -149,9 +174,13 @@ export const abortable = (gateway: Gateway): AbortableGateway => {
     )
   }
 
+  const attend: Attend = (name, work) =>
+    isStream(name)
+      ? gateway.attend(name, work)
+      : Effect.flatMap(Effect.fork(gateway.attend(name, work)), (fiber) => answerOf(name, fiber))
+
   return {
-    ...gateway,
-    call: (name, input) => Effect.flatMap(Effect.fork(gateway.call(name, input)), (fiber) => answerOf(name, fiber)),
+    ...attendedBy(gateway, attend),
     abort: Effect.map(gateway.close, () => {
       aborted = true
       for (const fiber of open) fiber.unsafeInterruptAsFork(FiberId.none)

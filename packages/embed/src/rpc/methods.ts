@@ -12,6 +12,8 @@ export interface Method {
   readonly output: Schema.Schema<unknown>
   /** The engine's answer is already in the form that is sent. */
   readonly verbatim: boolean
+  /** Turns its value, or one frame, into the form that is sent. */
+  readonly encode: (output: unknown) => unknown
 }
 
 /** These give stored rows, which were checked on their way in. Encoding them would take longer than reading them. */
@@ -25,15 +27,21 @@ const storedViews: ReadonlySet<MethodName> = new Set([
 
 const describe = (rpc: HeddleRpc): Method => {
   const stream = Option.getOrUndefined(RpcSchema.getStreamSchemas(rpc.successSchema.ast))
+  const output = Schema.make<unknown>((stream?.success ?? rpc.successSchema).ast)
+  const verbatim = storedViews.has(rpc._tag)
   return {
     name: rpc._tag,
     streams: stream !== undefined,
     input: Schema.make(rpc.payloadSchema.ast),
-    output: Schema.make((stream?.success ?? rpc.successSchema).ast),
-    verbatim: storedViews.has(rpc._tag),
+    output,
+    verbatim,
+    // Schema compiles an encoder at its first use and keeps it, so later calls only look it up.
+    encode: (value) => (verbatim ? value : Schema.encodeSync(output)(value)),
   }
 }
 
 export const methods: ReadonlyMap<string, Method> = new Map(
   Array.from(HeddleRpcs.requests, ([name, rpc]) => [name, describe(rpc)]),
 )
+
+export const isStream = (name: string): boolean => methods.get(name)?.streams === true

@@ -1,9 +1,7 @@
 import { type HeddleApi, InvalidRequest } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
-import * as Mailbox from "effect/Mailbox"
 import * as Predicate from "effect/Predicate"
-import * as Stream from "effect/Stream"
 import { abortable, makeGateway } from "./gateway.ts"
 import { openRpcSession } from "./session.ts"
 
@@ -47,22 +45,17 @@ const FAREWELL = "1 second"
 /** Serves one client until it closes the port. Interrupted, it ends the open calls with `ShuttingDown`, and closes the port. */
 export const answerPort = (api: HeddleApi, port: ServedPort): Effect.Effect<void> =>
   Effect.gen(function* () {
-    const inbox = yield* Mailbox.make<unknown>()
     const hungUp = yield* Effect.makeLatch()
     const gateway = abortable(yield* makeGateway(api))
     yield* Effect.addFinalizer(() => Effect.sync(() => port.close()))
     const session = yield* openRpcSession(gateway, (text) => port.postMessage(text))
 
-    listen(
-      port,
-      (event) => inbox.unsafeOffer(Predicate.hasProperty(event, "data") ? event.data : event),
-      () => hungUp.unsafeOpen(),
-    )
-    yield* Mailbox.toStream(inbox).pipe(
-      Stream.runForEach((data) => (typeof data === "string" ? session.receive(data) : session.complain(notText()))),
-      Effect.interruptible,
-      Effect.forkScoped,
-    )
+    const onMessage: Listener = (event) => {
+      const data = Predicate.hasProperty(event, "data") ? event.data : event
+      if (typeof data === "string") session.receive(data)
+      else session.complain(notText())
+    }
+    listen(port, onMessage, () => hungUp.unsafeOpen())
 
     const farewell = Effect.all([gateway.abort, Effect.timeoutOption(session.idle, FAREWELL)])
     yield* Effect.onInterrupt(Effect.interruptible(hungUp.await), () =>

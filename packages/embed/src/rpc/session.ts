@@ -1,35 +1,30 @@
 import * as Headers from "@effect/platform/Headers"
-import * as Rpc from "@effect/rpc/Rpc"
-import * as RpcGroup from "@effect/rpc/RpcGroup"
+import type * as RpcGroup from "@effect/rpc/RpcGroup"
 import * as RpcMessage from "@effect/rpc/RpcMessage"
+import * as RpcMiddleware from "@effect/rpc/RpcMiddleware"
 import * as RpcServer from "@effect/rpc/RpcServer"
-import { HeddleError, InvalidRequest } from "@heddle/contracts"
-import { DeltaShortcut } from "@heddle/core"
+import { decodeInput, HeddleError, HeddleRpcs, InvalidRequest } from "@heddle/contracts"
+import * as Cause from "effect/Cause"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import * as Exit from "effect/Exit"
 import { identity } from "effect/Function"
+import * as Mailbox from "effect/Mailbox"
 import * as Schema from "effect/Schema"
-import type * as Scope from "effect/Scope"
+import * as Scope from "effect/Scope"
 import { jsonChunks } from "./bulk.ts"
-import type { Gateway } from "./gateway.ts"
-import { methods } from "./methods.ts"
-import { makeOutlet, type Outlet } from "./outlet.ts"
+import { type FlowControl, makeFlowControl } from "./flowControl.ts"
+import { type Gateway, lazyApi, methodNamed, reportBug } from "./gateway.ts"
 import { encodeError, parseRequest } from "./wire.ts"
 
-const relay = {
-  payload: { id: Schema.BigIntFromSelf, name: Schema.String, input: Schema.Unknown, bytes: Schema.Number },
-  success: Schema.Unknown,
-  error: HeddleError,
-}
+/** Runs each request inside the gateway's `attend`, for as long as its call or its stream lasts. */
+class Attended extends RpcMiddleware.Tag<Attended>()("heddle/Attended", { wrap: true, failure: HeddleError }) {}
 
-/**
- * Every request is served as one of these two, and the gateway decodes it. Given `HeddleRpcs` itself,
- * the RPC server would answer bad input with an untyped defect, and an unknown method by failing
- * every call on the connection. Clients see no difference in the protocol.
- * To the RPC server a stream is one long call, since the session sends the frames and hears their `Ack`.
- */
-const Relay = RpcGroup.make(Rpc.make("call", relay), Rpc.make("stream", relay))
-type RelayRpc = RpcGroup.Rpcs<typeof Relay>
+const Served = HeddleRpcs.middleware(Attended)
+
+/** The size of the request that the fiber serves, as it arrived. */
+class RequestBytes extends Context.Reference<RequestBytes>()("heddle/RequestBytes", { defaultValue: () => 0 }) {}
 
 const Id = Schema.String.pipe(Schema.pattern(/^-?\d{1,40}$/))
 
@@ -45,41 +40,40 @@ const isMessage = Schema.is(Message)
 const notAMessage = () =>
   new InvalidRequest({ field: "", message: "Expected an @effect/rpc message. For plain JSON, use POST /api/<method>." })
 
+/** A client sends one message, or a list of them. */
+const messagesIn = (json: unknown): Either.Either<ReadonlyArray<Message>, InvalidRequest> => {
+  const all: ReadonlyArray<unknown> = Array.isArray(json) ? json : [json]
+  return all.every((each): each is Message => isMessage(each)) ? Either.right(all) : Either.left(notAMessage())
+}
+
 const encodeExit = Schema.encodeSync(
   Schema.Exit({ success: Schema.Unknown, failure: HeddleError, defect: Schema.Defect }),
 )
 
-const encodeResponse = (response: RpcMessage.FromServer<RelayRpc>): object | undefined => {
-  switch (response._tag) {
-    case "Exit":
-      return { _tag: "Exit", requestId: String(response.requestId), exit: encodeExit(response.exit) }
-    case "Defect":
-      return RpcMessage.ResponseDefectEncoded(response.defect)
-    case "Chunk":
-    case "ClientEnd":
-      return undefined
-  }
-}
-
-/** An `Ack` as clients spell it. Any other spelling goes through the parser. */
-const PLAIN_ACK = /^\{"_tag":"Ack","requestId":"(\d{1,40})"\}$/
-const LONGEST_PLAIN_ACK = 70
-
 /** Each connection has a server to itself. */
 const clientId = 0
 
-export interface RpcSession {
-  readonly receive: (message: Uint8Array | string) => Effect.Effect<void>
-  /** Takes a message at once if it is an `Ack`, of which there is one for every delta. If not, it is for `receive`. */
-  readonly receiveAck: (message: Buffer) => boolean
+/** A request that has not had its last answer. */
+interface OpenRequest {
+  readonly encode: (output: unknown) => unknown
+  readonly flow: FlowControl
+}
+
+interface RpcSession {
+  /** Takes the client's next message. It returns at once, so an event listener can call it. */
+  readonly receive: (message: Uint8Array | string) => void
   /** Tells the client of a fault that belongs to no request. */
-  readonly complain: (error: HeddleError) => Effect.Effect<void>
+  readonly complain: (error: HeddleError) => void
   /** Completes when every request so far has had its last answer. */
   readonly idle: Effect.Effect<void>
 }
 
 /**
- * Speaks @effect/rpc in JSON with one client. Closing the scope interrupts the client's calls.
+ * Serves `HeddleRpcs` in JSON to one client. Closing the scope interrupts the client's calls.
+ *
+ * The RPC server runs the requests, and the session decodes and encodes. The library's own decoding would answer bad
+ * input with an untyped defect, and an unknown method by failing every call on the connection.
+ *
  * `admit` may refuse a request by its size, and its scope lasts until that request's last answer.
  */
 export const openRpcSession = (
@@ -88,87 +82,97 @@ export const openRpcSession = (
   admit: (bytes: number) => Effect.Effect<void, HeddleError, Scope.Scope> = () => Effect.void,
 ): Effect.Effect<RpcSession, never, Scope.Scope> =>
   Effect.gen(function* () {
-    const unanswered = new Map<bigint, Outlet>()
+    const unanswered = new Map<bigint, OpenRequest>()
     const idle = yield* Effect.makeLatch(true)
-    const send = (message: object | undefined) => Effect.sync(() => message && sendText(JSON.stringify(message)))
-    const sendAnswer = (message: object | undefined) =>
-      Effect.map(jsonChunks(message, identity), (chunks) => sendText(chunks.join("")))
+    /** What the client's messages ask for, in their order. */
+    const tasks = yield* Mailbox.make<Effect.Effect<void>>()
+    const send = (message: object) => Effect.sync(() => sendText(JSON.stringify(message)))
     // Where there is no request to answer, the protocol has only this way to say what is wrong.
-    const complain = (error: HeddleError) => send({ _tag: "Defect", defect: encodeError(error) })
+    const complaint = (error: HeddleError) => send({ _tag: "Defect", defect: encodeError(error) })
 
-    const respond = (response: RpcMessage.FromServer<RelayRpc>) =>
+    const answer = (id: bigint, outcome: Exit.Exit<unknown, HeddleError>) =>
       Effect.gen(function* () {
-        yield* (response._tag === "Exit" ? sendAnswer : send)(encodeResponse(response))
-        if (response._tag === "Exit" && unanswered.delete(response.requestId) && unanswered.size === 0) yield* idle.open
+        const open = unanswered.get(id)
+        const exit = yield* Effect.sync(() => Exit.map(outcome, open?.encode ?? identity)).pipe(
+          Effect.catchAllDefect((defect) => Effect.exit(reportBug(Cause.die(defect)))),
+        )
+        const chunks = yield* jsonChunks({ _tag: "Exit", requestId: String(id), exit: encodeExit(exit) }, identity)
+        open?.flow.flush()
+        sendText(chunks.join(""))
+        if (unanswered.delete(id) && unanswered.size === 0) yield* idle.open
       })
 
-    const follow = (id: bigint, name: string, input: unknown) =>
-      Effect.suspend(() => {
-        const outlet = unanswered.get(id)
-        if (outlet === undefined) return Effect.void
-        return Effect.provideService(gateway.follow(name, input, outlet.send), DeltaShortcut, outlet.sendDelta)
-      })
-
-    const handlers = yield* Relay.toHandlersContext({
-      call: ({ name, input, bytes }) => Effect.scoped(Effect.zipRight(admit(bytes), gateway.call(name, input))),
-      stream: ({ id, name, input, bytes }) => Effect.scoped(Effect.zipRight(admit(bytes), follow(id, name, input))),
-    })
-    const server = yield* RpcServer.makeNoSerialization(Relay, {
-      onFromServer: respond,
-      disableFatalDefects: true,
-      disableTracing: true,
-    }).pipe(Effect.provide(handlers))
-
-    const acknowledge = (requestId: string): void => unanswered.get(BigInt(requestId))?.acknowledge()
-
-    const receiveAck = (message: Buffer): boolean => {
-      const requestId = message.length > LONGEST_PLAIN_ACK ? undefined : PLAIN_ACK.exec(message.toString())?.[1]
-      if (requestId !== undefined) acknowledge(requestId)
-      return requestId !== undefined
-    }
-
-    const forward = (message: Message, bytes: number): Effect.Effect<void> => {
-      switch (message._tag) {
-        case "Request": {
-          const id = RpcMessage.RequestId(message.id)
-          // The RPC server would stop reading until the first request with this id had ended.
-          if (unanswered.has(id))
-            return complain(new InvalidRequest({ field: "id", message: `Request id ${id} is in use.` }))
-          unanswered.set(id, makeOutlet(id, sendText))
-          idle.unsafeClose()
-          return server.write(clientId, {
-            _tag: "Request",
-            id,
-            tag: methods.get(message.tag)?.streams ? "stream" : "call",
-            payload: { id, name: message.tag, input: message.payload ?? {}, bytes },
-            headers: Headers.empty,
-          })
+    const respond = (response: RpcMessage.FromServer<RpcGroup.Rpcs<typeof Served>>): Effect.Effect<void> => {
+      switch (response._tag) {
+        case "Chunk": {
+          const open = unanswered.get(response.requestId)
+          return open === undefined ? Effect.void : open.flow.send(response.values.map(open.encode))
         }
-        case "Ack":
-          return Effect.sync(() => acknowledge(message.requestId))
-        case "Interrupt": {
-          const requestId = RpcMessage.RequestId(message.requestId)
-          return server.write(clientId, { _tag: message._tag, requestId, interruptors: [] })
-        }
-        case "Ping":
-          return send(RpcMessage.constPong)
-        case "Eof":
-          // The client may still acknowledge frames, and its calls end with the connection.
+        case "Exit":
+          return answer(response.requestId, response.exit)
+        case "Defect":
+          return send(RpcMessage.ResponseDefectEncoded(response.defect))
+        case "ClientEnd":
           return Effect.void
       }
     }
 
-    const forwardAll = (json: unknown, bytes: number): Effect.Effect<void> => {
-      if (isMessage(json)) return forward(json, bytes)
-      if (!Array.isArray(json) || !json.every((each): each is Message => isMessage(each)))
-        return complain(notAMessage())
-      return Effect.forEach(json, (message) => forward(message, bytes / json.length), { discard: true })
-    }
+    // A handler that threw would fail every call on the connection, so each one is only called as its request runs.
+    const handlers = yield* Served.toHandlersContext(lazyApi((name, input: never) => gateway.api[name](input)))
+    const server = yield* RpcServer.makeNoSerialization(Served, {
+      onFromServer: respond,
+      disableClientAcks: true,
+      disableFatalDefects: true,
+      disableTracing: true,
+    }).pipe(
+      Effect.provide(handlers),
+      Effect.provideService(Attended, ({ rpc, next }) =>
+        Effect.scopedWith((scope) =>
+          gateway.attend(rpc._tag, Effect.zipRight(Scope.extend(Effect.flatMap(RequestBytes, admit), scope), next)),
+        ),
+      ),
+    )
 
-    const receive = (message: Uint8Array | string) =>
-      Effect.suspend(() =>
-        Either.match(parseRequest(message), { onLeft: complain, onRight: (json) => forwardAll(json, message.length) }),
+    const request = (id: RpcMessage.RequestId, name: string, input: unknown, bytes: number) =>
+      Effect.gen(function* () {
+        // The RPC server would stop reading until the first request with this id had ended.
+        if (unanswered.has(id))
+          return yield* complaint(new InvalidRequest({ field: "id", message: `Request id ${id} is in use.` }))
+        const { name: tag, encode } = yield* methodNamed(name)
+        const payload = yield* decodeInput(tag, input)
+        const requestId = String(id)
+        const flow = makeFlowControl((values) => sendText(JSON.stringify({ _tag: "Chunk", requestId, values })))
+        unanswered.set(id, { encode, flow })
+        idle.unsafeClose()
+        const written = server.write(clientId, { _tag: "Request", id, tag, payload, headers: Headers.empty })
+        yield* Effect.provideService(written, RequestBytes, bytes)
+      }).pipe(
+        Effect.catchAllCause((cause) =>
+          Effect.flatMap(Effect.exit(gateway.attend(name, Effect.failCause(cause))), (exit) => answer(id, exit)),
+        ),
       )
 
-    return { receive, receiveAck, complain, idle: idle.await }
+    const complain = (error: HeddleError): void => void tasks.unsafeOffer(complaint(error))
+
+    /** An `Eof` asks for nothing: the client may still acknowledge frames, and its calls end with the connection. */
+    const take = (message: Message, bytes: number): void => {
+      if (message._tag === "Ack") unanswered.get(BigInt(message.requestId))?.flow.acknowledge()
+      else if (message._tag === "Ping") tasks.unsafeOffer(send(RpcMessage.constPong))
+      else if (message._tag === "Request") {
+        tasks.unsafeOffer(request(RpcMessage.RequestId(message.id), message.tag, message.payload ?? {}, bytes))
+      } else if (message._tag === "Interrupt") {
+        const requestId = RpcMessage.RequestId(message.requestId)
+        tasks.unsafeOffer(server.write(clientId, { _tag: "Interrupt", requestId, interruptors: [] }))
+      }
+    }
+
+    const receive = (text: Uint8Array | string): void => {
+      const messages = Either.flatMap(parseRequest(text), messagesIn)
+      if (Either.isLeft(messages)) complain(messages.left)
+      else for (const message of messages.right) take(message, text.length / messages.right.length)
+    }
+
+    // Nothing ends the mailbox, so a task always comes.
+    yield* Effect.flatten(Effect.orDie(tasks.take)).pipe(Effect.forever, Effect.interruptible, Effect.forkScoped)
+    return { receive, complain, idle: idle.await }
   })

@@ -26,6 +26,8 @@ const parseable = { bytes: LIMITS.requestBytes, values: 3 * LIMITS.requestValues
 /** Nothing at all stands for `{}`. */
 export const parseRequest = (request: Uint8Array | string): Either.Either<unknown, MalformedJson | RequestTooLarge> => {
   if (request.length > LIMITS.requestBytes) return Either.left(tooLarge("requestBytes"))
+  // Every value takes a character, so a short request, such as the `Ack` of each delta, need not be counted.
+  if (request.length <= parseable.values) return parse(request)
   const excess = jsonGauge(parseable)(typeof request === "string" ? Buffer.from(request) : request)
   if (excess === undefined) return parse(request)
   return Either.left(tooLarge(excess === "bytes" ? "requestBytes" : "requestValues"))

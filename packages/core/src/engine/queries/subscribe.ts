@@ -11,11 +11,10 @@ import { readEpoch } from "../../store/epoch.ts"
 import { contentBytesAfter, readEvents } from "../../store/log.ts"
 import { readPendingRequests, requireThread, threadNotFound } from "../../store/threads.ts"
 import { folderOf } from "../../workspace/folders.ts"
-import { type Commit, Feed, type Transient } from "../Feed.ts"
+import { Feed } from "../Feed.ts"
 import { Settings } from "../Settings.ts"
 import { type LiveFrame, MAX_BACKLOG, MAX_BACKLOG_BYTES, makeBacklog } from "./backlog.ts"
 import { makeBell } from "./bell.ts"
-import { DeltaShortcut } from "./DeltaShortcut.ts"
 import { changedRows, newestRows, type Rows, unsettledRows } from "./views.ts"
 
 type Frames = ReadonlyArray<ThreadFrame>
@@ -85,18 +84,7 @@ export const subscribeToThread = ({
     const inEpoch = epoch === undefined ? {} : { epoch }
     let sent: Sent = { sequence: 0, textLength: new Map() }
 
-    const sendDelta = yield* DeltaShortcut
-    let waiting = false
-
-    const sentAtOnce = (news: Commit | Transient): boolean => {
-      if (!waiting || news.type !== "delta" || !backlog.isEmpty()) return false
-      if (sent.textLength.get(news.itemId) !== news.offset || !sendDelta(news)) return false
-      sent.textLength.set(news.itemId, news.offset + news.text.length)
-      return true
-    }
-
     yield* feed.onThread(threadId, (news) => {
-      if (sentAtOnce(news)) return
       backlog.add(news)
       bell.ring()
     })
@@ -143,12 +131,7 @@ export const subscribeToThread = ({
         ? advance(sent.sequence)
         : Effect.succeed(passOn(frames))
 
-    const untilNews = Effect.suspend(() => {
-      waiting = true
-      return bell.await
-    })
-    const takeLive = Effect.flatMap(untilNews, () => {
-      waiting = false
+    const takeLive = Effect.flatMap(bell.await, () => {
       const frames = backlog.take()
       if (frames === null) return catchUp(undefined)
       return changes ? asChanges(frames) : Effect.succeed(passOn(frames))
