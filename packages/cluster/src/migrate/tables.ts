@@ -44,6 +44,7 @@ export const TABLES: ReadonlyArray<Table> = [
   { name: "partials", key: ["thread_id", "item_id", "start"], others: ["text"], large: "text" },
   { name: "restored_streams", key: ["thread_id"], others: ["sequence"] },
   { name: "spent_sessions", key: ["instance_id", "native_id"], others: ["driver", "thread_id", "at"] },
+  { name: "erasures", key: ["thread_id"], others: [] },
   { name: "epoch", key: ["id"], others: [] },
 ]
 

@@ -159,6 +159,7 @@ export const migrations: ReadonlyArray<ReadonlyArray<string>> = [
       instance_id text NOT NULL, native_id text NOT NULL, driver text NOT NULL, thread_id text NOT NULL, at bigint NOT NULL,
       PRIMARY KEY (instance_id, native_id)
     )`),
+    byBytes(`CREATE TABLE erasures (thread_id text PRIMARY KEY)`),
     `CREATE INDEX imported_sessions ON provider_threads (native_id) WHERE imported = 1`,
     addLastRuns((column) => `to_json(${column})::text`, `(${asJson("threads.state")} ->> 'runCount')::bigint`),
   ],

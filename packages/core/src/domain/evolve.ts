@@ -134,8 +134,11 @@ const apply = (thread: ThreadState, event: KnownEvent): ThreadState => {
       return { ...thread, archived: true }
     case "thread.unarchived":
       return { ...thread, archived: false }
-    case "thread.deleted":
-      return { ...thread, deleted: true, settings: blankSettings(thread.settings), isolation: null, lastRun: null }
+    case "thread.deleted": {
+      // Nothing stays that comes of content, so the state is the same however much of the log has been erased.
+      const { rollbackNote: _, ...rest } = thread
+      return { ...rest, deleted: true, settings: blankSettings(thread.settings), isolation: null, lastRun: null }
+    }
 
     case "run.queued": {
       const { runId, ordinal, kind, ahead, modelSelection = null } = event.data

@@ -1,4 +1,4 @@
-import type { DomainEvent, EventOf, RunAlongside } from "@heddle/contracts"
+import type { DomainEvent, EventOf, ItemBody, RunAlongside } from "@heddle/contracts"
 import { blankSettings } from "./commands/settings.ts"
 
 /** Which runs a living thread still depends on. */
@@ -14,6 +14,12 @@ const queued = ({ message, compaction, ...facts }: EventOf<"run.queued">["data"]
   ...(message && { message: { text: "", inputIntent: message.inputIntent, attachments: [] } }),
   ...(compaction && { compaction: { strategy: compaction.strategy } }),
 })
+
+/** Later runs count the compactions above them, so one stays a compaction. */
+const erasedBody = (body: ItemBody): ItemBody =>
+  body.type === "compaction"
+    ? { type: body.type, trigger: body.trigger, strategy: body.strategy, summary: null }
+    : { type: "notice", code: "erased", text: "" }
 
 /** The other run's rollback must still know that it was not alone. */
 const witnessed = (runId: string, alongside: ReadonlyArray<RunAlongside> | undefined, needs: Needs) =>
@@ -70,7 +76,7 @@ export const redact = (event: DomainEvent, needs: Needs): DomainEvent => {
 
     case "item.added":
       if (needs.conversation(data.runId)) return event
-      return { type, data: { ...data, body: { type: "notice", code: "erased", text: "" } } }
+      return { type, data: { ...data, body: erasedBody(data.body) } }
     case "item.finished":
       return needs.conversation(data.runId) ? event : { type, data: { ...data, body: {} } }
 

@@ -4,6 +4,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type { Removal } from "../provider/port.ts"
 import { Database } from "../store/Database.ts"
+import { finishErasures } from "../store/erase.ts"
 import { dropSpentSessions, readSpentSessions, type SpentSession } from "../store/spentSessions.ts"
 import { Registry } from "./Registry.ts"
 import { Sessions } from "./runs/Sessions.ts"
@@ -26,8 +27,9 @@ const warn = ({ instance_id, native_id }: SpentSession, reason: string) =>
   )
 
 /**
- * Removes the native sessions that deletes have left spent. They are noted in the delete's own commit, and the note goes
+ * Removes the native sessions that deletes have left spent. They are noted as its erasure ends, and the note goes
  * only after the session, so whatever a kill or a failure leaves is tried again at the next start and the next delete.
+ * At the start it first finishes any erasure that was cut off.
  * `owns` is given in a cluster, where a session that is absent here may lie on another machine.
  */
 export class SessionRemover extends Effect.Service<SessionRemover>()("heddle/SessionRemover", {
@@ -93,8 +95,13 @@ export class SessionRemover extends Effect.Service<SessionRemover>()("heddle/Ses
         )
 
       const untried = sweep(() => true)
+      const leftOver = finishErasures.pipe(
+        Effect.catchAll(({ message }) => Effect.logWarning(message)),
+        Effect.interruptible,
+        Effect.zipRight(untried),
+      )
       yield* Effect.forkScoped(
-        owns === undefined ? untried : Effect.forever(Effect.zipRight(untried, Effect.sleep(POLL_MS))),
+        owns === undefined ? leftOver : Effect.forever(Effect.zipRight(leftOver, Effect.sleep(POLL_MS))),
       )
 
       const waitFor = (sweeping: Effect.Effect<void>): Effect.Effect<void> =>

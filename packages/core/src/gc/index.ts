@@ -3,6 +3,7 @@ import type { StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
 import { Database, inDialect } from "../store/Database.ts"
+import { finishErasures } from "../store/erase.ts"
 import type { StoreOpenError } from "../store/errors.ts"
 import { keepBackupsOut } from "../store/gcLock.ts"
 import { requireStore, sqliteLayer } from "../store/sqlite.ts"
@@ -37,6 +38,7 @@ const collect = (
     const { read, write } = yield* Database
     const store = new Store(join(data, "snapshots"))
 
+    if (!dryRun) yield* finishErasures
     // Git judges a worktree through its links, which a move breaks.
     yield* relinkWorktrees(data, read(readUserFolders))
     const { snapshots: ofSetups, ...folders } = yield* sweepFolders(data, yield* read(readUsedFolders(data)), options)

@@ -80,6 +80,29 @@ const runStarted = (before: ThreadState, after: ThreadState, runId: string): Rea
   return [placed, insertItem(after, runId, { status: "completed", added_sequence: run.queuedSequence })]
 }
 
+const runBaselined = (event: KnownEvent & EventOf<"run.baselined">): ReadonlyArray<Change> => {
+  const { runId, worktreePath, folder = null, snapshot } = event.data
+  const found = { worktree_path: worktreePath, folder: toNullableJson(folder), snapshot_before: snapshot }
+  return [updateRun(runId, found), ...overlapsBegun(event)]
+}
+
+const runEnded = (event: KnownEvent & EventOf<"run.ended">): ReadonlyArray<Change> => {
+  const { runId, outcome, error, position, context, snapshot, files, folder, snapshots, effects } = event.data
+  const ended = updateRun(runId, {
+    outcome,
+    error: toNullableJson(error),
+    ended_at: event.at,
+    native_position: position,
+    snapshot_after: snapshot,
+    files: toNullableJson(files),
+    ...(folder && { folder: toNullableJson(folder) }),
+    ...(snapshots && { snapshot_found: snapshots.found, snapshot_before: snapshots.before }),
+    ...(effects && { effects }),
+    ...(context && { native_context: toNullableJson(context) }),
+  })
+  return [ended, ...overlapsEnded(event)]
+}
+
 const changesOf = (before: ThreadState, event: KnownEvent, after: ThreadState): ReadonlyArray<Change> => {
   const thread_id = event.threadId
   const opened = { thread_id, opened_sequence: event.sequence }
@@ -104,11 +127,8 @@ const changesOf = (before: ThreadState, event: KnownEvent, after: ThreadState): 
     }
     case "run.started":
       return runStarted(before, after, event.data.runId)
-    case "run.baselined": {
-      const { runId, worktreePath, folder = null, snapshot } = event.data
-      const found = { worktree_path: worktreePath, folder: toNullableJson(folder), snapshot_before: snapshot }
-      return [updateRun(runId, found), ...overlapsBegun(event)]
-    }
+    case "run.baselined":
+      return runBaselined(event)
     case "run.attached": {
       const { runId, providerThreadId } = event.data
       return [
@@ -122,23 +142,10 @@ const changesOf = (before: ThreadState, event: KnownEvent, after: ThreadState): 
       return [updateRun(runId, model === null ? { spend } : { spend, serving_model: model })]
     }
     case "run.ended": {
-      const { runId, outcome, error, position, context, snapshot, files, folder, snapshots, effects } = event.data
+      const { runId } = event.data
       const { head } = activeRunOf(before, runId)
-      const ended = updateRun(runId, {
-        outcome,
-        error: toNullableJson(error),
-        ended_at: event.at,
-        row_count: head.rowCount,
-        compactions: head.compactions,
-        native_position: position,
-        snapshot_after: snapshot,
-        files: toNullableJson(files),
-        ...(folder && { folder: toNullableJson(folder) }),
-        ...(snapshots && { snapshot_found: snapshots.found, snapshot_before: snapshots.before }),
-        ...(effects && { effects }),
-        ...(context && { native_context: toNullableJson(context) }),
-      })
-      return [ended, ...overlapsEnded(event), settle(thread_id, runId)]
+      const placed = updateRun(runId, { row_count: head.rowCount, compactions: head.compactions })
+      return [placed, ...runEnded(event), settle(thread_id, runId)]
     }
 
     case "item.added":
@@ -230,6 +237,39 @@ const changesOf = (before: ThreadState, event: KnownEvent, after: ThreadState): 
     case "queue.resumed":
     case "rollback.noted":
     case "head.moved":
+      return []
+  }
+}
+
+/** Takes from a run's row what the erased forms of its `run.baselined` and `run.ended` may no longer set. */
+export const forgetFolder = (runId: string): Change =>
+  updateRun(runId, { folder: null, snapshot_found: null, snapshot_before: null })
+
+/**
+ * Brings the rows of an event of a deleted thread in line with its erased form, without a replay of the log.
+ * The event's own rows in `overlaps` and `saves` must have been removed.
+ */
+export const projectErased = (thread: ThreadState, event: KnownEvent): ReadonlyArray<Change> => {
+  switch (event.type) {
+    case "run.baselined":
+      return runBaselined(event)
+    case "run.ended":
+      return runEnded(event)
+    case "steer.blocked":
+      return [updateRun(event.data.runId, { error: toNullableJson(event.data.error) })]
+    case "request.opened":
+      return [
+        { op: "update", table: "requests", row: { id: event.data.requestId, ask: JSON.stringify(event.data.ask) } },
+      ]
+    case "transfer.opened":
+      return [{ op: "update", table: "transfers", row: { id: event.data.transferId, source_snapshot: null } }]
+    case "request.resolved":
+    case "transfer.consumed":
+      return changesOf(thread, event, thread)
+    case "restore.started":
+    case "restore.rescued":
+      return filesOverwritten(thread, event)
+    default:
       return []
   }
 }

@@ -42,12 +42,6 @@ export const writeBlobs = (blobs: ReadonlyArray<Blob>): Query<void> =>
     { discard: true },
   )
 
-export const dropBlobsExcept = (threadId: string, kept: ReadonlySet<string>): Query<unknown> =>
-  query(
-    (sql, { tableOf }) => sql`
-      DELETE FROM blobs WHERE thread_id = ${threadId} AND id NOT IN (SELECT value FROM ${tableOf([...kept])})`,
-  )
-
 export interface BlobSlice {
   readonly mimeType: string
   /** Of the whole blob. */

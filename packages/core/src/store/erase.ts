@@ -1,19 +1,42 @@
-import type { DomainEvent, KnownEvent } from "@heddle/contracts"
+/**
+ * Erasing a deleted thread. The delete's commit only notes it, and the work follows in short transactions:
+ *
+ * 1. Each one changes some events together with their rows, so the projections always equal a rebuild.
+ * 2. Each can be repeated, and the note goes last, so an erasure that was cut off is simply done again.
+ * 3. Each locks its thread's stream first, so two erasures that meet in a common ancestor take turns.
+ */
+import { type DomainEvent, type KnownEvent, parseRunId, runIdFor, StorageFailed } from "@heddle/contracts"
+import { chunksOf } from "effect/Array"
 import * as Effect from "effect/Effect"
-import { redact } from "../domain/redact.ts"
+import { type Needs, redact } from "../domain/redact.ts"
 import type { ThreadState } from "../domain/thread.ts"
-import { type Projected, project } from "../projection/project.ts"
-import { type Change, tableNames } from "../projection/tables.ts"
-import { dropBlobsExcept } from "./blobs.ts"
+import { forgetFolder, projectErased } from "../projection/project.ts"
+import type { Change, ItemRow } from "../projection/tables.ts"
 import { applyChanges } from "./changes.ts"
-import { type Query, query } from "./Database.ts"
-import { readEvents, replaceEvent } from "./log.ts"
-import { unindexThread } from "./messages.ts"
-import { readNeeds } from "./needs.ts"
+import { Database, type Query, query } from "./Database.ts"
+import { nextTurnOfEventLoop } from "./eventLoop.ts"
+import { readEventsAt, replaceEvent } from "./log.ts"
+import { unindexItems } from "./messages.ts"
+import { hasHeir, readNeeds, readRunsUsed } from "./needs.ts"
 import { noteSpentSessions } from "./spentSessions.ts"
 import { readThread } from "./threads.ts"
+import { itemContent } from "./tree.ts"
 
-const EVENTS_PER_PAGE = 1000
+/** What one transaction changes at most. A single larger row has one to itself. */
+const BATCH_ROWS = 64
+const BATCH_BYTES = 128 * 1024
+/** How many keys one read looks at. */
+const SCAN_ROWS = 1024
+
+type Erasing<A = void> = Effect.Effect<A, StorageFailed, Database>
+
+/** A deleted thread, and what must stay of it. */
+interface Log {
+  readonly thread: ThreadState
+  readonly needs: Needs
+}
+
+type Sized = { readonly bytes: number }
 
 export const blobsOf = ({ type, data }: DomainEvent): ReadonlyArray<string> => {
   if (type === "run.queued") return data.message?.attachments.map(({ blobId }) => blobId) ?? []
@@ -25,67 +48,270 @@ export const blobsOf = ({ type, data }: DomainEvent): ReadonlyArray<string> => {
   )
 }
 
-/** The thread's row stays, for its position. */
-const inPlace = (change: Change): Change => (change.table === "threads" ? { ...change, op: "update" } : change)
+const read = <A>(work: Query<A>): Erasing<A> =>
+  Effect.flatMap(Effect.zipRight(nextTurnOfEventLoop, Database), (database) => database.read(work))
 
-/** Blanks a deleted thread's log, and projects it again from what is left. */
-const scrub = (deleted: ThreadState): Query<void> =>
+const write = (threadId: string, work: Query<unknown>): Erasing<unknown> => {
+  const lock = query((sql) => sql`UPDATE streams SET thread_id = thread_id WHERE thread_id = ${threadId}`)
+  return Effect.flatMap(Effect.zipRight(nextTurnOfEventLoop, Database), (database) =>
+    database.write(Effect.zipRight(lock, work)),
+  )
+}
+
+const batchesOf = <Row extends Sized>(rows: ReadonlyArray<Row>): ReadonlyArray<ReadonlyArray<Row>> => {
+  const batches: Array<Array<Row>> = []
+  let bytes = 0
+  for (const row of rows) {
+    const last = batches.at(-1)
+    const fits = last !== undefined && last.length < BATCH_ROWS && bytes + row.bytes <= BATCH_BYTES
+    bytes = row.bytes + (fits ? bytes : 0)
+    if (fits) last.push(row)
+    else batches.push([row])
+  }
+  return batches
+}
+
+/** Blanks what nobody needs of these events, and of their rows. */
+const eraseEvents = ({ thread, needs }: Log, sequences: ReadonlyArray<number>, first: ReadonlyArray<Change> = []) =>
   Effect.gen(function* () {
-    const { id } = deleted
-    const needs = yield* readNeeds(deleted)
-    yield* unindexThread(id)
-    for (const table of tableNames) {
-      if (table !== "threads") yield* query((sql) => sql`DELETE FROM ${sql(table)} WHERE thread_id = ${id}`)
+    const changes = [...first]
+    for (const event of yield* readEventsAt(thread.id, sequences)) {
+      const left: KnownEvent = { ...event, ...redact(event, needs) }
+      if (JSON.stringify(left) !== JSON.stringify(event)) yield* replaceEvent(thread.id, event.sequence, left)
+      changes.push(...projectErased(thread, left))
     }
-
-    const blobs = new Set<string>()
-    let thread: ThreadState | null = null
-    for (let after = 0; after < deleted.sequence; after += EVENTS_PER_PAGE) {
-      for (const event of yield* readEvents(id, after, EVENTS_PER_PAGE)) {
-        const left = redact(event, needs)
-        if (JSON.stringify(left.data) !== JSON.stringify(event.data)) yield* replaceEvent(id, event.sequence, left)
-        for (const blobId of blobsOf(left)) blobs.add(blobId)
-      }
-      // Read back, so that the rows are to the byte what a rebuild would make.
-      const events: ReadonlyArray<KnownEvent> = yield* readEvents(id, after, EVENTS_PER_PAGE)
-      const page: Projected = project(thread, events)
-      yield* applyChanges(page.changes.map(inPlace))
-      thread = page.thread
+    for (const table of ["overlaps", "saves"]) {
+      yield* query(
+        (sql) => sql`DELETE FROM ${sql(table)} WHERE thread_id = ${thread.id} AND ${sql.in("sequence", sequences)}`,
+      )
     }
-    yield* dropBlobsExcept(id, blobs)
+    yield* applyChanges(changes)
   })
 
-/** The thread and those that it descends from, as far as they are deleted. */
-const deletedLine = (threadId: string): Query<ReadonlyArray<ThreadState>> =>
+/** The index holds an item's whole text, so both of its events go in one transaction. */
+const eraseItems = (log: Log, ordinals: ReadonlyArray<number>): Erasing =>
+  Effect.gen(function* () {
+    const { id } = log.thread
+    let items: ReadonlyArray<ItemRow & Sized> = []
+    do {
+      const { run_ordinal = Math.min(...ordinals), position = -1 } = items.at(-1) ?? {}
+      items = yield* read(
+        query(
+          (sql, dialect) => sql<ItemRow & Sized>`
+            SELECT i.*, coalesce(octet_length(added.body), 0) + coalesce(octet_length(finished.body), 0) AS bytes
+            FROM items i ${itemContent(sql, dialect)}
+            WHERE i.thread_id = ${id} AND (i.run_ordinal, i.position) > (${run_ordinal}, ${position})
+              AND i.run_ordinal <= ${Math.max(...ordinals)}
+            ORDER BY i.run_ordinal, i.position LIMIT ${SCAN_ROWS}`,
+        ),
+      )
+      for (const batch of batchesOf(items.filter((item) => ordinals.includes(item.run_ordinal)))) {
+        const sequences = batch.flatMap((item) => [item.added_sequence, item.finished_sequence ?? item.added_sequence])
+        yield* write(id, Effect.zipRight(unindexItems(batch), eraseEvents(log, sequences)))
+      }
+    } while (items.length === SCAN_ROWS)
+  })
+
+/** A run's `run.baselined` and `run.ended` set the same columns, so they too go together. */
+const eraseOutcomes = (log: Log, ordinals: ReadonlyArray<number>): Erasing =>
+  Effect.gen(function* () {
+    const { id } = log.thread
+    const runs = yield* read(
+      query((sql) => {
+        const next = (types: string) => sql`(
+          SELECT sequence FROM events WHERE thread_id = runs.thread_id AND sequence > runs.started_sequence
+            AND type IN (${sql.literal(types)}) ORDER BY sequence LIMIT 1)`
+        return sql<{ id: string; opening: number; closing: number } & Sized>`
+          SELECT id, ${next("'run.baselined', 'run.ended'")} AS opening, ${next("'run.ended'")} AS closing,
+            coalesce(octet_length(files), 0) AS bytes
+          FROM runs WHERE thread_id = ${id} AND ${sql.in("ordinal", ordinals)} AND started_sequence IS NOT NULL`
+      }),
+    )
+    for (const batch of batchesOf(runs)) {
+      const sequences = batch.flatMap(({ opening, closing }) => [opening, closing])
+      const forgotten = batch.map((run) => forgetFolder(run.id))
+      yield* write(id, eraseEvents(log, sequences, forgotten))
+    }
+  })
+
+/** Events that tell of a run in the same folder, which are erased again when that run is. */
+const eraseOverlaps = (log: Log, sequences: ReadonlyArray<number>): Erasing =>
+  Effect.gen(function* () {
+    const { id } = log.thread
+    for (const some of chunksOf([...new Set(sequences)], BATCH_ROWS)) {
+      const events = yield* read(readEventsAt(id, some))
+      const runIds = events.flatMap(({ type, data }) =>
+        type === "run.baselined" || type === "run.ended" ? data.runId : [],
+      )
+      const restores = events.flatMap(({ type, sequence }) => (type.startsWith("restore.") ? sequence : []))
+      if (runIds.length > 0) yield* eraseOutcomes(log, ordinalsOf(runIds))
+      if (restores.length > 0) yield* write(id, eraseEvents(log, restores))
+    }
+  })
+
+/** Goes through the thread's events that meet a condition on `e` and its content `c`. */
+const forBatches = (
+  { id, sequence: end }: ThreadState,
+  condition: string,
+  visit: (sequences: ReadonlyArray<number>) => Erasing<unknown>,
+): Erasing =>
+  Effect.gen(function* () {
+    for (let after = 0; after < end; after += SCAN_ROWS) {
+      const rows = yield* read(
+        query(
+          (sql, { lookUp }) => sql<{ sequence: number } & Sized>`
+            SELECT e.sequence, coalesce(octet_length(c.body), 0) AS bytes
+            FROM events e ${lookUp("contents", "c", sql`c.thread_id = e.thread_id AND c.sequence = e.sequence`)}
+            WHERE e.thread_id = ${id} AND e.sequence > ${after} AND e.sequence <= ${after + SCAN_ROWS}
+              AND ${sql.literal(condition)}
+            ORDER BY e.sequence`,
+        ),
+      )
+      for (const batch of batchesOf(rows)) yield* visit(batch.map(({ sequence }) => sequence))
+    }
+  })
+
+const SETTINGS = "'thread.created', 'thread.updated'"
+/** These are erased with their runs, or hold nothing to erase. */
+const OF_RUNS = `'item.added', 'item.finished', 'run.baselined', 'run.ended', 'run.started', 'run.attached', 'usage.recorded'`
+
+/** What no fork inherits. The settings go last, since a row of `saves` takes its folder from them. */
+const eraseRest = (log: Log): Erasing =>
+  Effect.forEach(
+    [`e.type NOT IN (${SETTINGS}, ${OF_RUNS})`, `e.type IN (${SETTINGS})`],
+    (condition) => forBatches(log.thread, condition, (sequences) => write(log.thread.id, eraseEvents(log, sequences))),
+    { discard: true },
+  )
+
+/** Several events may name one blob, so it goes when none that is left does. */
+const dropUnnamedBlobs = (thread: ThreadState): Erasing =>
+  Effect.gen(function* () {
+    const blobs = yield* read(
+      query(
+        (sql) =>
+          sql<{ id: string } & Sized>`SELECT id, length(data) AS bytes FROM blobs WHERE thread_id = ${thread.id}`,
+      ),
+    )
+    if (blobs.length === 0) return
+    const named = new Set<string>()
+    yield* forBatches(thread, `c.body LIKE '%lobId"%'`, (sequences) =>
+      Effect.map(read(readEventsAt(thread.id, sequences)), (events) => {
+        for (const blobId of events.flatMap(blobsOf)) named.add(blobId)
+      }),
+    )
+    for (const batch of batchesOf(blobs.filter(({ id }) => !named.has(id)))) {
+      const ids = batch.map(({ id }) => id)
+      yield* write(
+        thread.id,
+        query((sql) => sql`DELETE FROM blobs WHERE ${sql.in("id", ids)}`),
+      )
+    }
+  })
+
+const ordinalsOf = (runIds: ReadonlyArray<string>): ReadonlyArray<number> =>
+  runIds.flatMap((runId) => parseRunId(runId)?.ordinal ?? []).sort((a, b) => a - b)
+
+const logOf = (thread: ThreadState): Erasing<Log> => Effect.map(read(readNeeds(thread)), (needs) => ({ thread, needs }))
+
+interface Mention {
+  readonly thread_id: string
+  readonly sequence: number
+}
+
+/** Erases those of the runs that no living thread shows. Gives the events of deleted threads that tell of them. */
+const eraseRuns = (log: Log, runIds: Iterable<string>): Erasing<ReadonlyArray<Mention>> =>
+  Effect.gen(function* () {
+    const mentions: Array<Mention> = []
+    const unneeded = ordinalsOf([...runIds].filter((runId) => !log.needs.conversation(runId)))
+    for (const ordinals of chunksOf(unneeded, BATCH_ROWS)) {
+      yield* eraseItems(log, ordinals)
+      yield* eraseOutcomes(log, ordinals)
+      const ids = ordinals.map((ordinal) => runIdFor(log.thread.id, ordinal))
+      const found = query(
+        (sql) => sql<Mention>`
+          SELECT thread_id, sequence FROM "overlaps" o
+          WHERE ${sql.in("run_id", ids)} AND (SELECT deleted FROM threads WHERE id = o.thread_id) = 1`,
+      )
+      mentions.push(...(yield* read(found)))
+    }
+    return mentions
+  })
+
+/** The deleted threads that this one descends from, nearest first. */
+const deletedAncestors = (thread: ThreadState): Query<ReadonlyArray<ThreadState>> =>
   Effect.gen(function* () {
     const line: Array<ThreadState> = []
-    let thread = yield* readThread(threadId)
-    while (thread !== null) {
-      if (thread.deleted) line.push(thread)
-      thread = thread.forkedFrom === null ? null : yield* readThread(thread.forkedFrom.threadId)
+    let above: ThreadState | null = thread
+    while (above?.forkedFrom) {
+      above = yield* readThread(above.forkedFrom.threadId)
+      if (above?.deleted) line.push(above)
     }
     return line
   })
 
-/** Deleted threads whose logs tell of this thread's runs, because they shared a folder. */
-const deletedWitnessesOf = ({ id }: ThreadState): Query<ReadonlyArray<string>> =>
-  query(
-    (sql) => sql<{ id: string }>`
-      SELECT DISTINCT threads.id FROM runs
-      JOIN "overlaps" o ON o.run_id = runs.id JOIN threads ON threads.id = o.thread_id
-      WHERE runs.thread_id = ${id} AND threads.id <> ${id} AND threads.deleted = 1`,
-  ).pipe(Effect.map((rows) => rows.map((row) => row.id)))
-
-/** Erases a thread that has just been deleted, and what earlier deletes had kept only for its sake. */
-export const eraseThread = ({ threadId, at }: KnownEvent): Query<void> =>
+/** Erases the thread, and what earlier deletes had kept only for its sake. */
+const erase = (thread: ThreadState): Erasing =>
   Effect.gen(function* () {
-    const line = yield* deletedLine(threadId)
-    for (const thread of line) {
-      yield* scrub(thread)
-      yield* noteSpentSessions(thread.id, { thread_id: threadId, at: Date.parse(at) })
+    const own = yield* logOf(thread)
+    const ownRuns = Array.from({ length: thread.runCount }, (_, index) => runIdFor(thread.id, index + 1))
+    const mentions = [
+      yield* eraseRuns(own, ownRuns),
+      yield* read(
+        query((sql) => sql<Mention>`SELECT thread_id, sequence FROM "overlaps" WHERE thread_id = ${thread.id}`),
+      ),
+    ]
+    yield* eraseRest(own)
+
+    const ancestors = yield* read(deletedAncestors(thread))
+    const freed = ancestors.length === 0 || (yield* read(hasHeir(thread))) ? [] : ancestors
+    for (const ancestor of freed) {
+      mentions.push(yield* eraseRuns(yield* logOf(ancestor), yield* read(readRunsUsed(thread, ancestor.id))))
     }
-    for (const witnessId of new Set((yield* Effect.forEach(line, deletedWitnessesOf)).flat())) {
-      const witness = yield* readThread(witnessId)
-      if (witness !== null) yield* scrub(witness)
+
+    const sequencesByThread = new Map<string, Array<number>>()
+    for (const { thread_id, sequence } of mentions.flat()) {
+      if (sequencesByThread.get(thread_id)?.push(sequence) === undefined) sequencesByThread.set(thread_id, [sequence])
     }
+    for (const [threadId, sequences] of sequencesByThread) {
+      const neighbour = yield* read(readThread(threadId))
+      if (neighbour !== null) yield* eraseOverlaps(yield* logOf(neighbour), sequences)
+    }
+
+    const cause = { thread_id: thread.id, at: Date.parse(thread.updatedAt) }
+    const erased = [thread, ...freed]
+    for (const one of erased) yield* dropUnnamedBlobs(one)
+    const dropNote = query((sql) => sql`DELETE FROM erasures WHERE thread_id = ${thread.id}`)
+    yield* write(thread.id, Effect.all([...erased.map(({ id }) => noteSpentSessions(id, cause)), dropNote]))
   })
+
+/** For the commit that deletes the thread. */
+export const noteErasure = (threadId: string): Query<unknown> =>
+  query((sql) => sql`INSERT INTO erasures (thread_id) VALUES (${threadId})`)
+
+const readErasures: Query<ReadonlyArray<string>> = query(
+  (sql) => sql<{ thread_id: string }>`SELECT thread_id FROM erasures ORDER BY thread_id`,
+).pipe(Effect.map((rows) => rows.map(({ thread_id }) => thread_id)))
+
+/** Erases a deleted thread, unless that has been done. */
+export const finishErasure = (threadId: string): Erasing =>
+  Effect.gen(function* () {
+    const [noted, thread] = yield* read(Effect.all([readErasures, readThread(threadId)]))
+    if (thread === null || !noted.includes(threadId)) return
+    yield* erase(thread)
+    if (yield* (yield* Database).dropOldVersions) return
+    yield* Effect.logWarning(
+      `The write-ahead log could not be emptied, and may hold content of the deleted thread "${threadId}". Run heddle gc once nothing else reads the store.`,
+    )
+  }).pipe(
+    Effect.mapError(
+      ({ message }) =>
+        new StorageFailed({
+          message: `Thread "${threadId}" is deleted, but its content is not yet erased. The same command, the next start or heddle gc finishes that. ${message}`,
+        }),
+    ),
+  )
+
+/** Finishes the erasures that a kill or a failure has cut off. */
+export const finishErasures: Erasing = Effect.gen(function* () {
+  for (const threadId of yield* (yield* Database).read(readErasures)) yield* finishErasure(threadId)
+})

@@ -9,7 +9,7 @@ import type { Change } from "../projection/tables.ts"
 import { type Blob, writeBlobs } from "./blobs.ts"
 import { applyChanges } from "./changes.ts"
 import { Database, type Query } from "./Database.ts"
-import { eraseThread } from "./erase.ts"
+import { noteErasure } from "./erase.ts"
 import { nextTurnOfEventLoop } from "./eventLoop.ts"
 import { Fence } from "./Fence.ts"
 import { appendEvents, appendReceipts, type StoredReceipt } from "./log.ts"
@@ -53,7 +53,7 @@ const store = (writes: ReadonlyArray<Write>): Query<void, StorageFailed> =>
     yield* writeBlobs(writes.flatMap((write) => write.blobs ?? []))
     yield* appendPartials(writes.flatMap((write) => write.partials ?? []))
     for (const event of events) if (event.type === "run.ended") yield* clearPartials(event.threadId)
-    for (const event of events) if (event.type === "thread.deleted") yield* eraseThread(event)
+    for (const event of events) if (event.type === "thread.deleted") yield* noteErasure(event.threadId)
   })
 
 /** Gives a function that stores a write durably. Concurrent writes share one transaction, and one sync. */

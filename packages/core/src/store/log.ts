@@ -1,3 +1,4 @@
+import type { Fragment } from "@effect/sql/Statement"
 import { type DomainEvent, type EventOf, type KnownEvent, parseRunId, type Receipt, runIdFor } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { fillContent, splitContent } from "../projection/content.ts"
@@ -63,16 +64,24 @@ const eventOf = (threadId: string, row: EventRow): KnownEvent => {
   return Object.assign(envelope, row.command_id === null ? {} : { commandId: row.command_id }, stored)
 }
 
-/** Events with their content filled in. */
-export const readEvents = (threadId: string, afterSequence: number, limit: number): Query<ReadonlyArray<KnownEvent>> =>
+const selectEvents = (threadId: string, which: (sql: Sql) => Fragment): Query<ReadonlyArray<KnownEvent>> =>
   query(
     (sql, { lookUp }) => sql<EventRow>`
       SELECT e.sequence, e.type, e.version, e.at, e.command_id, e.data, c.body
       FROM events e ${lookUp("contents", "c", sql`c.thread_id = e.thread_id AND c.sequence = e.sequence`)}
-      WHERE e.thread_id = ${threadId} AND e.sequence > ${afterSequence}
-        AND e.sequence <= ${lastPublished(sql, threadId)}
-      ORDER BY e.sequence LIMIT ${limit}`,
+      WHERE e.thread_id = ${threadId} AND ${which(sql)}`,
   ).pipe(Effect.map((rows) => rows.map((row) => eventOf(threadId, row))))
+
+/** Events with their content filled in. */
+export const readEvents = (threadId: string, afterSequence: number, limit: number): Query<ReadonlyArray<KnownEvent>> =>
+  selectEvents(
+    threadId,
+    (sql) => sql`e.sequence > ${afterSequence} AND e.sequence <= ${lastPublished(sql, threadId)}
+      ORDER BY e.sequence LIMIT ${limit}`,
+  )
+
+export const readEventsAt = (threadId: string, sequences: ReadonlyArray<number>): Query<ReadonlyArray<KnownEvent>> =>
+  selectEvents(threadId, (sql) => sql`${sql.in("e.sequence", sequences)} ORDER BY e.sequence`)
 
 /** How many bytes of content the events after a sequence hold. */
 export const contentBytesAfter = (threadId: string, sequence: number): Query<number> =>

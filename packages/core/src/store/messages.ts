@@ -33,18 +33,20 @@ const messagesIn = (rows: ReadonlyArray<MessageRow>): ReadonlyArray<Message> =>
     return words.length === 0 ? [] : [{ id: row.id, run_ordinal: row.run_ordinal, position: row.position, words }]
   })
 
+const messagesAt = (keys: ReadonlyArray<Columns>): Query<ReadonlyArray<Message>> =>
+  query((sql, dialect) => {
+    const each = keys.map(
+      (key) =>
+        sql`(i.thread_id = ${key.thread_id} AND i.run_ordinal = ${key.run_ordinal} AND i.position = ${key.position})`,
+    )
+    return sql<MessageRow>`${filledItems(sql, dialect)} WHERE ${sql.or(each)}`
+  }).pipe(Effect.map(messagesIn))
+
 /** Indexes the messages among the items that have just been stored with these keys. */
 export const indexItems = (keys: ReadonlyArray<Columns>): Query<void> =>
   Effect.gen(function* () {
     for (const some of chunksOf(keys, KEYS_PER_STATEMENT)) {
-      const rows = yield* query((sql, dialect) => {
-        const each = some.map(
-          (key) =>
-            sql`(i.thread_id = ${key.thread_id} AND i.run_ordinal = ${key.run_ordinal} AND i.position = ${key.position})`,
-        )
-        return sql<MessageRow>`${filledItems(sql, dialect)} WHERE ${sql.or(each)}`
-      })
-      const messages = messagesIn(rows)
+      const messages = yield* messagesAt(some)
       yield* insertRows(
         "search_entries",
         messages.map(({ words: _, ...entry }) => entry),
@@ -77,8 +79,9 @@ const unindex = (messages: ReadonlyArray<Message>): Query<unknown> =>
     Effect.forEach(messages, ({ id }) => query((sql) => sql`DELETE FROM search_entries WHERE id = ${id}`)),
   )
 
-/** It reads the thread's items and their content, so it must come before either is removed. */
-export const unindexThread = (threadId: string): Query<void> => forMessagesOf(threadId, unindex)
+/** It reads the items' content, so it must come before that is erased. */
+export const unindexItems = (keys: ReadonlyArray<Columns>): Query<unknown> =>
+  Effect.forEach(chunksOf(keys, KEYS_PER_STATEMENT), (some) => Effect.flatMap(messagesAt(some), unindex))
 
 /** Removes a page of the items of the runs after an ordinal, from the index too. Gives their number. */
 export const discardItems = (threadId: string, afterOrdinal: number): Query<number> =>

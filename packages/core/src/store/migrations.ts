@@ -110,6 +110,8 @@ export const migrations: ReadonlyArray<ReadonlyArray<string>> = [
       instance_id TEXT NOT NULL, native_id TEXT NOT NULL, driver TEXT NOT NULL, thread_id TEXT NOT NULL, at INTEGER NOT NULL,
       PRIMARY KEY (instance_id, native_id)
     ) STRICT, WITHOUT ROWID`,
+    // The deleted threads whose content is still to be erased. It is no projection.
+    `CREATE TABLE erasures (thread_id TEXT PRIMARY KEY) STRICT, WITHOUT ROWID`,
     `CREATE INDEX imported_sessions ON provider_threads (native_id) WHERE imported = 1`,
     addLastRuns((column) => `json_quote(${column})`, `(threads.state ->> '$.runCount')`),
   ],

@@ -1,10 +1,11 @@
-import type { DeleteThread, HeddleError, Receipt } from "@heddle/contracts"
+import type { DeleteThread, HeddleError, Receipt, StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { decideDelete } from "../../domain/commands/delete.ts"
 import type { ThreadState } from "../../domain/thread.ts"
 import { keepHandWork, releaseFolders } from "../../gc/release.ts"
 import { leaveContinuedSessions } from "../../outside/commands.ts"
-import { Database } from "../../store/Database.ts"
+import type { Database } from "../../store/Database.ts"
+import { finishErasure } from "../../store/erase.ts"
 import { withdrawFiles } from "../../workspace/attachedFiles.ts"
 import { folderOf } from "../../workspace/folders.ts"
 import type { Occupancy } from "../../workspace/Occupancy.ts"
@@ -14,19 +15,20 @@ import { Sessions } from "../runs/Sessions.ts"
 import { SessionRemover } from "../SessionRemover.ts"
 import { Settings } from "../Settings.ts"
 
-/** The last steps of a delete, outside the store. A repeated command takes them too, in case a kill came before them. */
+/** The steps of a delete after its commit. A repeated command takes them too, in case a kill came before them. */
 export const finishDelete = (
   receipt: Receipt,
   thread: ThreadState,
   { discard = false }: DeleteThread,
-): Effect.Effect<Receipt, never, Database | Occupancy | SessionRemover | Settings> =>
+): Effect.Effect<Receipt, StorageFailed, Database | Occupancy | SessionRemover | Settings> =>
   Effect.gen(function* () {
+    yield* finishErasure(thread.id)
     yield* (yield* SessionRemover).afterDelete
     const kept = yield* releaseFolders(thread, discard)
     return kept.length === 0 ? receipt : { ...receipt, kept }
   })
 
-/** The commit of the tombstone erases the content. Snapshots wait for `heddle gc`. */
+/** It answers once the content is erased. Snapshots wait for `heddle gc`. */
 export const deleteThread = (
   thread: ThreadState,
   command: DeleteThread,
@@ -44,11 +46,6 @@ export const deleteThread = (
     yield* withdrawFiles(folderOf((yield* Settings).shared, thread), threadId)
     if (command.discard !== true) yield* keepHandWork(thread)
     const committed = yield* journal.commit({ threadId, before: thread, events, commandId, fingerprint })
-    if (!(yield* (yield* Database).dropOldVersions)) {
-      yield* Effect.logWarning(
-        `The write-ahead log could not be emptied, and may hold content of the deleted thread "${threadId}". Run heddle gc once nothing else reads the store.`,
-      )
-    }
     yield* (yield* Sessions).close(threadId)
     return { ...committed, receipt: yield* finishDelete(committed.receipt, thread, command) }
   }).pipe(Effect.uninterruptible)

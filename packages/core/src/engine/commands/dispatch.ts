@@ -206,13 +206,12 @@ export const dispatch = (given: Command): Effect.Effect<Receipt, HeddleError, Se
     const fingerprint = fingerprintOf(command)
     const { read } = yield* Database
     const [earlier, stored] = yield* read(Effect.all([readReceipt(threadId, commandId), readThread(threadId)]))
-    if (earlier?.fingerprint === fingerprint) {
-      if (command.type === "thread.delete" && stored !== null) {
-        return yield* finishDelete(earlier.receipt, stored, command)
-      }
-      if (command.type === "checkpoint.rollback") return yield* read(withLeftAlone(earlier.receipt, commandId))
-      return command.type === "thread.import" ? yield* read(withReport(earlier.receipt)) : earlier.receipt
+    const answerStored = (receipt: Receipt) => {
+      if (command.type === "thread.delete" && stored !== null) return finishDelete(receipt, stored, command)
+      if (command.type === "checkpoint.rollback") return read(withLeftAlone(receipt, commandId))
+      return command.type === "thread.import" ? read(withReport(receipt)) : Effect.succeed(receipt)
     }
+    if (earlier?.fingerprint === fingerprint) return yield* answerStored(earlier.receipt)
     if (earlier !== null) {
       const message = `commandId: "${commandId}" was used for a different command on thread "${threadId}". Give each command a new id.`
       return yield* new CommandIdConflict({ threadId, field: "commandId", message })
@@ -223,9 +222,7 @@ export const dispatch = (given: Command): Effect.Effect<Receipt, HeddleError, Se
     return yield* carryOut(stored, command, fingerprint).pipe(
       Effect.map(({ receipt }) => receipt),
       Effect.catchTag("StorageFailed", (failure) =>
-        Effect.flatMap(unlessStored(threadId, commandId, fingerprint)(failure), (receipt) =>
-          command.type === "checkpoint.rollback" ? read(withLeftAlone(receipt, commandId)) : Effect.succeed(receipt),
-        ),
+        Effect.flatMap(unlessStored(threadId, commandId, fingerprint)(failure), answerStored),
       ),
     )
   })
