@@ -4,7 +4,6 @@ import { buffer, text } from "node:stream/consumers"
 import * as Effect from "effect/Effect"
 import { describe, expect, it, onTestFinished, vi } from "vitest"
 import { collectorOf } from "../../src/telemetry/collector.ts"
-import { gauge } from "../../src/telemetry/exposition.ts"
 import { makeMetrics } from "../../src/telemetry/metrics.ts"
 import { createThread, eventsOf, sendMessage, startServer, token } from "./harness.ts"
 
@@ -45,7 +44,7 @@ describe("metrics", () => {
     expect(body).not.toContain("private")
   })
 
-  it("add up tokens and cost, under a known provider's name, and leave out imports", () => {
+  it("add up tokens and cost, under a known provider's name, and leave out imports", async () => {
     const { state, monitoring, text } = makeMetrics()
     state.providers.add("known")
     const usage = { input: 10, output: 5, reasoning: 2, cacheRead: 3, cacheWrite: 0 }
@@ -56,7 +55,7 @@ describe("metrics", () => {
     }
     for (const instanceId of ["known", "known", "made up"]) use(instanceId)
     use("known", null)
-    expect(Effect.runSync(text).split("\n")).toEqual(
+    expect((await Effect.runPromise(text)).split("\n")).toEqual(
       expect.arrayContaining([
         'heddle_tokens_total{provider="known",kind="output"} 10',
         'heddle_tokens_total{provider="other",kind="cache_read"} 3',
@@ -65,8 +64,10 @@ describe("metrics", () => {
     )
   })
 
-  it("escape a label's value", () => {
-    expect(gauge("g", "Help.", [1, { a: 'x"\\\ny' }])).toContain('g{a="x\\"\\\\\\ny"} 1\n')
+  it("escape a label's value", async () => {
+    const { command, text } = makeMetrics()
+    command('x"\\\ny', "accepted")
+    expect(await Effect.runPromise(text)).toContain('{type="x\\"\\\\\\ny",outcome="accepted"} 1\n')
   })
 })
 
