@@ -1,7 +1,5 @@
 import { chmodSync, existsSync, linkSync, lstatSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs"
-import { applyPatch } from "diff"
 import { describe, expect, it } from "vitest"
-import { unifiedDiff } from "../../src/tools/files/diff.ts"
 import { workspace } from "./workspace.ts"
 
 const latin1 = Buffer.from("café au lait\n", "latin1")
@@ -115,12 +113,6 @@ describe("edit", () => {
     expect(await call("edit", { path: "file", oldText: "l", newText: "L" })).toEqual(failed("not UTF-8"))
     expect(readFileSync(path("file"))).toEqual(bytes)
   })
-})
-
-it.each([3, 5_000])("gives a diff that applies, with %i lines changed", (count) => {
-  const lines = (mark: string): string => Array.from({ length: count }, (_, line) => mark + line).join("\n")
-  expect(applyPatch(lines("a"), unifiedDiff(lines("a"), lines("b")))).toBe(lines("b"))
-  expect(applyPatch("", unifiedDiff("", `${lines("b")}\n`))).toBe(`${lines("b")}\n`)
 })
 
 describe("the workspace's edge", () => {

@@ -18,11 +18,11 @@ import {
   type Removal,
   selectFrom,
 } from "@heddle/core"
+import { unifiedDiff } from "@heddle/core/diff"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import { hunksBetween, unifiedDiff } from "../diff.ts"
 import type { Environment } from "../environment.ts"
 import { spawnFailure } from "./errors.ts"
 import { Steps, type ToolCall } from "./frames.ts"
@@ -261,9 +261,7 @@ const storedChanges = ({ input, metadata }: typeof CallState.Type, cwd: string):
   if (editedFile(metadata)) return [{ path, kind: "modified", diff: metadata.diff }]
   if (!wroteFile(metadata)) return []
   return [
-    metadata.exists
-      ? { path, kind: "modified" }
-      : { path, kind: "added", diff: unifiedDiff(hunksBetween("", `${input.content}`)) },
+    metadata.exists ? { path, kind: "modified" } : { path, kind: "added", diff: unifiedDiff("", `${input.content}`) },
   ]
 }
 

@@ -1,7 +1,7 @@
 import { isAbsolute, relative, resolve, sep } from "node:path"
 import type { FileChange } from "@heddle/contracts"
 import type { ImportedItem, ProviderItem } from "@heddle/core"
-import { hunksBetween, unifiedDiff } from "../diff.ts"
+import { unifiedDiff } from "@heddle/core/diff"
 import { type Steps, type ToolCall, textOf } from "./frames.ts"
 
 /** A call, with what ACP has no field for. Only a program that Heddle knows has these. */
@@ -31,7 +31,7 @@ export const diffsIn = ({ kind, content = [], deleted = [] }: KnownCall, cwd: st
   content.flatMap(({ type, path, oldText = "", newText = "" }) => {
     if (type !== "diff" || path === undefined) return []
     const written = oldText === "" ? "added" : "modified"
-    const diff = unifiedDiff(hunksBetween(oldText, newText))
+    const diff = unifiedDiff(oldText, newText)
     return { path: shownPath(path, cwd), kind: kind === "delete" || deleted.includes(path) ? "deleted" : written, diff }
   })
 

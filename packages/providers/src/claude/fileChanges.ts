@@ -1,8 +1,8 @@
 import { isAbsolute, relative, resolve, sep } from "node:path"
 import type { FileChange, JsonObject } from "@heddle/contracts"
+import { formatHunks, unifiedDiff } from "@heddle/core/diff"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import { hunksBetween, unifiedDiff } from "../diff.ts"
 import type { Patch } from "./messages.ts"
 
 const decodeEdit = Schema.decodeUnknownOption(
@@ -44,12 +44,12 @@ const beforeAndAfter = (edit: FileEdit, original: string | null | undefined): re
 export const proposedChange = (edit: FileEdit, cwd: string, original?: string | null): FileChange => ({
   path: shownPath(edit, cwd),
   kind: original === null ? "added" : "modified",
-  diff: unifiedDiff(hunksBetween(...beforeAndAfter(edit, original))),
+  diff: unifiedDiff(...beforeAndAfter(edit, original)),
 })
 
 /** What an edit did, by Claude Code's own account. It gives no patch for a file that it created. */
 export const appliedChange = (edit: FileEdit, cwd: string, patch: Patch | null): FileChange => {
   if (patch?.type === "create") return proposedChange(edit, cwd, null)
   if (patch === null) return proposedChange(edit, cwd)
-  return { path: shownPath(edit, cwd), kind: "modified", diff: unifiedDiff(patch.structuredPatch) }
+  return { path: shownPath(edit, cwd), kind: "modified", diff: formatHunks(patch.structuredPatch) }
 }

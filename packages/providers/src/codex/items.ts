@@ -1,6 +1,7 @@
 import { isAbsolute, relative, sep } from "node:path"
 import type { FileChange, ItemStatus } from "@heddle/contracts"
 import { mcpToolName, type ProviderItem } from "@heddle/core"
+import { unifiedDiff } from "@heddle/core/diff"
 import type { NativeItem, PatchedFile, ThreadMessage } from "./frames.ts"
 
 /** Relative to the thread's folder if it is inside it. */
@@ -10,21 +11,13 @@ const shownPath = (path: string, cwd: string): string => {
 }
 
 /** For an added or deleted file, Codex gives the content in place of a diff. */
-const wholeFileHunk = (sign: "+" | "-", content: string): string => {
-  if (content === "") return ""
-  const lines = content.replace(/\n$/, "").split("\n")
-  const range = sign === "+" ? `-0,0 +1,${lines.length}` : `-1,${lines.length} +0,0`
-  const ending = content.endsWith("\n") ? "" : "\\ No newline at end of file\n"
-  return `@@ ${range} @@\n${lines.map((line) => `${sign}${line}\n`).join("")}${ending}`
-}
-
 const fileChanges = ({ path: nativePath, kind, diff }: PatchedFile, cwd: string): ReadonlyArray<FileChange> => {
   const path = shownPath(nativePath, cwd)
   if (kind.type === "add") {
-    return [{ path, kind: "added", diff: `--- /dev/null\n+++ b/${path}\n${wholeFileHunk("+", diff)}` }]
+    return [{ path, kind: "added", diff: `--- /dev/null\n+++ b/${path}\n${unifiedDiff("", diff)}` }]
   }
   if (kind.type === "delete") {
-    return [{ path, kind: "deleted", diff: `--- a/${path}\n+++ /dev/null\n${wholeFileHunk("-", diff)}` }]
+    return [{ path, kind: "deleted", diff: `--- a/${path}\n+++ /dev/null\n${unifiedDiff(diff, "")}` }]
   }
   if (kind.move_path === undefined) return [{ path, kind: "modified", diff: `--- a/${path}\n+++ b/${path}\n${diff}` }]
   const target = shownPath(kind.move_path, cwd)
