@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs"
 import { join } from "node:path"
 import { root, withSimulator } from "./simulate-bundle.mjs"
 
-/** The seeds of `npm test`. */
+/** The seeds of `npm run test:soak`. */
 const SEEDS = Array.from({ length: 12 }, (_, index) => index + 1)
 
 const BUGS = {
@@ -18,9 +18,19 @@ const BUGS = {
     wrong: "forkPoint(source, undefined)",
   },
   "answer-before-commit": {
-    file: "store/groupCommit.ts",
-    right: "yield* Deferred.await(done)",
-    wrong: "",
+    file: "thread/Owners.ts",
+    right: "return Effect.as(owner.stored, committed)",
+    wrong: "return Effect.succeed(committed)",
+  },
+  "published-before-durable": {
+    file: "thread/Owner.ts",
+    right: "batch.news.push(committed)",
+    wrong: "queueMicrotask(() => this.#publish(committed))",
+  },
+  "prompt-before-stored": {
+    file: "engine/runs/perform.ts",
+    right: "const { events } = yield* owners.record(thread.id, attachment)",
+    wrong: "const { events } = yield* owners.record(thread.id, attachment, { mayGoOn: () => true })",
   },
   "recovery-leaves-run-open": {
     file: "engine/recovery.ts",

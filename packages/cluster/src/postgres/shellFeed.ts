@@ -5,12 +5,13 @@
  * Transactions commit in any order, so a poll's cursor is the highest id it saw, and the ids that were still running.
  * A snapshot's own bound would not do: after a crash, the ids above the last commit are given out again.
  */
+
 import { createHash } from "node:crypto"
 import type { ThreadState } from "@heddle/core/domain/thread"
-import { Feed } from "@heddle/core/engine/Feed"
 import { type ShellChange, ShellFeed } from "@heddle/core/engine/ShellFeed"
 import { fromJson } from "@heddle/core/projection/tables"
 import { Database, type Query, query, type Sql } from "@heddle/core/store/Database"
+import { Owners } from "@heddle/core/thread/Owners"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 
@@ -87,7 +88,7 @@ const readChanges = ({ highest, running }: Cursor): Query<ReadonlyArray<ShellCha
     ),
   )
 
-export const postgresShellFeed: Layer.Layer<ShellFeed, never, Database | Feed> = Layer.scoped(
+export const postgresShellFeed: Layer.Layer<ShellFeed, never, Database | Owners> = Layer.scoped(
   ShellFeed,
   Effect.gen(function* () {
     const { read } = yield* Database
@@ -105,7 +106,7 @@ export const postgresShellFeed: Layer.Layer<ShellFeed, never, Database | Feed> =
       for (const change of changes) for (const listener of listeners) listener(change)
     })
 
-    yield* (yield* Feed).onCommit(() => committedHere.unsafeOpen())
+    yield* (yield* Owners).onCommit(() => committedHere.unsafeOpen())
     yield* listened.await.pipe(
       Effect.zipRight(Effect.timeoutOption(committedHere.await, POLL_INTERVAL)),
       Effect.zipRight(committedHere.close),

@@ -1,6 +1,6 @@
 import { expect, it } from "@effect/vitest"
-import { Feed } from "@heddle/core/engine/Feed"
 import { ShellFeed } from "@heddle/core/engine/ShellFeed"
+import { Owners } from "@heddle/core/thread/Owners"
 import { withEcho } from "@heddle/testkit"
 import { startPostgres } from "@heddle/testkit/postgres"
 import * as Chunk from "effect/Chunk"
@@ -17,7 +17,7 @@ import { creating, freshDatabase, heldOpen, openStore, sql } from "./world.ts"
 /** The id of the next thread that a process of its own is told of. */
 const listen = (url: string) =>
   Effect.gen(function* () {
-    const layer = Layer.provide(postgresShellFeed, [Feed.Default, postgresLayer({ url, role: "reader" })])
+    const layer = Layer.provide(postgresShellFeed, [Owners.Default, postgresLayer({ url, role: "reader" })])
     const told = yield* Queue.unbounded<string>()
     yield* Context.get(yield* Layer.build(layer), ShellFeed).onChange(({ thread }) => told.unsafeOffer(thread.id))
     return Queue.take(told)

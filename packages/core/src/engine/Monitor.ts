@@ -1,7 +1,7 @@
 import type { StorageFailed } from "@heddle/contracts"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import type { Commit } from "./Feed.ts"
+import type { Commit } from "../thread/Owner.ts"
 
 export interface Load {
   readonly activeRuns: number

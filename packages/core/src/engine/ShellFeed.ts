@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
 import type { ThreadState } from "../domain/thread.ts"
-import { Feed } from "./Feed.ts"
+import { Owners } from "../thread/Owners.ts"
 
 /** What decides which lists a thread is in. */
 export interface Listing extends Pick<ThreadState, "rootThreadId" | "archived" | "deleted"> {
@@ -34,10 +34,10 @@ export class ShellFeed extends Context.Tag("heddle/ShellFeed")<
 >() {}
 
 /** For a store that only this process writes. */
-export const localShellFeed: Layer.Layer<ShellFeed, never, Feed> = Layer.effect(
+export const localShellFeed: Layer.Layer<ShellFeed, never, Owners> = Layer.effect(
   ShellFeed,
-  Effect.map(Feed, (feed) => ({
+  Effect.map(Owners, (owners) => ({
     onChange: (listener) =>
-      feed.onCommit(({ before, thread }) => listener({ before: before && listingOf(before), thread })),
+      owners.onCommit(({ before, thread }) => listener({ before: before && listingOf(before), thread })),
   })),
 )

@@ -8,14 +8,14 @@ import type { ThreadState } from "../domain/thread.ts"
 import { Database } from "../store/Database.ts"
 import { readRun } from "../store/tree.ts"
 import { readThreadsInUserFolders, readUserFolders } from "../store/userFolders.ts"
+import { Owners } from "../thread/Owners.ts"
 import { compareRepositories, identify, isUnique } from "../workspace/identity.ts"
 import type { Snapshots } from "../workspace/Snapshots.ts"
 import { traceOf, whyDifferent } from "../workspace/sameFolder.ts"
 import { relinkWorktrees } from "../workspace/worktrees/links.ts"
-import { Journal } from "./Journal.ts"
 import { Settings } from "./Settings.ts"
 
-type Following<A> = Effect.Effect<A, StorageFailed, Database | Journal | Settings | Snapshots>
+type Following<A> = Effect.Effect<A, StorageFailed, Database | Owners | Settings | Snapshots>
 
 /** Where the path would be now, if it lay in the folder that moved. */
 const carried = (path: string, then: KnownFolder, now: KnownFolder): string | undefined => {
@@ -54,14 +54,13 @@ const newPlaceOf = (path: string, threads: ReadonlyArray<ThreadState>, before: L
 
 const follow = (before: Location, after: Location): Following<void> =>
   Effect.gen(function* () {
-    const journal = yield* Journal
+    const owners = yield* Owners
     const all = yield* (yield* Database).read(readThreadsInUserFolders)
     for (const [path, threads] of Object.entries(Arr.groupBy(all, ({ settings }) => settings.worktreePath ?? ""))) {
       const worktreePath = yield* newPlaceOf(path, threads, before, after)
       if (worktreePath === undefined) continue
-      // Unlike the command, this gives up no open restore or active run, since their folder is the same one.
       for (const { id } of threads) {
-        yield* journal.record(id, () => [{ type: "thread.updated", data: { settings: { worktreePath } } }])
+        yield* owners.record(id, { type: "folder_moved", worktreePath })
       }
       yield* Effect.logInfo(`${path} has moved with the data folder. Its threads now work in ${worktreePath}.`)
     }

@@ -1,6 +1,9 @@
 import * as Effect from "effect/Effect"
 
-export type KeyedLock = (key: string) => <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
+export interface KeyedLock {
+  (key: string): <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
+  readonly isTaken: (key: string) => boolean
+}
 
 /** One mutex for each key, granted in order of arrival, and forgotten once nobody holds or awaits it. */
 export const makeKeyedLock = (): KeyedLock => {
@@ -20,10 +23,13 @@ export const makeKeyedLock = (): KeyedLock => {
     else queue[0].unsafeOpen()
   }
 
-  return (key) => (effect) =>
-    Effect.acquireUseRelease(
-      Effect.sync(() => join(key)),
-      (turn) => turn.whenOpen(effect),
-      (turn) => Effect.sync(() => leave(key, turn)),
-    )
+  const lock =
+    (key: string) =>
+    <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+      Effect.acquireUseRelease(
+        Effect.sync(() => join(key)),
+        (turn) => turn.whenOpen(effect),
+        (turn) => Effect.sync(() => leave(key, turn)),
+      )
+  return Object.assign(lock, { isTaken: (key: string) => queues.has(key) })
 }

@@ -16,6 +16,7 @@ import { type StoreOpenError, StoreUnreadable } from "../store/errors.ts"
 import { Fence } from "../store/Fence.ts"
 import { lockDataFolder } from "../store/lock.ts"
 import { sqliteLayer } from "../store/sqlite.ts"
+import { Owners } from "../thread/Owners.ts"
 import { boundaryAt } from "../workspace/boundary.ts"
 import { Checkpoints } from "../workspace/Checkpoints.ts"
 import { engineSnapshots } from "../workspace/git/layer.ts"
@@ -29,9 +30,7 @@ import { withinLimits } from "./admission.ts"
 import { dispatch } from "./commands/dispatch.ts"
 import { previewMerge } from "./commands/merge.ts"
 import { previewRollback } from "./commands/rollback.ts"
-import { Feed } from "./Feed.ts"
 import { Heddle } from "./Heddle.ts"
-import { Journal } from "./Journal.ts"
 import { type Observer, observedLog } from "./observer.ts"
 import { listProviders } from "./providers.ts"
 import { shuttingDown } from "./queries/bell.ts"
@@ -68,7 +67,7 @@ export interface EngineOptions {
   /** Needed with a store that other processes serve too. */
   readonly workspaces?: Workspaces | undefined
   /** For a store that other processes write too. */
-  readonly shellFeed?: Layer.Layer<ShellFeed, never, Database | Feed> | undefined
+  readonly shellFeed?: Layer.Layer<ShellFeed, never, Database | Owners> | undefined
   /** Set if other engines write to the store too. */
   readonly sharing?: Sharing | undefined
   readonly providers: ReadonlyArray<ProviderSource>
@@ -90,8 +89,7 @@ export interface EngineOptions {
 
 type Services =
   | Database
-  | Journal
-  | Feed
+  | Owners
   | ShellFeed
   | Registry
   | Settings
@@ -110,12 +108,11 @@ const isObserving = FiberRef.unsafeMake(false)
 const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: EngineOptions) =>
   Effect.gen(function* () {
     const { read, windDown } = yield* Database
-    const feed = yield* Feed
+    const owners = yield* Owners
     const runner = yield* Runner
     const services = Context.pick(
       Database,
-      Journal,
-      Feed,
+      Owners,
       ShellFeed,
       Registry,
       Settings,
@@ -133,7 +130,7 @@ const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: Engine
     yield* Effect.addFinalizer(() =>
       Effect.suspend(() => {
         open = false
-        return Effect.all([commands.withPermits(COMMAND_PERMITS)(Effect.void), runner.stop, feed.closed.open])
+        return Effect.all([commands.withPermits(COMMAND_PERMITS)(Effect.void), runner.stop, owners.closed.open])
       }),
     )
     yield* startMonitoring(sharing?.owns)
@@ -231,9 +228,9 @@ export const engineLayer = (options: EngineOptions): Layer.Layer<Heddle | Regist
   return Layer.scoped(Heddle, makeEngine(options)).pipe(
     Layer.provide([Runner.Default(options.resumeQueues ?? true), SessionRemover.Default(options.sharing?.owns)]),
     Layer.provideMerge(Registry.Default(options.providers)),
-    Layer.provide([Journal.Default, Sessions.Default, Checkpoints.Default]),
+    Layer.provide([Sessions.Default, Checkpoints.Default]),
     Layer.provide(options.shellFeed ?? localShellFeed),
-    Layer.provide([Feed.Default, SecretAnswers.Default, settings, Layer.provide(guardedSnapshots, snapshots)]),
+    Layer.provide([Owners.Default, SecretAnswers.Default, settings, Layer.provide(guardedSnapshots, snapshots)]),
     Layer.provide((options.workspaces ?? localWorkspaces)({ data, shared })),
     Layer.provide([store, options.sharing === undefined ? Layer.empty : Layer.succeed(Fence, options.sharing.fence)]),
     Layer.provide(boundaryAt(foldersIn(shared))),

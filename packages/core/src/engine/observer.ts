@@ -4,7 +4,7 @@ import type * as Scope from "effect/Scope"
 import { Database } from "../store/Database.ts"
 import { nextTurnOfEventLoop } from "../store/eventLoop.ts"
 import { readThreadMarks, type ThreadMark } from "../store/marks.ts"
-import { Feed } from "./Feed.ts"
+import { Owners } from "../thread/Owners.ts"
 import { Settings } from "./Settings.ts"
 
 export type { ThreadMark }
@@ -27,8 +27,8 @@ export type Observer = (log: ObservedLog) => Effect.Effect<unknown, never, Scope
 
 const THREADS_PER_PAGE = 500
 
-export const observedLog = (api: HeddleApi): Effect.Effect<ObservedLog, never, Database | Feed | Settings> =>
-  Effect.map(Effect.all([Database, Feed, Settings]), ([{ read }, feed, { data }]) => ({
+export const observedLog = (api: HeddleApi): Effect.Effect<ObservedLog, never, Database | Owners | Settings> =>
+  Effect.map(Effect.all([Database, Owners, Settings]), ([{ read }, owners, { data }]) => ({
     api,
     data,
     threads: Effect.gen(function* () {
@@ -45,5 +45,5 @@ export const observedLog = (api: HeddleApi): Effect.Effect<ObservedLog, never, D
       }
       return threads
     }),
-    onCommit: (listener) => feed.onCommit(({ thread, events }) => listener(thread, events)),
+    onCommit: (listener) => owners.onCommit(({ thread, events }) => listener(thread, events)),
   }))

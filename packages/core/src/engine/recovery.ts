@@ -4,7 +4,6 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Schedule from "effect/Schedule"
 import type { Scope } from "effect/Scope"
-import { startQueue } from "../domain/runs/queue.ts"
 import { hasOpenRuns } from "../domain/thread.ts"
 import { type JoinServices, joinOutsideTurns } from "../outside/join.ts"
 import { Database } from "../store/Database.ts"
@@ -13,10 +12,10 @@ import { behindFence } from "../store/Fence.ts"
 import { readPartials } from "../store/partials.ts"
 import { discardAllStaged, discardStaged, readStaging } from "../store/staging.ts"
 import { readThread, readThreadsWithOpenWork } from "../store/threads.ts"
+import { Owners } from "../thread/Owners.ts"
 import type { Checkpoints } from "../workspace/Checkpoints.ts"
 import { settleRestore } from "./commands/restore.ts"
 import { followMove } from "./followMove.ts"
-import { Journal } from "./Journal.ts"
 import { conclude } from "./runs/conclude.ts"
 import { cutOff } from "./runs/perform.ts"
 import { Runner } from "./runs/Runner.ts"
@@ -36,7 +35,7 @@ const endRun = (threadId: string): Effect.Effect<void, StorageFailed, Services> 
     if (thread === null || thread.active === null) return
     const partials = yield* read(readPartials(threadId))
     yield* conclude(thread, thread.active, {
-      ...cutOff(crashed),
+      performed: () => cutOff(crashed),
       partialText: (itemId) => partials.get(itemId),
       startNext: () => false,
       wasCutOff: true,
@@ -56,7 +55,7 @@ type Step = Effect.Effect<unknown, StorageFailed, Services>
 const goOn = (threadId: string): Step =>
   Effect.gen(function* () {
     yield* joinOutsideTurns(threadId)
-    const { thread } = yield* (yield* Journal).record(threadId, startQueue)
+    const { thread } = yield* (yield* Owners).record(threadId, { type: "recovered" })
     const { awaitReset } = yield* Runner
     awaitReset(thread)
   })

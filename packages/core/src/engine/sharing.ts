@@ -7,7 +7,7 @@ import type { LiveText } from "../projection/items.ts"
 import { Database } from "../store/Database.ts"
 import type { StoreOpenError } from "../store/errors.ts"
 import type { CheckOwner } from "../store/Fence.ts"
-import { Feed } from "./Feed.ts"
+import { Owners } from "../thread/Owners.ts"
 import { getItems } from "./queries/reads.ts"
 import { getThread } from "./queries/whole.ts"
 import { type Services as RecoveryServices, recoverThread } from "./recovery.ts"
@@ -47,17 +47,17 @@ export interface Sharing {
   readonly join: (engine: LocalEngine) => Effect.Effect<HeddleApi, StoreOpenError, Scope.Scope>
 }
 
-type Call = <A>(method: Effect.Effect<A, HeddleError, Database | Feed | Settings>) => Effect.Effect<A, HeddleError>
+type Call = <A>(method: Effect.Effect<A, HeddleError, Database | Owners | Settings>) => Effect.Effect<A, HeddleError>
 
-export const localEngine = (api: HeddleApi, call: Call): Effect.Effect<LocalEngine, never, RecoveryServices | Feed> =>
+export const localEngine = (api: HeddleApi, call: Call): Effect.Effect<LocalEngine, never, RecoveryServices | Owners> =>
   Effect.gen(function* () {
     const { read } = yield* Database
-    const feed = yield* Feed
+    const owners = yield* Owners
     const { handOver, abandon } = yield* Runner
     const services = yield* Effect.context<RecoveryServices>()
 
     const showing = (liveText: LiveText): Views => {
-      const withText = Effect.provideService(Feed, Feed.make({ ...feed, liveText }))
+      const withText = Effect.provideService(Owners, Owners.make({ ...owners, liveText }))
       return {
         "thread.get": (input) => call(withText(getThread(input))),
         "thread.items": (input) => call(withText(getItems(input))),
@@ -75,7 +75,7 @@ export const localEngine = (api: HeddleApi, call: Call): Effect.Effect<LocalEngi
       mayLackTurns,
       api,
       read,
-      liveText: feed.liveText,
+      liveText: owners.liveText,
       showing,
       adopt,
       handOver,

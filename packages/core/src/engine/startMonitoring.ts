@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import { Database } from "../store/Database.ts"
 import { readThread, readThreadsWithOpenWork } from "../store/threads.ts"
-import { Feed } from "./Feed.ts"
+import { Owners } from "../thread/Owners.ts"
 import { Monitor } from "./Monitor.ts"
 import { Runner } from "./runs/Runner.ts"
 import { Sessions } from "./runs/Sessions.ts"
@@ -12,7 +12,7 @@ export const startMonitoring = (owns: (threadId: string) => boolean = () => true
     const { read } = yield* Database
     const runner = yield* Runner
     const sessions = yield* Sessions
-    yield* (yield* Feed).onCommit(monitor.published)
+    yield* (yield* Owners).onCommit(monitor.published)
     const busyThreads = read(
       Effect.flatMap(readThreadsWithOpenWork, (ids) => Effect.forEach(ids.filter(owns), readThread)),
     )

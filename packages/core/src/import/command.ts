@@ -12,7 +12,6 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import type { ThreadState } from "../domain/thread.ts"
-import type { Feed } from "../engine/Feed.ts"
 import { requireSelection } from "../engine/providers.ts"
 import type { Registry } from "../engine/Registry.ts"
 import { concealer } from "../engine/runs/secrets.ts"
@@ -21,6 +20,7 @@ import type { Database, Query } from "../store/Database.ts"
 import { rootMessage } from "../store/errors.ts"
 import { readEvents } from "../store/log.ts"
 import { discardStaged } from "../store/staging.ts"
+import type { Owners } from "../thread/Owners.ts"
 import { makeDraft } from "./draft.ts"
 import { freshThread } from "./fresh.ts"
 import { grownThread } from "./grown.ts"
@@ -52,7 +52,7 @@ export const importThread = (
   before: ThreadState | null,
   command: ImportThread,
   fingerprint: string,
-): Effect.Effect<Receipt, HeddleError, Database | Feed | Registry | Settings> =>
+): Effect.Effect<Receipt, HeddleError, Database | Owners | Registry | Settings> =>
   Effect.gen(function* () {
     const { path, modelSelection } = command
     if (modelSelection !== undefined) yield* requireSelection(modelSelection)

@@ -3,8 +3,6 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { evolve } from "../domain/evolve.ts"
 import type { ThreadState } from "../domain/thread.ts"
-import { Feed } from "../engine/Feed.ts"
-import { EVENT_VERSION } from "../engine/Journal.ts"
 import { project } from "../projection/project.ts"
 import type { Change } from "../projection/tables.ts"
 import { type Blob, writeBlobs } from "../store/blobs.ts"
@@ -13,6 +11,8 @@ import { Database } from "../store/Database.ts"
 import { nextTurnOfEventLoop } from "../store/eventLoop.ts"
 import { appendReceipts, insertEvents, listStreams } from "../store/log.ts"
 import { beginStaging, endStaging } from "../store/staging.ts"
+import { EVENT_VERSION } from "../thread/Owner.ts"
+import { Owners } from "../thread/Owners.ts"
 
 /** These bound the memory that an import holds, and how long one of its transactions keeps other threads waiting. */
 const BATCH_EVENTS = 500
@@ -36,10 +36,10 @@ const isHidden = ({ table }: Change): boolean => table === "runs" || table === "
 export const makeDraft = (
   { threadId, commandId }: { readonly threadId: string; readonly commandId?: string },
   before: ThreadState | null,
-): Effect.Effect<Draft, never, Database | Feed> =>
+): Effect.Effect<Draft, never, Database | Owners> =>
   Effect.gen(function* () {
     const { write } = yield* Database
-    const feed = yield* Feed
+    const owners = yield* Owners
     const heldBack: Array<Change> = []
     let saved = before
     let current = before
@@ -106,7 +106,7 @@ export const makeDraft = (
               endStaging(threadId),
             ]),
           )
-          feed.publishCommit({ type: "commit", before, thread, events })
+          owners.publishCommit({ type: "commit", before, thread, events })
           return receipt
         }).pipe(Effect.uninterruptible),
     }

@@ -1,7 +1,8 @@
 /** What each command does about turns that were made outside Heddle. */
+
 import type { Command, StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import type { Events } from "../domain/decision.ts"
+import type { NativeSession } from "../domain/commands/delete.ts"
 import type { ThreadState } from "../domain/thread.ts"
 import type { Registry } from "../engine/Registry.ts"
 import { Settings } from "../engine/Settings.ts"
@@ -33,21 +34,14 @@ export const joinInSource = (
     if (source !== null && isValid) yield* joinOutsideTurns(source.id)
   })
 
-/** For a delete: marks as the user's own each session that holds turns which the thread never showed, so that it stays. */
-export const leaveContinuedSessions = (
+/** The sessions that hold turns which the thread never showed. A delete leaves them. */
+export const continuedSessions = (
   thread: ThreadState,
-): Effect.Effect<Events, StorageFailed, Database | Registry | Settings> =>
+): Effect.Effect<ReadonlyArray<NativeSession>, StorageFailed, Database | Registry | Settings> =>
   Effect.map(findOutsideTurns(thread), (turns) =>
-    [...new Set(turns.map(({ session }) => session))].map(({ instance_id, driver, native_id }, at) => ({
-      type: "provider_thread.opened",
-      data: {
-        providerThreadId: `${thread.id}:provider:${thread.providerThreadCount + at + 1}`,
-        instanceId: instance_id,
-        driver,
-        nativeId: native_id,
-        rewinds: false,
-        imported: true,
-        forkedFromProviderThreadId: null,
-      },
+    [...new Set(turns.map(({ session }) => session))].map(({ instance_id, driver, native_id }) => ({
+      instanceId: instance_id,
+      driver,
+      nativeId: native_id,
     })),
   )

@@ -1,11 +1,10 @@
 /** Turns that a person made in the agent's own program, as with `claude --resume`, join their thread as runs. */
+
 import { isDeepStrictEqual } from "node:util"
 import { type ItemBody, StorageFailed } from "@heddle/contracts"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { ThreadState } from "../domain/thread.ts"
-import type { Feed } from "../engine/Feed.ts"
-import { Journal } from "../engine/Journal.ts"
 import { Registry } from "../engine/Registry.ts"
 import { Sessions } from "../engine/runs/Sessions.ts"
 import { concealer } from "../engine/runs/secrets.ts"
@@ -19,12 +18,13 @@ import { behindFence } from "../store/Fence.ts"
 import { readRecentSessions } from "../store/outside.ts"
 import { discardStaged } from "../store/staging.ts"
 import { readThread } from "../store/threads.ts"
+import { Owners } from "../thread/Owners.ts"
 import type { Occupancy } from "../workspace/Occupancy.ts"
 import type { Snapshots } from "../workspace/Snapshots.ts"
 import { filesOf } from "./files.ts"
 import { type FoundTurn, findOutsideTurns } from "./find.ts"
 
-export type JoinServices = Database | Feed | Journal | Occupancy | Registry | Sessions | Settings | Snapshots
+export type JoinServices = Database | Owners | Occupancy | Registry | Sessions | Settings | Snapshots
 
 const isoTime = (time: number): string => new Date(time).toISOString()
 
@@ -99,7 +99,7 @@ export const joinOutsideTurns = (threadId: string): Effect.Effect<void, StorageF
     const join = Effect.flatMap(read(readThread(threadId)), (thread) =>
       thread ? withOutsideTurns(thread) : Effect.void,
     )
-    yield* (yield* Journal).lock(threadId)(join)
+    yield* (yield* Owners).lock(threadId)(join)
   })
 
 /** The thread, if it is at rest and has a session that a person could have gone on in. */

@@ -284,8 +284,9 @@ const threadRow = (thread: ThreadState): ThreadRow => ({
 })
 
 /** SQLite rewrites the index entries of every column that an update names, changed or not. */
-const threadUpdate = (before: ThreadState, after: ThreadState): Change => {
+export const threadChange = (before: ThreadState | null, after: ThreadState): Change => {
   const row = threadRow(after)
+  if (before === null) return { op: "insert", table: "threads", row }
   const keepsItsPlace =
     before.settings.projectId === after.settings.projectId &&
     before.archived === after.archived &&
@@ -298,8 +299,8 @@ export interface Projected {
   readonly changes: ReadonlyArray<Change>
 }
 
-/** What events do to the projections. Commits, `atSequence`, verify and rebuild all come through here. */
-export const project = (from: ThreadState | null, events: ReadonlyArray<KnownEvent>): Projected => {
+/** What events do to the projections, apart from the thread's own row, which is written once for many steps. */
+export const projectEvents = (from: ThreadState | null, events: ReadonlyArray<KnownEvent>): Projected => {
   const changes: Array<Change> = []
   let thread = from
   for (const event of events) {
@@ -308,6 +309,11 @@ export const project = (from: ThreadState | null, events: ReadonlyArray<KnownEve
     thread = after
   }
   if (thread === null) throw new Error("A thread cannot be projected from no events")
-  changes.push(from === null ? { op: "insert", table: "threads", row: threadRow(thread) } : threadUpdate(from, thread))
   return { thread, changes }
+}
+
+/** The same with that row. `atSequence`, verify and rebuild come through here. */
+export const project = (from: ThreadState | null, events: ReadonlyArray<KnownEvent>): Projected => {
+  const { thread, changes } = projectEvents(from, events)
+  return { thread, changes: [...changes, threadChange(from, thread)] }
 }

@@ -1,8 +1,6 @@
 import { type KnownEvent, StorageFailed } from "@heddle/contracts"
-import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import * as Queue from "effect/Queue"
 import type * as Scope from "effect/Scope"
 import { Monitor } from "../engine/Monitor.ts"
 import type { Change } from "../projection/tables.ts"
@@ -26,9 +24,16 @@ export interface Write {
   readonly partials?: ReadonlyArray<PartialText>
 }
 
+/** One who has something to store. It has one write under way at most. */
+export interface Writer {
+  /** Asked as late as possible, so that it holds as much as it can. */
+  readonly takeWrite: () => Write | undefined
+  readonly settle: (outcome: Exit.Exit<void, StorageFailed>) => void
+}
+
 interface Waiting {
   readonly write: Write
-  readonly done: Deferred.Deferred<void, StorageFailed>
+  readonly writer: Writer
 }
 
 const deletes = ({ events = [] }: Write): boolean => events.some(({ type }) => type === "thread.deleted")
@@ -56,39 +61,47 @@ const store = (writes: ReadonlyArray<Write>): Query<void, StorageFailed> =>
     for (const event of events) if (event.type === "thread.deleted") yield* noteErasure(event.threadId)
   })
 
-/** Gives a function that stores a write durably. Concurrent writes share one transaction, and one sync. */
-export const makeGroupCommit: Effect.Effect<
-  (write: Write) => Effect.Effect<void, StorageFailed>,
-  never,
-  Database | Scope.Scope
-> = Effect.gen(function* () {
-  const database = yield* Database
-  const monitor = yield* Monitor
-  const checkOwner = yield* Fence
-  const queue = yield* Queue.unbounded<Waiting>()
+/** Gives the function by which a writer asks for its turn. Those that ask together share one transaction, and one sync. */
+export const startGroupCommit: Effect.Effect<(writer: Writer) => void, never, Database | Scope.Scope> = Effect.gen(
+  function* () {
+    const database = yield* Database
+    const monitor = yield* Monitor
+    const checkOwner = yield* Fence
+    const asking = new Set<Writer>()
+    const isAsked = Effect.unsafeMakeLatch(false)
 
-  const commit = (group: ReadonlyArray<Waiting>): Effect.Effect<void> =>
-    Effect.gen(function* () {
-      const began = performance.now()
-      const writes = group.map(({ write }) => write)
-      const fenced = Effect.zipRight(checkOwner(writes.map(({ threadId }) => threadId)), store(writes))
-      const result = yield* Effect.exit(writes.some(deletes) ? database.writeAlone(fenced) : database.write(fenced))
-      if (Exit.isSuccess(result)) monitor.stored(group.length, (performance.now() - began) / 1000)
-      // One write's fault must not fail the others.
-      if (Exit.isFailure(result) && group.length > 1) for (const waiting of group) yield* commit([waiting])
-      else for (const { done } of group) yield* Deferred.done(done, result)
+    const commit = (group: ReadonlyArray<Waiting>): Effect.Effect<void> =>
+      Effect.gen(function* () {
+        const began = performance.now()
+        const writes = group.map(({ write }) => write)
+        const fenced = Effect.zipRight(checkOwner(writes.map(({ threadId }) => threadId)), store(writes))
+        const result = yield* Effect.exit(writes.some(deletes) ? database.writeAlone(fenced) : database.write(fenced))
+        if (Exit.isSuccess(result)) monitor.stored(group.length, (performance.now() - began) / 1000)
+        // One write's fault must not fail the others.
+        if (Exit.isFailure(result) && group.length > 1) for (const waiting of group) yield* commit([waiting])
+        else for (const { writer } of group) writer.settle(result)
+      })
+
+    const commitAsked = Effect.suspend(() => {
+      const group = [...asking].flatMap((writer) => {
+        const write = writer.takeWrite()
+        return write === undefined ? [] : [{ write, writer }]
+      })
+      asking.clear()
+      isAsked.unsafeClose()
+      return group.length === 0 ? Effect.void : commit(group)
     })
 
-  yield* Effect.gen(function* () {
-    const first = yield* Queue.take(queue)
-    yield* nextTurnOfEventLoop
-    yield* commit([first, ...(yield* Queue.takeAll(queue))])
-  }).pipe(Effect.forever, Effect.interruptible, Effect.forkScoped)
-
-  return (write) =>
-    Effect.gen(function* () {
-      const done = yield* Deferred.make<void, StorageFailed>()
-      yield* Queue.offer(queue, { write, done })
-      yield* Deferred.await(done)
-    })
-})
+    yield* isAsked.await.pipe(
+      Effect.zipRight(nextTurnOfEventLoop),
+      Effect.zipRight(commitAsked),
+      Effect.forever,
+      Effect.interruptible,
+      Effect.forkScoped,
+    )
+    return (writer) => {
+      asking.add(writer)
+      isAsked.unsafeOpen()
+    }
+  },
+)

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs"
 import { mkdir, stat } from "node:fs/promises"
 import { basename, isAbsolute, join } from "node:path"
 import { FolderNotFound, InvalidRequest, type Isolation, StorageFailed } from "@heddle/contracts"
@@ -43,12 +44,17 @@ export const checkWorktreePath = (path: string | undefined): Effect.Effect<void,
 /** Makes a private folder when it is first needed. A user's folder that has gone is an error, never made anew. */
 export const prepareFolder = (thread: ThreadState): Effect.Effect<string, FolderNotFound | StorageFailed, Settings> =>
   Effect.gen(function* () {
-    const { shared, homes } = yield* Settings
+    const { data, shared, homes } = yield* Settings
     const folder = folderOf(shared, thread)
     yield* homes.confirm(thread)
-    yield* thread.settings.worktreePath === null
-      ? Effect.tryPromise({ try: () => mkdir(folder, { recursive: true, mode: 0o700 }), catch: () => noFolder(folder) })
-      : requireFolder(folder)
+    if (thread.settings.worktreePath !== null) yield* requireFolder(folder)
+    // A shared folder may be a network mount, where a direct call could block.
+    else if (shared !== data || !existsSync(folder)) {
+      yield* Effect.tryPromise({
+        try: () => mkdir(folder, { recursive: true, mode: 0o700 }),
+        catch: () => noFolder(folder),
+      })
+    }
     yield* Effect.try({
       try: () => secureBoundary(folder),
       catch: (cause) =>

@@ -2,8 +2,10 @@
  * What rollbacks have left alone. The model has lost the turns that made it, so it is told with the next message, and
  * again if that turn is rolled back too. An entry lapses when its own run is back on the path.
  */
-import type { EventOf, ItemBody, LeftAlone, Receipt, StorageFailed } from "@heddle/contracts"
+
+import type { ItemBody, LeftAlone, Receipt, StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
+import type { RollbackNote } from "../domain/commands/rollback.ts"
 import type { Events } from "../domain/decision.ts"
 import type { Point } from "../domain/point.ts"
 import type { ThreadState } from "../domain/thread.ts"
@@ -11,8 +13,6 @@ import type { Query, Transaction } from "../store/Database.ts"
 import { readEvents } from "../store/log.ts"
 import { isOnPath, requireRun } from "../store/tree.ts"
 import type { RollbackFindings } from "./Snapshots.ts"
-
-export type RollbackNote = EventOf<"rollback.noted">["data"]
 
 const NO_NOTE: RollbackNote = { leftAlone: [], standing: [], takenBack: [] }
 
@@ -69,13 +69,6 @@ export const noteAfter = (
       takenBack: [...new Set([...stillBack, ...(reset?.takenBack ?? [])])],
     }
   })
-
-/** The event for a note, if it says anything or there is one to replace. `kept` is what the restore gave. */
-export const noted = (thread: ThreadState, note: RollbackNote, kept: ReadonlyArray<string>): Events => {
-  const data = { ...note, leftAlone: [...note.leftAlone, ...kept.map((detail) => ({ kind: "edited", detail }))] }
-  const isEmpty = Object.values(data).every((list) => list.length === 0)
-  return isEmpty && thread.rollbackNote === undefined ? [] : [{ type: "rollback.noted", data }]
-}
 
 export const leftAloneBy = (events: Events): ReadonlyArray<LeftAlone> =>
   events.flatMap((event) => (event.type === "rollback.noted" ? event.data.leftAlone : []))

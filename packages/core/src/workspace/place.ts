@@ -1,3 +1,4 @@
+import { existsSync, realpathSync } from "node:fs"
 import { realpath } from "node:fs/promises"
 import { sep } from "node:path"
 import * as Effect from "effect/Effect"
@@ -16,14 +17,22 @@ export interface Parts {
   readonly otherPart: string
 }
 
+const asFolder = (path: string): string => (path.endsWith(sep) ? path : path + sep)
+
 /** A folder that has gone keeps its name. */
 export const realFolder = (folder: string): Effect.Effect<string> =>
-  Effect.promise(() => realpath(folder).catch(() => folder)).pipe(
-    Effect.map((path) => (path.endsWith(sep) ? path : path + sep)),
-  )
+  Effect.promise(() => realpath(folder).then(asFolder, () => asFolder(folder)))
 
+/** For a folder among Heddle's own data, where a direct call may block no more than the store does. */
+const realOwnFolder = (folder: string): Effect.Effect<string> =>
+  Effect.sync(() => asFolder(existsSync(folder) ? realpathSync.native(folder) : folder))
+
+/** The first root is the data folder. */
 export const placeOf = (realRoots: ReadonlyArray<string>, folder: string): Effect.Effect<Place> =>
-  Effect.map(realFolder(folder), (path) => ({ path, inData: realRoots.some((root) => path.startsWith(root)) }))
+  Effect.map((realRoots[0] && folder.startsWith(realRoots[0]) ? realOwnFolder : realFolder)(folder), (path) => ({
+    path,
+    inData: realRoots.some((root) => path.startsWith(root)),
+  }))
 
 /** Whether they are the same folder, or one is inside the other. */
 export const related = (a: Place, b: Place): boolean =>

@@ -209,7 +209,7 @@ it.scoped("a run that returns straight after losing its last report fails, and l
     const turn = yield* heddle.begin(thread, "alpha")
     yield* storeOf(heddle).failingInserts("contents", "NEW.body LIKE '%Lost%'")
     yield* turn.end(
-      Effect.as(turn.channel.finish("reply", reply("Lost")), { outcome: "completed", position: "position-1" }),
+      Effect.as(turn.hastyChannel.finish("reply", reply("Lost")), { outcome: "completed", position: "position-1" }),
     )
 
     expect(linesOf(yield* thread.idle)).toEqual(["alpha", "error: StorageFailed"])

@@ -56,13 +56,20 @@ describe("a provider session", () => {
     }),
   )
 
-  it.scoped("is closed early when it is the longest idle of more than sixteen", () =>
+  it.scoped.each([
+    { holdsProcess: true, most: 16 },
+    { holdsProcess: false, most: 128 },
+  ])("is closed early when it is the longest idle of more than $most", ({ holdsProcess, most }) =>
     Effect.gen(function* () {
-      const { heddle, puppet, thread } = yield* withSession
-      for (let count = 1; count <= 16; count++)
+      const heddle = yield* startWorld({ limits: { providerProcesses: 32 } })
+      const { puppet } = heddle
+      puppet.quirks.holdsProcess = holdsProcess
+      const thread = yield* heddle.thread()
+      yield* heddle.play(thread, "alpha")
+      for (let count = 1; count <= most; count++)
         yield* heddle.play(yield* heddle.thread([], { threadId: `t${count}` }), "hi")
 
-      expect(puppet.openSessions()).toBe(16)
+      expect(puppet.openSessions()).toBe(most)
       yield* heddle.play(thread, "beta")
       expect(puppet.opened.at(-1)).toBe("resume")
     }),

@@ -4,40 +4,49 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
-import { Feed } from "../../src/engine/Feed.ts"
-import { Journal } from "../../src/engine/Journal.ts"
 import { Database } from "../../src/store/Database.ts"
 import { readStreamIds } from "../../src/store/log.ts"
 import { readThread } from "../../src/store/threads.ts"
-import { archived, created, event, queued } from "../domain/spec.ts"
+import { Owners } from "../../src/thread/Owners.ts"
 import { storeOf } from "./access.ts"
 
-const openJournal = Effect.gen(function* () {
-  const store = storeOf({ store: yield* nextStore, data: yield* scratchFolder })
-  const { read, write, writeAlone } = Context.get(yield* Layer.build(store.writer), Database)
-  const counts = { transactions: 0, published: 0 }
-  const counted = Layer.succeed(Database, {
-    read,
-    writeAlone,
-    write: (work) =>
-      Effect.zipRight(
-        Effect.sync(() => (counts.transactions += 1)),
-        write(work),
-      ),
+/** An engine's owners on the store, which may have other writers. */
+const ownersOn = (database) =>
+  Effect.gen(function* () {
+    const owners = Context.get(
+      yield* Layer.build(Layer.fresh(Layer.provide(Owners.Default, Layer.succeed(Database, database)))),
+      Owners,
+    )
+    const submit = (threadId: string, input, commandId = input.type) =>
+      owners.lock(threadId)(owners.submit(threadId, input, { commandId, fingerprint: "f" }))
+    const create = (threadId: string) =>
+      submit(threadId, { type: "create", command: { threadId, modelSelection: { instanceId: "echo" } } })
+    return { owners, submit, create }
   })
-  const services = yield* Layer.build(Layer.provideMerge(Journal.Default, Layer.merge(Feed.Default, counted)))
-  yield* Context.get(services, Feed).onCommit(() => (counts.published += 1))
-  const { commit } = Context.get(services, Journal)
-  const create = (threadId: string) =>
-    commit({ threadId, before: null, events: [created()], commandId: "create", fingerprint: "f" })
-  return { store, read, commit, create, counts }
+
+const open = Effect.gen(function* () {
+  const store = storeOf({ store: yield* nextStore, data: yield* scratchFolder })
+  const database = Context.get(yield* Layer.build(store.writer), Database)
+  const counts = { transactions: 0, published: 0 }
+  const counted = <A>(work: Effect.Effect<A>) =>
+    Effect.zipRight(
+      Effect.sync(() => counts.transactions++),
+      database.write(work),
+    )
+  const own = yield* ownersOn({ ...database, write: counted })
+  yield* own.owners.onCommit(() => (counts.published += 1))
+  return { store, database, read: database.read, counts, ...own }
 })
 
 describe("concurrent writes", () => {
   it.scoped("share one transaction", () =>
     Effect.gen(function* () {
-      const { read, create, counts } = yield* openJournal
+      const { read, owners, create, counts } = yield* open
       const threadIds = Array.from({ length: 40 }, (_, index) => `thread ${index}`)
+      for (const threadId of threadIds) {
+        owners.hold(threadId)
+        yield* read(owners.load(threadId))
+      }
       yield* Effect.forEach(threadIds, create, { concurrency: "unbounded" })
 
       expect(counts).toEqual({ transactions: 1, published: 40 })
@@ -47,8 +56,12 @@ describe("concurrent writes", () => {
 
   it.scoped("do not fail with a bad one among them", () =>
     Effect.gen(function* () {
-      const { read, create } = yield* openJournal
-      yield* create("taken")
+      const { database, read, owners, create } = yield* open
+      for (const threadId of ["a", "taken", "b"]) {
+        owners.hold(threadId)
+        yield* read(owners.load(threadId))
+      }
+      yield* (yield* ownersOn(database)).create("taken")
       const results = yield* Effect.all(["a", "taken", "b"].map(create), { concurrency: "unbounded", mode: "either" })
 
       expect(results.map(Either.isRight)).toEqual([true, false, true])
@@ -59,7 +72,7 @@ describe("concurrent writes", () => {
 
 it.scoped("a write that fails at its last step stores and publishes nothing, and tells the cause", () =>
   Effect.gen(function* () {
-    const { store, read, create, counts } = yield* openJournal
+    const { store, read, create, counts } = yield* open
     yield* store.failingInserts("receipts")
 
     expect(yield* Effect.flip(create("t"))).toMatchObject({
@@ -72,39 +85,88 @@ it.scoped("a write that fails at its last step stores and publishes nothing, and
 
 it.scoped("a fork of a thread that has been deleted is not stored", () =>
   Effect.gen(function* () {
-    const { read, commit, create } = yield* openJournal
-    const { thread } = yield* create("t")
-    yield* commit({ threadId: "t", before: thread, events: [event("thread.deleted", {})] })
-    const events = [created({ rootThreadId: "t", forkedFrom: { type: "thread", threadId: "t" } })]
+    const { read, submit, create } = yield* open
+    const { thread: source } = yield* create("t")
+    yield* submit("t", { type: "delete", continued: [] })
+    const fork = submit("fork", { type: "fork", command: { targetThreadId: "fork" }, source, point: null })
 
-    expect((yield* Effect.flip(commit({ threadId: "fork", before: null, events })))._tag).toBe("StorageFailed")
+    expect((yield* Effect.flip(fork))._tag).toBe("StorageFailed")
     expect(yield* read(readStreamIds)).toEqual(["t"])
   }),
 )
 
-describe("a writer with a stale state", () => {
+describe("an owner with a stale state", () => {
   const overtaken = Effect.gen(function* () {
-    const { read, commit, create } = yield* openJournal
-    const stale = { threadId: "t", before: (yield* create("t")).thread }
-    const { thread } = yield* commit({ ...stale, events: [archived] })
-    return { commit, stale, current: thread, stored: read(readThread("t")) }
+    const { database, read, owners, submit, create } = yield* open
+    owners.hold("t")
+    yield* create("t")
+    const { thread } = yield* (yield* ownersOn(database)).submit("t", { type: "archive" })
+    return { submit, current: thread, stored: read(readThread("t")) }
   })
+  const message = { type: "message", command: { text: "Hello" }, attachments: [], takesSteer: false }
 
-  it.scoped("is fenced", () =>
+  it.scoped("is fenced, and then loads the state again", () =>
     Effect.gen(function* () {
-      const { commit, stale, current, stored } = yield* overtaken
+      const { submit, current, stored } = yield* overtaken
 
-      expect((yield* Effect.flip(commit({ ...stale, events: [queued(1)] })))._tag).toBe("StorageFailed")
+      expect((yield* Effect.flip(submit("t", message)))._tag).toBe("StorageFailed")
       expect(yield* stored).toEqual(current)
+      expect((yield* Effect.flip(submit("t", message)))._tag).toBe("ThreadArchived")
     }),
   )
 
   it.scoped("cannot put that state back with a command that has no events", () =>
     Effect.gen(function* () {
-      const { commit, stale, current, stored } = yield* overtaken
-      yield* commit({ ...stale, events: [], commandId: "nothing", fingerprint: "f" })
+      const { submit, current, stored } = yield* overtaken
+      yield* submit("t", { type: "unarchive" })
 
       expect(yield* stored).toEqual(current)
+    }),
+  )
+})
+
+describe("output that its run does not wait for", () => {
+  const running = Effect.gen(function* () {
+    const world = yield* open
+    const { owners, create, submit } = world
+    owners.hold("t")
+    yield* create("t")
+    yield* submit("t", { type: "message", command: { text: "Hello" }, attachments: [], takesSteer: false })
+    const heard = []
+    yield* owners.onThread("t", (news) => heard.push(news.type))
+    const progress = { type: "add_item", status: "running", body: { type: "assistant_message", text: "" } }
+    const how = { mayGoOn: () => true, onLost: () => heard.push("lost") }
+    const startReply = Effect.map(
+      owners.record("t", { type: "progress", runId: "t:run:1", progress }, how),
+      ({ events }) => owners.publishDelta("t", events[0].data.itemId, "Hi"),
+    )
+    return { ...world, heard, startReply }
+  })
+
+  it.scoped("shares a commit, and is published after it with its deltas in order", () =>
+    Effect.gen(function* () {
+      const { owners, counts, heard, startReply } = yield* running
+      const before = counts.transactions
+      yield* Effect.all([startReply, startReply])
+      expect(heard).toEqual([])
+
+      yield* owners.settled("t")
+      expect([heard, counts.transactions - before]).toEqual([["commit", "delta", "commit", "delta"], 1])
+    }),
+  )
+
+  it.scoped("is dropped with all that followed it if it cannot be stored, and the run is told", () =>
+    Effect.gen(function* () {
+      const { store, read, owners, heard, startReply } = yield* running
+      const stored = yield* read(readThread("t"))
+      yield* store.failingInserts("items")
+      yield* Effect.all([startReply, startReply, owners.settled("t")])
+
+      expect([heard, yield* owners.current("t"), owners.liveText("t:run:1:item:1")]).toEqual([
+        ["lost"],
+        stored,
+        undefined,
+      ])
     }),
   )
 })

@@ -19,7 +19,10 @@ import type { Providers } from "./engine.ts"
 
 export interface PuppetTurn {
   readonly prompt: Prompt
+  /** Its reports return once they are stored or lost, so that a test can look at the thread next. */
   readonly channel: RunChannel
+  /** As a driver gets it: output returns at once. */
+  readonly hastyChannel: RunChannel
   readonly settings: SessionSettings
   /** The texts that the session held before the prompt. */
   readonly history: ReadonlyArray<string>
@@ -49,8 +52,20 @@ export interface Quirks {
   onClose: Effect.Effect<void>
   onRemove: (nativeIds: ReadonlyArray<string>) => Effect.Effect<void, ProviderError>
   alive: boolean
+  holdsProcess: boolean
   contextWindow: number | null
   budgetRefusal: string | null
+}
+
+const patient = (channel: RunChannel): RunChannel => {
+  // A read of the history waits for the reports before it.
+  const stored = Effect.zipLeft(Effect.ignore(channel.history.read({ start: 0, end: 0 })))
+  return {
+    ...channel,
+    start: (...report) => stored(channel.start(...report)),
+    finish: (...report) => stored(channel.finish(...report)),
+    usage: (report) => stored(channel.usage(report)),
+  }
 }
 
 export const makePuppet = (capabilities: Partial<ProviderCapabilities> = {}): Effect.Effect<Puppet> =>
@@ -66,6 +81,7 @@ export const makePuppet = (capabilities: Partial<ProviderCapabilities> = {}): Ef
       onClose: Effect.void,
       onRemove: () => Effect.void,
       alive: true,
+      holdsProcess: false,
       contextWindow: null,
       budgetRefusal: null,
     }
@@ -83,6 +99,9 @@ export const makePuppet = (capabilities: Partial<ProviderCapabilities> = {}): Ef
         compactionInstructions: true,
         images: true,
         ...capabilities,
+      },
+      get holdsProcess() {
+        return quirks.holdsProcess
       },
       contextWindow: () => quirks.contextWindow,
       refuseBudget: () => quirks.budgetRefusal,
@@ -108,7 +127,15 @@ export const makePuppet = (capabilities: Partial<ProviderCapabilities> = {}): Ef
               const complete = end(Effect.succeed({ outcome: "completed", position }))
               history.push(prompt.text)
               historyAt.set(position, [...history])
-              yield* Queue.offer(turns, { prompt, channel, settings, history: history.slice(0, -1), complete, end })
+              yield* Queue.offer(turns, {
+                prompt,
+                channel: patient(channel),
+                hastyChannel: channel,
+                settings,
+                history: history.slice(0, -1),
+                complete,
+                end,
+              })
               return yield* Effect.raceFirst(Deferred.await(result), killed)
             })
 

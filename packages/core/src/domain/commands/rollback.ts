@@ -1,3 +1,4 @@
+import type { EventOf } from "@heddle/contracts"
 import { CheckpointNotFound, parseCheckpointId, type Rollback, scopeIdFor } from "@heddle/contracts"
 import { accept, archived, busy, type Decision, type Events, reject } from "../decision.ts"
 import type { Point } from "../point.ts"
@@ -48,4 +49,22 @@ export const decideRollback = (
     ...replaced,
     ...replaceMerges(thread, merges, transferCount),
   )
+}
+
+export type RollbackNote = EventOf<"rollback.noted">["data"]
+
+/** What came of a rollback in the folder. `kept` are the paths that somebody saved while it was writing. */
+export interface RollbackOutcome {
+  readonly note: RollbackNote
+  readonly kept: ReadonlyArray<string>
+}
+
+/** Closes the rollback's restore, if it needed one, and notes what it left alone or that there is no such thing any more. */
+export const finishRollback = (thread: ThreadState, moved: Events, { note, kept }: RollbackOutcome): Events => {
+  const staysOpen = thread.restore !== null && !moved.some(({ type }) => type === "files.moved")
+  const closed: Events = staysOpen ? [{ type: "restore.finished", data: {} }] : []
+  const data = { ...note, leftAlone: [...note.leftAlone, ...kept.map((detail) => ({ kind: "edited", detail }))] }
+  const isEmpty = Object.values(data).every((list) => list.length === 0)
+  const noted: Events = isEmpty && thread.rollbackNote === undefined ? [] : [{ type: "rollback.noted", data }]
+  return [...closed, ...moved, ...noted]
 }

@@ -5,8 +5,16 @@ import { followModes, setsModes } from "../runs/modes.ts"
 import { isBusy, type ThreadState } from "../thread.ts"
 import { clearedSettings, givenSettings } from "./settings.ts"
 
-/** The modes and the budget hold at once, and other settings from the next run. `hasSession` is about the active run. */
-export const decideUpdate = (thread: ThreadState, command: UpdateThread, hasSession = true): Decision => {
+/**
+ * The modes and the budget hold at once, and other settings from the next run. `hasSession` is about the active run.
+ * `isSameFolder`: a new `worktreePath` is where the half-restored folder has moved to.
+ */
+export const decideUpdate = (
+  thread: ThreadState,
+  command: UpdateThread,
+  hasSession = true,
+  isSameFolder = false,
+): Decision => {
   const { clear = [] } = command
   const contradiction = clear.find((name) => command[name] !== undefined)
   if (contradiction !== undefined) {
@@ -21,7 +29,8 @@ export const decideUpdate = (thread: ThreadState, command: UpdateThread, hasSess
   if (Object.keys(settings).length === 0) return accept()
 
   // A restore that could not be put back is given up with its folder, and must never be applied to the new one.
-  const givenUp: Events = movesFolder && thread.restore !== null ? [{ type: "restore.abandoned", data: {} }] : []
+  const givenUp: Events =
+    movesFolder && !isSameFolder && thread.restore !== null ? [{ type: "restore.abandoned", data: {} }] : []
   const overBudget =
     command.budgetUsd === undefined ? [] : stopIfSpent({ ...thread, settings: { ...thread.settings, ...settings } })
   // A run that is being stopped has no use for new modes.

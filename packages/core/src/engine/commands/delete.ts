@@ -1,15 +1,16 @@
 import type { DeleteThread, HeddleError, Receipt, StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import { decideDelete } from "../../domain/commands/delete.ts"
+import { step } from "../../domain/step.ts"
 import type { ThreadState } from "../../domain/thread.ts"
 import { keepHandWork, releaseFolders } from "../../gc/release.ts"
-import { leaveContinuedSessions } from "../../outside/commands.ts"
+import { continuedSessions } from "../../outside/commands.ts"
 import type { Database } from "../../store/Database.ts"
 import { finishErasure } from "../../store/erase.ts"
+import type { Committed } from "../../thread/Owner.ts"
+import { Owners } from "../../thread/Owners.ts"
 import { withdrawFiles } from "../../workspace/attachedFiles.ts"
 import { folderOf } from "../../workspace/folders.ts"
 import type { Occupancy } from "../../workspace/Occupancy.ts"
-import { type Committed, Journal } from "../Journal.ts"
 import type { Registry } from "../Registry.ts"
 import { Sessions } from "../runs/Sessions.ts"
 import { SessionRemover } from "../SessionRemover.ts"
@@ -36,16 +37,16 @@ export const deleteThread = (
 ): Effect.Effect<
   Committed,
   HeddleError,
-  Registry | Database | Journal | Occupancy | Sessions | SessionRemover | Settings
+  Registry | Database | Owners | Occupancy | Sessions | SessionRemover | Settings
 > =>
   Effect.gen(function* () {
     const { threadId, commandId } = command
-    const journal = yield* Journal
-    const tombstone = yield* decideDelete(thread)
-    const events = [...(command.discard === true ? [] : yield* leaveContinuedSessions(thread)), ...tombstone]
+    const owners = yield* Owners
+    yield* step(thread, { type: "delete", continued: [] })
+    const continued = command.discard === true ? [] : yield* continuedSessions(thread)
     yield* withdrawFiles(folderOf((yield* Settings).shared, thread), threadId)
     if (command.discard !== true) yield* keepHandWork(thread)
-    const committed = yield* journal.commit({ threadId, before: thread, events, commandId, fingerprint })
+    const committed = yield* owners.submit(threadId, { type: "delete", continued }, { commandId, fingerprint })
     yield* (yield* Sessions).close(threadId)
     return { ...committed, receipt: yield* finishDelete(committed.receipt, thread, command) }
   }).pipe(Effect.uninterruptible)

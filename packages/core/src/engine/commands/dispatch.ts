@@ -14,15 +14,9 @@ import {
 } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
-import { decideArchive, decideUnarchive } from "../../domain/commands/archive.ts"
-import { decideCompact } from "../../domain/commands/compact.ts"
-import { decideCreate } from "../../domain/commands/create.ts"
-import { decideInterrupt } from "../../domain/commands/interrupt.ts"
-import { aheadOf, decideMessage } from "../../domain/commands/message.ts"
-import { decideResponse } from "../../domain/commands/respond.ts"
-import { decideResume } from "../../domain/commands/resume.ts"
-import type { Events } from "../../domain/decision.ts"
+import { aheadOf } from "../../domain/commands/message.ts"
 import { selectionAfterQueue } from "../../domain/runs/queue.ts"
+import { type Request, step } from "../../domain/step.ts"
 import type { ThreadState } from "../../domain/thread.ts"
 import { importThread, withReport } from "../../import/command.ts"
 import { joinInSource, withOutsideTurnsFor } from "../../outside/commands.ts"
@@ -30,8 +24,10 @@ import type { Blob } from "../../store/blobs.ts"
 import { Database } from "../../store/Database.ts"
 import { behindFence } from "../../store/Fence.ts"
 import { readReceipt } from "../../store/log.ts"
-import { readRequest, readThread, threadNotFound } from "../../store/threads.ts"
+import { readRequest, threadNotFound } from "../../store/threads.ts"
 import { readRun } from "../../store/tree.ts"
+import type { Committed } from "../../thread/Owner.ts"
+import { Owners } from "../../thread/Owners.ts"
 import { checkBranch } from "../../workspace/branch.ts"
 import { checkWorktreePath } from "../../workspace/folders.ts"
 import { withLeftAlone } from "../../workspace/leftAlone.ts"
@@ -39,8 +35,6 @@ import type { Occupancy } from "../../workspace/Occupancy.ts"
 import type { Snapshots } from "../../workspace/Snapshots.ts"
 import { requireKeptBudget } from "../budget.ts"
 import { requireAttachments, requireCompaction } from "../capabilities.ts"
-import type { Feed } from "../Feed.ts"
-import { type Committed, Journal } from "../Journal.ts"
 import { requireMcp, requireMcpServers } from "../mcp.ts"
 import { requireProvider, requireSelection } from "../providers.ts"
 import type { Registry } from "../Registry.ts"
@@ -67,16 +61,16 @@ const withSortedKeys = (_key: string, value: unknown): unknown =>
 const fingerprintOf = (command: Command): string =>
   createHash("sha256").update(JSON.stringify(command, withSortedKeys)).digest("base64url").slice(0, 22)
 
-interface Decided {
-  readonly events: Events
+interface Prepared {
+  readonly request: Request
   readonly blobs?: ReadonlyArray<Blob>
 }
 
-/** Looks up what the command's decision needs, and makes it. */
-const decide = (
+/** Looks up what the command's decision needs. */
+const prepare = (
   thread: ThreadState | null,
   command: Exclude<Command, Rollback | RestoreFiles | ForkThread | DeleteThread | MergeBack | ImportThread>,
-): Effect.Effect<Decided, HeddleError, Database | Occupancy | Registry | Settings | Snapshots> =>
+): Effect.Effect<Prepared, HeddleError, Database | Owners | Occupancy | Registry | Settings | Snapshots> =>
   Effect.gen(function* () {
     const { read } = yield* Database
     if ("modelSelection" in command && command.modelSelection !== undefined) {
@@ -87,7 +81,7 @@ const decide = (
     if ("worktreePath" in command) yield* checkWorktreePath(command.worktreePath)
     if (command.type === "thread.create" || command.type === "thread.update") yield* checkBranch(thread, command)
 
-    if (command.type === "thread.create") return { events: yield* decideCreate(thread, command) }
+    if (command.type === "thread.create") return { request: { type: "create", command } }
     if (thread === null) return yield* threadNotFound(command.threadId)
     if (command.type === "message.dispatch" || command.type === "compact") yield* requireQueueRoom(thread)
 
@@ -95,34 +89,42 @@ const decide = (
       case "message.dispatch": {
         const accepted = yield* acceptAttachments(command)
         const attachments = accepted.map(({ attachment }) => attachment)
-        const events = yield* decideMessage(thread, command, attachments, yield* takesSteer(thread, command))
+        const request = {
+          type: "message",
+          command,
+          attachments,
+          takesSteer: yield* takesSteer(thread, command),
+        } as const
+        // What the thread refuses is said before what its provider cannot do.
+        yield* step(thread, request)
         const { instanceId } = command.modelSelection ?? selectionAfterQueue(thread, aheadOf(thread, command))
         yield* requireMcp(yield* requireProvider(instanceId), thread.settings.mcpServers)
         yield* requireAttachments(yield* requireProvider(instanceId), attachments)
-        return { events, blobs: accepted.map(({ blob }) => blob) }
+        return { request, blobs: accepted.map(({ blob }) => blob) }
       }
       case "compact": {
-        const events = yield* decideCompact(thread, command)
+        const request = { type: "compact", command } as const
+        yield* step(thread, request)
         const selection = selectionAfterQueue(thread)
         yield* requireCompaction(yield* requireProvider(selection.instanceId), selection, command.strategy ?? "auto")
-        return { events }
+        return { request }
       }
       case "request.respond": {
         const asked = yield* read(readRequest(thread.id, command.requestId))
-        return { events: yield* decideResponse(thread, command, asked !== null) }
+        return { request: { type: "respond", command, wasAsked: asked !== null } }
       }
       case "run.interrupt": {
         const named = command.runId === undefined ? null : yield* read(readRun(command.runId))
-        return { events: yield* decideInterrupt(thread, command, named?.steered_into ?? null) }
+        return { request: { type: "interrupt", command, steeredInto: named?.steered_into ?? null } }
       }
       case "queue.resume":
-        return { events: yield* decideResume(thread) }
+        return { request: { type: "resume" } }
       case "thread.update":
-        return { events: yield* updateThread(thread, command) }
+        return { request: yield* updateThread(thread, command) }
       case "thread.archive":
-        return { events: yield* decideArchive(thread) }
+        return { request: { type: "archive" } }
       case "thread.unarchive":
-        return { events: yield* decideUnarchive(thread) }
+        return { request: { type: "unarchive" } }
     }
   })
 
@@ -144,11 +146,11 @@ const settledFor = (command: Command, thread: ThreadState) =>
     ? Effect.flatMap(settleRestore(thread), (settled) => withOutsideTurnsFor(command, settled))
     : // A revert that fails may have written an event all the same.
       Effect.catchTag(settleRestore(thread), "RestoreFailed", () =>
-        Effect.flatMap(Journal, ({ current }) => current(thread.id)),
+        Effect.flatMap(Owners, ({ current }) => current(thread.id)),
       )
 
 type Services =
-  Database | Feed | Journal | Occupancy | SecretAnswers | Sessions | SessionRemover | Snapshots | Registry | Settings
+  Database | Owners | Occupancy | SecretAnswers | Sessions | SessionRemover | Snapshots | Registry | Settings
 
 const carryOut = (
   stored: ThreadState | null,
@@ -176,11 +178,12 @@ const carryOut = (
       if (command.type === "files.restore") return yield* restoreFiles(before, command, fingerprint)
       return yield* rollBack(before, command, fingerprint)
     }
-    const decided = yield* decide(before, command)
+    const { request, blobs } = yield* prepare(before, command)
     if (command.type === "thread.create" && command.workspace === "isolated") {
+      yield* step(before, request)
       return yield* createIsolated(command, fingerprint)
     }
-    return yield* (yield* Journal).commit({ threadId, before, ...decided, commandId, fingerprint })
+    return yield* (yield* Owners).submit(threadId, request, { blobs, commandId, fingerprint })
   })
 
 /** The one thread that a command writes to. */
@@ -205,7 +208,8 @@ export const dispatch = (given: Command): Effect.Effect<Receipt, HeddleError, Se
     const command = yield* setSecretsAside(given)
     const fingerprint = fingerprintOf(command)
     const { read } = yield* Database
-    const [earlier, stored] = yield* read(Effect.all([readReceipt(threadId, commandId), readThread(threadId)]))
+    const { load } = yield* Owners
+    const [earlier, stored] = yield* read(Effect.all([readReceipt(threadId, commandId), load(threadId)]))
     const answerStored = (receipt: Receipt) => {
       if (command.type === "thread.delete" && stored !== null) return finishDelete(receipt, stored, command)
       if (command.type === "checkpoint.rollback") return read(withLeftAlone(receipt, commandId))
@@ -226,5 +230,5 @@ export const dispatch = (given: Command): Effect.Effect<Receipt, HeddleError, Se
       ),
     )
   })
-  return Effect.flatMap(Journal, (journal) => journal.lock(threadId)(apply))
+  return Effect.flatMap(Owners, (owners) => owners.lock(threadId)(apply))
 }

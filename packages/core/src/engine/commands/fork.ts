@@ -1,15 +1,17 @@
 import { checkpointIdFor, type ForkThread, type HeddleError } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import { type Copy, decideFork } from "../../domain/commands/fork.ts"
+import type { Copy } from "../../domain/commands/fork.ts"
+import { step } from "../../domain/step.ts"
 import type { ThreadState } from "../../domain/thread.ts"
 import { Database, type Query } from "../../store/Database.ts"
 import { requireThread } from "../../store/threads.ts"
+import type { Committed } from "../../thread/Owner.ts"
+import { Owners } from "../../thread/Owners.ts"
 import { withCopy } from "../../workspace/isolate.ts"
 import type { Occupancy } from "../../workspace/Occupancy.ts"
 import { type AskedFiles, originalOfFork } from "../../workspace/original.ts"
 import type { Snapshots } from "../../workspace/Snapshots.ts"
 import { requireKeptBudget } from "../budget.ts"
-import { type Committed, Journal } from "../Journal.ts"
 import { requireSelection } from "../providers.ts"
 import type { Registry } from "../Registry.ts"
 import type { Settings } from "../Settings.ts"
@@ -38,11 +40,11 @@ export const forkThread = (
   existing: ThreadState | null,
   command: ForkThread,
   fingerprint: string,
-): Effect.Effect<Committed, HeddleError, Database | Journal | Occupancy | Snapshots | Registry | Settings> =>
+): Effect.Effect<Committed, HeddleError, Database | Owners | Occupancy | Snapshots | Registry | Settings> =>
   Effect.gen(function* () {
     const { targetThreadId: threadId, commandId } = command
     const { read } = yield* Database
-    const journal = yield* Journal
+    const owners = yield* Owners
     if (command.modelSelection !== undefined) yield* requireSelection(command.modelSelection)
     const readSource = read(requireThread(command.sourceThreadId, "sourceThreadId"))
     const source = yield* readSource
@@ -50,16 +52,16 @@ export const forkThread = (
     yield* requireKeptBudget(source, { modelSelection })
     const point = yield* read(forkPoint(source, command.sourcePoint))
 
-    const commit = (copy: Copy | null) =>
-      decideFork(existing, command, source, point, copy).pipe(
-        Effect.flatMap((events) => journal.commit({ threadId, before: existing, events, commandId, fingerprint })),
+    const request = { type: "fork", command, source, point } as const
+    const commit = (copy?: Copy) =>
+      owners.submit(threadId, { ...request, copy }, { commandId, fingerprint }).pipe(
         // The commit fails if the source has been deleted meanwhile.
         Effect.tapErrorTag("StorageFailed", () => readSource),
       )
-    if (command.workspace !== "isolated") return yield* commit(null)
+    if (command.workspace !== "isolated") return yield* commit()
 
     // Judged first, since making the folder replaces that of any thread which has the id.
-    yield* decideFork(existing, command, source, point)
+    yield* step(existing, request)
     const files = yield* read(filesAsked(source, command))
     return yield* withCopy(threadId, originalOfFork(source, point, files), commit)
   })

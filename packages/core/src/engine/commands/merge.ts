@@ -1,15 +1,14 @@
 import type { HeddleError, Input, MergeBack, MergePreview } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import {
-  asIncomplete,
-  decideMerge,
   type MergedFiles,
   type MergeRequest,
   notAFork,
   obstacleToMerge,
   takesFiles,
 } from "../../domain/commands/merge.ts"
-import { busy, type Events } from "../../domain/decision.ts"
+import { busy } from "../../domain/decision.ts"
+import { type Request, step } from "../../domain/step.ts"
 import type { ThreadState } from "../../domain/thread.ts"
 import { captureFork, notMerged } from "../../merge/files.ts"
 import { givenBy, lastMergedSnapshot } from "../../merge/ledger.ts"
@@ -17,11 +16,12 @@ import { commitsOf, type Merge, planWrites } from "../../merge/plan.ts"
 import { readNews, renderReport, type Whereabouts } from "../../merge/report.ts"
 import { Database, type Query } from "../../store/Database.ts"
 import { requireThread } from "../../store/threads.ts"
+import type { Committed } from "../../thread/Owner.ts"
+import { Owners } from "../../thread/Owners.ts"
 import { folderOf, prepareFolder } from "../../workspace/folders.ts"
 import { listNames } from "../../workspace/names.ts"
 import { Occupancy } from "../../workspace/Occupancy.ts"
 import { Snapshots } from "../../workspace/Snapshots.ts"
-import { type Committed, Journal } from "../Journal.ts"
 import { Settings } from "../Settings.ts"
 import { pointAt } from "./points.ts"
 import { carryOut, type Site } from "./restore.ts"
@@ -35,7 +35,7 @@ const decide = (
   command: MergeRequest,
   whereabouts: Whereabouts,
   files: MergedFiles | null,
-): Query<Events, HeddleError> =>
+): Query<Extract<Request, { readonly type: "merge" }>, HeddleError> =>
   Effect.gen(function* () {
     const source = yield* requireThread(seen.id, "sourceThreadId")
     if (files !== null && source.sequence !== seen.sequence) return yield* busy(source, "sourceThreadId")
@@ -43,7 +43,8 @@ const decide = (
     const news = yield* readNews(source, given.position)
     const report = renderReport(source.id, given, whereabouts, news)
     const tip = yield* pointAt(source.head?.runId ?? null)
-    return yield* decideMerge(source, target, command, { tip, report, hasNews: news.length > 0, files })
+    const request = { type: "merge", command, source, offer: { tip, report, hasNews: news.length > 0, files } } as const
+    return yield* Effect.as(step(target, request), request)
   })
 
 const withFiles = ({ source, target }: Merge, command: MergeRequest, files: MergedFiles) =>
@@ -68,14 +69,13 @@ export const mergeBack = (
   target: ThreadState,
   command: MergeBack,
   fingerprint: string,
-): Effect.Effect<Committed, HeddleError, Services | Journal> =>
+): Effect.Effect<Committed, HeddleError, Services | Owners> =>
   Effect.gen(function* () {
     const { commandId } = command
     const { read } = yield* Database
     const { shared, homes } = yield* Settings
-    const journal = yield* Journal
-    const answer = (events: Events) =>
-      journal.commit({ threadId: target.id, before: target, events, commandId, fingerprint })
+    const owners = yield* Owners
+    const answer = (request: Request) => owners.submit(target.id, request, { commandId, fingerprint })
 
     const source = yield* read(requireThread(command.sourceThreadId, "sourceThreadId"))
     const obstacle = obstacleToMerge(source, target, command)
@@ -94,11 +94,11 @@ export const mergeBack = (
         const outcome = yield* read(withFiles(merge, command, files))
         if (plan.files.length === 0 && !files.movesBranch) return yield* answer(outcome)
         yield* homes.fill(target)
-        const afterwards = (kept: ReadonlyArray<string>) =>
+        const finish = (kept: ReadonlyArray<string>) =>
           kept.length === 0
             ? outcome
-            : asIncomplete(outcome, `Not ${listNames(kept)}, which somebody saved meanwhile. Merge again for that.`)
-        const restore = { commandId, fingerprint, checkpointId: null, plan, keep: [], outcome: [], afterwards }
+            : { ...outcome, shortfall: `Not ${listNames(kept)}, which somebody saved meanwhile. Merge again for that.` }
+        const restore = { commandId, fingerprint, checkpointId: null, plan, keep: [], finish }
         return yield* carryOut(target, site, restore)
       }),
     )

@@ -1,7 +1,10 @@
+import type { HeddleError } from "@heddle/contracts"
 import { RestoreFailed, type StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import type { Events } from "../../domain/decision.ts"
+import type { Input, Report } from "../../domain/step.ts"
 import type { ThreadState } from "../../domain/thread.ts"
+import type { Committed } from "../../thread/Owner.ts"
+import { Owners } from "../../thread/Owners.ts"
 import { conflictsWithNeighbours, reasonsOf, writtenBy, writtenOf } from "../../workspace/conflicts.ts"
 import { folderOf } from "../../workspace/folders.ts"
 import { identityOf } from "../../workspace/identity.ts"
@@ -10,7 +13,6 @@ import { Occupancy, type Visit } from "../../workspace/Occupancy.ts"
 import { writtenUnder } from "../../workspace/overlaps.ts"
 import { type RestorePlan, SnapshotError, Snapshots } from "../../workspace/Snapshots.ts"
 import { type Trace, whyDifferent } from "../../workspace/sameFolder.ts"
-import { type Committed, Journal } from "../Journal.ts"
 import { Settings } from "../Settings.ts"
 
 /** A thread's folder, with the locks of both held. */
@@ -25,13 +27,11 @@ export interface Restore {
   readonly plan: RestorePlan
   /** The paths to keep for `files.restore`, as far as the plan writes them. */
   readonly keep: ReadonlyArray<string>
-  /** They close the restore, and answer the command. */
-  readonly outcome: Events
-  /** Gives the events that follow those, from the paths that somebody saved while the restore was writing. */
-  readonly afterwards?: (kept: ReadonlyArray<string>) => Events
+  /** Closes the restore and answers the command, given the paths that somebody saved while the restore was writing. */
+  readonly finish: (kept: ReadonlyArray<string>) => Input
 }
 
-type Restoring<A> = Effect.Effect<A, RestoreFailed | StorageFailed, Journal | Snapshots>
+type Restoring<A> = Effect.Effect<A, RestoreFailed | StorageFailed, Owners | Snapshots>
 
 export const notRestored = ({ message }: SnapshotError): RestoreFailed =>
   new RestoreFailed({ message: `The files could not be restored, so nothing was changed. ${message}` })
@@ -64,9 +64,9 @@ const revert = (thread: ThreadState, site: Site, mayDisturb: boolean): Restoring
   Effect.gen(function* () {
     if (thread.restore === null) return thread
     const snapshots = yield* Snapshots
-    const journal = yield* Journal
-    const record = (before: ThreadState, ...events: Events) =>
-      Effect.map(journal.commit({ threadId: thread.id, before, events }), (committed) => committed.thread)
+    const owners = yield* Owners
+    const record = (report: Report) =>
+      Effect.map(owners.submitReport(thread.id, report), (committed) => committed.thread)
 
     const trace = traceOfRestore(thread)
     const different = trace === undefined ? null : yield* whyDifferent(site.folder, trace)
@@ -78,11 +78,10 @@ const revert = (thread: ThreadState, site: Site, mayDisturb: boolean): Restoring
     if (disturbed.length > 0)
       return yield* new SnapshotError({ message: `${reasonsOf(disturbed)} Wait for it to end.` })
 
-    let current = thread
     if (plan.conflicts.length > 0) {
       if (plan.saved !== thread.restore.rescued) {
-        const data = { ...intentOf(site, plan, plan.conflicts), ...(yield* identityOf(thread)) }
-        current = yield* record(thread, { type: "restore.rescued", data })
+        const intent = { ...intentOf(site, plan, plan.conflicts), ...(yield* identityOf(thread)) }
+        const current = yield* record({ type: "restore_rescued", intent })
         yield* Effect.logWarning(
           `Reverting a restore of thread "${thread.id}" overwrites later edits to ${listNames(plan.conflicts)}. Bring them back with files.restore, or heddle saved, as saved files ${current.sequence}.`,
         )
@@ -91,13 +90,13 @@ const revert = (thread: ThreadState, site: Site, mayDisturb: boolean): Restoring
     }
     // Every path, and not only those that differ, so that no half-written draft or empty folder is left.
     yield* site.whileHeld(snapshots.apply(site.folder, back))
-    return yield* record(current, { type: "restore.reverted", data: {} })
+    return yield* record({ type: "restore_reverted" })
   }).pipe(Effect.catchTag("SnapshotError", notReverted(thread)))
 
 /** Reverts a restore that a crash or a failure left open. The caller holds the thread's lock. */
 export const settleRestore = (
   thread: ThreadState,
-): Effect.Effect<ThreadState, RestoreFailed | StorageFailed, Journal | Snapshots | Occupancy | Settings> =>
+): Effect.Effect<ThreadState, RestoreFailed | StorageFailed, Owners | Snapshots | Occupancy | Settings> =>
   Effect.gen(function* () {
     if (thread.restore === null) return thread
     const { shared, homes } = yield* Settings
@@ -107,14 +106,16 @@ export const settleRestore = (
   })
 
 /** Writes the plan and commits the outcome, or does neither. It takes two commits: the intent, then the outcome. */
-export const carryOut = (thread: ThreadState, site: Site, restore: Restore): Restoring<Committed> =>
+export const carryOut = (
+  thread: ThreadState,
+  site: Site,
+  restore: Restore,
+): Effect.Effect<Committed, HeddleError, Owners | Snapshots> =>
   Effect.gen(function* () {
-    const { commandId, fingerprint, checkpointId, plan, keep, outcome, afterwards = () => [] } = restore
-    const journal = yield* Journal
-    const entry = { threadId: thread.id, commandId }
-    const data = { checkpointId, ...intentOf(site, plan, keep), ...(yield* identityOf(thread)) }
-    const events: Events = [{ type: "restore.started", data }]
-    const intended = (yield* journal.commit({ ...entry, before: thread, events })).thread
+    const { commandId, fingerprint, checkpointId, plan, keep, finish } = restore
+    const owners = yield* Owners
+    const intent = { checkpointId, ...intentOf(site, plan, keep), ...(yield* identityOf(thread)) }
+    const intended = (yield* owners.submit(thread.id, { type: "restore_begun", intent }, { commandId })).thread
     return yield* (yield* Snapshots).apply(site.folder, { from: plan.saved, to: plan.target }).pipe(
       Effect.mapError(notRestored),
       site.whileHeld,
@@ -123,9 +124,7 @@ export const carryOut = (thread: ThreadState, site: Site, restore: Restore): Res
           ? Effect.void
           : Effect.logWarning(`${listNames(kept)} changed during a restore, and stayed as saved.`),
       ),
-      Effect.flatMap((kept) =>
-        journal.commit({ ...entry, before: intended, events: [...outcome, ...afterwards(kept)], fingerprint }),
-      ),
+      Effect.flatMap((kept) => owners.submit(thread.id, finish(kept), { commandId, fingerprint })),
       // The intent already names the neighbours that it was forced on.
       Effect.tapError(() => revert(intended, site, true)),
     )

@@ -4,12 +4,13 @@ import { decideRestoreFiles, type Save } from "../../domain/commands/restoreFile
 import type { ThreadState } from "../../domain/thread.ts"
 import { Database } from "../../store/Database.ts"
 import { readSave } from "../../store/files.ts"
+import type { Committed } from "../../thread/Owner.ts"
+import { Owners } from "../../thread/Owners.ts"
 import { presentConflicts, reasonsOf, unforced, writtenBy } from "../../workspace/conflicts.ts"
 import { prepareFolder } from "../../workspace/folders.ts"
 import { Occupancy } from "../../workspace/Occupancy.ts"
 import { Snapshots } from "../../workspace/Snapshots.ts"
 import { whyDifferentFor } from "../../workspace/sameFolder.ts"
-import { type Committed, Journal } from "../Journal.ts"
 import type { Settings } from "../Settings.ts"
 import { carryOut, notRestored } from "./restore.ts"
 
@@ -27,7 +28,7 @@ export const restoreFiles = (
   thread: ThreadState,
   command: RestoreFiles,
   fingerprint: string,
-): Effect.Effect<Committed, HeddleError, Database | Journal | Occupancy | Snapshots | Settings> =>
+): Effect.Effect<Committed, HeddleError, Database | Owners | Occupancy | Snapshots | Settings> =>
   Effect.gen(function* () {
     const { threadId, commandId } = command
     const stored = yield* (yield* Database).read(readSave(threadId, command.savedId))
@@ -50,7 +51,7 @@ export const restoreFiles = (
           return yield* new RestoreConflict({ threadId, field: "force", message, paths: refused })
         }
         if (plan.files.length === 0) {
-          return yield* (yield* Journal).commit({ threadId, before: thread, events: [], commandId, fingerprint })
+          return yield* (yield* Owners).submit(threadId, { type: "restore_finished" }, { commandId, fingerprint })
         }
         return yield* carryOut(
           thread,
@@ -61,7 +62,7 @@ export const restoreFiles = (
             checkpointId: null,
             plan,
             keep: writtenBy(plan),
-            outcome: [{ type: "restore.finished", data: {} }],
+            finish: () => ({ type: "restore_finished" }),
           },
         )
       }),

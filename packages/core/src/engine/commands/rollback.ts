@@ -1,24 +1,26 @@
 import { type HeddleError, type Input, type Rollback, RollbackConflict, type RollbackPreview } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import { decideRollback } from "../../domain/commands/rollback.ts"
+import type { RollbackNote } from "../../domain/commands/rollback.ts"
 import type { Point } from "../../domain/point.ts"
+import { step } from "../../domain/step.ts"
 import type { ThreadState } from "../../domain/thread.ts"
 import { mergesOwedAt } from "../../merge/ledger.ts"
 import { Database, type Query } from "../../store/Database.ts"
 import { requireThread } from "../../store/threads.ts"
+import type { Committed } from "../../thread/Owner.ts"
+import { Owners } from "../../thread/Owners.ts"
 import { pastConflicts, pathsOf, presentConflicts, reasonsOf, unforced } from "../../workspace/conflicts.ts"
 import { prepareFolder } from "../../workspace/folders.ts"
 import { type GitRoute, gitRouteTo } from "../../workspace/gitRoute.ts"
-import { leftAloneBy, noteAfter, noted, plainly, type RollbackNote, readNote } from "../../workspace/leftAlone.ts"
+import { leftAloneBy, noteAfter, plainly, readNote } from "../../workspace/leftAlone.ts"
 import { Occupancy } from "../../workspace/Occupancy.ts"
 import { confirmFolder, NO_ROUTE, type Route, routeTo } from "../../workspace/route.ts"
 import { type RestorePlan, Snapshots } from "../../workspace/Snapshots.ts"
-import { type Committed, Journal } from "../Journal.ts"
 import type { Settings } from "../Settings.ts"
 import { checkpointPoint } from "./points.ts"
 import { carryOut, notRestored, type Site } from "./restore.ts"
 
-type Services = Database | Journal | Occupancy | Snapshots | Settings
+type Services = Database | Owners | Occupancy | Snapshots | Settings
 
 /** What a rollback has to do in the thread's folder, as far as the log tells. */
 interface Way {
@@ -84,19 +86,14 @@ export const rollBack = (
   Effect.gen(function* () {
     const { threadId, commandId, checkpointId } = command
     const { read } = yield* Database
-    const journal = yield* Journal
+    const owners = yield* Owners
     const target = yield* read(checkpointPoint(thread, checkpointId, "checkpointId"))
     const merges = yield* read(mergesOwedAt(threadId, target?.head.runId ?? null))
-    const outcome = yield* decideRollback(thread, command, target, merges)
+    const request = { type: "rollback", command, target, merges } as const
+    yield* step(thread, request)
     const way = yield* read(wayTo(thread, target, command))
     const answer = (note: RollbackNote) =>
-      journal.commit({
-        threadId,
-        before: thread,
-        events: [...outcome, ...noted(thread, note, [])],
-        commandId,
-        fingerprint,
-      })
+      owners.submit(threadId, { ...request, outcome: { note, kept: [] } }, { commandId, fingerprint })
     if (!needsFolder(way)) return yield* answer(yield* read(noteAfter(way.note, target, undefined)))
 
     const folder = yield* prepareFolder(thread)
@@ -112,15 +109,13 @@ export const rollBack = (
         }
         const note = yield* read(noteAfter(way.note, target, plan.findings))
         if (plan.saved === plan.target) return yield* answer(note)
-        const closes = outcome.some(({ type }) => type === "files.moved")
         return yield* carryOut(thread, site, {
           commandId,
           fingerprint,
           checkpointId,
           plan,
           keep: pathsOf([...conflicts, { paths: plan.presumed ?? [] }]),
-          outcome: closes ? outcome : [{ type: "restore.finished", data: {} }, ...outcome],
-          afterwards: (kept) => noted(thread, note, kept),
+          finish: (kept) => ({ ...request, outcome: { note, kept } }),
         })
       }),
     )

@@ -1,11 +1,9 @@
 import { readdir } from "node:fs/promises"
 import type { HeddleError, UpdateThread } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import { decideUpdate } from "../../domain/commands/update.ts"
-import type { Events } from "../../domain/decision.ts"
+import { type Request, step } from "../../domain/step.ts"
 import type { ThreadState } from "../../domain/thread.ts"
-import { Database } from "../../store/Database.ts"
-import { requireRun } from "../../store/tree.ts"
+import { Owners } from "../../thread/Owners.ts"
 import { copyFolderOf } from "../../workspace/folders.ts"
 import { Occupancy } from "../../workspace/Occupancy.ts"
 import type { Snapshots } from "../../workspace/Snapshots.ts"
@@ -28,21 +26,18 @@ const isHalfRestored = (thread: ThreadState, path: string): Effect.Effect<boolea
 export const updateThread = (
   thread: ThreadState,
   command: UpdateThread,
-): Effect.Effect<Events, HeddleError, Database | Occupancy | Settings | Snapshots> =>
+): Effect.Effect<Request, HeddleError, Owners | Occupancy | Settings | Snapshots> =>
   Effect.gen(function* () {
     const { worktreePath } = command
-    const run = thread.active && (yield* (yield* Database).read(requireRun(thread.active.runId)))
-    const decide = (update: UpdateThread) =>
-      decideUpdate(thread, update, run !== null && run.provider_thread_id !== null)
-    if (worktreePath === undefined) return yield* decide(command)
+    const run = thread.active && (yield* (yield* Owners).runRow(thread.id, thread.active.runId))
+    const request = { type: "update", command, hasSession: run !== null && run.provider_thread_id !== null } as const
+    if (worktreePath === undefined) return request
     const { shared } = yield* Settings
     // The log knows the thread's own copy by the path at which it was made.
     if (thread.isolation !== null && worktreePath === copyFolderOf(shared, thread.isolation)) {
-      return yield* decide({ ...command, worktreePath: thread.isolation.worktreePath })
+      return { ...request, command: { ...command, worktreePath: thread.isolation.worktreePath } }
     }
-    const events = yield* decide(command)
+    yield* step(thread, request)
     yield* relinkWorktrees(shared, Effect.succeed([worktreePath]))
-    return (yield* isHalfRestored(thread, worktreePath))
-      ? events.filter(({ type }) => type !== "restore.abandoned")
-      : events
+    return { ...request, isSameFolder: yield* isHalfRestored(thread, worktreePath) }
   })

@@ -1,5 +1,5 @@
 import type { KnownEvent } from "@heddle/contracts"
-import type { Commit, Transient } from "../Feed.ts"
+import type { Commit, Transient } from "../../thread/Owner.ts"
 
 /** A subscriber that is further behind than this many events or unread frames gets a snapshot instead. */
 export const MAX_BACKLOG = 1000

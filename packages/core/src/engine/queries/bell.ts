@@ -1,6 +1,6 @@
 import { ShuttingDown } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import { Feed } from "../Feed.ts"
+import { Owners } from "../../thread/Owners.ts"
 
 export const shuttingDown = (): ShuttingDown =>
   new ShuttingDown({ message: "Heddle is shutting down. Try again once it has started." })
@@ -13,7 +13,7 @@ export interface Bell {
 }
 
 export const makeBell = Effect.gen(function* () {
-  const feed = yield* Feed
+  const owners = yield* Owners
   const latch = Effect.unsafeMakeLatch(false)
   let rung = false
   let stopped = false
@@ -22,7 +22,7 @@ export const makeBell = Effect.gen(function* () {
     stopped = true
     latch.unsafeOpen()
   })
-  yield* Effect.forkScoped(Effect.interruptible(feed.closed.whenOpen(stop)))
+  yield* Effect.forkScoped(Effect.interruptible(owners.closed.whenOpen(stop)))
 
   const bell: Bell = {
     ring: () => {

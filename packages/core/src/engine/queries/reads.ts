@@ -10,7 +10,7 @@ import { listSaves } from "../../store/files.ts"
 import { readEvents } from "../../store/log.ts"
 import { inSlices, SLICE } from "../../store/slices.ts"
 import { readPendingRequests, requireThread } from "../../store/threads.ts"
-import { Feed } from "../Feed.ts"
+import { Owners } from "../../thread/Owners.ts"
 import { firstUnsettledRun, momentOf, readLater, readVisibleItems } from "./moment.ts"
 import { itemsPage, pageOf, runsPage, spanOf } from "./pages.ts"
 
@@ -22,7 +22,7 @@ type Read<Name extends MethodName> = (
 /** A method that takes more transactions for a long page, and answers from the state that the first one saw. */
 type PagedRead<Name extends MethodName> = (
   input: Input<Name>,
-) => Effect.Effect<Output<Name>, HeddleError, Database | Feed>
+) => Effect.Effect<Output<Name>, HeddleError, Database | Owners>
 
 const DEFAULT_EVENTS = 1000
 const DEFAULT_SAVES = 50
@@ -38,7 +38,7 @@ const split = ({ start, end }: Span, atLatest = end): { readonly older: Span; re
 
 export const getItems: PagedRead<"thread.items"> = (input) =>
   Effect.gen(function* () {
-    const { liveText } = yield* Feed
+    const { liveText } = yield* Owners
     const { moment, older, last } = yield* readWithThread(input.threadId, (thread) => {
       const moment = momentOf(thread, liveText)
       const { older, newest } = split(spanOf(input, 0, visibleRowCount(thread)))

@@ -7,7 +7,7 @@ import { nextTurnOfEventLoop } from "../../store/eventLoop.ts"
 import { readEvents } from "../../store/log.ts"
 import { inSlices, SLICE } from "../../store/slices.ts"
 import { readRuns, requireThread } from "../../store/threads.ts"
-import { Feed } from "../Feed.ts"
+import { Owners } from "../../thread/Owners.ts"
 import { firstUnsettledRun, type Moment, momentOf, readLater, requestAsOf, type Sliced } from "./moment.ts"
 
 /** A thread's rows but for its items, each list in order of creation. */
@@ -43,9 +43,9 @@ const readRequests = ({ thread }: Moment): Sliced<ReadonlyArray<RequestRow>> =>
 
 export const currentRecords = (
   threadId: string,
-): Effect.Effect<Records, ThreadNotFound | StorageFailed, Database | Feed> =>
+): Effect.Effect<Records, ThreadNotFound | StorageFailed, Database | Owners> =>
   Effect.gen(function* () {
-    const { liveText } = yield* Feed
+    const { liveText } = yield* Owners
     const changing = Effect.gen(function* () {
       const thread = yield* requireThread(threadId)
       return {

@@ -13,8 +13,8 @@ import type { ThreadState } from "../../domain/thread.ts"
 import { shellRowOf } from "../../projection/thread.ts"
 import { Database, type Query } from "../../store/Database.ts"
 import { listThreads, readThread, threadsChangedSince } from "../../store/threads.ts"
+import type { Owners } from "../../thread/Owners.ts"
 import { folderOf } from "../../workspace/folders.ts"
-import type { Feed } from "../Feed.ts"
 import { Settings } from "../Settings.ts"
 import { type Listing, listingOf, type ShellChange, ShellFeed } from "../ShellFeed.ts"
 import { makeBell } from "./bell.ts"
@@ -71,7 +71,7 @@ const missedThreads = ({ changedSince, rootThreadId }: Input<"shell.subscribe">)
 /** The page that `shell.get` gives, then each row that changes. A slow subscriber gets only the newest form of each. */
 export const subscribeToShell = (
   input: Input<"shell.subscribe">,
-): Stream.Stream<ShellRow, HeddleError, Database | Feed | ShellFeed | Settings> =>
+): Stream.Stream<ShellRow, HeddleError, Database | Owners | ShellFeed | Settings> =>
   Effect.gen(function* () {
     const { shared } = yield* Settings
     const bell = yield* makeBell
@@ -109,7 +109,7 @@ export const subscribeToShell = (
 /** The newest `limit` threads as a list that stays right. It is sent whole whenever a thread joins or leaves. */
 export const watchShell = (
   input: Input<"shell.watch">,
-): Stream.Stream<ShellFrame, HeddleError, Database | Feed | ShellFeed | Settings> =>
+): Stream.Stream<ShellFrame, HeddleError, Database | Owners | ShellFeed | Settings> =>
   Effect.gen(function* () {
     const { shared } = yield* Settings
     const bell = yield* makeBell

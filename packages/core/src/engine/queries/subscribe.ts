@@ -10,8 +10,8 @@ import { Database, type Query } from "../../store/Database.ts"
 import { readEpoch } from "../../store/epoch.ts"
 import { contentBytesAfter, readEvents } from "../../store/log.ts"
 import { readPendingRequests, requireThread, threadNotFound } from "../../store/threads.ts"
+import { Owners } from "../../thread/Owners.ts"
 import { folderOf } from "../../workspace/folders.ts"
-import { Feed } from "../Feed.ts"
 import { Settings } from "../Settings.ts"
 import { type LiveFrame, MAX_BACKLOG, MAX_BACKLOG_BYTES, makeBacklog } from "./backlog.ts"
 import { makeBell } from "./bell.ts"
@@ -72,19 +72,19 @@ export const subscribeToThread = ({
 }: Input<"thread.subscribe">): Effect.Effect<
   Stream.Stream<ThreadFrame, HeddleError>,
   HeddleError,
-  Database | Feed | Settings | Scope
+  Database | Owners | Settings | Scope
 > =>
   Effect.gen(function* () {
     const { read } = yield* Database
     const { shared } = yield* Settings
-    const feed = yield* Feed
+    const owners = yield* Owners
     const bell = yield* makeBell
     const backlog = makeBacklog()
     const epoch = yield* read(readEpoch)
     const inEpoch = epoch === undefined ? {} : { epoch }
     let sent: Sent = { sequence: 0, textLength: new Map() }
 
-    yield* feed.onThread(threadId, (news) => {
+    yield* owners.onThread(threadId, (news) => {
       backlog.add(news)
       bell.ring()
     })
@@ -109,12 +109,12 @@ export const subscribeToThread = ({
     const advance = (after: number | undefined): Effect.Effect<Frames, HeddleError> =>
       Effect.gen(function* () {
         const thread = yield* requireThread(threadId)
-        const texts = new Map(thread.active?.openItems.map(({ itemId }) => [itemId, feed.liveText(itemId)]))
+        const texts = new Map(thread.active?.openItems.map(({ itemId }) => [itemId, owners.liveText(itemId)]))
         sent = {
           sequence: thread.sequence,
           textLength: new Map([...texts].map(([itemId, text = ""]) => [itemId, text.length])),
         }
-        const status = feed.liveStatus(threadId)
+        const status = owners.liveStatus(threadId)
         backlog.dropStatuses()
         const missed = yield* missedFrames(thread, after, texts)
         return status === undefined ? missed : [...missed, status]

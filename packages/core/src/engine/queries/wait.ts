@@ -4,8 +4,8 @@ import { isBusy, type ThreadState } from "../../domain/thread.ts"
 import { shellRowOf } from "../../projection/thread.ts"
 import { Database } from "../../store/Database.ts"
 import { requireThread } from "../../store/threads.ts"
+import { Owners } from "../../thread/Owners.ts"
 import { folderOf } from "../../workspace/folders.ts"
-import { Feed } from "../Feed.ts"
 import { Settings } from "../Settings.ts"
 import { makeBell } from "./bell.ts"
 
@@ -19,17 +19,20 @@ export const waitTimedOut = (threadId: string, timeoutMs: number): WaitTimedOut 
 export const waitForThread = ({
   threadId,
   timeoutMs,
-}: Input<"thread.wait">): Effect.Effect<ShellRow, HeddleError, Database | Feed | Settings> =>
+}: Input<"thread.wait">): Effect.Effect<ShellRow, HeddleError, Database | Owners | Settings> =>
   Effect.gen(function* () {
     const bell = yield* makeBell
     let settled: ThreadState | undefined
-    yield* (yield* Feed).onThread(threadId, (news) => {
+    const owners = yield* Owners
+    yield* owners.onThread(threadId, (news) => {
       if (news.type !== "commit" || isBusy(news.thread) || news.thread.deleted) return
       settled = news.thread
       bell.ring()
     })
 
-    const current = yield* (yield* Database).read(requireThread(threadId))
+    // A run that is under way here will tell of its end, so the store need not be asked.
+    const known = owners.inMemory(threadId)
+    const current = known?.active ? known : yield* (yield* Database).read(requireThread(threadId))
     if (isBusy(current)) {
       yield* timeoutMs === undefined
         ? bell.await

@@ -18,8 +18,8 @@ import { nextTurnOfEventLoop } from "../../store/eventLoop.ts"
 import { flatMapInSlices, inSlices } from "../../store/slices.ts"
 import { readUnstartedText } from "../../store/threads.ts"
 import { readPath } from "../../store/tree.ts"
+import type { Owners } from "../../thread/Owners.ts"
 import { folderOf } from "../../workspace/folders.ts"
-import type { Feed } from "../Feed.ts"
 import { Settings } from "../Settings.ts"
 import { readLater, readVisibleItems, type Sliced } from "./moment.ts"
 import { currentRecords, pastRecords, type Records } from "./records.ts"
@@ -59,7 +59,7 @@ const byRun = (visible: ReadonlyArray<VisibleItem>, abandoned: ReadonlyArray<Ite
 export const getThread = ({
   threadId,
   atSequence,
-}: Input<"thread.get">): Effect.Effect<ThreadProjection, HeddleError, Database | Feed | Settings> =>
+}: Input<"thread.get">): Effect.Effect<ThreadProjection, HeddleError, Database | Owners | Settings> =>
   Effect.gen(function* () {
     const records = yield* atSequence === undefined ? currentRecords(threadId) : pastRecords(threadId, atSequence)
     const { thread, runs } = records

@@ -1,4 +1,5 @@
 import type { ItemBody } from "@heddle/contracts"
+import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
@@ -9,29 +10,37 @@ import { endWithinBudget } from "../../domain/runs/budget.ts"
 import { canKeep } from "../../domain/runs/modes.ts"
 import { waitingSteers } from "../../domain/runs/steer.ts"
 import type { ActiveRun, ThreadState } from "../../domain/thread.ts"
+import { rootMessage } from "../../store/errors.ts"
+import { Owners } from "../../thread/Owners.ts"
 import { Checkpoints } from "../../workspace/Checkpoints.ts"
 import type { SetupServices } from "../../workspace/setup.ts"
-import { Feed } from "../Feed.ts"
-import type { Journal } from "../Journal.ts"
 import { Monitor } from "../Monitor.ts"
 import type { Registry } from "../Registry.ts"
 import type { SecretAnswers } from "../SecretAnswers.ts"
 import { Settings } from "../Settings.ts"
 import { conclude } from "./conclude.ts"
 import { makeLine, type Ticket } from "./line.ts"
-import { cutOff, perform } from "./perform.ts"
+import { cutOff, type Performed, perform } from "./perform.ts"
 import { makeResetTimers } from "./resetTimers.ts"
 import { Sessions } from "./Sessions.ts"
 import { makeSignals, type Signals } from "./signals.ts"
 import { awaitTurn, needsProcess } from "./turn.ts"
 
-type Services = SetupServices | Journal | Feed | Registry | SecretAnswers | Sessions | Checkpoints
+type Services = SetupServices | Owners | Registry | SecretAnswers | Sessions | Checkpoints
 
 const shutDown: ItemBody = { type: "notice", code: "shut_down", text: "Heddle was shut down during this run." }
 
 const moved: ItemBody = { type: "notice", code: "moved", text: "The thread moved to another runner during this run." }
 
 const isAsking = ({ active }: ThreadState): boolean => (active?.pendingRequests.length ?? 0) > 0
+
+/** The agent's session holds a report that the log has lost, so the run fails, and leaves no cursor. */
+const unlessLost = (performed: Performed, { lost }: Signals): Performed => {
+  const cause = lost()
+  if (cause === undefined) return performed
+  const error = performed.error ?? { _tag: "StorageFailed", message: rootMessage(Cause.squash(cause)) }
+  return { outcome: "failed", error, position: null, notes: performed.notes }
+}
 
 /** A run that this process is carrying out. */
 interface Underway {
@@ -42,13 +51,14 @@ interface Underway {
   leaving: boolean
   /** Why Heddle itself interrupted it. */
   cause?: ItemBody
+  providerThreadId?: string
 }
 
 /** Carries out each run once its start is committed. */
 export class Runner extends Effect.Service<Runner>()("heddle/Runner", {
   scoped: (resumesQueues: boolean) =>
     Effect.gen(function* () {
-      const feed = yield* Feed
+      const owners = yield* Owners
       const sessions = yield* Sessions
       const checkpoints = yield* Checkpoints
       const fibers = yield* FiberSet.make()
@@ -92,9 +102,8 @@ export class Runner extends Effect.Service<Runner>()("heddle/Runner", {
           const { cause } = underway
           const notes = cause && performed.outcome === "interrupted" ? [...performed.notes, cause] : performed.notes
           yield* conclude(thread, run, {
-            ...performed,
-            notes,
-            partialText: feed.liveText,
+            performed: () => unlessLost({ ...performed, notes }, underway.signals),
+            partialText: owners.liveText,
             startNext: () => !stopping && !underway.leaving,
           }).pipe(
             Effect.tapError((failure) => Effect.logError("The end of a run could not be stored", failure.message)),
@@ -127,6 +136,7 @@ export class Runner extends Effect.Service<Runner>()("heddle/Runner", {
         const underway: Underway = { signals: makeSignals(), thread, leaving: false }
         if (stopping) cutShort(underway, shutDown)
         const fiber = fork(Effect.interruptible(Effect.zipRight(Effect.yieldNow(), execute(thread, run, underway))))
+        fiber.addObserver(owners.hold(thread.id))
         active.set(thread.id, { underway, fiber })
       }
 
@@ -134,12 +144,16 @@ export class Runner extends Effect.Service<Runner>()("heddle/Runner", {
         if (resumesQueues && !stopping) timers.set(thread)
       }
 
-      yield* feed.onCommit(({ before, thread, events }) => {
+      yield* owners.onCommit(({ before, thread, events }) => {
         // What an earlier turn left running would go on under the old mode.
         if (before !== null && !canKeep(before.settings, thread.settings)) fork(sessions.closeIfIdle(thread.id))
         awaitReset(thread)
         for (const event of events) {
-          active.get(thread.id)?.underway.signals.observe(event)
+          const running = active.get(thread.id)?.underway
+          running?.signals.observe(event)
+          if (event.type === "run.attached" && running) running.providerThreadId = event.data.providerThreadId
+          if (event.type === "run.ended" && event.data.position !== null && running?.providerThreadId)
+            sessions.reached(thread.id, { runId: event.data.runId, providerThreadId: running.providerThreadId })
           if (event.type === "run.ended") active.delete(thread.id)
           if (event.type === "run.started" && thread.active !== null) begin(thread, thread.active)
         }
@@ -173,7 +187,8 @@ export class Runner extends Effect.Service<Runner>()("heddle/Runner", {
           if (current === undefined) return yield* sessions.close(threadId)
           current.underway.leaving = true
           yield* Effect.all([Fiber.interrupt(current.fiber), sessions.close(threadId)], { concurrency: 2 })
-          feed.forget(current.underway.thread)
+          yield* owners.settled(threadId)
+          owners.forget(current.underway.thread)
           checkpoints.forget(threadId)
           if (active.get(threadId) === current) active.delete(threadId)
           yield* abandon(threadId)

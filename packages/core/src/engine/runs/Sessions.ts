@@ -1,14 +1,21 @@
+import * as Clock from "effect/Clock"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type * as Fiber from "effect/Fiber"
-import * as FiberMap from "effect/FiberMap"
 import * as Scope from "effect/Scope"
 import type { HistoryUnavailable, ProviderError } from "../../provider/errors.ts"
 import type { McpServer, Provider, ProviderSession, SessionOrigin, SessionSettings } from "../../provider/port.ts"
 import { Settings } from "../Settings.ts"
 
-/** An idle session can hold a process of 150 MB, so their number is bounded as well as their time. */
-const MAX_IDLE_SESSIONS = 16
+/** An idle session can hold a process of 150 MB, or a long context, so their number is bounded as well as their time. */
+const MAX_IDLE = { processes: 16, sessions: 128 }
+
+/** The run that a session has just ended, with a cursor. The thread's next run can go on there without a look at the store. */
+export interface Tip {
+  readonly runId: string
+  readonly providerThreadId: string
+}
 
 export const holdsProcess = (provider: Provider, mcpServers: ReadonlyArray<McpServer> = []): boolean =>
   provider.holdsProcess === true || mcpServers.some(({ transport }) => transport === "stdio")
@@ -20,17 +27,23 @@ interface Held {
   /** Tells whether the session suits another run. */
   readonly purpose: string
   session: ProviderSession | null
+  tip?: Tip | undefined
 }
+
+/** A program stays in the folder that it started in, even once the path leads to another. */
+const purposeOf = (settings: SessionSettings, folderInode: string | undefined): string =>
+  JSON.stringify([settings, folderInode])
 
 /** The provider sessions that are open: at most one for each thread. */
 export class Sessions extends Effect.Service<Sessions>()("heddle/Sessions", {
   scoped: Effect.gen(function* () {
     const { deadlines, limits } = yield* Settings
     const held = new Map<string, Held>()
-    /** Longest idle first. */
-    const idle = new Set<string>()
+    const clock = yield* Clock.clockWith(Effect.succeed)
+    /** When each is to be closed. Longest idle first. */
+    const idle = new Map<string, number>()
+    const someIdle = Effect.unsafeMakeLatch(false)
     const closing = new Map<string, Fiber.Fiber<void>>()
-    const timers = yield* FiberMap.make<string>()
 
     /** The work goes on in a fiber that nobody owns, so that a driver which hangs here holds up nothing for long. */
     const release = (threadId: string, entry: Held | undefined): Effect.Effect<void> =>
@@ -62,7 +75,7 @@ export class Sessions extends Effect.Service<Sessions>()("heddle/Sessions", {
 
     /** No more runs are let in than there may be processes, so any excess is idle or on its way out. */
     const makeRoom = Effect.gen(function* () {
-      for (const threadId of idle) {
+      for (const threadId of idle.keys()) {
         if (processes() <= limits.providerProcesses) break
         if (held.get(threadId)?.holdsProcess) yield* closeIfIdle(threadId)
       }
@@ -71,6 +84,22 @@ export class Sessions extends Effect.Service<Sessions>()("heddle/Sessions", {
         concurrency: "unbounded",
       })
     })
+
+    const closeLongestIdle = Effect.suspend(() => {
+      const [longest] = idle
+      if (longest === undefined) return someIdle.close
+      const left = longest[1] - clock.unsafeCurrentTimeMillis()
+      return left > 0 ? Effect.sleep(left) : Effect.zipRight(Effect.fork(closeIfIdle(longest[0])), Effect.yieldNow())
+    })
+    yield* closeLongestIdle.pipe(someIdle.whenOpen, Effect.forever, Effect.interruptible, Effect.forkScoped)
+
+    /** Takes the thread's session out of the idle ones, and gives it if it suits the run. */
+    const take = (threadId: string, provider: Provider, purpose: string): ProviderSession | null => {
+      idle.delete(threadId)
+      const current = held.get(threadId)
+      if (current !== undefined) current.tip = undefined
+      return current?.provider === provider && current.purpose === purpose ? current.session : null
+    }
 
     yield* Effect.addFinalizer(() =>
       Effect.forEach(new Set([...held.keys(), ...closing.keys()]), close, { concurrency: "unbounded" }),
@@ -97,12 +126,8 @@ export class Sessions extends Effect.Service<Sessions>()("heddle/Sessions", {
         folderInode: string | undefined,
       ): Effect.Effect<ProviderSession, ProviderError | HistoryUnavailable> =>
         Effect.gen(function* () {
-          idle.delete(threadId)
-          yield* FiberMap.remove(timers, threadId)
-          // A program stays in the folder that it started in, even once the path leads to another.
-          const purpose = JSON.stringify([settings, folderInode])
-          const current = held.get(threadId)
-          const session = current?.provider === provider && current.purpose === purpose ? current.session : null
+          const purpose = purposeOf(settings, folderInode)
+          const session = take(threadId, provider, purpose)
           if (origin.way === "resume" && session?.nativeId === origin.cursor.nativeId && (yield* session.alive))
             return session
 
@@ -120,17 +145,39 @@ export class Sessions extends Effect.Service<Sessions>()("heddle/Sessions", {
           return entry.session
         }),
 
+      tipOf: (threadId: string): Tip | undefined => held.get(threadId)?.tip,
+
+      /** Once the run's end is durable. */
+      reached: (threadId: string, tip: Tip): void => {
+        const current = held.get(threadId)
+        if (current !== undefined) current.tip = tip
+      },
+
+      /** Gives the session at its tip, unless it does not suit the run or has died. */
+      resume: (
+        threadId: string,
+        provider: Provider,
+        settings: SessionSettings,
+        folderInode: string | undefined,
+      ): Effect.Effect<ProviderSession | null> =>
+        Effect.suspend(() => {
+          const session = take(threadId, provider, purposeOf(settings, folderInode))
+          return session === null
+            ? Effect.succeed(null)
+            : Effect.map(session.alive, (alive) => (alive ? session : null))
+        }),
+
       /** Keeps the session for the thread's next run, for a while. */
       rest: (threadId: string): Effect.Effect<void> =>
-        Effect.gen(function* () {
-          idle.add(threadId)
-          yield* FiberMap.run(
-            timers,
-            threadId,
-            Effect.interruptible(Effect.delay(closeIfIdle(threadId), deadlines.idleSession)),
-          )
-          const [longestIdle] = idle
-          if (longestIdle !== undefined && idle.size > MAX_IDLE_SESSIONS) yield* closeIfIdle(longestIdle)
+        Effect.suspend(() => {
+          idle.set(threadId, clock.unsafeCurrentTimeMillis() + Duration.toMillis(deadlines.idleSession))
+          someIdle.unsafeOpen()
+          const programs = held.get(threadId)?.holdsProcess
+            ? [...idle.keys()].filter((id) => held.get(id)?.holdsProcess)
+            : []
+          const [excess] =
+            programs.length > MAX_IDLE.processes ? programs : idle.size > MAX_IDLE.sessions ? idle.keys() : []
+          return excess === undefined ? Effect.void : closeIfIdle(excess)
         }),
     }
   }),

@@ -7,18 +7,18 @@ import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type { Events } from "../../domain/decision.ts"
 import { standingDecision } from "../../domain/runs/modes.ts"
-import { decideProgress, type Progress } from "../../domain/runs/progress.ts"
+import type { Progress } from "../../domain/runs/progress.ts"
 import { budgetOf, type ThreadState } from "../../domain/thread.ts"
 import { historyOf } from "../../history/reader.ts"
 import { ProviderStalled } from "../../provider/errors.ts"
 import type { ProviderItem, RunChannel } from "../../provider/port.ts"
 import type { Blob } from "../../store/blobs.ts"
-import { Database } from "../../store/Database.ts"
+import { Database, type Transaction } from "../../store/Database.ts"
 import type { PartialText } from "../../store/partials.ts"
+import type { Reporting } from "../../thread/Owners.ts"
+import { Owners } from "../../thread/Owners.ts"
 import type { RunWatch } from "../../workspace/authors/RunWatch.ts"
 import { folderOf } from "../../workspace/folders.ts"
-import { Feed } from "../Feed.ts"
-import { Journal } from "../Journal.ts"
 import type { Registry } from "../Registry.ts"
 import { SecretAnswers } from "../SecretAnswers.ts"
 import { Settings } from "../Settings.ts"
@@ -43,11 +43,18 @@ const SAVE_GRID_MS = 50
 const isValid: (event: unknown) => boolean = Schema.is(DomainEvent)
 
 /** The log is for good: one invalid event would make its thread unreadable to clients, and stop every rebuild. */
-const validated = (events: Events): Events => {
+const check = (events: Events): void => {
   const invalid = events.find((event) => !isValid(event))
   if (invalid !== undefined) throw new Error(`the driver's report is not a valid ${invalid.type}`)
-  return events
 }
+
+/** Output needs no waiting for. A call does, since its tool runs next, and so does whatever asks or stops something. */
+const isOutput = ({ type, data }: DomainEvent): boolean =>
+  type === "item.added"
+    ? data.status !== "running" || (data.body.type !== "tool_call" && data.body.type !== "file_change")
+    : type === "item.finished" || type === "usage.recorded"
+
+const mayGoOn = (events: Events): boolean => events.every(isOutput)
 
 const endedElsewhere = (): StorageFailed => new StorageFailed({ message: "Another runner has ended this run." })
 
@@ -57,13 +64,12 @@ export const openChannel = (
   runId: string,
   signals: Signals,
   watch: RunWatch,
-): Effect.Effect<OpenChannel, never, Database | Journal | Feed | Registry | SecretAnswers | Settings | Scope.Scope> =>
+): Effect.Effect<OpenChannel, never, Database | Owners | Registry | SecretAnswers | Settings | Scope.Scope> =>
   Effect.gen(function* () {
     const { id: threadId, rootThreadId } = thread
-    const journal = yield* Journal
+    const owners = yield* Owners
     const secretAnswers = yield* SecretAnswers
     const folder = folderOf((yield* Settings).shared, thread)
-    const feed = yield* Feed
     const stallMs = Duration.toMillis((yield* Settings).deadlines.stall)
     const clock = yield* Clock.clockWith(Effect.succeed)
     const fault = yield* Deferred.make<never, StorageFailed>()
@@ -114,14 +120,19 @@ export const openChannel = (
 
     const atOnce = (work: () => void): Effect.Effect<void> => Effect.sync(() => now(work))
 
+    /** The store lacks reports that the driver takes for made, so none may follow them. */
+    const onLost: Reporting["onLost"] = (failure) => {
+      closed = true
+      signals.lose(failure.cause)
+      Deferred.unsafeDone(fault, Effect.failCause(failure.cause))
+    }
+
     const record = (progress: Progress, blobs?: ReadonlyArray<Blob>): Effect.Effect<KnownEvent | undefined> =>
-      journal
-        .record(threadId, (thread) => validated(decideProgress(thread, runId, progress)), blobs)
-        .pipe(
-          Effect.filterOrFail(({ thread }) => closed || thread.active?.runId === runId, endedElsewhere),
-          Effect.map(({ events }) => events[0]),
-          orBreak,
-        )
+      owners.record(threadId, { type: "progress", runId, progress }, { blobs, check, mayGoOn, onLost }).pipe(
+        Effect.filterOrFail(({ thread }) => closed || thread.active?.runId === runId, endedElsewhere),
+        Effect.map(({ events }) => events[0]),
+        orBreak,
+      )
 
     const stored = ({ parentKey, ...item }: ProviderItem, outputLimit?: number) => {
       const parentItemId = parentKey === undefined ? undefined : itemIds.get(parentKey)
@@ -154,7 +165,7 @@ export const openChannel = (
       streams.set(key, stream)
       const text = stream(reported)
       if (text === "") return
-      const start = feed.publishDelta(threadId, itemId, text)
+      const start = owners.publishDelta(threadId, itemId, text)
       const earlier = unsaved.get(itemId)
       unsaved.set(
         itemId,
@@ -222,7 +233,7 @@ export const openChannel = (
       const partials = [...unsaved.values()]
       unsaved.clear()
       hasUnsaved.unsafeClose()
-      return partials.length === 0 ? Effect.void : Effect.uninterruptible(journal.savePartials(threadId, partials))
+      return partials.length === 0 ? Effect.void : Effect.uninterruptible(owners.savePartials(threadId, partials))
     })
 
     const untilNextSave = Effect.suspend(() =>
@@ -255,6 +266,9 @@ export const openChannel = (
       }),
     )
 
+    const { read } = yield* Database
+    const readWhenStored: Transaction = (query) => Effect.zipRight(owners.settled(threadId), read(query))
+
     const channel: RunChannel = {
       start: (key, item) => storing(() => start(key, item)),
       delta: (key, text) => atOnce(() => delta(key, text)),
@@ -267,7 +281,7 @@ export const openChannel = (
         )
       },
       activity: (activity) =>
-        atOnce(() => feed.publishStatus(threadId, { type: "status", runId, ...conceal(activity) })),
+        atOnce(() => owners.publishStatus(threadId, { type: "status", runId, ...conceal(activity) })),
       heartbeat: atOnce(() => {}),
       hook: (key, isRunning) => atOnce(() => watch.hook(key, isRunning)),
       detach: (key) => atOnce(() => watch.detached(key)),
@@ -277,8 +291,8 @@ export const openChannel = (
           return itemId === undefined ? Effect.void : record({ type: "withdraw_item", itemId })
         }),
       ask,
-      history: historyOf((yield* Database).read, journal.current(threadId)),
-      budget: Effect.map(journal.current(threadId), budgetOf),
+      history: historyOf(readWhenStored, owners.current(threadId)),
+      budget: Effect.map(owners.current(threadId), budgetOf),
       budgetSet: signals.budgetSet,
       ...(yield* steersFor(threadId, runId, signals, conceal, orBreak)),
       interrupted: signals.interrupted,

@@ -1,16 +1,16 @@
 import type { StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import { decideRunEnd } from "../../domain/runs/end.ts"
 import type { ActiveRun, ThreadState } from "../../domain/thread.ts"
-import { Database } from "../../store/Database.ts"
-import { requireRun } from "../../store/tree.ts"
+import type { Committed } from "../../thread/Owner.ts"
+import { Owners } from "../../thread/Owners.ts"
 import { Checkpoints, type RunFiles } from "../../workspace/Checkpoints.ts"
 import { inSameFolder } from "../../workspace/folderAtEnd.ts"
 import { endCutOffSetup, type SetupServices } from "../../workspace/setup.ts"
-import { Journal } from "../Journal.ts"
 import type { Performed } from "./perform.ts"
 
-export interface Conclusion extends Performed {
+export interface Conclusion {
+  /** Asked at the moment of the step, since a report may be lost until then. */
+  readonly performed: () => Performed
   readonly partialText: (itemId: string) => string | undefined
   /** Asked at the moment of the commit. */
   readonly startNext: () => boolean
@@ -22,22 +22,22 @@ export interface Conclusion extends Performed {
 export const conclude = (
   thread: ThreadState,
   { runId }: ActiveRun,
-  { outcome, error, position, context, notes, partialText, startNext, wasCutOff = false }: Conclusion,
-): Effect.Effect<void, StorageFailed, SetupServices | Journal | Checkpoints> =>
+  { performed, partialText, startNext, wasCutOff = false }: Conclusion,
+): Effect.Effect<Committed, StorageFailed, SetupServices | Owners | Checkpoints> =>
   Effect.gen(function* () {
-    const row = yield* (yield* Database).read(requireRun(runId))
-    const journal = yield* Journal
+    const owners = yield* Owners
+    const row = yield* owners.runRow(thread.id, runId)
     if (row.provider_thread_id === null) yield* endCutOffSetup(thread, runId)
     const record = ({ notes: fileNotes, ...files }: RunFiles) =>
-      journal.record(thread.id, (current) =>
-        decideRunEnd(current, {
-          ended: { runId, outcome, error, position, ...(context && { context }), ...files },
-          partialText,
-          notes: [...notes, ...fileNotes],
-          startNext: startNext(),
-        }),
-      )
-    yield* (yield* Checkpoints).after(thread, row, (files) =>
+      owners.record(thread.id, {
+        type: "run_ended",
+        end: () => {
+          const { outcome, error, position, context, notes } = performed()
+          const ended = { runId, outcome, error, position, ...(context && { context }), ...files }
+          return { ended, partialText, notes: [...notes, ...fileNotes], startNext: startNext() }
+        },
+      })
+    return yield* (yield* Checkpoints).after(thread, row, (files) =>
       Effect.flatMap(inSameFolder(thread, row, files, wasCutOff), record),
     )
   })

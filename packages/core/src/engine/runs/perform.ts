@@ -4,8 +4,8 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schedule from "effect/Schedule"
-import { decidePromptBlocked, type Enclosed } from "../../domain/runs/blocked.ts"
-import { decideProgress } from "../../domain/runs/progress.ts"
+import type { Enclosed } from "../../domain/runs/blocked.ts"
+import type { Report } from "../../domain/step.ts"
 import type { ActiveRun, ThreadState } from "../../domain/thread.ts"
 import { handoffOf } from "../../domain/transfers.ts"
 import { budgetsFor } from "../../history/budget.ts"
@@ -16,7 +16,7 @@ import { type ProviderError, runErrorOf } from "../../provider/errors.ts"
 import type { Provider, ProviderSession, RunChannel, RunResult } from "../../provider/port.ts"
 import { Database } from "../../store/Database.ts"
 import { rootMessage } from "../../store/errors.ts"
-import { readQueuedRun } from "../../store/log.ts"
+import { Owners } from "../../thread/Owners.ts"
 import { provideFiles } from "../../workspace/attachedFiles.ts"
 import type { RunWatch } from "../../workspace/authors/RunWatch.ts"
 import { requireBranch } from "../../workspace/branch.ts"
@@ -27,15 +27,13 @@ import { leftAloneToTell } from "../../workspace/leftAlone.ts"
 import type { SetupServices } from "../../workspace/setup.ts"
 import { requireBudgetLeft } from "../budget.ts"
 import { needsSummaryTurn, requireAttachments, requireCompaction } from "../capabilities.ts"
-import type { Feed } from "../Feed.ts"
-import { Journal } from "../Journal.ts"
 import { Monitor } from "../Monitor.ts"
 import { requireMcp } from "../mcp.ts"
 import { Registry } from "../Registry.ts"
 import type { SecretAnswers } from "../SecretAnswers.ts"
 import { Settings } from "../Settings.ts"
 import { openChannel } from "./channel.ts"
-import type { Sessions } from "./Sessions.ts"
+import { Sessions } from "./Sessions.ts"
 import { concealed } from "./secrets.ts"
 import { openSession } from "./session.ts"
 import { type SetupFailed, setUp } from "./setup.ts"
@@ -88,17 +86,14 @@ const instructionsIgnored = (provider: Provider): ItemBody => ({
  * kept it, so the run gets no position.
  */
 const recordingBlock =
-  (journal: Journal, threadId: string, runId: string, enclosed: Enclosed) =>
+  (owners: Owners, threadId: string, runId: string, enclosed: Enclosed) =>
   (turn: ReturnType<ProviderSession["turn"]>): ReturnType<ProviderSession["turn"]> =>
     turn.pipe(
       Effect.flatMap((result) =>
         result.outcome === "failed" && result.error._tag === "PromptBlocked" ? result.error : Effect.succeed(result),
       ),
       Effect.tapErrorTag("PromptBlocked", () =>
-        Effect.retry(
-          journal.record(threadId, (thread) => decidePromptBlocked(thread, runId, enclosed)),
-          Schedule.spaced("1 second"),
-        ),
+        Effect.retry(owners.record(threadId, { type: "prompt_blocked", runId, enclosed }), Schedule.spaced("1 second")),
       ),
     )
 
@@ -106,9 +101,10 @@ const recordingBlock =
 const attach = (thread: ThreadState, run: ActiveRun, signals: Signals, channel: RunChannel, watch: RunWatch) =>
   Effect.gen(function* () {
     const { read } = yield* Database
+    const owners = yield* Owners
     const provider = yield* (yield* Registry).hold(thread.settings.modelSelection.instanceId)
     const folder = yield* prepareFolder(thread)
-    const { message, compaction } = yield* read(readQueuedRun(thread.id, run.queuedSequence))
+    const { message, compaction } = yield* owners.queuedRun(thread.id, run.queuedSequence)
     const strategy = compaction?.strategy ?? "auto"
     yield* message === undefined
       ? requireCompaction(provider, thread.settings.modelSelection, strategy)
@@ -123,10 +119,12 @@ const attach = (thread: ThreadState, run: ActiveRun, signals: Signals, channel: 
     const summarises = prompt === null && needsSummaryTurn(provider, thread.settings.modelSelection, strategy)
 
     const window = provider.contextWindow?.(thread.settings.modelSelection.model ?? null)
-    const merges = yield* read(mergesFor(thread, run, budgetsFor(window, 0).merges))
+    const merges =
+      thread.pendingMerges.length === 0 ? [] : yield* read(mergesFor(thread, run, budgetsFor(window, 0).merges))
     const leftAlone = prompt === null ? [] : yield* leftAloneToTell(read, thread)
     const purpose = { prompt: prompt && afterMerges([...merges.map(handoffOf), ...leftAlone], prompt), summarises }
-    const parentRunId = yield* read(skipMergeRuns(run.parentRunId))
+    const followsTip = (yield* Sessions).tipOf(thread.id)?.runId === run.parentRunId
+    const parentRunId = followsTip ? run.parentRunId : yield* read(skipMergeRuns(run.parentRunId))
 
     const identity = (yield* identityOf(thread)).folder
     const { reportsCalls = false } = provider.capabilities
@@ -161,9 +159,10 @@ const attach = (thread: ThreadState, run: ActiveRun, signals: Signals, channel: 
       instructions !== null && !summarises && !provider.capabilities.compactionInstructions
         ? [instructionsIgnored(provider)]
         : []
-    const journal = yield* Journal
-    const { events } = yield* journal.record(thread.id, (current) =>
-      decideProgress(current, run.runId, {
+    const attachment: Report = {
+      type: "progress",
+      runId: run.runId,
+      progress: {
         type: "attach",
         worktreePath: thread.settings.worktreePath,
         folder: identity,
@@ -174,8 +173,9 @@ const attach = (thread: ThreadState, run: ActiveRun, signals: Signals, channel: 
         merges,
         modes: settings,
         notes: [...leftAlone, ...notes, ...baseline.notes, ...ignored],
-      }),
-    )
+      },
+    }
+    const { events } = yield* owners.record(thread.id, attachment)
     // Another runner has ended the run, or a mode was set meanwhile that the session would not keep.
     if (events.length === 0 || events.some(({ type }) => type === "run.interrupt_requested")) return null
     const added = events.flatMap((event) => (event.type === "item.added" ? event.data : []))
@@ -201,7 +201,7 @@ const attach = (thread: ThreadState, run: ActiveRun, signals: Signals, channel: 
               ),
               channel,
             ),
-      ).pipe(recordingBlock(journal, thread.id, run.runId, enclosed))
+      ).pipe(recordingBlock(owners, thread.id, run.runId, enclosed))
   })
 
 const explain = (cause: Cause.Cause<Failure>, signals: Signals): Effect.Effect<Performed> => {
@@ -218,11 +218,7 @@ export const perform = (
   thread: ThreadState,
   run: ActiveRun,
   signals: Signals,
-): Effect.Effect<
-  Performed,
-  never,
-  SetupServices | Journal | Feed | Registry | SecretAnswers | Sessions | Checkpoints
-> =>
+): Effect.Effect<Performed, never, SetupServices | Owners | Registry | SecretAnswers | Sessions | Checkpoints> =>
   Effect.gen(function* () {
     const { deadlines } = yield* Settings
     const { span } = yield* Monitor

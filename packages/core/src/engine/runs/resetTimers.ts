@@ -2,10 +2,10 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as FiberMap from "effect/FiberMap"
 import * as Schedule from "effect/Schedule"
-import { decideReset, resetTimeOf } from "../../domain/runs/pause.ts"
+import { resetTimeOf } from "../../domain/runs/pause.ts"
 import type { ThreadState } from "../../domain/thread.ts"
 import { type JoinServices, joinOutsideTurns } from "../../outside/join.ts"
-import { Journal } from "../Journal.ts"
+import { Owners } from "../../thread/Owners.ts"
 
 /** A timer stands still while the machine sleeps, so the clock is read again this often. */
 const LONGEST_SLEEP_MS = 60_000
@@ -15,10 +15,10 @@ const resumeAt = (threadId: string, time: number): Effect.Effect<void, never, Jo
     for (let now = yield* Clock.currentTimeMillis; now < time; now = yield* Clock.currentTimeMillis) {
       yield* Effect.sleep(Math.min(time - now, LONGEST_SLEEP_MS))
     }
-    const { record } = yield* Journal
+    const { record } = yield* Owners
     // Its commit sets the timer anew, which must not leave it half done.
     yield* Effect.uninterruptible(joinOutsideTurns(threadId)).pipe(
-      Effect.zipRight(record(threadId, (thread) => decideReset(thread, time))),
+      Effect.zipRight(record(threadId, { type: "time_passed", now: time })),
       Effect.tapError(({ message }) => Effect.logError("A paused queue could not be resumed", message)),
       Effect.retry(Schedule.spaced("1 second")),
       Effect.ignore,

@@ -84,6 +84,13 @@ export const openSession = (
     const { instanceId, driver, capabilities } = provider
     const mcpServers = yield* usableMcpServers(thread.settings.mcpServers)
     const settings = { ...sessionSettings(thread, folder.path), ...(mcpServers.length > 0 && { mcpServers }) }
+    const tip = sessions.tipOf(thread.id)
+    if (tip?.runId === run.parentRunId && !summarises) {
+      const session = yield* sessions.resume(thread.id, provider, settings, folder.inode)
+      if (session !== null)
+        return { session, providerThread: tip.providerThreadId, transfer: null, missed: [], notes: [] }
+    }
+
     const promptSize = prompt === null ? 0 : sizeOf([{ role: "user", ...prompt }])
     const parent = run.parentRunId === null ? null : yield* read(requireRun(run.parentRunId))
     const budgets = budgetsFor(yield* windowAt(read, parent, provider, settings.model), promptSize)

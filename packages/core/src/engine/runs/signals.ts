@@ -1,4 +1,5 @@
-import type { KnownEvent, Reply } from "@heddle/contracts"
+import type { KnownEvent, Reply, StorageFailed } from "@heddle/contracts"
+import type * as Cause from "effect/Cause"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as FiberId from "effect/FiberId"
@@ -16,6 +17,9 @@ export interface Signals {
   readonly budgetSet: Effect.Effect<void>
   /** Also gives an answer that was committed before the call. */
   readonly reply: (requestId: string) => Effect.Effect<Reply>
+  /** A report that the run did not wait for could not be stored. */
+  readonly lose: (cause: Cause.Cause<StorageFailed>) => void
+  readonly lost: () => Cause.Cause<StorageFailed> | undefined
   readonly observe: (event: KnownEvent) => void
   /** Says which steers wait, as of the newest commit. */
   readonly offer: (steers: ReadonlyArray<QueuedRun>) => void
@@ -32,6 +36,7 @@ export const makeSignals = (): Signals => {
   let untaken: ReadonlyArray<QueuedRun> = []
   let lastTaken = 0
   let isInterrupted = false
+  let lost: Cause.Cause<StorageFailed> | undefined
   let newModes: Partial<Modes> = {}
 
   const offer = (steers: ReadonlyArray<QueuedRun>): void => {
@@ -59,6 +64,10 @@ export const makeSignals = (): Signals => {
     newModes: () => newModes,
     budgetSet: budgetSet.await,
     offer,
+    lose: (cause) => {
+      lost ??= cause
+    },
+    lost: () => lost,
     takeSteer: () => {
       const [steer] = untaken
       lastTaken = steer?.ordinal ?? lastTaken

@@ -1,16 +1,13 @@
 import { StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import type { Events } from "../../domain/decision.ts"
-import { decideSteerBlocked, decideSteerLanded, decideSteerSent } from "../../domain/runs/steer.ts"
-import type { ThreadState } from "../../domain/thread.ts"
+import type { Report } from "../../domain/step.ts"
 import { promptOf } from "../../history/prompt.ts"
 import { promptBlocked } from "../../provider/errors.ts"
 import type { RunChannel, Steer } from "../../provider/port.ts"
 import { Database } from "../../store/Database.ts"
-import { readQueuedRun } from "../../store/log.ts"
+import { Owners } from "../../thread/Owners.ts"
 import { provideFiles } from "../../workspace/attachedFiles.ts"
 import { folderOf } from "../../workspace/folders.ts"
-import { Journal } from "../Journal.ts"
 import { Settings } from "../Settings.ts"
 import type { Conceal } from "./secrets.ts"
 import type { Signals } from "./signals.ts"
@@ -22,21 +19,22 @@ export const steersFor = (
   signals: Signals,
   conceal: Conceal,
   orBreak: <A>(work: Effect.Effect<A, StorageFailed>) => Effect.Effect<A | undefined>,
-): Effect.Effect<Pick<RunChannel, "takeSteer" | "steerWaits">, never, Database | Journal | Settings> =>
+): Effect.Effect<Pick<RunChannel, "takeSteer" | "steerWaits">, never, Database | Owners | Settings> =>
   Effect.gen(function* () {
     const { read } = yield* Database
-    const journal = yield* Journal
+    const owners = yield* Owners
     const { shared } = yield* Settings
 
-    const record = (decide: (thread: ThreadState) => Events) => Effect.asVoid(orBreak(journal.record(threadId, decide)))
+    const record = (report: Report) => Effect.asVoid(orBreak(owners.record(threadId, report)))
 
     const take: Effect.Effect<Steer | null, StorageFailed> = Effect.gen(function* () {
       const queued = signals.takeSteer()
       if (queued === undefined) return null
-      const { message } = yield* read(readQueuedRun(threadId, queued.queuedSequence))
+      const { message } = yield* owners.queuedRun(threadId, queued.queuedSequence)
       if (message === undefined) return yield* Effect.dieMessage(`The steer ${queued.runId} has no message`)
       if (message.attachments.length > 0) {
-        const thread = yield* journal.current(threadId)
+        yield* owners.settled(threadId)
+        const thread = yield* owners.current(threadId)
         yield* provideFiles(read, thread, folderOf(shared, thread), message.attachments).pipe(
           Effect.catchTag("WorkspaceFailed", ({ message }) => new StorageFailed({ message })),
         )
@@ -44,14 +42,14 @@ export const steersFor = (
       const prompt = yield* promptOf(read, message)
       const steer = { runId: queued.runId, intoRunId }
       // The log decides whether this or a cancel came first.
-      const { events } = yield* journal.record(threadId, (thread) => decideSteerSent(thread, steer))
+      const { events } = yield* owners.record(threadId, { type: "steer_sent", steer })
       if (events.length === 0) return yield* take
       return {
         prompt,
-        landed: record((thread) => decideSteerLanded(thread, steer, message)),
+        landed: record({ type: "steer_landed", steer, message }),
         blocked: (reason) => {
           const { _tag, message } = promptBlocked(conceal(reason))
-          return record((thread) => decideSteerBlocked(thread, steer, { _tag, message }))
+          return record({ type: "steer_blocked", steer, error: { _tag, message } })
         },
       }
     })

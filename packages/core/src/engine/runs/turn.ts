@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { ThreadState } from "../../domain/thread.ts"
-import { Feed } from "../Feed.ts"
+import { Owners } from "../../thread/Owners.ts"
 import { usableMcpServers } from "../mcp.ts"
 import { requireProvider } from "../providers.ts"
 import type { Registry } from "../Registry.ts"
@@ -23,19 +23,19 @@ export const awaitTurn = (
   runId: string,
   ticket: Ticket,
   signals: Signals,
-): Effect.Effect<boolean, never, Feed | Settings> =>
+): Effect.Effect<boolean, never, Owners | Settings> =>
   Effect.gen(function* () {
     const limit = ticket.heldBy()
     if (limit === null) return true
-    const feed = yield* Feed
+    const owners = yield* Owners
     const { limits } = yield* Settings
     const hint = limit === "providerProcesses" ? " Runs that wait for an answer count too." : ""
     const message = `Waiting for its turn: the limit ${limit} of ${limits[limit]} is reached.${hint}`
-    feed.publishStatus(threadId, { type: "status", runId, status: "waiting", message })
+    owners.publishStatus(threadId, { type: "status", runId, status: "waiting", message })
     yield* Effect.annotateLogs(Effect.logInfo("Run waits for its turn"), { limit })
 
     yield* Effect.raceFirst(ticket.admitted, signals.interrupted)
     if (signals.isInterrupted()) return false
-    feed.publishStatus(threadId, { type: "status", runId, status: "starting", message: "Its turn has come." })
+    owners.publishStatus(threadId, { type: "status", runId, status: "starting", message: "Its turn has come." })
     return true
   })

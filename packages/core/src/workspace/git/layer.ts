@@ -1,12 +1,12 @@
 import { realpath, stat } from "node:fs/promises"
-import { join, resolve } from "node:path"
+import { dirname, join, resolve, sep } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { StoreUnreadable } from "../../store/errors.ts"
-import { SnapshotError, Snapshots } from "../Snapshots.ts"
+import { type Capture, SnapshotError, Snapshots } from "../Snapshots.ts"
 import { requireSharedFolder } from "../shared.ts"
 import { attribute } from "./authors/attribute.ts"
-import { Capturer, sightingOf } from "./capture/Capturer.ts"
+import { type Captured, Capturer, captureIfEmpty, sightingOf } from "./capture/Capturer.ts"
 import { readDetails } from "./details.ts"
 import { diff, toFileChange } from "./diff.ts"
 import { ABSENT, unless } from "./disk.ts"
@@ -35,6 +35,12 @@ export interface GitSnapshotsOptions {
   readonly limits?: Partial<Limits>
 }
 
+const captureOf = (captured: Captured): Capture => ({
+  snapshot: captured.snapshot,
+  oversized: captured.oversized.map(toText),
+  sighting: sightingOf(captured),
+})
+
 /** Snapshots as trees in a git object store of Heddle's own. The user's repositories are only ever read. */
 export const gitSnapshots = (options: GitSnapshotsOptions): Layer.Layer<Snapshots> =>
   Layer.sync(Snapshots, () => {
@@ -42,15 +48,19 @@ export const gitSnapshots = (options: GitSnapshotsOptions): Layer.Layer<Snapshot
     const store = new Store(resolve(options.directory), options)
     const capturer = new Capturer(store, options.exclude, limits)
 
+    // The indexes are in the data folder, wherever the snapshots are.
+    const ownDisk = join(dirname(options.indexes ?? store.directory), sep)
     const inFolder = <A>(action: string, folder: string, work: (folder: string, job: Job) => Promise<A>) =>
       runJob(`${action} ${folder}`, limits.timeoutMs, async (job) => work(await realFolder(folder), job))
 
     return {
       capture: (folder) =>
-        inFolder("take a snapshot of", folder, async (real, { signal }) => {
-          const captured = await capturer.capture(real, signal)
-          const { snapshot, oversized } = captured
-          return { snapshot, oversized: oversized.map(toText), sighting: sightingOf(captured) }
+        Effect.suspend(() => {
+          const empty = folder.startsWith(ownDisk) ? captureIfEmpty(folder) : undefined
+          if (empty !== undefined) return Effect.succeed(captureOf(empty))
+          return inFolder("take a snapshot of", folder, (real, { signal }) =>
+            capturer.capture(real, signal).then(captureOf),
+          )
         }),
       attribute: (folder, evidence) =>
         runJob(`compare the snapshots of ${folder}`, limits.timeoutMs, ({ signal }) =>

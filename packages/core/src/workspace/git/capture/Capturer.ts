@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto"
+import { opendirSync, realpathSync, type Stats, statSync } from "node:fs"
 import { opendir, realpath, rm, stat } from "node:fs/promises"
 import { join } from "node:path"
 import type { Sighting } from "../../authors/evidence.ts"
@@ -76,12 +77,7 @@ export class Capturer {
     const at = Date.now()
     const unchanged = insist === undefined ? await this.#unchanged(folder) : undefined
     if (unchanged !== undefined) return { ...unchanged, at }
-    if (await isEmpty(folder)) {
-      const root = fromText(folder)
-      const survey = emptySurvey()
-      survey.folders.set("", factsOf(await stat(folder)))
-      return { root, snapshot: EMPTY_TREE, oversized: [], survey, files: new Map(), at, gitChangedAt: 0 }
-    }
+    if (await isEmpty(folder)) return emptyCapture(folder, await stat(folder), at)
     await this.#store.ensure()
     for (let attempt = 1; ; attempt++) {
       try {
@@ -160,6 +156,28 @@ export class Capturer {
     await all(this.#exclude.map((path) => witness.statIfAny(fromText(path))))
     const paths = await Promise.all(this.#exclude.map((path) => unless([...ABSENT, ...UNREADABLE], realpath(path))))
     return new Set(paths.flatMap((path) => (path === undefined ? [] : fromText(path))))
+  }
+}
+
+const emptyCapture = (folder: string, stats: Stats, at: number): Captured => {
+  const survey = emptySurvey()
+  survey.folders.set("", factsOf(stats))
+  return { root: fromText(folder), snapshot: EMPTY_TREE, oversized: [], survey, files: new Map(), at, gitChangedAt: 0 }
+}
+
+/** Captures a folder on Heddle's own disk with direct calls, if it is empty, as that of a thread without files stays. */
+export const captureIfEmpty = (folder: string): Captured | undefined => {
+  const at = Date.now()
+  try {
+    const entries = opendirSync(folder, { bufferSize: 1 })
+    try {
+      return entries.readSync() === null ? emptyCapture(realpathSync.native(folder), statSync(folder), at) : undefined
+    } finally {
+      entries.closeSync()
+    }
+  } catch {
+    // The ordinary way meets the same obstacle, and names it.
+    return undefined
   }
 }
 
