@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs"
+import { existsSync, mkdirSync, readdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs"
 import { homedir } from "node:os"
 import { basename, delimiter, dirname, join, relative, sep } from "node:path"
 import * as Effect from "effect/Effect"
@@ -52,8 +52,18 @@ const PROJECT_FILES = [".git", "AGENTS.md", "CLAUDE.md", "CONTEXT.md", "opencode
 /** In the home folder these hold the user's global rules. */
 const PROJECT_FOLDERS = [".agents", ".claude", ".codex", ".opencode"]
 
+/** Codex's sandbox leaves empty folders with these names in the temporary folder. They hold no rule and no repository. */
+const holdsAnything = (path: string): boolean => {
+  if (!existsSync(path)) return false
+  try {
+    return readdirSync(path).length > 0
+  } catch {
+    return true
+  }
+}
+
 const isProject = (folder: string): boolean =>
-  [...PROJECT_FILES, ...(folder === homedir() ? [] : PROJECT_FOLDERS)].some((name) => existsSync(join(folder, name)))
+  [...PROJECT_FILES, ...(folder === homedir() ? [] : PROJECT_FOLDERS)].some((name) => holdsAnything(join(folder, name)))
 
 /** Without a format version, git would not heed `bare`. */
 const BARE_REPOSITORY = {

@@ -3,7 +3,8 @@ import * as Effect from "effect/Effect"
 import { rowsIn, storeOf } from "./access.ts"
 import { livedIn } from "./lived.ts"
 
-const privateTexts = (text: string): ReadonlyArray<string> => [...new Set(text.match(/private [a-z]+/g))].sort()
+const privateTexts = (text: string): ReadonlyArray<string> =>
+  [...new Set(text.replaceAll("private-", "private ").match(/private [a-z]+/g))].sort()
 
 it.scoped("nothing that people or agents wrote is in an event or a receipt, and events.read fills it in", () =>
   Effect.gen(function* () {
