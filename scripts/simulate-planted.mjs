@@ -4,7 +4,7 @@ import { join } from "node:path"
 import { root, withSimulator } from "./simulate-bundle.mjs"
 
 /** The seeds of `npm run test:soak`. */
-const SEEDS = Array.from({ length: 12 }, (_, index) => index + 1)
+const SEEDS = Array.from({ length: 24 }, (_, index) => index + 1)
 
 const BUGS = {
   "skipped-receipt-check": {

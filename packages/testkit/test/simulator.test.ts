@@ -18,9 +18,9 @@ const digestOf = (output: string, seed: number) => new RegExp(`seed ${seed}: ok,
 it(
   "keeps the promises through every command and fault, and gives a seed the same run each time",
   async () => {
-    const all = await simulate("--seeds", "1..12", "--coverage")
+    const all = await simulate("--seeds", "1..24", "--coverage")
     expect(all.code, all.output).toBe(0)
-    expect(all.output).toContain("3000 steps, 0 seeds failed")
+    expect(all.output).toContain("6000 steps, 0 seeds failed")
 
     const alone = await simulate("--seed", "7")
     expect(digestOf(alone.output, 7)).toBe(digestOf(all.output, 7))
