@@ -207,7 +207,12 @@ export class Checkpoints extends Effect.Service<Checkpoints>()("heddle/Checkpoin
         reportsCalls: boolean,
       ): Effect.Effect<Effect.Effect<Captured, StorageFailed>> =>
         // A lock that was lost, as in a restart of the database, need not fail the run.
-        Effect.as(occupancy.expect(runId), Effect.retry(baseline(threadId, runId, folder, reportsCalls), { times: 1 })),
+        Effect.as(
+          occupancy.expect(runId),
+          Effect.catchAll(baseline(threadId, runId, folder, reportsCalls), () =>
+            baseline(threadId, runId, folder, reportsCalls),
+          ),
+        ),
 
       /**
        * Takes the run's last snapshot, for `record` to store. Until that succeeds the run is still at work,

@@ -5,7 +5,6 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as FiberSet from "effect/FiberSet"
-import * as Schedule from "effect/Schedule"
 import { endWithinBudget } from "../../domain/runs/budget.ts"
 import { canKeep } from "../../domain/runs/modes.ts"
 import { waitingSteers } from "../../domain/runs/steer.ts"
@@ -101,16 +100,18 @@ export class Runner extends Effect.Service<Runner>()("heddle/Runner", {
           yield* annotate({ "heddle.run.outcome": performed.outcome }, performed.error?._tag)
           const { cause } = underway
           const notes = cause && performed.outcome === "interrupted" ? [...performed.notes, cause] : performed.notes
-          yield* conclude(thread, run, {
+          const store = conclude(thread, run, {
             performed: () => unlessLost({ ...performed, notes }, underway.signals),
             partialText: owners.liveText,
             startNext: () => !stopping && !underway.leaving,
           }).pipe(
             Effect.tapError((failure) => Effect.logError("The end of a run could not be stored", failure.message)),
-            // The run must end once the disk has room. If Heddle stops or the thread moves first, recovery ends it.
-            Effect.retry({ schedule: Schedule.spaced("1 second"), while: () => underway.cause === undefined }),
-            span("run.checkpoint"),
           )
+          // The run must end once the disk has room. If Heddle stops or the thread moves first, recovery ends it.
+          const insist: typeof store = Effect.catchAll(store, (failure) =>
+            underway.cause === undefined ? Effect.delay(insist, "1 second") : Effect.fail(failure),
+          )
+          yield* span("run.checkpoint")(insist)
           yield* Effect.logInfo("Run ended").pipe(
             Effect.annotateLogs({ outcome: performed.outcome, error: performed.error?._tag }),
           )

@@ -1,6 +1,6 @@
 import { type Ask, DomainEvent, type ItemStatus, type KnownEvent, type Reply, StorageFailed } from "@heddle/contracts"
+import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
-import * as Deferred from "effect/Deferred"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
@@ -30,15 +30,19 @@ import { steersFor } from "./steers.ts"
 
 export interface OpenChannel {
   readonly channel: RunChannel
-  /** Fails once the run cannot go on: its output could not be stored, or its provider has gone silent. */
-  readonly broken: Effect.Effect<never, StorageFailed | ProviderStalled>
-  /** Fails if a report was lost. A driver can return before `broken` is heard, with a cursor past what the thread shows. */
+  /** Saves the text that has streamed since the last time. */
+  readonly save: Effect.Effect<void, StorageFailed>
+  /** Saves it each second, and fails once the provider has gone silent. */
+  readonly tend: Effect.Effect<never, StorageFailed | ProviderStalled>
+  /** Fails if a report was lost. A driver can return before `onFault` is heard, with a cursor past what the thread shows. */
   readonly intact: Effect.Effect<void, StorageFailed>
 }
 
 const SAVE_INTERVAL_MS = 1000
 /** Saves fall on multiples of this, so that those of many runs share a commit, and none is long. */
 const SAVE_GRID_MS = 50
+
+export const untilNextSave = (now: number): number => SAVE_INTERVAL_MS - (now % SAVE_GRID_MS)
 
 const isValid: (event: unknown) => boolean = Schema.is(DomainEvent)
 
@@ -58,12 +62,13 @@ const mayGoOn = (events: Events): boolean => events.every(isOutput)
 
 const endedElsewhere = (): StorageFailed => new StorageFailed({ message: "Another runner has ended this run." })
 
-/** Turns what a driver reports into events and deltas, until the scope closes. */
+/** Turns what a driver reports into events and deltas, until the scope closes. `onFault` ends the run. */
 export const openChannel = (
   thread: ThreadState,
   runId: string,
   signals: Signals,
   watch: RunWatch,
+  onFault: (cause: Cause.Cause<StorageFailed>) => void,
 ): Effect.Effect<OpenChannel, never, Database | Owners | Registry | SecretAnswers | Settings | Scope.Scope> =>
   Effect.gen(function* () {
     const { id: threadId, rootThreadId } = thread
@@ -72,7 +77,11 @@ export const openChannel = (
     const folder = folderOf((yield* Settings).shared, thread)
     const stallMs = Duration.toMillis((yield* Settings).deadlines.stall)
     const clock = yield* Clock.clockWith(Effect.succeed)
-    const fault = yield* Deferred.make<never, StorageFailed>()
+    let fault: Cause.Cause<StorageFailed> | undefined
+    const breakWith = (cause: Cause.Cause<StorageFailed>): undefined => {
+      fault ??= cause
+      onFault(cause)
+    }
 
     const openItems = new Map<string, { readonly itemId: string; readonly started: ProviderItem }>()
     const seenKeys = new Set<string>()
@@ -88,9 +97,8 @@ export const openChannel = (
 
     /** A fault ends the run from here, since the driver may be reporting from a fiber that nobody joins. */
     const orBreak = <A>(work: Effect.Effect<A, StorageFailed>): Effect.Effect<A | undefined> =>
-      work.pipe(
-        Effect.catchAll((failure) => Effect.as(Deferred.fail(fault, failure), undefined)),
-        Effect.catchAllDefect((defect) => Effect.as(Deferred.die(fault, defect), undefined)),
+      Effect.catchAllCause(work, (cause) =>
+        Cause.isInterruptedOnly(cause) ? Effect.interrupt : Effect.succeed(breakWith(cause)),
       )
 
     const whileOpen = (work: () => Effect.Effect<unknown>): Effect.Effect<void> =>
@@ -114,7 +122,7 @@ export const openChannel = (
       try {
         if (!closed) work()
       } catch (defect) {
-        Deferred.unsafeDone(fault, Effect.die(defect))
+        breakWith(Cause.die(defect))
       }
     }
 
@@ -124,7 +132,7 @@ export const openChannel = (
     const onLost: Reporting["onLost"] = (failure) => {
       closed = true
       signals.lose(failure.cause)
-      Deferred.unsafeDone(fault, Effect.failCause(failure.cause))
+      breakWith(failure.cause)
     }
 
     const record = (progress: Progress, blobs?: ReadonlyArray<Blob>): Effect.Effect<KnownEvent | undefined> =>
@@ -236,30 +244,19 @@ export const openChannel = (
       return partials.length === 0 ? Effect.void : Effect.uninterruptible(owners.savePartials(threadId, partials))
     })
 
-    const untilNextSave = Effect.suspend(() =>
-      Effect.sleep(SAVE_INTERVAL_MS - (clock.unsafeCurrentTimeMillis() % SAVE_GRID_MS)),
+    const keepSaving = Effect.suspend(() => Effect.sleep(untilNextSave(clock.unsafeCurrentTimeMillis()))).pipe(
+      Effect.zipRight(savePartials),
+      hasUnsaved.whenOpen,
+      Effect.forever,
     )
 
     const stalled = Effect.gen(function* () {
-      for (
-        let left = stallMs;
-        left > 0;
-        left = openAsks > 0 ? stallMs : lastSign + stallMs - clock.unsafeCurrentTimeMillis()
-      ) {
-        yield* Effect.sleep(left)
-      }
+      const timeLeft = () => (openAsks > 0 ? stallMs : lastSign + stallMs - clock.unsafeCurrentTimeMillis())
+      for (let left = timeLeft(); left > 0; left = timeLeft()) yield* Effect.sleep(left)
       const message = `The provider showed no sign of life for ${Duration.format(stallMs)}, and was stopped. Send a message to go on.`
       return yield* new ProviderStalled({ message })
     })
 
-    yield* untilNextSave.pipe(
-      Effect.zipRight(savePartials),
-      hasUnsaved.whenOpen,
-      Effect.forever,
-      Effect.intoDeferred(fault),
-      Effect.interruptible,
-      Effect.forkScoped,
-    )
     yield* Effect.addFinalizer(() =>
       Effect.sync(() => {
         closed = true
@@ -297,6 +294,6 @@ export const openChannel = (
       ...(yield* steersFor(threadId, runId, signals, conceal, orBreak)),
       interrupted: signals.interrupted,
     }
-    const intact = Effect.asVoid(Effect.whenEffect(Deferred.await(fault), Deferred.isDone(fault)))
-    return { channel, broken: Effect.raceFirst(Deferred.await(fault), stalled), intact }
+    const intact = Effect.suspend(() => (fault === undefined ? Effect.void : Effect.failCause(fault)))
+    return { channel, save: savePartials, tend: Effect.suspend(() => Effect.raceFirst(keepSaving, stalled)), intact }
   })

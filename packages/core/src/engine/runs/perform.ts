@@ -1,7 +1,10 @@
 import type { HeddleError, ItemBody, NativeContext, RunError, RunOutcome } from "@heddle/contracts"
 import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
+import * as Deferred from "effect/Deferred"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
 import * as Option from "effect/Option"
 import * as Schedule from "effect/Schedule"
 import type { Enclosed } from "../../domain/runs/blocked.ts"
@@ -32,7 +35,7 @@ import { requireMcp } from "../mcp.ts"
 import { Registry } from "../Registry.ts"
 import type { SecretAnswers } from "../SecretAnswers.ts"
 import { Settings } from "../Settings.ts"
-import { openChannel } from "./channel.ts"
+import { openChannel, untilNextSave } from "./channel.ts"
 import { Sessions } from "./Sessions.ts"
 import { concealed } from "./secrets.ts"
 import { openSession } from "./session.ts"
@@ -97,8 +100,18 @@ const recordingBlock =
       ),
     )
 
+/** A run that ends early waits for Heddle's own preparations to stop, but not for a provider, which may hang. */
+type Phase = "preparing" | "opening" | "operating"
+
 /** Gets a session ready and puts that on record. Until then the provider has been told nothing. */
-const attach = (thread: ThreadState, run: ActiveRun, signals: Signals, channel: RunChannel, watch: RunWatch) =>
+const attach = (
+  thread: ThreadState,
+  run: ActiveRun,
+  signals: Signals,
+  channel: RunChannel,
+  watch: RunWatch,
+  enter: (phase: Phase) => void,
+) =>
   Effect.gen(function* () {
     const { read } = yield* Database
     const owners = yield* Owners
@@ -142,10 +155,13 @@ const attach = (thread: ThreadState, run: ActiveRun, signals: Signals, channel: 
         ),
         takeBaseline,
       ],
-      { concurrency: 2 },
+      { concurrency: followsTip ? 1 : 2 },
     )
-    const opened = yield* Effect.raceFirst(Effect.disconnect(opening), signals.interrupted)
-    if (opened === undefined) return null
+    if (signals.isInterrupted()) return null
+    enter("opening")
+    const opened = yield* opening
+    if (signals.isInterrupted()) return null
+    enter("preparing")
 
     const [{ session, missed, providerThread, ...arrival }, baseline] = opened
     yield* requireBudgetLeft(provider, thread, session.model)
@@ -223,16 +239,53 @@ export const perform = (
     const { deadlines } = yield* Settings
     const { span } = yield* Monitor
     const watch = yield* (yield* Checkpoints).watch(thread.id, run.runId)
-    const { channel, broken, intact } = yield* openChannel(thread, run.runId, signals, watch)
-    const work = Effect.gen(function* () {
-      const operate = yield* span("run.open")(attach(thread, run, signals, channel, watch))
-      return operate === null ? cutOff() : yield* performedOf(yield* span("run.provider")(Effect.disconnect(operate())))
+    const clock = yield* Clock.clockWith(Effect.succeed)
+    // The first to know how the run ends says so here. A race for each would cost a short turn more than its own work.
+    const ended = yield* Deferred.make<Performed, Failure>()
+    const end = (outcome: Effect.Effect<Performed, Failure>): void => Deferred.unsafeDone(ended, outcome)
+    const { channel, save, tend, intact } = yield* openChannel(thread, run.runId, signals, watch, (cause) =>
+      end(Effect.failCause(cause)),
+    )
+    let phase: Phase = "preparing"
+    const enter = (next: Phase): void => {
+      phase = next
+    }
+    let interruptedAt = 0
+    signals.onInterrupt(() => {
+      interruptedAt = clock.unsafeCurrentTimeMillis()
+      if (phase === "opening") end(Effect.succeed(cutOff()))
     })
+
+    const work = Effect.gen(function* () {
+      const operate = yield* span("run.open")(attach(thread, run, signals, channel, watch, enter))
+      if (operate === null) return cutOff()
+      enter("operating")
+      return yield* performedOf(yield* span("run.provider")(operate()))
+    })
+    const graceMs = Duration.toMillis(deadlines.interrupt)
     const overdue = signals.interrupted.pipe(
-      Effect.zipRight(Effect.sleep(deadlines.interrupt)),
+      Effect.andThen(() => Effect.sleep(Math.max(0, interruptedAt + graceMs - clock.unsafeCurrentTimeMillis()))),
       Effect.as(cutOff(interruptIgnored)),
     )
-    return yield* Effect.raceFirst(Effect.zipLeft(work, intact), Effect.raceFirst(broken, overdue))
+    // Until its first save or deadline could be due, a run needs nobody to watch it.
+    const quietMs = Math.min(
+      untilNextSave(clock.unsafeCurrentTimeMillis()),
+      graceMs,
+      Duration.toMillis(deadlines.stall),
+    )
+    const watching = Effect.sleep(quietMs).pipe(
+      Effect.zipRight(save),
+      Effect.andThen(() => Effect.raceFirst(tend, overdue)),
+    )
+
+    const start = <R>(task: Effect.Effect<Performed, Failure, R>, mayHang: () => boolean) =>
+      Effect.acquireRelease(
+        Effect.tap(Effect.forkDaemon(Effect.interruptible(task)), (fiber) => fiber.addObserver(end)),
+        (fiber) => (mayHang() ? Fiber.interruptFork(fiber) : Fiber.interrupt(fiber)),
+      )
+    yield* start(watching, () => false)
+    yield* start(work, () => phase !== "preparing")
+    return yield* Effect.zipLeft(Deferred.await(ended), intact)
   }).pipe(
     Effect.scoped,
     Effect.catchAllCause((cause) => explain(cause, signals)),

@@ -12,6 +12,8 @@ export interface Signals {
   readonly interrupted: Effect.Effect<void>
   readonly isInterrupted: () => boolean
   readonly interrupt: () => void
+  /** Calls back at the interrupt, or at once if there has been one. There is one listener. */
+  readonly onInterrupt: (listener: () => void) => void
   /** The modes that have been set since the run started. */
   readonly newModes: () => Partial<Modes>
   readonly budgetSet: Effect.Effect<void>
@@ -36,6 +38,7 @@ export const makeSignals = (): Signals => {
   let untaken: ReadonlyArray<QueuedRun> = []
   let lastTaken = 0
   let isInterrupted = false
+  let onInterrupt = (): void => {}
   let lost: Cause.Cause<StorageFailed> | undefined
   let newModes: Partial<Modes> = {}
 
@@ -51,7 +54,9 @@ export const makeSignals = (): Signals => {
     return reply
   }
   const interrupt = (): void => {
+    if (isInterrupted) return
     isInterrupted = true
+    onInterrupt()
     offer([])
     for (const reply of replies.values()) Deferred.unsafeDone(reply, Effect.succeed({ decision: "cancel" }))
     interrupted.unsafeOpen()
@@ -61,6 +66,10 @@ export const makeSignals = (): Signals => {
     interrupted: interrupted.await,
     isInterrupted: () => isInterrupted,
     interrupt,
+    onInterrupt: (listener) => {
+      onInterrupt = listener
+      if (isInterrupted) listener()
+    },
     newModes: () => newModes,
     budgetSet: budgetSet.await,
     offer,
