@@ -35,7 +35,7 @@ export interface Reporting extends Enclosures {
   /** Throws if the events must not go into the log. */
   readonly check?: (events: Events) => void
   /** Whether the caller may go on before these events are durable. It then needs `onLost`. */
-  readonly mayGoOn?: (events: Events) => boolean
+  readonly mayGoOn?: ((events: Events) => boolean) | undefined
 }
 
 /**

@@ -52,13 +52,12 @@ const check = (events: Events): void => {
   if (invalid !== undefined) throw new Error(`the driver's report is not a valid ${invalid.type}`)
 }
 
-/** Output needs no waiting for. A call does, since its tool runs next, and so does whatever asks or stops something. */
-const isOutput = ({ type, data }: DomainEvent): boolean =>
-  type === "item.added"
-    ? data.status !== "running" || (data.body.type !== "tool_call" && data.body.type !== "file_change")
-    : type === "item.finished" || type === "usage.recorded"
+/** A driver need not wait for the disk after mere output, unless that has stopped the run, as a spent budget does. */
+const isOutput = (events: Events): boolean =>
+  events.every(({ type }) => type === "item.added" || type === "item.finished" || type === "usage.recorded")
 
-const mayGoOn = (events: Events): boolean => events.every(isOutput)
+/** A tool runs after its call is reported, or after the one before it has ended, so both must be durable first. */
+const isCall = ({ type }: ProviderItem): boolean => type === "tool_call" || type === "file_change"
 
 const endedElsewhere = (): StorageFailed => new StorageFailed({ message: "Another runner has ended this run." })
 
@@ -135,12 +134,22 @@ export const openChannel = (
       breakWith(failure.cause)
     }
 
-    const record = (progress: Progress, blobs?: ReadonlyArray<Blob>): Effect.Effect<KnownEvent | undefined> =>
-      owners.record(threadId, { type: "progress", runId, progress }, { blobs, check, mayGoOn, onLost }).pipe(
-        Effect.filterOrFail(({ thread }) => closed || thread.active?.runId === runId, endedElsewhere),
-        Effect.map(({ events }) => events[0]),
-        orBreak,
-      )
+    const record = (
+      progress: Progress,
+      blobs?: ReadonlyArray<Blob>,
+      ofCall = false,
+    ): Effect.Effect<KnownEvent | undefined> =>
+      owners
+        .record(
+          threadId,
+          { type: "progress", runId, progress },
+          { blobs, check, mayGoOn: ofCall ? undefined : isOutput, onLost },
+        )
+        .pipe(
+          Effect.filterOrFail(({ thread }) => closed || thread.active?.runId === runId, endedElsewhere),
+          Effect.map(({ events }) => events[0]),
+          orBreak,
+        )
 
     const stored = ({ parentKey, ...item }: ProviderItem, outputLimit?: number) => {
       const parentItemId = parentKey === undefined ? undefined : itemIds.get(parentKey)
@@ -151,7 +160,7 @@ export const openChannel = (
     }
 
     const add = (key: string, status: ItemStatus, { body, blobs }: ReturnType<typeof stored>) =>
-      Effect.map(record({ type: "add_item", status, body }, blobs), (added) => {
+      Effect.map(record({ type: "add_item", status, body }, blobs, isCall(body)), (added) => {
         if (added?.type !== "item.added") return
         itemIds.set(key, added.data.itemId)
         if (status === "running") openItems.set(key, { itemId: added.data.itemId, started: body })
@@ -200,6 +209,7 @@ export const openChannel = (
       return record(
         { type: "finish_item", itemId: open.itemId, status, body: changedFields(open.started, body) },
         blobs,
+        isCall(body),
       )
     }
 
