@@ -15,6 +15,9 @@ const TOKEN_KINDS = [
   ["cacheWrite", "cache_write"],
 ] as const
 
+/** A user's own provider may report any number, and a counter throws on one that is negative or not finite. */
+const countable = (amount: number): number => (Number.isFinite(amount) && amount > 0 ? amount : 0)
+
 /** Counting is an addition in memory, and the rest waits for a scrape. Every label comes from a closed set. */
 export const makeMetrics = () => {
   const { counter, gauge, histogram, text } = makeRegistry()
@@ -70,8 +73,8 @@ export const makeMetrics = () => {
       const provider = state.providers.has(instanceId) ? instanceId : "other"
       if (event.type === "run.ended") runs.inc({ provider, outcome: event.data.outcome })
       else {
-        for (const [field, kind] of TOKEN_KINDS) tokens.inc({ provider, kind }, event.data.usage[field])
-        cost.inc({ provider }, Number(event.data.costPicoUsd ?? 0) / 1e12)
+        for (const [field, kind] of TOKEN_KINDS) tokens.inc({ provider, kind }, countable(event.data.usage[field]))
+        cost.inc({ provider }, countable(Number(event.data.costPicoUsd ?? 0) / 1e12))
       }
     }
   }

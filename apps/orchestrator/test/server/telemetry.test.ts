@@ -47,7 +47,7 @@ describe("metrics", () => {
   it("add up tokens and cost, under a known provider's name, and leave out imports", async () => {
     const { state, monitoring, text } = makeMetrics()
     state.providers.add("known")
-    const usage = { input: 10, output: 5, reasoning: 2, cacheRead: 3, cacheWrite: 0 }
+    const usage = { input: 10, output: 5, reasoning: 2, cacheRead: 3, cacheWrite: -1 }
     const use = (instanceId, active = { runId: "r", modelSelection: null }) => {
       const thread = { active, queue: [], settings: { modelSelection: { instanceId } } }
       const events = [{ type: "usage.recorded", data: { runId: "r", usage, costPicoUsd: "250000000000" } }]
@@ -59,6 +59,7 @@ describe("metrics", () => {
       expect.arrayContaining([
         'heddle_tokens_total{provider="known",kind="output"} 10',
         'heddle_tokens_total{provider="other",kind="cache_read"} 3',
+        'heddle_tokens_total{provider="other",kind="cache_write"} 0',
         'heddle_cost_usd_total{provider="known"} 0.5',
       ]),
     )
