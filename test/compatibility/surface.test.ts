@@ -2,7 +2,7 @@ import { execFile } from "node:child_process"
 import { fileURLToPath } from "node:url"
 import { promisify } from "node:util"
 import { expect, it } from "vitest"
-import { commands } from "../../apps/orchestrator/src/cli/commands/all.ts"
+import { loadCommands } from "../../apps/orchestrator/src/cli/commands/all.ts"
 import { openApiDocument } from "../../apps/orchestrator/src/server/openapi.ts"
 import { migrations } from "../../packages/cluster/src/postgres/migrations.ts"
 
@@ -26,12 +26,12 @@ const layOut = (value: unknown, indent = ""): string => {
 it("has the recorded OpenAPI document", () =>
   expectRecorded("openapi.json", layOut(JSON.parse(JSON.stringify(openApiDocument())))))
 
-it("has the recorded commands and flags", () => {
+it("has the recorded commands and flags", async () => {
   const usageOf = ({ name, placeholder, required, repeats }) => {
     const usage = `${name}${name.startsWith("-") && placeholder !== null ? ` ${placeholder}` : ""}${repeats ? "..." : ""}`
     return required && (placeholder !== null || !name.startsWith("-")) ? usage : `[${usage}]`
   }
-  const lines = commands.flatMap(({ name, args, options }) => [
+  const lines = (await loadCommands()).flatMap(({ name, args, options }) => [
     ["heddle", name, ...args.map(usageOf)].join(" "),
     ...options.map((option) => `  ${usageOf(option)}`).sort(),
   ])

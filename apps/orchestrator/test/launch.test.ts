@@ -1,9 +1,10 @@
+import { isAscii } from "node:buffer"
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { cachedDataVersionTag } from "node:v8"
 import { expect, it } from "vitest"
 import { compile } from "../src/launch/compile.ts"
-import { scratchFolder } from "./cli/binary.ts"
+import { installation, scratchFolder } from "./cli/binary.ts"
 
 const program = () => {
   const folder = scratchFolder()
@@ -64,4 +65,22 @@ it("runs where the cache cannot be written, and leaves nothing behind", () => {
 
   expect(script.runInThisContext()()).toBe(42)
   expect(readdirSync(folder)).toEqual(["program.js", cache])
+})
+
+const dist = new URL("../../../dist/", import.meta.url)
+const builtProgram = () => /chunks\/(program-\w+\.js)/.exec(readFileSync(new URL("heddle.js", dist), "utf8"))[1]
+
+// One other character would make V8 hold the whole script at two bytes a character.
+it("builds a program of ASCII alone", () => {
+  expect(isAscii(readFileSync(new URL(`chunks/${builtProgram()}`, dist)))).toBe(true)
+})
+
+it("keeps a cache for each command, and none for a misspelt one", async () => {
+  const { ok, launch } = installation()
+  await ok("list")
+  expect((await launch("lisst").finished).code).toBe(2)
+
+  const caches = readdirSync(new URL("chunks", dist)).filter((name) => name.startsWith(builtProgram()))
+  expect(caches.some((name) => name.includes(".list-"))).toBe(true)
+  expect(caches.filter((name) => name.includes(".lisst-"))).toEqual([])
 })

@@ -3,20 +3,13 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import manifest from "../../../../package.json" with { type: "json" }
 import { withoutDatabaseUrls } from "../config/databaseUrl.ts"
-import { serve } from "./commands/serve.ts"
+import { loadCommands, loaders } from "./commands/all.ts"
 import type { Backend } from "./connection/Backend.ts"
 import { exitCodeOf, type Failure, UsageError } from "./errors.ts"
 import { failureJson, renderFailure } from "./render/failure.ts"
 import { renderHelp, renderOverview } from "./render/help.ts"
-import type { CliCommand } from "./syntax/command.ts"
 import { didYouMean } from "./syntax/suggest.ts"
 import { print, remark, type Terminal } from "./terminal/Terminal.ts"
-
-/** How soon a server answers depends on how much code it loads, so it leaves out the other commands. */
-const commandsFor = (name: string | undefined): Effect.Effect<ReadonlyArray<CliCommand>> =>
-  name === serve.name
-    ? Effect.succeed([serve])
-    : Effect.promise(async () => (await import("./commands/all.ts")).commands)
 
 const has = (words: ReadonlyArray<string>, ...flags: ReadonlyArray<string>): boolean => {
   const end = words.indexOf("--")
@@ -34,18 +27,18 @@ const splitCommand = (words: ReadonlyArray<string>) => {
 const route = (words: ReadonlyArray<string>): Effect.Effect<void, Failure, Terminal | Backend> => {
   const { name, rest } = splitCommand(words)
   if (name === "help") return route(["--help", ...rest])
-  return Effect.flatMap(commandsFor(name), (commands): Effect.Effect<void, Failure, Terminal | Backend> => {
-    if (name === undefined) {
-      return print((look) => (has(words, "--version", "-v") ? [manifest.version] : renderOverview(commands, look)))
-    }
-    const command = commands.find((candidate) => candidate.name === name)
-    if (command === undefined) {
-      const names = commands.map((candidate) => candidate.name)
-      const unknown = `Unknown command "${withoutDatabaseUrls(name)}".${didYouMean(name, names)}`
-      return new UsageError({ message: `${unknown} See \`heddle --help\`.` })
-    }
-    return has(rest, "--help", "-h") ? print((look) => renderHelp(command, look)) : command.run(rest)
-  })
+  if (name === undefined) {
+    if (has(words, "--version", "-v")) return print(() => [manifest.version])
+    return Effect.flatMap(Effect.promise(loadCommands), (commands) => print((look) => renderOverview(commands, look)))
+  }
+  const load = loaders.get(name)
+  if (load === undefined) {
+    const unknown = `Unknown command "${withoutDatabaseUrls(name)}".${didYouMean(name, [...loaders.keys()])}`
+    return new UsageError({ message: `${unknown} See \`heddle --help\`.` })
+  }
+  return Effect.flatMap(Effect.promise(load), (command) =>
+    has(rest, "--help", "-h") ? print((look) => renderHelp(command, look)) : command.run(rest),
+  )
 }
 
 const failureOf = (cause: Cause.Cause<Failure>): Failure =>

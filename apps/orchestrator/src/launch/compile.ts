@@ -1,8 +1,10 @@
-import { accessSync, constants, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs"
 import { dirname } from "node:path"
-import { cachedDataVersionTag } from "node:v8"
 import { Script } from "node:vm"
-import { crc32 } from "node:zlib"
+
+// An import would evaluate all that these modules export, and so load what they otherwise load on first use.
+const { accessSync, constants, readFileSync, renameSync, rmSync, writeFileSync } = process.getBuiltinModule("node:fs")
+const { cachedDataVersionTag } = process.getBuiltinModule("node:v8")
+const { crc32 } = process.getBuiltinModule("node:zlib")
 
 export interface Compiled {
   readonly script: Script

@@ -7,7 +7,7 @@ import { importerOf } from "@heddle/embed/config"
 import { echoProvider } from "@heddle/providers/echo"
 import * as Effect from "effect/Effect"
 import { onTestFinished, vi } from "vitest"
-import { commands } from "../../src/cli/commands/all.ts"
+import { loaders } from "../../src/cli/commands/all.ts"
 import { embeddedApi } from "../../src/cli/connection/embedded.ts"
 import { scratchFolder } from "./binary.ts"
 import { commandsOn, typing } from "./inProcess.ts"
@@ -112,6 +112,6 @@ it.scoped("lets no escape through to a terminal, in any command", () =>
     }
     expect((yield* run(["show", ID])).out).toContain("loud␛]0;x␇")
     const covered = [...script.map((step) => step[1]), ...NOT_RUN]
-    expect(commands.map(({ name }) => name).filter((name) => !covered.includes(name))).toEqual([])
+    expect([...loaders.keys()].filter((name) => !covered.includes(name))).toEqual([])
   }),
 )

@@ -6,7 +6,7 @@ export interface Word {
 }
 
 /** In these scripts a space does not mark where a word ends, so each character counts as a word. */
-const UNSPACED = String.raw`[\p{sc=Han}\p{sc=Hira}\p{sc=Kana}\p{sc=Hang}\p{sc=Thai}\p{sc=Laoo}\p{sc=Khmr}\p{sc=Mymr}ーｰ]`
+const UNSPACED = String.raw`[\p{sc=Han}\p{sc=Hira}\p{sc=Kana}\p{sc=Hang}\p{sc=Thai}\p{sc=Laoo}\p{sc=Khmr}\p{sc=Mymr}\u30fc\uff70]`
 const UNSPACED_CHARACTER = String.raw`(?=[\p{L}\p{N}])${UNSPACED}[\p{M}\u1160-\u11ff\uff9e\uff9f]*`
 const SPACED_WORD = String.raw`(?:[A-Za-z0-9]+|(?!${UNSPACED})[\p{L}\p{N}\p{M}]){1,1000}`
 const WORD = new RegExp(String.raw`${UNSPACED_CHARACTER}|${SPACED_WORD}|\p{Extended_Pictographic}`, "gu")

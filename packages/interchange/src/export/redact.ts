@@ -9,7 +9,7 @@ const IMAGE_URL = /data:(image\/[\w.+-]{1,40});base64,[A-Za-z0-9+/]+={0,2}/g
 /** By the first bytes of PNG, JPEG, GIF and WebP, as in a content block that a tool printed. */
 const BARE_IMAGE = /(?<![A-Za-z0-9+/])(?:iVBORw0KGgo|\/9j\/|R0lGOD|UklGR)[A-Za-z0-9+/]{64}[A-Za-z0-9+/]*={0,2}/g
 /** A long output was cut before it came here, so the end of an image can stand after the note of that cut. */
-const IMAGE_END = /( redacted\]\n\[… \d+ characters left out …\]\n)[A-Za-z0-9+/]{64}[A-Za-z0-9+/]*={0,2}/g
+const IMAGE_END = /( redacted\]\n\[\u2026 \d+ characters left out \u2026\]\n)[A-Za-z0-9+/]{64}[A-Za-z0-9+/]*={0,2}/g
 
 export const imageNote = (mimeType: string): string => `[${mimeType} redacted]`
 

@@ -1,65 +1,39 @@
-import { backup } from "./backup.ts"
-import { compact } from "./compact.ts"
-import { context } from "./context.ts"
-import { cost } from "./cost.ts"
-import { remove } from "./delete.ts"
-import { demo } from "./demo.ts"
-import { diff } from "./diff.ts"
-import { doctor } from "./doctor.ts"
-import { exportThread } from "./export.ts"
-import { fan } from "./fan.ts"
-import { fork } from "./fork.ts"
-import { gc } from "./gc.ts"
-import { importSessions } from "./import.ts"
-import { interrupt } from "./interrupt.ts"
-import { list } from "./list.ts"
-import { merge } from "./merge.ts"
-import { migrate } from "./migrate.ts"
-import { create } from "./new.ts"
-import { newEpoch } from "./newEpoch.ts"
-import { rebuild } from "./rebuild.ts"
-import { restore } from "./restore.ts"
-import { resume } from "./resume.ts"
-import { rollback } from "./rollback.ts"
-import { saved } from "./saved.ts"
-import { search } from "./search.ts"
-import { send } from "./send.ts"
-import { serve } from "./serve.ts"
-import { show } from "./show.ts"
-import { tree } from "./tree.ts"
-import { update } from "./update.ts"
-import { verify } from "./verify.ts"
+import type { CliCommand } from "../syntax/command.ts"
 
-export const commands = [
-  create,
-  send,
-  show,
-  list,
-  search,
-  tree,
-  diff,
-  fork,
-  fan,
-  merge,
-  rollback,
-  saved,
-  compact,
-  interrupt,
-  resume,
-  update,
-  remove,
-  context,
-  cost,
-  exportThread,
-  importSessions,
-  serve,
-  doctor,
-  demo,
-  verify,
-  rebuild,
-  gc,
-  backup,
-  restore,
-  migrate,
-  newEpoch,
-]
+/** Each command by its name, in the order of the help. Loading takes time, so a command line loads only its own. */
+export const loaders = new Map<string, () => Promise<CliCommand>>([
+  ["new", async () => (await import("./new.ts")).create],
+  ["send", async () => (await import("./send.ts")).send],
+  ["show", async () => (await import("./show.ts")).show],
+  ["list", async () => (await import("./list.ts")).list],
+  ["search", async () => (await import("./search.ts")).search],
+  ["tree", async () => (await import("./tree.ts")).tree],
+  ["diff", async () => (await import("./diff.ts")).diff],
+  ["fork", async () => (await import("./fork.ts")).fork],
+  ["fan", async () => (await import("./fan.ts")).fan],
+  ["merge", async () => (await import("./merge.ts")).merge],
+  ["rollback", async () => (await import("./rollback.ts")).rollback],
+  ["saved", async () => (await import("./saved.ts")).saved],
+  ["compact", async () => (await import("./compact.ts")).compact],
+  ["interrupt", async () => (await import("./interrupt.ts")).interrupt],
+  ["resume", async () => (await import("./resume.ts")).resume],
+  ["update", async () => (await import("./update.ts")).update],
+  ["delete", async () => (await import("./delete.ts")).remove],
+  ["context", async () => (await import("./context.ts")).context],
+  ["cost", async () => (await import("./cost.ts")).cost],
+  ["export", async () => (await import("./export.ts")).exportThread],
+  ["import", async () => (await import("./import.ts")).importSessions],
+  ["serve", async () => (await import("./serve.ts")).serve],
+  ["doctor", async () => (await import("./doctor.ts")).doctor],
+  ["demo", async () => (await import("./demo.ts")).demo],
+  ["verify", async () => (await import("./verify.ts")).verify],
+  ["rebuild", async () => (await import("./rebuild.ts")).rebuild],
+  ["gc", async () => (await import("./gc.ts")).gc],
+  ["backup", async () => (await import("./backup.ts")).backup],
+  ["restore", async () => (await import("./restore.ts")).restore],
+  ["migrate", async () => (await import("./migrate.ts")).migrate],
+  ["new-epoch", async () => (await import("./newEpoch.ts")).newEpoch],
+])
+
+export const loadCommands = (): Promise<ReadonlyArray<CliCommand>> =>
+  Promise.all([...loaders.values()].map((load) => load()))
