@@ -39,12 +39,23 @@ export const pagesOf = ({ thread }: ThreadSource, threadId: string, options: Cal
     return count <= 0 || count > runs.length + MAX_BRIDGE ? [] : runsBefore(first, count)
   }
 
+  /** A snapshot has no room for a queue of large messages, so earlier runs are read until all that wait are held. */
+  const earlierRuns = async (view: ThreadView, { thread, runs }: FrameOf<"snapshot">): Promise<ReadonlyArray<Run>> => {
+    const unsettled = thread.queuedRunCount + (thread.activeRunId === null ? 0 : 1)
+    // A run may have ended since the snapshot. Its change is then on the way.
+    const wasUnsettled = ({ endedAt }: Run) => endedAt === null || endedAt > thread.updatedAt
+    let earlier = await heldRuns(view, runs[0])
+    while ([...earlier, ...runs].filter(wasUnsettled).length < unsettled) {
+      const page = await runsBefore(earlier[0] ?? runs[0], PAGE_SIZE)
+      if (page.length === 0) break
+      earlier = [...page, ...earlier]
+    }
+    return earlier
+  }
+
   /** Extends a snapshot back to the oldest rows that were held, so that a reader keeps their place. */
   const extend = async (view: ThreadView, snapshot: FrameOf<"snapshot">): Promise<FrameOf<"snapshot">> => {
-    const [items, runs] = await Promise.allSettled([
-      heldItems(view, snapshot.items[0]),
-      heldRuns(view, snapshot.runs[0]),
-    ])
+    const [items, runs] = await Promise.allSettled([heldItems(view, snapshot.items[0]), earlierRuns(view, snapshot)])
     // A read fails if the app is suspended meanwhile. The snapshot is right without it, and can be paged again.
     return {
       ...snapshot,

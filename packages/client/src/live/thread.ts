@@ -74,7 +74,7 @@ export const liveThread = (source: ThreadSource, threadId: string): LiveThread =
       else if (frame.type === "synchronized") caughtUp()
       else if (frame.type === "snapshot") {
         await inTurn(async () => {
-          const extended = isNamesake(frame.thread) || frame.epoch !== epoch ? frame : await extend(get(), frame)
+          const extended = await extend(isNamesake(frame.thread) || frame.epoch !== epoch ? emptyView : get(), frame)
           if (signal.aborted) return
           resumes = true
           epoch = frame.epoch

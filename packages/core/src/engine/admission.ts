@@ -1,6 +1,7 @@
 import { type Capacity, type HeddleApi, type HeddleError, LIMITS, limitReached, tooLarge } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
+import { scopedStream } from "./scopedStream.ts"
 
 /** Holds one of a number of places for the life of a scope, and refuses at once if there is none. */
 const places = (limits: Capacity, limit: keyof Capacity, remedy: string) => {
@@ -14,7 +15,7 @@ const places = (limits: Capacity, limit: keyof Capacity, remedy: string) => {
   return {
     call: <A>(work: Effect.Effect<A, HeddleError>) => Effect.acquireUseRelease(take, () => work, free),
     stream: <A>(frames: Stream.Stream<A, HeddleError>) =>
-      Stream.unwrapScoped(Effect.as(Effect.acquireRelease(take, free), frames)),
+      scopedStream(Effect.as(Effect.acquireRelease(take, free), frames)),
   }
 }
 

@@ -33,6 +33,7 @@ import { previewRollback } from "./commands/rollback.ts"
 import { Heddle } from "./Heddle.ts"
 import { type Observer, observedLog } from "./observer.ts"
 import { listProviders } from "./providers.ts"
+import { makeBacklogs } from "./queries/backlog.ts"
 import { shuttingDown } from "./queries/bell.ts"
 import { getContext } from "./queries/context.ts"
 import { getCost } from "./queries/cost.ts"
@@ -54,6 +55,7 @@ import { SecretAnswers } from "./SecretAnswers.ts"
 import { SessionRemover } from "./SessionRemover.ts"
 import { type Deadlines, defaultDeadlines, type McpDefinition, Settings } from "./Settings.ts"
 import { localShellFeed, ShellFeed } from "./ShellFeed.ts"
+import { scopedStream } from "./scopedStream.ts"
 import { localEngine, type Sharing } from "./sharing.ts"
 import { startMonitoring } from "./startMonitoring.ts"
 
@@ -123,6 +125,7 @@ const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: Engine
       Snapshots,
     )(yield* Effect.context<Services>()).pipe(Context.add(Fence, yield* Fence))
     const commands = yield* Effect.makeSemaphore(COMMAND_PERMITS)
+    const backlogs = makeBacklogs()
     let open = true
     // Made before the finalizer below, so that it closes after the runs have ended.
     const observing = yield* Effect.scopeWith((scope) => Scope.fork(scope, ExecutionStrategy.sequential))
@@ -167,10 +170,13 @@ const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: Engine
       "thread.outline": (input) => call(read(getOutline(input))),
       "thread.wait": (input) => call(waitForThread(input)),
       "thread.subscribe": (input) =>
-        Stream.unwrapScoped(
+        scopedStream(
           Effect.suspend(() =>
             open
-              ? Effect.provide(Effect.zipRight(joinToRead(input.threadId), subscribeToThread(input)), services)
+              ? Effect.provide(
+                  Effect.zipRight(joinToRead(input.threadId), subscribeToThread(input, backlogs)),
+                  services,
+                )
               : shuttingDown(),
           ),
         ),

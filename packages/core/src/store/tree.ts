@@ -115,26 +115,64 @@ export const itemContent = (sql: Sql, { lookUp }: Dialect): Fragment => sql`
 
 type PathRow = RunPlace & (FilledItemRow | { readonly position: null })
 
-/** The path from the root to `tipRunId`: those of its runs and items that lie in the span, oldest first. */
-export const readPath = (tipRunId: string | null, span: Span): Query<ReadonlyArray<RunItems>> =>
+/** Selects from `path`, the runs up to `tipRunId` that reach into the span, joined with their items `i` in it. */
+const selectOnPath = <Row extends object>(
+  tipRunId: string | null,
+  span: Span,
+  columns: (sql: Sql) => Fragment,
+): Query<ReadonlyArray<Row>> =>
   Effect.gen(function* () {
     const lastRunId = tipRunId === null ? null : yield* climb(tipRunId, "first_position", span.end - 1)
     if (lastRunId === null) return []
-    const rows = yield* query(
-      (sql, dialect) => sql<PathRow>`
+    return yield* query(
+      (sql, dialect) => sql<Row>`
         WITH RECURSIVE path (id, parent_id, thread_id, ordinal, depth, first_position, fork_of) AS (
           SELECT id, parent_id, thread_id, ordinal, depth, first_position, fork_of FROM runs WHERE id = ${lastRunId}
           UNION ALL
           SELECT r.id, r.parent_id, r.thread_id, r.ordinal, r.depth, r.first_position, r.fork_of
           FROM path JOIN runs r ON r.id = path.parent_id WHERE path.first_position > ${span.start})
-        SELECT path.id, path.thread_id, path.ordinal, path.first_position, path.fork_of,
-          i.run_ordinal, i.position, i.status, i.added_sequence, i.finished_sequence,
-          added.body AS added, finished.body AS finished
+        SELECT ${columns(sql)}
         FROM path
         LEFT JOIN items i ON i.thread_id = path.thread_id AND i.run_ordinal = path.ordinal
           AND i.position >= ${span.start} AND i.position < ${span.end}
         ${itemContent(sql, dialect)}
         ORDER BY path.depth, i.position`,
+    )
+  })
+
+/** How many bytes are stored for the item at a position, or the run with an ordinal. */
+export interface RowSize {
+  readonly at: number
+  readonly bytes: number
+}
+
+/** The sizes of the items that `readPath` would give. Their content is not read. */
+export const readItemSizes = (tipRunId: string | null, span: Span): Query<ReadonlyArray<RowSize>> =>
+  selectOnPath<{ at: number | null; bytes: number }>(
+    tipRunId,
+    span,
+    (sql) => sql`i.position AS at,
+      coalesce(octet_length(added.body), 0) + coalesce(octet_length(finished.body), 0) AS bytes`,
+  ).pipe(Effect.map((rows) => rows.flatMap(({ at, bytes }) => (at === null ? [] : [{ at, bytes }]))))
+
+/** The sizes of the runs in a span of ordinals that never started. Only those show their message. */
+export const readUnstartedSizes = (threadId: string, { start, end }: Span): Query<ReadonlyArray<RowSize>> =>
+  query(
+    (sql, { lookUp }) => sql<RowSize>`
+      SELECT r.ordinal AS at, coalesce(octet_length(queued.body), 0) AS bytes FROM runs r
+      ${lookUp("contents", "queued", sql`queued.thread_id = r.thread_id AND queued.sequence = r.queued_sequence`)}
+      WHERE r.thread_id = ${threadId} AND r.ordinal >= ${start} AND r.ordinal < ${end} AND r.started_at IS NULL`,
+  )
+
+/** The path from the root to `tipRunId`: those of its runs and items that lie in the span, oldest first. */
+export const readPath = (tipRunId: string | null, span: Span): Query<ReadonlyArray<RunItems>> =>
+  Effect.gen(function* () {
+    const rows = yield* selectOnPath<PathRow>(
+      tipRunId,
+      span,
+      (sql) => sql`path.id, path.thread_id, path.ordinal, path.first_position, path.fork_of,
+        i.run_ordinal, i.position, i.status, i.added_sequence, i.finished_sequence,
+        added.body AS added, finished.body AS finished`,
     )
     const path = new Map<string, { run: RunPlace; rows: Array<FilledItemRow> }>()
     for (const row of rows) {

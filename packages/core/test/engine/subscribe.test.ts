@@ -153,6 +153,25 @@ describe("a subscription", () => {
     }),
   )
 
+  it.scoped("holds a megabyte of rows in a snapshot, and less while other subscribers sit on theirs", () =>
+    Effect.gen(function* () {
+      const heddle = yield* startWorld()
+      const large = "x".repeat(200_000)
+      const thread = yield* heddle.played(...Array.from({ length: 6 }, () => large))
+      const snapshot = Effect.flatMap(subscribe(heddle), (readTo) => readTo("snapshot"))
+      const snapshots = yield* Effect.scoped(Effect.replicateEffect(snapshot, 20))
+      expect(snapshots.map(([{ items }]) => items.length)).toEqual([...Array(16).fill(5), 3, 1, 1, 1])
+
+      const turn = yield* heddle.begin(thread, "alpha")
+      yield* turn.channel.start("open", reply(""))
+      yield* turn.channel.finish("huge", reply(large.repeat(6)))
+      yield* Effect.replicateEffect(thread.post(large), 4)
+      const [{ items, runs }] = yield* snapshot
+      expect(items.map(({ item }) => item.status)).toEqual(["running", "completed"])
+      expect(runs.map(({ ordinal }) => ordinal)).toEqual([10, 11])
+    }),
+  )
+
   it.scoped("gives a snapshot to a client that claims to be ahead of the log", () =>
     Effect.gen(function* () {
       const { heddle, sequence } = yield* midReply

@@ -15,6 +15,7 @@ import { interruptRun, onCtrlC } from "./ctrlC.ts"
 import { type OpenRequest, progressOf } from "./progress.ts"
 import { askAndRespond, REFUSAL, respond } from "./requests.ts"
 import { makeScreen } from "./screen.ts"
+import { wholeFrames } from "./wholeFrames.ts"
 
 export interface Followed {
   readonly threadId: string
@@ -97,8 +98,9 @@ export const followRun = (connection: Connection, followed: Followed, quiet: boo
     // No frame will tell of a run that has ended, and is older than those in the snapshot.
     const isOlder = (parseRunId(runId)?.ordinal ?? 0) < (found?.runs[0]?.ordinal ?? 0)
     if (isOlder && (yield* result).run.outcome !== null) return yield* result
+    const whole = wholeFrames(api, runId)
     while (true) {
-      for (const frame of frames) {
+      for (const frame of (yield* Effect.forEach(frames, whole)).flat()) {
         for (const progress of progressOf(frame, runId, items)) {
           if (progress.type === "ended" || (progress.type === "paused" && (yield* isHeldBack))) return yield* result
           if (progress.type === "steered") {

@@ -13,11 +13,12 @@ import { readPendingRequests, requireThread, threadNotFound } from "../../store/
 import { Owners } from "../../thread/Owners.ts"
 import { folderOf } from "../../workspace/folders.ts"
 import { Settings } from "../Settings.ts"
-import { type LiveFrame, MAX_BACKLOG, MAX_BACKLOG_BYTES, makeBacklog } from "./backlog.ts"
+import { type Allowance, type LiveFrame, MAX_BACKLOG, type OpenBacklog } from "./backlog.ts"
 import { makeBell } from "./bell.ts"
-import { changedRows, newestRows, type Rows, unsettledRows } from "./views.ts"
+import { changedRows, type Rows, snapshotRows } from "./views.ts"
 
 type Frames = ReadonlyArray<ThreadFrame>
+type FrameChannel = Channel.Channel<Chunk.Chunk<ThreadFrame>, unknown, HeddleError>
 type Texts = ReadonlyMap<string, string | undefined>
 
 /** What a subscriber has been sent. Anything that it has already is held back, so nothing repeats. */
@@ -45,15 +46,21 @@ const unsent = (sent: Sent, frame: LiveFrame): ReadonlyArray<ThreadFrame> => {
   return [{ ...frame, offset, text: frame.text.slice(offset - frame.offset) }]
 }
 
-const write = (frames: Frames) => Channel.write(Chunk.fromIterable(frames))
+const write = (frames: Frames) => Channel.write(Chunk.unsafeFromArray(frames))
 
 const isDeletion = (frame: ThreadFrame): boolean => frame.type === "event" && frame.event.type === "thread.deleted"
 
 /** Null if the subscriber is new, too far behind, or ahead of the log. */
-const missedEvents = (thread: ThreadState, after: number | undefined): Query<ReadonlyArray<KnownEvent> | null> =>
+const missedEvents = (
+  thread: ThreadState,
+  after: number | undefined,
+  allowance: Allowance,
+): Query<ReadonlyArray<KnownEvent> | null> =>
   Effect.gen(function* () {
     if (after === undefined || after > thread.sequence || thread.sequence - after > MAX_BACKLOG) return null
-    if ((yield* contentBytesAfter(thread.id, after)) > MAX_BACKLOG_BYTES) return null
+    const bytes = yield* contentBytesAfter(thread.id, after)
+    if (bytes > allowance.room()) return null
+    allowance.charge(bytes)
     return yield* readEvents(thread.id, after, MAX_BACKLOG)
   })
 
@@ -64,22 +71,16 @@ const replayOf = (events: ReadonlyArray<KnownEvent>, texts: Texts): Frames => [
 ]
 
 /** The frames go on for as long as the scope is open. They need no services, which would be provided anew for each. */
-export const subscribeToThread = ({
-  threadId,
-  afterSequence,
-  epoch: knownEpoch,
-  changes = false,
-}: Input<"thread.subscribe">): Effect.Effect<
-  Stream.Stream<ThreadFrame, HeddleError>,
-  HeddleError,
-  Database | Owners | Settings | Scope
-> =>
+export const subscribeToThread = (
+  { threadId, afterSequence, epoch: knownEpoch, changes = false }: Input<"thread.subscribe">,
+  openBacklog: OpenBacklog,
+): Effect.Effect<Stream.Stream<ThreadFrame, HeddleError>, HeddleError, Database | Owners | Settings | Scope> =>
   Effect.gen(function* () {
     const { read } = yield* Database
     const { shared } = yield* Settings
     const owners = yield* Owners
     const bell = yield* makeBell
-    const backlog = makeBacklog()
+    const backlog = yield* openBacklog
     const epoch = yield* read(readEpoch)
     const inEpoch = epoch === undefined ? {} : { epoch }
     let sent: Sent = { sequence: 0, textLength: new Map() }
@@ -98,11 +99,11 @@ export const subscribeToThread = ({
     const missedFrames = (thread: ThreadState, after: number | undefined, texts: Texts): Query<Frames> =>
       Effect.gen(function* () {
         const liveText = (itemId: string) => texts.get(itemId)
-        const events = yield* missedEvents(thread, after)
+        const events = yield* missedEvents(thread, after, backlog)
         if (events !== null && !changes) return replayOf(events, texts)
         const changed = events === null ? null : yield* changedRows(thread, events, liveText)
         if (changed !== null) return yield* frameOf("changes", thread, changed)
-        return yield* frameOf("snapshot", thread, yield* (changes ? unsettledRows : newestRows)(thread, liveText))
+        return yield* frameOf("snapshot", thread, yield* snapshotRows(thread, liveText, changes, backlog))
       })
 
     /** Takes the subscriber from a sequence to the present. */
@@ -134,18 +135,22 @@ export const subscribeToThread = ({
     const takeLive = Effect.flatMap(bell.await, () => {
       const frames = backlog.take()
       if (frames === null) return catchUp(undefined)
+      if (!backlog.isEmpty()) bell.ring()
       return changes ? asChanges(frames) : Effect.succeed(passOn(frames))
     })
+
     // One loop and no stream operators, each of which would add to the delay of every delta.
-    const live: Channel.Channel<Chunk.Chunk<ThreadFrame>, unknown, HeddleError> = Channel.flatMap(
-      Channel.fromEffect(takeLive),
-      (frames) => {
-        const last = frames.findIndex(isDeletion)
-        return last === -1
-          ? Channel.zipRight(write(frames), live)
-          : Channel.zipRight(write(frames.slice(0, last + 1)), Channel.fail(threadNotFound(threadId)))
-      },
-    )
-    const first = yield* catchUp(knownEpoch === epoch ? afterSequence : undefined)
-    return Stream.fromChannel(Channel.zipRight(write(first), live))
+    const send = (frames: Frames): FrameChannel => {
+      const last = frames.findIndex(isDeletion)
+      if (last === -1) return Channel.flatMap(write(frames), next)
+      return Channel.zipRight(write(frames.slice(0, last + 1)), Channel.fail(threadNotFound(threadId)))
+    }
+    const live = Channel.flatMap(Channel.fromEffect(takeLive), send)
+    /** The subscriber has asked for more, so it is done with its last chunk. */
+    const next = (): FrameChannel => {
+      backlog.charge(0)
+      return live
+    }
+    const first = catchUp(knownEpoch === epoch ? afterSequence : undefined)
+    return Stream.fromChannel(Channel.flatMap(Channel.fromEffect(first), send))
   })

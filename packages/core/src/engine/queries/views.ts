@@ -1,28 +1,57 @@
 import { type KnownEvent, parseRunId, type Run, type VisibleItem } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { type ThreadState, visibleRowCount } from "../../domain/thread.ts"
-import { type LiveText, positionOfItem } from "../../projection/items.ts"
+import { type LiveText, positionOfItem, type Span } from "../../projection/items.ts"
 import type { Query } from "../../store/Database.ts"
-import { requireRun } from "../../store/tree.ts"
+import { type RowSize, readItemSizes, readUnstartedSizes, requireRun } from "../../store/tree.ts"
+import type { Allowance } from "./backlog.ts"
 import { firstUnsettledRun } from "./moment.ts"
-import { DEFAULT_PAGE, itemsPage, runsPage } from "./pages.ts"
+import { DEFAULT_PAGE, itemsPage, pageOf, runsPage, spanOf } from "./pages.ts"
 
 export interface Rows {
   readonly items: ReadonlyArray<VisibleItem>
   readonly runs: ReadonlyArray<Run>
 }
 
-export const newestRows = (thread: ThreadState, liveText: LiveText): Query<Rows> =>
-  Effect.all({ items: itemsPage(thread, {}, liveText), runs: runsPage(thread, {}) })
+const MAX_SNAPSHOT_BYTES = 1024 * 1024
 
-/** The newest rows, and back to the oldest that has not ended. So only a move of the head changes an earlier page. */
-export const unsettledRows = (thread: ThreadState, liveText: LiveText): Query<Rows> => {
-  const firstOpen = thread.active?.openItems[0]?.position ?? Number.POSITIVE_INFINITY
-  return Effect.all({
-    items: itemsPage(thread, { limit: Math.max(DEFAULT_PAGE, visibleRowCount(thread) - firstOpen) }, liveText),
-    runs: runsPage(thread, { limit: Math.max(DEFAULT_PAGE, thread.runCount + 1 - firstUnsettledRun(thread)) }),
-  })
+/** The end of a span that fits in so many bytes. It reaches back to `atLatest`, and has the last row, whatever their size. */
+const newestWithin = (span: Span, sizes: ReadonlyArray<RowSize>, most: number, atLatest = span.end) => {
+  const kept = Math.min(atLatest, span.end - 1)
+  let bytes = 0
+  for (const row of sizes.toSorted((a, b) => b.at - a.at)) {
+    if (row.at < kept && bytes + row.bytes > most) return { page: pageOf({ ...span, start: row.at + 1 }), bytes }
+    bytes += row.bytes
+  }
+  return { page: pageOf(span), bytes }
 }
+
+/**
+ * The newest page of items and of runs, or fewer where they are large. Size never keeps out an open item, whose deltas
+ * follow. For a subscriber to `changes`, the pages reach back to the oldest item and run that have not ended.
+ */
+export const snapshotRows = (
+  thread: ThreadState,
+  liveText: LiveText,
+  changes: boolean,
+  allowance: Allowance,
+): Query<Rows> =>
+  Effect.gen(function* () {
+    const newest = (first: number, end: number, unsettled: number) =>
+      spanOf({ limit: Math.max(DEFAULT_PAGE, changes ? end - unsettled : 0) }, first, end)
+    const firstOpen = thread.active?.openItems[0]?.position ?? Number.POSITIVE_INFINITY
+    const itemSpan = newest(0, visibleRowCount(thread), firstOpen)
+    const runSpan = newest(1, thread.runCount + 1, firstUnsettledRun(thread))
+    const itemSizes = yield* readItemSizes(thread.head?.runId ?? null, itemSpan)
+    const runSizes = yield* readUnstartedSizes(thread.id, runSpan)
+
+    // The room is claimed before the rows are read, so that subscribers who come together do not all count on it.
+    const most = Math.min(MAX_SNAPSHOT_BYTES, allowance.room())
+    const runs = newestWithin(runSpan, runSizes, most / 2)
+    const items = newestWithin(itemSpan, itemSizes, most - runs.bytes, firstOpen)
+    allowance.charge(runs.bytes + items.bytes)
+    return { items: yield* itemsPage(thread, items.page, liveText), runs: yield* runsPage(thread, runs.page) }
+  })
 
 /** These add a row at the end, or change no more than the thread, its requests and the run and item that they name. */
 const contained: ReadonlySet<KnownEvent["type"]> = new Set([
