@@ -61,9 +61,8 @@ describe("a provider session", () => {
     { holdsProcess: false, most: 128 },
   ])("is closed early when it is the longest idle of more than $most", ({ holdsProcess, most }) =>
     Effect.gen(function* () {
-      const heddle = yield* startWorld({ limits: { providerProcesses: 32 } })
+      const heddle = yield* startWorld({ holdsProcess, limits: { providerProcesses: 32 } })
       const { puppet } = heddle
-      puppet.quirks.holdsProcess = holdsProcess
       const thread = yield* heddle.thread()
       yield* heddle.play(thread, "alpha")
       for (let count = 1; count <= most; count++)

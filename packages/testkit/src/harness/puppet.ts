@@ -52,7 +52,6 @@ export interface Quirks {
   onClose: Effect.Effect<void>
   onRemove: (nativeIds: ReadonlyArray<string>) => Effect.Effect<void, ProviderError>
   alive: boolean
-  holdsProcess: boolean
   contextWindow: number | null
   budgetRefusal: string | null
 }
@@ -81,7 +80,6 @@ export const makePuppet = (capabilities: Partial<ProviderCapabilities> = {}): Ef
       onClose: Effect.void,
       onRemove: () => Effect.void,
       alive: true,
-      holdsProcess: false,
       contextWindow: null,
       budgetRefusal: null,
     }
@@ -99,9 +97,6 @@ export const makePuppet = (capabilities: Partial<ProviderCapabilities> = {}): Ef
         compactionInstructions: true,
         images: true,
         ...capabilities,
-      },
-      get holdsProcess() {
-        return quirks.holdsProcess
       },
       contextWindow: () => quirks.contextWindow,
       refuseBudget: () => quirks.budgetRefusal,
