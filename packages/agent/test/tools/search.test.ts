@@ -47,6 +47,17 @@ it("skips what git ignores, unless the path names it", async () => {
   expect(await names("dist")).toEqual(["dist/a"])
 })
 
+it("searches a folder that a nearer .gitignore brings back", async () => {
+  const { search } = searchIn({
+    ".gitignore": "build/\n",
+    "src/.gitignore": "!build/\n",
+    "src/build/a": "hit",
+    "build/a": "hit",
+  })
+  expect(await search({ pattern: "hit" })).toEqual(["src/build/a:1:hit"])
+  expect(await search({ pattern: "hit", path: "src" })).toEqual(["src/build/a:1:hit"])
+})
+
 it("searches a workspace that the repository around it ignores", async () => {
   const { search } = searchIn({ "../.git/HEAD": "", "../.gitignore": "*\n", a: "" })
   expect(await search()).toEqual(["a"])

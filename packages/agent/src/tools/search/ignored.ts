@@ -1,4 +1,5 @@
 import { dirname, join } from "node:path"
+import { verdictOf } from "@heddle/core/ignore"
 import ignore, { type Ignore } from "ignore"
 import { readWhole } from "../files/disk.ts"
 import { foldersFromRepositoryRoot, nameFrom } from "../files/paths.ts"
@@ -17,8 +18,8 @@ export const withRulesOf = async (folder: string, outer: Rules): Promise<Rules> 
 
 export const isIgnored = (rules: Rules, path: string, isFolder: boolean): boolean => {
   for (const { folder, patterns } of rules) {
-    const { ignored, unignored } = patterns.test(nameFrom(folder, path) + (isFolder ? "/" : ""))
-    if (ignored || unignored) return ignored
+    const verdict = verdictOf(patterns, nameFrom(folder, path), isFolder)
+    if (verdict !== undefined) return verdict
   }
   return false
 }
@@ -28,6 +29,6 @@ export const rulesAbove = async (start: string): Promise<Rules> => {
   let rules: Rules = []
   for (const folder of (await foldersFromRepositoryRoot(start)).slice(0, -1)) rules = await withRulesOf(folder, rules)
   return guarded(`A .gitignore in or above ${dirname(start)}`, () =>
-    rules.filter((file) => !isIgnored([file], start, true)),
+    rules.filter(({ folder, patterns }) => !patterns.ignores(`${nameFrom(folder, start)}/`)),
   )
 }

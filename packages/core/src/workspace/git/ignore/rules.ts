@@ -40,15 +40,23 @@ const keepingFolders = (depth: number): Ignore => {
   return keptFolders[depth]
 }
 
-/** Judges the entry alone: the caller knows whether a folder above it is ignored. */
+/**
+ * Whether one file's patterns ignore an entry, or undefined if none matches. The path starts at that file's folder.
+ * It judges the entry alone: the caller knows whether a folder above it is ignored.
+ */
+export const verdictOf = (patterns: Ignore, path: string, isFolder: boolean): boolean | undefined => {
+  // A matcher remembers every path that it has seen, so each question goes to a new one with the same patterns.
+  const { ignored, unignored } = noPatterns()
+    .add([patterns, keepingFolders(path.split("/").length - 1)])
+    .test(isFolder ? `${path}/` : path)
+  return ignored || unignored ? ignored : undefined
+}
+
+/** The strongest file with a pattern for the entry decides. */
 export const ignores = (rules: Rules, path: BytePath, isFolder: boolean): boolean => {
   for (const { base, patterns } of rules.files) {
-    const inside = path.slice(base === "/" ? 1 : base.length + 1)
-    // A matcher remembers every path that it has seen, so each question goes to a new one with the same patterns.
-    const { ignored, unignored } = noPatterns()
-      .add([patterns, keepingFolders(inside.split("/").length - 1)])
-      .test(isFolder ? `${inside}/` : inside)
-    if (ignored || unignored) return ignored
+    const verdict = verdictOf(patterns, path.slice(base === "/" ? 1 : base.length + 1), isFolder)
+    if (verdict !== undefined) return verdict
   }
   return false
 }
