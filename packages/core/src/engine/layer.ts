@@ -181,7 +181,7 @@ const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: Engine
           ),
         ),
       "thread.context": (input) => call(getContext(input)),
-      "threads.search": (input) => call(read(searchThreads(input))),
+      "threads.search": (input) => call(searchThreads(input)),
       "thread.export": (input) => call(Effect.zipRight(joinToRead(input.threadId), exportThread(exporter, input))),
       "shell.get": (input) => call(getShell(input)),
       "shell.subscribe": (input) => stream(subscribeToShell(input)),

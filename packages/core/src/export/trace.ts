@@ -1,13 +1,14 @@
 import type { EventOf, StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type { ThreadState } from "../domain/thread.ts"
-import { itemOf, itemsAsOf, type RunItems } from "../projection/items.ts"
-import { fromNullableJson, type RunRow } from "../projection/tables.ts"
+import { type FilledItemRow, itemOf, itemsAsOf, type RunItems, type RunPlace } from "../projection/items.ts"
+import { fromNullableJson } from "../projection/tables.ts"
 import { type Query, query, type Transaction } from "../store/Database.ts"
 import { decodeEvent } from "../store/facts.ts"
-import { inSlices } from "../store/slices.ts"
+import { flatMapInSlices, inSlices, SLICE } from "../store/slices.ts"
+import { readThread } from "../store/threads.ts"
 import { readPath, requireRun } from "../store/tree.ts"
-import type { TracedRun } from "./port.ts"
+import type { TracedRun, TracedUsage } from "./port.ts"
 
 interface Mark {
   readonly sequence: number
@@ -16,26 +17,41 @@ interface Mark {
   readonly data: string
 }
 
-/** A thread has one active run at a time, so the next `run.ended` is this run's. */
-const marksOf = ({ thread_id, started_sequence }: RunRow): Query<ReadonlyArray<Mark>> =>
-  query(
-    (sql) => sql<Mark>`
-      SELECT sequence, type, at, data FROM events
-      WHERE thread_id = ${thread_id} AND type IN ('item.added', 'usage.recorded') AND sequence > ${started_sequence}
-        AND sequence < coalesce(
-          (SELECT sequence FROM events
-            WHERE thread_id = ${thread_id} AND sequence > ${started_sequence} AND type = 'run.ended'
-            ORDER BY sequence LIMIT 1),
-          ${Number.MAX_SAFE_INTEGER})
-      ORDER BY sequence`,
-  )
+const MARKS_PER_PAGE = 4 * SLICE
 
-const traceRun = (thread: ThreadState, { run: place, rows }: RunItems): Query<TracedRun> =>
+/** A thread has one active run at a time, so the next `run.ended` is this run's. It comes last on its page. */
+const readMarks = (threadId: string, after: number): Query<ReadonlyArray<Mark>> =>
+  query((sql) => {
+    const range = sql`thread_id = ${threadId} AND sequence > ${after}`
+    const last = after + MARKS_PER_PAGE
+    return sql<Mark>`
+      SELECT sequence, type, at, data FROM events
+      WHERE ${range} AND type IN ('item.added', 'usage.recorded', 'run.ended') AND sequence <= coalesce(
+        (SELECT sequence FROM events WHERE ${range} AND sequence <= ${last} AND type = 'run.ended' ORDER BY sequence LIMIT 1),
+        ${last})
+      ORDER BY sequence`
+  })
+
+const traceRun = (
+  read: Transaction,
+  thread: ThreadState,
+  { run: place, rows }: RunItems,
+): Effect.Effect<TracedRun, StorageFailed> =>
   Effect.gen(function* () {
-    const run = yield* requireRun(place.id)
+    const run = yield* read(requireRun(place.id))
     const isActive = run.id === thread.active?.runId
-    const marks = (yield* marksOf(run)).filter(({ sequence }) => !isActive || sequence <= thread.sequence)
-    const times = new Map(marks.map(({ sequence, at }) => [sequence, new Date(at).toISOString()]))
+    const times = new Map<number, string>()
+    const usage: Array<TracedUsage> = []
+    // No log is read past its end, even if it is damaged and lacks the run's.
+    let end = run.thread_id === thread.id ? thread.sequence : ((yield* read(readThread(run.thread_id)))?.sequence ?? 0)
+    for (let after = run.started_sequence ?? end; after < end; after += MARKS_PER_PAGE) {
+      for (const { sequence, type, at, data } of yield* read(readMarks(run.thread_id, after))) {
+        if (sequence > end) break
+        if (type === "run.ended") end = sequence
+        else if (type === "item.added") times.set(sequence, new Date(at).toISOString())
+        else usage.push({ ...decodeEvent<EventOf<"usage.recorded">>(run.thread_id, type, data).data, sequence })
+      }
+    }
     return {
       id: run.id,
       inherited: run.thread_id !== thread.id,
@@ -43,7 +59,7 @@ const traceRun = (thread: ThreadState, { run: place, rows }: RunItems): Query<Tr
       outcome: isActive ? null : run.outcome,
       error: isActive ? null : fromNullableJson(run.error),
       modelSelection: fromNullableJson(run.model_selection),
-      rows: rows.map((row) => ({
+      rows: yield* flatMapInSlices(rows, (row) => ({
         position: row.position,
         item: itemOf(place, row, () => undefined),
         // A turn's request was stored when it was queued, but joined the conversation when the run started.
@@ -51,19 +67,16 @@ const traceRun = (thread: ThreadState, { run: place, rows }: RunItems): Query<Tr
         added: row.added_sequence,
         finished: row.finished_sequence,
       })),
-      usage: marks
-        .filter(({ type }) => type === "usage.recorded")
-        .map(({ sequence, type, data }) => ({
-          ...decodeEvent<EventOf<"usage.recorded">>(run.thread_id, type, data).data,
-          sequence,
-        })),
+      usage,
     }
   })
 
 /** A run that reaches across slices is in each of them. */
 const joinParts = (parts: ReadonlyArray<RunItems>): ReadonlyArray<RunItems> => {
-  const runs = new Map<string, RunItems>()
-  for (const { run, rows } of parts) runs.set(run.id, { run, rows: runs.get(run.id)?.rows.concat(rows) ?? rows })
+  const runs = new Map<string, { run: RunPlace; rows: Array<FilledItemRow> }>()
+  for (const { run, rows } of parts) {
+    if (runs.get(run.id)?.rows.push(...rows) === undefined) runs.set(run.id, { run, rows: [...rows] })
+  }
   return [...runs.values()]
 }
 
@@ -79,5 +92,5 @@ export const readTrace = (
     const [first] = yield* read(readPath(head.runId, { start: position, end: position + 1 }))
     const span = { start: first?.run.first_position ?? 0, end: head.rowCount }
     const parts = yield* inSlices(span, (slice) => read(readPath(head.runId, slice)))
-    return yield* Effect.forEach(joinParts(parts), (run) => read(traceRun(thread, itemsAsOf(thread, run))))
+    return yield* Effect.forEach(joinParts(parts), (run) => traceRun(read, thread, itemsAsOf(thread, run)))
   })

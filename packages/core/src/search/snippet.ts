@@ -1,13 +1,17 @@
 import type { SearchHit } from "@heddle/contracts"
+import * as Effect from "effect/Effect"
 import type { Span } from "../projection/items.ts"
+import { nextTurnOfEventLoop } from "../store/eventLoop.ts"
 import type { Phrase, Term } from "./terms.ts"
-import { indexedWords, type Word } from "./words.ts"
+import { compoundsIn, indexedWords, piecesOf, type Word } from "./words.ts"
 
 const LENGTH = 160
 /** How much comes before the first match. */
 const LEAD = 30
 /** Bounds the work on a huge message. */
 const MOST_PLACES = 200
+/** About a millisecond of work. */
+export const WORDS_PER_PIECE = 1000
 
 interface Match extends Span {
   readonly term: number
@@ -24,6 +28,29 @@ const spansOf = (text: ReadonlyArray<Word>, { words, open }: Phrase): ReadonlyAr
   return spans
 }
 
+/** Goes through a long text in pieces, between which others are served. */
+const findMatches = (text: string, terms: ReadonlyArray<Term>): Effect.Effect<ReadonlyArray<Match>> =>
+  Effect.gen(function* () {
+    const sought = terms.flatMap((phrases, term) => phrases.map((phrase) => ({ phrase, term, spans: [] as Span[] })))
+    const longest = Math.max(0, ...sought.map(({ phrase }) => phrase.words.length))
+    let before: ReadonlyArray<Word> = []
+    for (const piece of piecesOf(text, WORDS_PER_PIECE)) {
+      const unfilled = sought.filter(({ spans }) => spans.length < MOST_PLACES)
+      if (unfilled.length === 0) break
+      if (before.length > 0) yield* nextTurnOfEventLoop
+      const words = [...piece, ...compoundsIn(text, piece)]
+      for (const { phrase, spans } of unfilled) {
+        // A phrase may begin in the piece before.
+        const lead = before.slice(Math.max(0, before.length - phrase.words.length + 1))
+        spans.push(...spansOf([...lead, ...words], phrase).slice(0, MOST_PLACES - spans.length))
+      }
+      before = [...before, ...piece].slice(-longest)
+    }
+    return sought
+      .flatMap(({ spans, term }) => spans.map((span) => ({ ...span, term })))
+      .sort((a, b) => a.start - b.start)
+  })
+
 /** The first match that has the most different terms in sight. */
 const bestStart = (matches: ReadonlyArray<Match>): number => {
   let best = { start: 0, terms: 0 }
@@ -36,8 +63,11 @@ const bestStart = (matches: ReadonlyArray<Match>): number => {
 }
 
 /** Moves a cut out of a word that is not too long to keep, and out of a surrogate pair. */
-const cutAt = (text: string, words: ReadonlyArray<Word>, at: number, side: keyof Span): number => {
-  const split = words.find(({ start, end }) => start < at && at < end && end - start < LEAD)
+const cutAt = (text: string, at: number, side: keyof Span): number => {
+  const offset = Math.max(0, at - LENGTH)
+  const split = indexedWords(text.slice(offset, at + LENGTH))
+    .map(({ start, end }) => ({ start: offset + start, end: offset + end }))
+    .find(({ start, end }) => start < at && at < end && end - start < LEAD)
   return split?.[side] ?? (/[\udc00-\udfff]/.test(text.charAt(at)) ? at - 1 : at)
 }
 
@@ -51,14 +81,11 @@ const merged = (spans: ReadonlyArray<Span>): ReadonlyArray<Span> => {
   return apart
 }
 
-/** A stretch of the text as it was written, and where in it the terms are. */
-export const snippetOf = (text: string, terms: ReadonlyArray<Term>): Pick<SearchHit, "snippet" | "matches"> => {
-  const words = indexedWords(text)
-  const matches = terms
-    .flatMap((phrases, term) => phrases.flatMap((phrase) => spansOf(words, phrase)).map((span) => ({ ...span, term })))
-    .sort((a, b) => a.start - b.start)
-  const from = cutAt(text, words, text.length <= LENGTH ? 0 : Math.max(0, bestStart(matches) - LEAD), "start")
-  const to = cutAt(text, words, Math.min(text.length, from + LENGTH), "end")
+type Snippet = Pick<SearchHit, "snippet" | "matches">
+
+const around = (text: string, matches: ReadonlyArray<Match>): Snippet => {
+  const from = cutAt(text, text.length <= LENGTH ? 0 : Math.max(0, bestStart(matches) - LEAD), "start")
+  const to = cutAt(text, Math.min(text.length, from + LENGTH), "end")
   const before = from > 0 ? "…" : ""
   const inSnippet = (at: number): number => Math.min(Math.max(at, from), to) - from + before.length
   return {
@@ -68,3 +95,7 @@ export const snippetOf = (text: string, terms: ReadonlyArray<Term>): Pick<Search
       .filter(({ start, end }) => start < end),
   }
 }
+
+/** A stretch of the text as it was written, and where in it the terms are. */
+export const snippetOf = (text: string, terms: ReadonlyArray<Term>): Effect.Effect<Snippet> =>
+  Effect.map(findMatches(text, terms), (matches) => around(text, matches))

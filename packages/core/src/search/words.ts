@@ -27,12 +27,22 @@ const fold = (written: string): string => {
   return Array.from(bare.replaceAll("ß", "ss").replaceAll("ς", "σ")).slice(0, LONGEST_WORD).join("")
 }
 
-export const wordsOf = (text: string): ReadonlyArray<Word> => {
-  const words: Array<Word> = []
+/** The text's words, so many at a time. */
+export function* piecesOf(text: string, size: number): Generator<ReadonlyArray<Word>> {
+  let words: Array<Word> = []
   for (const { 0: written, index: start } of text.matchAll(WORD)) {
+    if (words.length === size) {
+      yield words
+      words = []
+    }
     const word = fold(written)
     if (word !== "") words.push({ word, start, end: start + written.length })
   }
+  yield words
+}
+
+export const wordsOf = (text: string): ReadonlyArray<Word> => {
+  const [words = []] = piecesOf(text, Number.POSITIVE_INFINITY)
   return words
 }
 
@@ -53,12 +63,18 @@ export const partsOf = (text: string, whole: Word): ReadonlyArray<Word> => {
 /** No text folds to this, so no phrase runs across it. */
 const GAP: Word = { word: "·", start: 0, end: 0 }
 
+/** The parts of each camel-case word, after a gap. */
+export const compoundsIn = (text: string, words: ReadonlyArray<Word>): ReadonlyArray<Word> =>
+  words
+    .map((word) => partsOf(text, word))
+    .filter((parts) => parts.length > 1)
+    .flatMap((parts) => [GAP, ...parts])
+
 /**
  * What the index holds of a message: its words, and then the parts of each camel-case one.
  * Removing a message takes the very same words, so a change to them needs a migration that indexes again.
  */
 export const indexedWords = (text: string): ReadonlyArray<Word> => {
   const words = wordsOf(text)
-  const compounds = words.map((word) => partsOf(text, word)).filter((parts) => parts.length > 1)
-  return [...words, ...compounds.flatMap((parts) => [GAP, ...parts])]
+  return [...words, ...compoundsIn(text, words)]
 }

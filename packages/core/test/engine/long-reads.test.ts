@@ -1,9 +1,16 @@
 import { expect, it } from "@effect/vitest"
+import { tokenUsage } from "@heddle/contracts"
 import { testThread } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
+import { project } from "../../src/projection/project.ts"
+import { WORDS_PER_PIECE } from "../../src/search/snippet.ts"
+import { applyChanges } from "../../src/store/changes.ts"
+import { nextTurnOfEventLoop } from "../../src/store/eventLoop.ts"
+import { appendEvents } from "../../src/store/log.ts"
 import { SLICE } from "../../src/store/slices.ts"
 import { storeHistory } from "../cost/history.ts"
+import { created, ended, event, queued, recorded } from "../domain/spec.ts"
 import { storeOf } from "../store/access.ts"
 import { onPuppet, reply, startWorld } from "./world.ts"
 
@@ -56,5 +63,42 @@ it.scoped("a long read fails if its thread is deleted meanwhile", () =>
     yield* heddle.dispatch({ type: "thread.delete", threadId })
 
     expect(yield* Effect.flip(Fiber.join(reading))).toMatchObject({ _tag: "ThreadNotFound" })
+  }),
+)
+
+it.scoped("a context, a cost report and a search in a huge message give way to other work", () =>
+  Effect.gen(function* () {
+    const heddle = yield* longThread
+    heddle.puppet.quirks.contextWindow = 1_000_000
+    const { channel, complete } = yield* heddle.begin(testThread(heddle, threadId), "go", onPuppet)
+    yield* channel.finish("huge", reply(`${"warp ".repeat(20 * WORDS_PER_PIECE - 1)}weft shuttle`))
+    yield* complete
+    const runId = "spender:run:1"
+    const usage = event("usage.recorded", {
+      runId,
+      model: null,
+      usage: tokenUsage({ input: 1 }),
+      costPicoUsd: null,
+      estimated: false,
+    })
+    const run = [queued(1, "turn_start", { runId }), event("run.started", { runId, parentRunId: null })]
+    const log = recorded(
+      [created({ rootThreadId: "spender" }), ...run, ...Array(turns).fill(usage), ended(0, { runId })],
+      { threadId: "spender" },
+    )
+    yield* storeOf(heddle).writeBeside(Effect.all([appendEvents(log), applyChanges(project(null, log).changes)]))
+
+    const givingWay = <A, E>(times: number, call: Effect.Effect<A, E>) =>
+      Effect.gen(function* () {
+        const other = yield* begin(Effect.repeatN(nextTurnOfEventLoop, times - 1))
+        const answer = yield* call
+        expect(other.unsafePoll()).not.toBeNull()
+        return answer
+      })
+    expect((yield* givingWay(1, heddle.api["thread.context"]({ threadId }))).parts.length).toBeGreaterThan(turns)
+    expect((yield* givingWay(10, heddle.api["cost.get"]({}))).total.tokenUsage.input).toBe(turns)
+    // The phrase lies across two pieces of the text.
+    const [{ snippet, matches }] = (yield* givingWay(10, heddle.api["threads.search"]({ query: "weft-shuttle" }))).hits
+    expect(matches.map(({ start, end }) => snippet.slice(start, end))).toEqual(["weft shuttle"])
   }),
 )

@@ -5,7 +5,7 @@ import manifest from "../../../../package.json" with { type: "json" }
 import { ATIF_VERSION, type AtifTrajectory } from "../atif/schema.ts"
 import { annotateRuns } from "./annotations.ts"
 import { type Call, callsIn } from "./calls.ts"
-import { finishReasonOf, type Move, movesOf, parentOf } from "./moves.ts"
+import { finishReasonOf, type Move, movesOf } from "./moves.ts"
 import { nativeOf } from "./native.ts"
 import { spentIn } from "./spend.ts"
 import { isStep, metricsOf, stepOf } from "./steps.ts"
@@ -24,8 +24,7 @@ const callIds = (): ((call: Call) => string) => {
 
 const delegationsIn = (move: Move) =>
   callsIn(move.rows)
-    .filter(({ itemId }) => move.run.rows.some((row) => parentOf(row) === itemId))
-    .map((call) => ({ call, moves: movesOf(move.run, call.itemId).filter(isStep) }))
+    .map((call) => ({ call, moves: move.among.byParent.get(call.itemId)?.filter(isStep) ?? [] }))
     .filter(({ moves }) => moves.length > 0)
 
 const stepsOf = (
@@ -68,7 +67,7 @@ export const atifOf = (
 ): Effect.Effect<AtifTrajectory, StorageFailed | InvalidRequest> =>
   Effect.gen(function* () {
     const runs = yield* trace(0)
-    const moves = yield* flatMapInSlices(runs, (run) => movesOf(run).filter(isStep))
+    const moves = yield* flatMapInSlices(yield* movesOf(runs), (move) => (isStep(move) ? move : []))
     if (moves.length === 0) {
       const message = `Thread "${thread.id}" has no messages, and ATIF needs at least one step. Send one first.`
       return yield* new InvalidRequest({ field: "threadId", message })

@@ -1,5 +1,12 @@
 import type { Item, SnapshotBlock, StorageFailed } from "@heddle/contracts"
-import { type Conversation, type ExportSource, type History, readBack, replacesHistory } from "@heddle/core"
+import {
+  type Conversation,
+  type ExportSource,
+  forEachInSlices,
+  type History,
+  readBack,
+  replacesHistory,
+} from "@heddle/core"
 import * as Effect from "effect/Effect"
 import { callOf, callsIn } from "./calls.ts"
 import { type Move, saidIn } from "./moves.ts"
@@ -62,14 +69,16 @@ export const reportedConversation = (
   moves: ReadonlyArray<Move>,
   compactedAt: number | null,
 ): Effect.Effect<Conversation, StorageFailed> =>
-  Effect.gen(function* () {
-    const messages: Array<Conversation[number]> = []
-    for (const move of moves) {
+  forEachInSlices(moves, (move) =>
+    Effect.gen(function* () {
       const { position } = move.first
-      if (move.kind === "compaction" && position !== compactedAt) continue
+      if (move.kind === "compaction" && position !== compactedAt) return []
       const role = move.kind === "reply" ? "assistant" : move.kind
       const content = role === "user" ? yield* userContent(history, move) : saidIn(move).flatMap(blocksOf)
-      messages.push({ position, role, content }, { position, role: "tool", content: resultsOf(move) })
-    }
-    return messages.filter(({ content }) => content.length > 0)
-  })
+      const messages: Conversation = [
+        { position, role, content },
+        { position, role: "tool", content: resultsOf(move) },
+      ]
+      return messages.filter(({ content }) => content.length > 0)
+    }),
+  ).pipe(Effect.map((messages) => messages.flat()))

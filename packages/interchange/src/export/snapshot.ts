@@ -26,7 +26,7 @@ export const snapshotOf = (source: ExportSource, limit: number): Effect.Effect<C
         ? (compactedAt ?? 0)
         : Math.min(folded[0]?.position ?? 0, folded[1]?.position ?? Number.POSITIVE_INFINITY)
     const runs = yield* source.trace(start)
-    const moves = yield* flatMapInSlices(runs, (run) => movesOf(run).filter(({ first }) => first.position >= start))
+    const moves = (yield* movesOf(runs)).filter(({ first }) => first.position >= start)
     const conversation = folded ?? (yield* reportedConversation(history, moves, compactedAt))
 
     const moveAt = new Map(moves.map((move) => [move.first.position, move]))

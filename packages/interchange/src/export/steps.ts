@@ -90,10 +90,9 @@ export const isStep = (move: Move): boolean =>
 
 export const stepOf = (move: Move, stepId: number, context: StepContext): Effect.Effect<AtifStep, StorageFailed> =>
   Effect.gen(function* () {
-    const { run, first } = move
+    const { among, first } = move
     const { item } = first
-    const isCopied = run.inherited || run.rows.some((row) => nativeOf(row.item).atif?.copied === true)
-    const place = { step_id: stepId, timestamp: first.at, ...(isCopied && { is_copied_context: true }) }
+    const place = { step_id: stepId, timestamp: first.at, ...(among.isCopied && { is_copied_context: true }) }
     if (item.type === "compaction") return { ...place, ...compactionStep(item.summary) }
     return { ...place, ...(move.kind === "user" ? yield* userStep(move, context.history) : agentStep(move, context)) }
   })

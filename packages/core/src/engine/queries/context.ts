@@ -4,7 +4,8 @@ import type { ThreadState } from "../../domain/thread.ts"
 import { estimateContext } from "../../history/context.ts"
 import { historyOf } from "../../history/reader.ts"
 import type { SessionSettings } from "../../provider/port.ts"
-import { Database } from "../../store/Database.ts"
+import { Database, type Transaction } from "../../store/Database.ts"
+import { takingTurns } from "../../store/slices.ts"
 import { requireThread } from "../../store/threads.ts"
 import { folderOf } from "../../workspace/folders.ts"
 import { requireProvider } from "../providers.ts"
@@ -19,12 +20,11 @@ export const nextSettings = (thread: ThreadState): Effect.Effect<SessionSettings
     mcpServers: mcpServers.map(({ server }) => server).filter(({ name }) => thread.settings.mcpServers.includes(name)),
   }))
 
-export const getContext = ({
-  threadId,
-}: Input<"thread.context">): Effect.Effect<ThreadContext, HeddleError, Database | Registry | Settings> =>
+const contextOf = (
+  read: Transaction,
+  thread: ThreadState,
+): Effect.Effect<ThreadContext, HeddleError, Registry | Settings> =>
   Effect.gen(function* () {
-    const { read } = yield* Database
-    const thread = yield* read(requireThread(threadId))
     const { instanceId, model = null } = thread.settings.modelSelection
     const provider = yield* requireProvider(instanceId)
     const { describeContext } = provider
@@ -36,4 +36,15 @@ export const getContext = ({
       Effect.catchTag("ModelNotUsable", ({ message }) => new NotSupported({ field: "modelSelection.model", message })),
     )
     return { instanceId, source: "request", ...described }
+  })
+
+export const getContext = ({
+  threadId,
+}: Input<"thread.context">): Effect.Effect<ThreadContext, HeddleError, Database | Registry | Settings> =>
+  Effect.gen(function* () {
+    const read = takingTurns((yield* Database).read)
+    const context = yield* Effect.exit(contextOf(read, yield* read(requireThread(threadId))))
+    // A delete meanwhile has erased rows, so whatever came of them is wrong.
+    yield* read(requireThread(threadId))
+    return yield* context
   })

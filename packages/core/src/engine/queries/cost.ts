@@ -2,10 +2,10 @@ import { type CostReport, type CostTotal, type HeddleError, type Input, tokenUsa
 import * as Effect from "effect/Effect"
 import { addSpend, nothingSpent, type Spend, totalUsdOf } from "../../domain/spend.ts"
 import { Database } from "../../store/Database.ts"
+import { nextTurnOfEventLoop } from "../../store/eventLoop.ts"
+import { SLICE } from "../../store/slices.ts"
 import { requireThread } from "../../store/threads.ts"
 import { type RecordedUsage, readUsage } from "../../store/usage.ts"
-
-const EVENTS_PER_PAGE = 2000
 
 interface Tally {
   readonly spend: Spend
@@ -48,7 +48,8 @@ export const getCost = ({
 
     let page: ReadonlyArray<RecordedUsage> = []
     do {
-      page = yield* read(readUsage(threadId, page.at(-1), EVENTS_PER_PAGE))
+      if (page.length > 0) yield* nextTurnOfEventLoop
+      page = yield* read(readUsage(threadId, page.at(-1), SLICE))
       for (const recorded of page) {
         const day = new Date(recorded.at).toISOString().slice(0, "YYYY-MM-DD".length)
         if (day < since) continue
@@ -57,6 +58,6 @@ export const getCost = ({
         addTo(byModel, recorded.model, recorded)
         addTo(byDay, day, recorded)
       }
-    } while (page.length === EVENTS_PER_PAGE)
+    } while (page.length === SLICE)
     return { total: totalOf(total), byThread: listed(byThread), byModel: listed(byModel), byDay: listed(byDay) }
   })

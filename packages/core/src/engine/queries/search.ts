@@ -1,12 +1,13 @@
-import { type Input, type Output, runIdFor, type SearchHit } from "@heddle/contracts"
+import { type Input, type Output, runIdFor, type SearchHit, type StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type { ThreadState } from "../../domain/thread.ts"
 import { itemOf } from "../../projection/items.ts"
 import type { RunRow } from "../../projection/tables.ts"
 import { snippetOf } from "../../search/snippet.ts"
-import { type Term, termsOf } from "../../search/terms.ts"
-import { inDialect, type Query } from "../../store/Database.ts"
+import { termsOf } from "../../search/terms.ts"
+import { Database, inDialect, type Query } from "../../store/Database.ts"
 import { readIndexedMessage } from "../../store/messages.ts"
+import { takingTurns } from "../../store/slices.ts"
 import { readLivingFamily, readThread } from "../../store/threads.ts"
 import { isOnPath, requireRun } from "../../store/tree.ts"
 
@@ -35,7 +36,9 @@ const homeOf = (run: RunRow): Query<Home | null> =>
     return heir._tag === "Some" ? { thread: heir.value, rolledBack: true } : null
   })
 
-const hitOf = (id: number, terms: ReadonlyArray<Term>): Query<SearchHit | null> =>
+type Found = Omit<SearchHit, "snippet" | "matches"> & { readonly text: string }
+
+const readFound = (id: number): Query<Found | null> =>
   Effect.gen(function* () {
     const row = yield* readIndexedMessage(id)
     if (row === null) return null
@@ -52,17 +55,25 @@ const hitOf = (id: number, terms: ReadonlyArray<Term>): Query<SearchHit | null> 
       type: item.type,
       position: home.rolledBack ? null : row.position,
       at: run.started_at ?? run.queued_at,
-      ...snippetOf(item.text, terms),
+      text: item.text,
     }
   })
 
+/** Each hit is its own read, and its snippet is cut outside of any, since a message may be huge. */
 export const searchThreads = ({
   query,
   limit = DEFAULT_HITS,
-}: Input<"threads.search">): Query<Output<"threads.search">> =>
+}: Input<"threads.search">): Effect.Effect<Output<"threads.search">, StorageFailed, Database> =>
   Effect.gen(function* () {
+    const read = takingTurns((yield* Database).read)
     const terms = termsOf(query)
-    const ids = terms.length === 0 ? [] : yield* inDialect(({ search }) => search.find(terms, limit))
-    const hits = yield* Effect.forEach(ids, (id) => hitOf(id, terms))
-    return { hits: hits.filter((hit) => hit !== null) }
+    const ids = terms.length === 0 ? [] : yield* read(inDialect(({ search }) => search.find(terms, limit)))
+    const hits: Array<SearchHit> = []
+    for (const id of ids) {
+      const found = yield* read(readFound(id))
+      if (found === null) continue
+      const { text, ...place } = found
+      hits.push({ ...place, ...(yield* snippetOf(text, terms)) })
+    }
+    return { hits }
   })
