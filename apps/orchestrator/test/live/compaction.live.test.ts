@@ -30,7 +30,10 @@ it.each([codexAgent, claudeAgent, opencodeAgent])(
 
     expect(readdirSync(folder)).toEqual([])
     expect(replies).toEqual([])
-    expect(turnItems.slice(2)).toMatchObject([{ type: "compaction", strategy: "local", summary: "So far." }])
+    // The summary's session is the thread's first that must ask.
+    const governed = agent === opencodeAgent ? [{ type: "notice", code: "governed_as_it_asks" }] : []
+    const compaction = { type: "compaction", strategy: "local", summary: "So far." }
+    expect(turnItems.slice(2)).toMatchObject([...governed, compaction])
     expect(runs.at(-1).tokenUsage.total).toBeGreaterThan(0)
   },
 )
