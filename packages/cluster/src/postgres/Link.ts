@@ -1,4 +1,4 @@
-import type { Client, QueryResult } from "pg"
+import type { Client, QueryArrayConfig, QueryConfig, QueryResult } from "pg"
 import { isConnectionLoss } from "./errors.ts"
 import { toParameter } from "./values.ts"
 
@@ -24,13 +24,15 @@ const SETTINGS = `
   SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
   SELECT pg_backend_pid() AS pid`
 
-/** One connection. Statements are pipelined: each is sent without waiting for the answer to the one before. */
+/** One connection, and the only way to the server. Statements are pipelined: each is sent without waiting for the answer to the one before. */
 export class Link {
   /** The server's process. */
   pid = 0
   sent = 0
   answered = 0
   isBroken = false
+  /** Is told why it broke. */
+  onBreak: ((cause: unknown) => void) | null = null
   readonly ended: Promise<void>
   readonly #client: Client
   #corked = false
@@ -38,7 +40,7 @@ export class Link {
   constructor(client: Client) {
     this.#client = client
     this.ended = new Promise((resolve) => client.once("end", resolve))
-    client.on("error", () => this.destroy())
+    client.on("error", (cause) => this.destroy(cause))
   }
 
   async configure(): Promise<void> {
@@ -47,22 +49,31 @@ export class Link {
 
   /** With values it is one statement, which is prepared. Without, it may be several. */
   send(text: string, values?: ReadonlyArray<unknown>): Promise<QueryResult> {
+    return this.#query(values === undefined ? { text } : { text, name: nameOf(text), values: values.map(toParameter) })
+  }
+
+  /** For a statement whose text may never come again. Its rows are objects, or arrays of their values. */
+  sendUnprepared(text: string, values: ReadonlyArray<unknown>, rows: "objects" | "arrays"): Promise<QueryResult> {
+    return this.#query({ text, values: values.map(toParameter), ...(rows === "arrays" && { rowMode: "array" }) })
+  }
+
+  #query(statement: QueryConfig | QueryArrayConfig): Promise<QueryResult> {
     this.#cork()
     this.sent += 1
-    const statement = values === undefined ? { text } : { text, name: nameOf(text), values: values.map(toParameter) }
     return new Promise((resolve, reject) =>
       this.#client.query(statement, (failure, result) => {
         this.answered += 1
         if (!failure) return resolve(result)
-        if (isConnectionLoss(failure)) this.destroy()
+        if (isConnectionLoss(failure)) this.destroy(failure)
         reject(failure)
       }),
     )
   }
 
   /** Whatever has not been answered fails. */
-  destroy(): void {
+  destroy(cause: unknown = new Error("the connection was given up")): void {
     this.isBroken = true
+    this.onBreak?.(cause)
     this.#client.connection.stream.destroy()
   }
 

@@ -5,7 +5,8 @@ import type { QueryResult } from "pg"
 import { dialect, sql } from "./dialect.ts"
 import type { Link } from "./Link.ts"
 
-const CHANGE = /^\s*(INSERT|UPDATE|DELETE)\b/
+/** The statements that the server has answered with no columns. The first use of each is waited for, to learn that. */
+const rowless = new Set<string>()
 
 /** It bounds the memory that unanswered statements hold. */
 const MOST_UNANSWERED = 64
@@ -39,10 +40,14 @@ export class Pipeline {
         const [text, values] = statement.compile()
         const answer = this.send(text, values)
         const hasRoom = this.#link.sent - this.#link.answered < this.#mostUnanswered
-        if (hasRoom && CHANGE.test(text) && !text.includes("RETURNING")) return Effect.succeed([])
+        if (hasRoom && rowless.has(text)) return Effect.succeed([])
         return Effect.flatMap(
           Effect.promise(() => answer),
-          (result) => (result === null ? new SqlError({ cause: this.failure?.cause }) : Effect.succeed(result.rows)),
+          (result) => {
+            if (result === null) return new SqlError({ cause: this.failure?.cause })
+            if (result.fields.length === 0) rowless.add(text)
+            return Effect.succeed(result.rows)
+          },
         )
       }),
   }

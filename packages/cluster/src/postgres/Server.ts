@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises"
-import { StoreUnreadable } from "@heddle/core/store/errors"
+import { type StoreOpenError, StoreUnreadable } from "@heddle/core/store/errors"
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
 import { Client, type ClientBase, type ClientConfig, Pool } from "pg"
-import { isConnectionLoss, stateOf } from "./errors.ts"
+import { isConnectionLoss, openError, stateOf } from "./errors.ts"
 import { Link } from "./Link.ts"
 import { resultTypes } from "./values.ts"
 
@@ -29,11 +31,11 @@ export interface Lease {
   readonly release: () => void
 }
 
-/** A process's connections to one database. Its times are real ones, whichever clock the engine has. */
+/** Makes, watches and closes connections to one database. Its times are real ones, whichever clock the engine has. */
 export class Server {
   /** For messages. It holds no password. */
   readonly name: string
-  readonly config: ClientConfig
+  readonly #config: ClientConfig
   readonly patienceMs: number
   isClosed = false
   readonly #links = new Map<ClientBase, Link>()
@@ -41,15 +43,15 @@ export class Server {
   readonly #watch: NodeJS.Timeout
   #outage: { readonly since: number; last: number } | null = null
 
-  constructor(url: string, patienceMs: number) {
-    this.config = {
+  constructor(url: string, patienceMs: number, applicationName = "heddle") {
+    this.#config = {
       connectionString: url,
-      fallback_application_name: "heddle",
+      fallback_application_name: applicationName,
       connectionTimeoutMillis: patienceMs,
       keepAlive: true,
       keepAliveInitialDelayMillis: 10_000,
     }
-    this.name = nameOf(this.config)
+    this.name = nameOf(this.#config)
     this.patienceMs = patienceMs
     this.#watch = this.#watchForSilence()
   }
@@ -125,7 +127,7 @@ export class Server {
   }
 
   #linkConfig(): ClientConfig {
-    return { ...this.config, pipeline: true, types: resultTypes }
+    return { ...this.#config, pipeline: true, types: resultTypes }
   }
 
   #linkOf(client: Client): Link {
@@ -151,7 +153,7 @@ export class Server {
   }
 
   async #askWhoWorks(): Promise<(pid: number) => boolean> {
-    const client = new Client({ ...this.config, query_timeout: this.patienceMs })
+    const client = new Client({ ...this.#config, query_timeout: this.patienceMs })
     client.on("error", () => {})
     try {
       await client.connect()
@@ -167,3 +169,17 @@ export class Server {
     }
   }
 }
+
+/** Its connections are closed with the scope. */
+export const openServer = (
+  url: string,
+  patienceMs: number,
+  applicationName?: string,
+): Effect.Effect<Server, StoreOpenError, Scope.Scope> =>
+  Effect.acquireRelease(
+    Effect.try({
+      try: () => new Server(url, patienceMs, applicationName),
+      catch: (failure) => openError("the database", failure),
+    }),
+    (server) => Effect.promise(() => server.close()),
+  )

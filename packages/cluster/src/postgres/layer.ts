@@ -1,13 +1,12 @@
 import type { SqlClient } from "@effect/sql/SqlClient"
-import * as PgClient from "@effect/sql-pg/PgClient"
 import { Database } from "@heddle/core/store/Database"
 import type { StoreOpenError } from "@heddle/core/store/errors"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import { Pool } from "pg"
+import { clientLayer } from "./client.ts"
 import { openError } from "./errors.ts"
 import { requireCurrentFormat } from "./format.ts"
-import { Server } from "./Server.ts"
+import { openServer, type Server } from "./Server.ts"
 import { Tenure } from "./Tenure.ts"
 import { makeDatabase } from "./transactions.ts"
 
@@ -24,19 +23,6 @@ export interface PostgresOptions {
 }
 
 export const PATIENCE_MS = 5000
-const CLIENT_CONNECTIONS = 4
-
-/** It has plain connections of its own, made when needed, so that a lease's renewal never waits for the store's. */
-const clientLayer = ({ config, patienceMs }: Server): Layer.Layer<PgClient.PgClient | SqlClient> => {
-  const open = Effect.sync(() =>
-    new Pool({ ...config, max: CLIENT_CONNECTIONS, pipeline: true, query_timeout: 4 * patienceMs })
-      // Whoever uses a connection that has failed is told by their statement.
-      .on("connect", (client) => client.on("error", () => {}))
-      .on("error", () => {}),
-  )
-  const acquire = Effect.acquireRelease(open, (pool) => Effect.sync(() => void pool.end()))
-  return Layer.orDie(PgClient.layerFromPool({ acquire }))
-}
 
 const enter = async (server: Server, { role, create = true }: PostgresOptions): Promise<Tenure | null> => {
   if (role === "reader") {
@@ -50,17 +36,9 @@ const enter = async (server: Server, { role, create = true }: PostgresOptions): 
 }
 
 /** The store in a PostgreSQL database, and a client of that database. */
-export const postgresLayer = (
-  options: PostgresOptions,
-): Layer.Layer<Database | PgClient.PgClient | SqlClient, StoreOpenError> =>
+export const postgresLayer = (options: PostgresOptions): Layer.Layer<Database | SqlClient, StoreOpenError> =>
   Effect.gen(function* () {
-    const server = yield* Effect.acquireRelease(
-      Effect.try({
-        try: () => new Server(options.url, options.patienceMs ?? PATIENCE_MS),
-        catch: (failure) => openError("the database", failure),
-      }),
-      (server) => Effect.promise(() => server.close()),
-    )
+    const server = yield* openServer(options.url, options.patienceMs ?? PATIENCE_MS)
     const tenure = yield* Effect.tryPromise({
       try: () => enter(server, options),
       catch: (failure) => openError(server.name, failure),

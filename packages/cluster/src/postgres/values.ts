@@ -22,6 +22,7 @@ export const asJson = (column: string): string =>
 
 export const toParameter = (value: unknown): unknown => {
   if (typeof value === "string") return escapeText(value)
+  if (Array.isArray(value)) return value.map(toParameter)
   // A bound may be infinite, which bigint cannot be.
   if (typeof value === "number") return Math.max(Number.MIN_SAFE_INTEGER, Math.min(value, Number.MAX_SAFE_INTEGER))
   return value

@@ -1,4 +1,5 @@
-import type { PoolClient, QueryResult, QueryResultRow } from "pg"
+import type { Statement } from "@effect/sql/Statement"
+import type { Lease } from "../postgres/Server.ts"
 
 /** PostgreSQL ends the transaction of a runner that has been silent for this long, and so frees its locks. */
 const LEASE_MS = 5_000
@@ -12,7 +13,7 @@ const BEGIN = `BEGIN ISOLATION LEVEL READ COMMITTED;
 
 /** One transaction that holds advisory locks. Its timers are real ones, as the server's are. */
 export class HeldLock {
-  readonly #client: PoolClient
+  readonly #connection: Lease
   readonly #lost = new AbortController()
   #heldUntil = Number.POSITIVE_INFINITY
   #beat: NodeJS.Timeout | undefined
@@ -20,9 +21,9 @@ export class HeldLock {
   #finishing = false
   #released = false
 
-  constructor(client: PoolClient) {
-    this.#client = client
-    client.on("error", this.#lose)
+  constructor(connection: Lease) {
+    this.#connection = connection
+    connection.link.onBreak = this.#lose
   }
 
   /** Aborted, with the cause, once the locks may be another's. */
@@ -33,12 +34,9 @@ export class HeldLock {
   }
 
   /** Waits for the locks that the statements take, and gives the rows of the last. It takes one round trip. */
-  async take<Row extends QueryResultRow>(statements: ReadonlyArray<string>): Promise<ReadonlyArray<Row>> {
+  async take<Row>(statements: ReadonlyArray<Statement<unknown>>): Promise<ReadonlyArray<Row>> {
     const askedAt = performance.now()
-    // Several statements give a result each, which pg's types do not say.
-    const results: ReadonlyArray<QueryResult<Row>> = [
-      await this.#client.query<Row>([BEGIN, ...statements].join(";")),
-    ].flat()
+    const results = await Promise.all([this.#connection.link.send(BEGIN), ...this.#send(statements)])
     // After a wait, there is no telling when the lease began.
     if (performance.now() - askedAt > BEAT_MS) await this.#renew()
     else this.#extend(askedAt)
@@ -46,11 +44,11 @@ export class HeldLock {
   }
 
   /** Runs the statements and frees the locks. It fails if they were not held throughout. */
-  async finish(statements: ReadonlyArray<string>): Promise<void> {
+  async finish(statements: ReadonlyArray<Statement<unknown>>): Promise<void> {
     this.lost.throwIfAborted()
     this.#finishing = true
     clearTimeout(this.#beat)
-    await this.#client.query([...statements, "COMMIT"].join(";"))
+    await Promise.all([...this.#send(statements), this.#connection.link.send("COMMIT")])
     this.#release(false)
   }
 
@@ -59,9 +57,13 @@ export class HeldLock {
     this.#release(true)
   }
 
+  #send(statements: ReadonlyArray<Statement<unknown>>) {
+    return statements.map((statement) => this.#connection.link.send(...statement.compile()))
+  }
+
   async #renew(): Promise<void> {
     const askedAt = performance.now()
-    await this.#client.query("SELECT 1")
+    await this.#connection.link.send("SELECT 1")
     this.#extend(askedAt)
   }
 
@@ -87,7 +89,9 @@ export class HeldLock {
     this.#released = true
     clearTimeout(this.#beat)
     clearTimeout(this.#expiry)
-    this.#client.release(close)
-    this.#client.off("error", this.#lose)
+    const { link, release } = this.#connection
+    link.onBreak = null
+    if (close) link.destroy()
+    release()
   }
 }

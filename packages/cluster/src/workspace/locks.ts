@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto"
 import { setTimeout as sleep } from "node:timers/promises"
+import type { Statement } from "@effect/sql/Statement"
 import { StorageFailed } from "@heddle/contracts"
 import { rootMessage } from "@heddle/core/store/errors"
 import type { Locked } from "@heddle/core/workspace/Occupancy"
@@ -8,13 +9,13 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
-import pg from "pg"
+import { sql } from "../postgres/dialect.ts"
+import { PATIENCE_MS } from "../postgres/layer.ts"
+import { openServer, RETRY_MS } from "../postgres/Server.ts"
 import { HeldLock } from "./HeldLock.ts"
 
 /** A lock takes a connection, so this many folders of a runner are captured or restored at a time. */
 export const CONNECTIONS = 10
-const PATIENCE_MS = 5_000
-const RETRY_MS = 100
 
 export interface LockRequest {
   /** For messages. */
@@ -23,21 +24,21 @@ export interface LockRequest {
   readonly shared: ReadonlyArray<string>
   readonly exclusive: string
   /** Run once the locks are held, so it sees what the last holder wrote. */
-  readonly select?: string
+  readonly select?: Statement<unknown>
   /** Run before the locks are freed, if the work has succeeded. */
-  readonly onSuccess?: () => ReadonlyArray<string>
+  readonly onSuccess?: () => ReadonlyArray<Statement<unknown>>
 }
 
-export type WithLock = <Row extends pg.QueryResultRow, A, E, R>(
+export type WithLock = <Row, A, E, R>(
   request: LockRequest,
   work: (rows: ReadonlyArray<Row>, whileHeld: Locked) => Effect.Effect<A, E, R>,
 ) => Effect.Effect<A, E | StorageFailed, R>
 
-const numberOf = (key: string): string => `'${createHash("sha256").update(key).digest().readBigInt64BE()}'::bigint`
+const numberOf = (key: string): string => String(createHash("sha256").update(key).digest().readBigInt64BE())
 
-const statementsOf = ({ shared, exclusive, select }: LockRequest): ReadonlyArray<string> => [
-  ...shared.map((key) => `SELECT pg_advisory_xact_lock_shared(${numberOf(key)})`),
-  `SELECT pg_advisory_xact_lock(${numberOf(exclusive)})`,
+const statementsOf = ({ shared, exclusive, select }: LockRequest): ReadonlyArray<Statement<unknown>> => [
+  ...shared.map((key) => sql`SELECT pg_advisory_xact_lock_shared(${numberOf(key)}::bigint)`),
+  sql`SELECT pg_advisory_xact_lock(${numberOf(exclusive)}::bigint)`,
   ...(select === undefined ? [] : [select]),
 ]
 
@@ -85,31 +86,18 @@ const patiently = <A, R>(attempt: Effect.Effect<A, UnknownException, R>): Effect
 /** Locks between runners. They have a pool of their own, since the work under them needs the store's. */
 export const makeLocks = (url: string): Effect.Effect<WithLock, never, Scope.Scope> =>
   Effect.gen(function* () {
-    const pool = yield* Effect.acquireRelease(
-      Effect.sync(() =>
-        new pg.Pool({
-          connectionString: url,
-          application_name: "heddle-folders",
-          max: CONNECTIONS,
-          connectionTimeoutMillis: PATIENCE_MS,
-          keepAlive: true,
-          keepAliveInitialDelayMillis: PATIENCE_MS,
-        })
-          // The pool drops an idle connection that breaks.
-          .on("error", () => {}),
-      ),
-      (pool) => Effect.promise(() => pool.end()),
-    )
+    // The store has accepted the URL already.
+    const lease = (yield* Effect.orDie(openServer(url, PATIENCE_MS, "heddle-folders"))).pool(CONNECTIONS)
     // The wait for a free connection happens here, where it has no time limit and can be interrupted.
     const connections = yield* Effect.makeSemaphore(CONNECTIONS)
 
-    return <Row extends pg.QueryResultRow, A, E, R>(
+    return <Row, A, E, R>(
       request: LockRequest,
       work: (rows: ReadonlyArray<Row>, whileHeld: Locked) => Effect.Effect<A, E, R>,
     ) => {
       const { folder, onSuccess = () => [] } = request
       const take = Effect.acquireRelease(
-        Effect.tryPromise(async () => new HeldLock(await pool.connect())),
+        Effect.tryPromise(async () => new HeldLock(await lease())),
         (lock) => Effect.sync(() => lock.abandon()),
       ).pipe(
         Effect.flatMap((lock) =>
@@ -125,7 +113,7 @@ export const makeLocks = (url: string): Effect.Effect<WithLock, never, Scope.Sco
             Scope.extend(scope),
             Effect.mapError(failure(folder, "could not be taken")),
           )
-          const finish = (statements: ReadonlyArray<string>) =>
+          const finish = (statements: ReadonlyArray<Statement<unknown>>) =>
             Effect.tryPromise({ try: () => lock.finish(statements), catch: failure(folder, "was lost") })
           const whileHeld = guardOf(lock, folder)
           const exit = yield* Effect.exit(whileHeld(work(rows, whileHeld)))

@@ -1,10 +1,11 @@
+import type { Statement } from "@effect/sql/Statement"
 import type { Roots } from "@heddle/core/workspace/local"
 import { type Locked, type Neighbour, Occupancy, type Visit } from "@heddle/core/workspace/Occupancy"
 import { type Place, partsOf, placeOf, realFolder } from "@heddle/core/workspace/place"
 import { makePlaceLock } from "@heddle/core/workspace/placeLock"
 import { privateFolder } from "@heddle/core/workspace/worktrees/record"
 import * as Effect from "effect/Effect"
-import pg from "pg"
+import { sql } from "../postgres/dialect.ts"
 import { readHomeIds } from "./homeIds.ts"
 import { CONNECTIONS, type WithLock } from "./locks.ts"
 import { isInHome, keyOf, keysAround, placeAt } from "./placeKeys.ts"
@@ -14,29 +15,26 @@ interface OccupantRow {
   readonly thread_id: string
   readonly place: string
   readonly home: string
-  readonly captured: boolean
+  readonly captured: 0 | 1
 }
-
-/** Statements that share a round trip can have no parameters. */
-const text = pg.escapeLiteral
 
 /** So a dead runner's run stays a neighbour until its new owner ends it. */
 export const IS_AT_WORK = "EXISTS (SELECT 1 FROM runs r WHERE r.id = occupants.run_id AND r.ended_at IS NULL)"
 
-const selectRelated = (key: string): string => {
-  const around = keysAround(key).map((outer) => ` OR place = ${text(outer)}`)
-  return `SELECT * FROM occupants WHERE (place ^@ ${text(key)}${around.join("")}) AND ${IS_AT_WORK} ORDER BY run_id`
-}
+const selectRelated = (key: string) => sql`
+  SELECT * FROM occupants
+  WHERE (place ^@ ${key} OR place = ANY (${keysAround(key)})) AND ${sql.literal(IS_AT_WORK)}
+  ORDER BY run_id`
 
-const insert = ({ run_id, thread_id, place, home, captured }: OccupantRow): string =>
-  `INSERT INTO occupants (run_id, thread_id, place, home, captured)
-    VALUES (${[run_id, thread_id, place, home].map(text).join(", ")}, ${captured})
-    ON CONFLICT (run_id) DO UPDATE SET captured = excluded.captured`
+const insert = ({ run_id, thread_id, place, home, captured }: OccupantRow) => sql`
+  INSERT INTO occupants (run_id, thread_id, place, home, captured)
+  VALUES (${run_id}, ${thread_id}, ${place}, ${home}, ${captured})
+  ON CONFLICT (run_id) DO UPDATE SET captured = excluded.captured`
 
-const deleteEnded = (key: string): string => `DELETE FROM occupants WHERE place = ${text(key)} AND NOT ${IS_AT_WORK}`
+const deleteEnded = (key: string) => sql`DELETE FROM occupants WHERE place = ${key} AND NOT ${sql.literal(IS_AT_WORK)}`
 
 /** An ended run's row that a crash brings back counts for nothing. */
-const UNSYNCED = "SET LOCAL synchronous_commit = off"
+const UNSYNCED = sql`SET LOCAL synchronous_commit = off`
 
 /** A visit locks its folder, and shares the locks of those around it. It takes two round trips. */
 export const makeOccupancy = ({ data, shared }: Roots, withLock: WithLock): Effect.Effect<Occupancy["Type"]> =>
@@ -51,7 +49,7 @@ export const makeOccupancy = ({ data, shared }: Roots, withLock: WithLock): Effe
 
     const neighbourOf = (own: Place, row: OccupantRow): Neighbour => {
       const place = placeAt(realShared, row.place)
-      return { threadId: row.thread_id, runId: row.run_id, place, captured: row.captured, ...partsOf(own, place) }
+      return { threadId: row.thread_id, runId: row.run_id, place, captured: row.captured === 1, ...partsOf(own, place) }
     }
 
     const visitPlace = <A, E, R>(threadId: string, place: Place, work: (visit: Visit) => Effect.Effect<A, E, R>) =>
@@ -61,10 +59,16 @@ export const makeOccupancy = ({ data, shared }: Roots, withLock: WithLock): Effe
         // A private folder by the same name in another home is another folder.
         const isBeside = (row: OccupantRow) =>
           row.thread_id !== threadId && (!isInHome(key) || homes.includes(row.home))
-        const entries: Array<string> = []
+        const entries: Array<Statement<unknown>> = []
         const enter: Visit["enter"] = ({ runId, captured }) =>
           Effect.sync(() => {
-            const row = { run_id: runId, thread_id: threadId, place: key, home: homes[0] ?? "", captured }
+            const row: OccupantRow = {
+              run_id: runId,
+              thread_id: threadId,
+              place: key,
+              home: homes[0] ?? "",
+              captured: captured ? 1 : 0,
+            }
             if (expected.has(runId)) entries.push(insert(row))
           })
 
