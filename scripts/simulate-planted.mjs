@@ -43,7 +43,7 @@ const BUGS = {
     wrong: "keep: [],",
   },
   "projection-misses-update": {
-    file: "store/changes.ts",
+    file: "store/views/changes.ts",
     right: "{ ...earlier.row, ...change.row }",
     wrong: "earlier.row",
   },

@@ -8,7 +8,7 @@ import * as Effect from "effect/Effect"
 import { onTestFinished } from "vitest"
 import { asOwned, identityOf, markOf } from "../src/process/ownership.ts"
 import { processTable } from "../src/process/processTable.ts"
-import { lockDataFolder } from "../src/store/lock.ts"
+import { lockDataFolder } from "../src/store/sqlite/lock.ts"
 
 const start = (script: string, options: object) =>
   Effect.promise(async () => {

@@ -1,6 +1,6 @@
 import type { InvalidRequest, ProviderNotFound, ShuttingDown } from "@heddle/contracts"
 import { engineLayer, Heddle, type ProviderSource, Registry } from "@heddle/core"
-import { expandHome } from "@heddle/core/data/home"
+import { expandHome } from "@heddle/core/home"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"

@@ -1,4 +1,4 @@
-import { OWN_VARIABLES, REPOSITORY_VARIABLE } from "@heddle/core/process/ownVariables"
+import { OWN_VARIABLES, REPOSITORY_VARIABLE } from "@heddle/core/ownVariables"
 
 export { OWN_VARIABLES }
 

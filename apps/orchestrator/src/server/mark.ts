@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs"
 import { resolve } from "node:path"
-import { markElsewhere } from "@heddle/core/store/elsewhere"
-import { databaseFile } from "@heddle/core/store/sqlite"
+import { databaseFile } from "@heddle/core/ports"
+import { markElsewhere } from "@heddle/core/postgresMark"
 import * as Effect from "effect/Effect"
 import { withoutPassword } from "../config/databaseUrl.ts"
 

@@ -1,7 +1,7 @@
 import { it } from "@effect/vitest"
-import { lockDataFolder } from "@heddle/core/store/lock"
 import * as Effect from "effect/Effect"
 import { expect } from "vitest"
+import { lockDataFolder } from "../../../../packages/core/src/store/sqlite/lock.ts"
 import { installation } from "./binary.ts"
 import { commandsOn } from "./inProcess.ts"
 

@@ -3,7 +3,7 @@ import { type Script, scratchFolder, seededChoices, withBuiltInAgent } from "@he
 import * as Effect from "effect/Effect"
 import { onTestFinished, vi } from "vitest"
 import { LONG_TEST_MS } from "../../../../test/patience.ts"
-import * as tree from "../../../core/src/store/tree.ts"
+import * as tree from "../../../core/src/store/views/tree.ts"
 import { call, image, last, noticesOf, ofType, on, say } from "./world.ts"
 
 const fetch = {

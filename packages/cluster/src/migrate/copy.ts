@@ -1,7 +1,6 @@
 import type { SqlError } from "@effect/sql/SqlError"
 import type { StorageFailed } from "@heddle/contracts"
-import { type Database, type Query, query, type Session } from "@heddle/core/store/Database"
-import { insertRows } from "@heddle/core/store/insert"
+import { type Database, insertRows, type Query, query, type Session } from "@heddle/core/ports"
 import * as Effect from "effect/Effect"
 import { Digest } from "./Digest.ts"
 import { MigrationFailed } from "./errors.ts"

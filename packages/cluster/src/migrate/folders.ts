@@ -1,15 +1,20 @@
 import { existsSync } from "node:fs"
 import { mkdir, readdir, realpath, rename, rm } from "node:fs/promises"
 import { join } from "node:path"
-import { attempt } from "@heddle/core/backup/errors"
-import { copyParts, seal } from "@heddle/core/backup/files"
-import { FOLDERS, OBJECTS } from "@heddle/core/backup/manifest"
-import { relocateLog, relocateWorktrees } from "@heddle/core/backup/relocate"
-import { checkSnapshots } from "@heddle/core/backup/snapshots"
-import { protectOwnFiles } from "@heddle/core/data/protect"
-import { syncFolder } from "@heddle/core/workspace/git/disk"
-import { fromText } from "@heddle/core/workspace/git/paths"
-import { requireSharedFolder } from "@heddle/core/workspace/shared"
+import {
+  attempt,
+  checkSnapshots,
+  copyParts,
+  FOLDERS,
+  fromText,
+  OBJECTS,
+  protectOwnFiles,
+  relocateLog,
+  relocateWorktrees,
+  seal,
+  syncFolder,
+} from "@heddle/core/ports"
+import { requireSharedFolder } from "@heddle/core/sharedFolder"
 import * as Effect from "effect/Effect"
 import { MigrationFailed } from "./errors.ts"
 

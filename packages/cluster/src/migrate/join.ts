@@ -1,7 +1,6 @@
 import { SqlError } from "@effect/sql/SqlError"
 import { StorageFailed } from "@heddle/contracts"
-import { Database, Session, type Transaction } from "@heddle/core/store/Database"
-import { rootMessage } from "@heddle/core/store/errors"
+import { Database, rootMessage, Session, type Transaction } from "@heddle/core/ports"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 

@@ -1,10 +1,18 @@
 import { resolve } from "node:path"
-import { readNamedSnapshots } from "@heddle/core/gc/needed"
-import { Database, query, queryOne } from "@heddle/core/store/Database"
-import { borrowDataFolder } from "@heddle/core/store/lock"
-import { readOnlySqliteLayer, requireStore } from "@heddle/core/store/sqlite"
-import { type Mismatch, rebuildStore, type StoreTotals, verifyStore } from "@heddle/core/store/verify"
-import { verifyPages } from "@heddle/core/store/verifyLog"
+import {
+  borrowDataFolder,
+  Database,
+  type Mismatch,
+  query,
+  queryOne,
+  readNamedSnapshots,
+  readOnlySqliteLayer,
+  rebuildStore,
+  requireStore,
+  type StoreTotals,
+  verifyPages,
+  verifyStore,
+} from "@heddle/core/ports"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"

@@ -1,5 +1,5 @@
 import type { Fragment } from "@effect/sql/Statement"
-import { type Query, query, queryOne, type Sql } from "@heddle/core/store/Database"
+import { type Query, query, queryOne, type Sql } from "@heddle/core/ports"
 import * as Effect from "effect/Effect"
 import { columnsOf, type Table } from "./tables.ts"
 

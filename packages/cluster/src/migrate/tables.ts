@@ -1,6 +1,6 @@
 import type { Fragment } from "@effect/sql/Statement"
-import type { Sql } from "@heddle/core/store/Database"
-import { isPublished } from "@heddle/core/store/staging"
+import type { Sql } from "@heddle/core/ports"
+import { isPublished } from "@heddle/core/ports"
 
 export interface Table {
   readonly name: string

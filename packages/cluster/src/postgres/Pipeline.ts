@@ -1,5 +1,5 @@
 import { SqlError } from "@effect/sql/SqlError"
-import type { Session } from "@heddle/core/store/Database"
+import type { Session } from "@heddle/core/ports"
 import * as Effect from "effect/Effect"
 import type { QueryResult } from "pg"
 import { dialect, sql } from "./dialect.ts"

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises"
-import { type StoreOpenError, StoreUnreadable } from "@heddle/core/store/errors"
+import { type StoreOpenError, StoreUnreadable } from "@heddle/core/ports"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { Client, type ClientBase, type ClientConfig, Pool } from "pg"

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto"
 import { setTimeout as sleep } from "node:timers/promises"
-import { DataFolderLocked } from "@heddle/core/store/errors"
+import { DataFolderLocked } from "@heddle/core/ports"
 import { dropOldMarks } from "./commitMarks.ts"
 import { stateOf } from "./errors.ts"
 import { noStore, readFormat } from "./format.ts"

@@ -1,5 +1,5 @@
 import { StorageFailed } from "@heddle/contracts"
-import { DataFolderLocked, type StoreOpenError, StoreTooNew, StoreUnreadable } from "@heddle/core/store/errors"
+import { DataFolderLocked, type StoreOpenError, StoreTooNew, StoreUnreadable } from "@heddle/core/ports"
 import { DatabaseError } from "pg"
 
 /** The SQLSTATE, if the server itself gave the error. */

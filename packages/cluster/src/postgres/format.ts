@@ -1,4 +1,4 @@
-import { StoreTooNew, StoreUnreadable } from "@heddle/core/store/errors"
+import { StoreTooNew, StoreUnreadable } from "@heddle/core/ports"
 import type { Link } from "./Link.ts"
 import { migrations } from "./migrations.ts"
 

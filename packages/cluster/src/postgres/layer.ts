@@ -1,6 +1,6 @@
 import type { SqlClient } from "@effect/sql/SqlClient"
-import { Database } from "@heddle/core/store/Database"
-import type { StoreOpenError } from "@heddle/core/store/errors"
+import type { StoreOpenError } from "@heddle/core/ports"
+import { Database } from "@heddle/core/ports"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { clientLayer } from "./client.ts"

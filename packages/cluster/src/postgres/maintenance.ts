@@ -1,5 +1,5 @@
-import type { Database } from "@heddle/core/store/Database"
-import { type StoreOpenError, StoreUnreadable } from "@heddle/core/store/errors"
+import type { Database } from "@heddle/core/ports"
+import { type StoreOpenError, StoreUnreadable } from "@heddle/core/ports"
 import * as Layer from "effect/Layer"
 import { type PostgresOptions, postgresLayer } from "./layer.ts"
 

@@ -1,4 +1,4 @@
-import { addLastRuns } from "@heddle/core/store/lastRuns"
+import { addLastRuns } from "@heddle/core/ports"
 import { runnersSchema } from "../runners/schema.ts"
 import { WORKSPACE_TABLES } from "../workspace/schema.ts"
 import { commitMarkSchema } from "./commitMarks.ts"

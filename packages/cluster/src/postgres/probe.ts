@@ -1,4 +1,4 @@
-import type { StoreOpenError } from "@heddle/core/store/errors"
+import type { StoreOpenError } from "@heddle/core/ports"
 import * as Effect from "effect/Effect"
 import { openError } from "./errors.ts"
 import { readFormat } from "./format.ts"

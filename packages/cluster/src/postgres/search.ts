@@ -2,10 +2,8 @@
  * The search index. A document is its words as text, which decides what matches. A GIN index of those words, with no
  * positions, narrows the documents to look at. So none of tsvector's limits on positions and length applies.
  */
-import type { Phrase, Term } from "@heddle/core/search/terms"
-import { query } from "@heddle/core/store/Database"
-import type { SearchIndex } from "@heddle/core/store/dialect"
-import { insertRows } from "@heddle/core/store/insert"
+import type { Phrase, SearchIndex, Term } from "@heddle/core/ports"
+import { insertRows, query } from "@heddle/core/ports"
 import * as Effect from "effect/Effect"
 
 /** No word has this sign. It stands for all the words of a document that is too long for a tsvector. */

@@ -7,11 +7,17 @@
  */
 
 import { createHash } from "node:crypto"
-import type { ThreadState } from "@heddle/core/domain/thread"
-import { type ShellChange, ShellFeed } from "@heddle/core/engine/ShellFeed"
-import { fromJson } from "@heddle/core/projection/tables"
-import { Database, type Query, query, type Sql } from "@heddle/core/store/Database"
-import { Owners } from "@heddle/core/thread/Owners"
+import type { ThreadState } from "@heddle/core/ports"
+import {
+  Database,
+  fromJson,
+  Owners,
+  type Query,
+  query,
+  type ShellChange,
+  ShellFeed,
+  type Sql,
+} from "@heddle/core/ports"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises"
 import { SqlError } from "@effect/sql/SqlError"
 import { StorageFailed } from "@heddle/contracts"
-import { type Database, Session, type Transaction } from "@heddle/core/store/Database"
+import { type Database, Session, type Transaction } from "@heddle/core/ports"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import { firstMark, type Mark, NOT_NULL_VIOLATION, PUT_MARK, wasStored } from "./commitMarks.ts"

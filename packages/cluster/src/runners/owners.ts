@@ -1,7 +1,7 @@
 import type { AlreadyProcessingMessage, MailboxFull, PersistenceError } from "@effect/cluster/ClusterError"
 import type { Sharding } from "@effect/cluster/Sharding"
 import { type HeddleError, RunnerUnreachable } from "@heddle/contracts"
-import type { KeyedLock } from "@heddle/core/engine/keyedLock"
+import type { KeyedLock } from "@heddle/core/ports"
 import * as Cause from "effect/Cause"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"

@@ -1,6 +1,5 @@
-import type { LocalEngine } from "@heddle/core/engine/sharing"
-import { readStagedIds } from "@heddle/core/store/staging"
-import { readThreadsWithOpenWork } from "@heddle/core/store/threads"
+import type { LocalEngine } from "@heddle/core/ports"
+import { readStagedIds, readThreadsWithOpenWork } from "@heddle/core/ports"
 import * as Effect from "effect/Effect"
 import type { Ask } from "./owners.ts"
 import type { Shards } from "./shards.ts"

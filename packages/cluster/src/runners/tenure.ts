@@ -1,6 +1,5 @@
 import type { StorageFailed } from "@heddle/contracts"
-import type { KeyedLock } from "@heddle/core/engine/keyedLock"
-import type { LocalEngine } from "@heddle/core/engine/sharing"
+import type { KeyedLock, LocalEngine } from "@heddle/core/ports"
 import * as Deferred from "effect/Deferred"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"

@@ -1,10 +1,15 @@
-import type { ThreadState } from "@heddle/core/domain/thread"
-import { itemOf } from "@heddle/core/projection/items"
-import { fromJson, type RunRow } from "@heddle/core/projection/tables"
-import { type Query, query } from "@heddle/core/store/Database"
-import { isImportedRun } from "@heddle/core/store/imports"
-import { readPath, requireRun } from "@heddle/core/store/tree"
-import { EMPTY_TREE } from "@heddle/core/workspace/git/tree"
+import type { ThreadState } from "@heddle/core/ports"
+import {
+  EMPTY_TREE,
+  fromJson,
+  isImportedRun,
+  itemOf,
+  type Query,
+  query,
+  type RunRow,
+  readPath,
+  requireRun,
+} from "@heddle/core/ports"
 import * as Effect from "effect/Effect"
 
 /** All that the log can tell of a run whose folder nobody has looked at since. */

@@ -1,8 +1,6 @@
 import { mkdir, readdir, writeFile } from "node:fs/promises"
 import { join } from "node:path"
-import { rootMessage, StoreUnreadable } from "@heddle/core/store/errors"
-import { syncFolder } from "@heddle/core/workspace/git/disk"
-import { fromText } from "@heddle/core/workspace/git/paths"
+import { fromText, rootMessage, StoreUnreadable, syncFolder } from "@heddle/core/ports"
 import * as Effect from "effect/Effect"
 
 const ID = /^[0-9a-f-]{36}$/

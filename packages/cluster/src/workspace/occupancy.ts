@@ -1,9 +1,17 @@
 import type { Statement } from "@effect/sql/Statement"
-import type { Roots } from "@heddle/core/workspace/local"
-import { type Locked, type Neighbour, Occupancy, type Visit } from "@heddle/core/workspace/Occupancy"
-import { type Place, partsOf, placeOf, realFolder } from "@heddle/core/workspace/place"
-import { makePlaceLock } from "@heddle/core/workspace/placeLock"
-import { privateFolder } from "@heddle/core/workspace/worktrees/record"
+import type { Roots } from "@heddle/core/ports"
+import {
+  type Locked,
+  makePlaceLock,
+  type Neighbour,
+  Occupancy,
+  type Place,
+  partsOf,
+  placeOf,
+  privateFolder,
+  realFolder,
+  type Visit,
+} from "@heddle/core/ports"
 import * as Effect from "effect/Effect"
 import { sql } from "../postgres/dialect.ts"
 import { readHomeIds } from "./homeIds.ts"

@@ -1,5 +1,5 @@
 import { sep } from "node:path"
-import type { Place } from "@heddle/core/workspace/place"
+import type { Place } from "@heddle/core/ports"
 
 const HOME = "home:/"
 const DATA = "data:"

@@ -1,5 +1,5 @@
 import { hostname } from "node:os"
-import { type Query, query, queryOne } from "@heddle/core/store/Database"
+import { type Query, query, queryOne } from "@heddle/core/ports"
 import * as Effect from "effect/Effect"
 import { IS_AT_WORK } from "./occupancy.ts"
 import { privateFolderKey } from "./placeKeys.ts"

@@ -1,11 +1,11 @@
 import { expect, it } from "@effect/vitest"
 import { rebuildStore, verifyStore } from "@heddle/core"
-import { Database } from "@heddle/core/store/Database"
-import { listStreams, readStreamIds } from "@heddle/core/store/log"
 import { testThread, withEcho } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
+import { Database } from "../../../core/src/store/Database.ts"
+import { listStreams, readStreamIds } from "../../../core/src/store/log/events.ts"
 import { postgresLayer } from "../../src/postgres/layer.ts"
 import { creating, freshDatabase, heldOpen, openStore, sql, untilBlocked } from "./world.ts"
 

@@ -1,10 +1,10 @@
 import { join } from "node:path"
 import { expect, it } from "@effect/vitest"
-import { gitSnapshots } from "@heddle/core/workspace/git/layer"
-import { Snapshots } from "@heddle/core/workspace/Snapshots"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
+import { gitSnapshots } from "../../../core/src/workspace/git/layer.ts"
+import { Snapshots } from "../../../core/src/workspace/Snapshots.ts"
 import { untilBlocked } from "../postgres/world.ts"
 import { commitAll, cutFolderLocks, read, startCluster } from "./world.ts"
 

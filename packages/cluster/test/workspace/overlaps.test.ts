@@ -1,10 +1,10 @@
 import { mkdirSync, symlinkSync } from "node:fs"
 import { join } from "node:path"
 import { expect, it } from "@effect/vitest"
-import { gitSnapshots } from "@heddle/core/workspace/git/layer"
-import { Snapshots } from "@heddle/core/workspace/Snapshots"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import { gitSnapshots } from "../../../core/src/workspace/git/layer.ts"
+import { Snapshots } from "../../../core/src/workspace/Snapshots.ts"
 import { sql } from "../postgres/world.ts"
 import { commitAll, cutFolderLocks, read, startCluster } from "./world.ts"
 

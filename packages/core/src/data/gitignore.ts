@@ -1,6 +1,6 @@
 import { appendFile, mkdir, readFile, realpath } from "node:fs/promises"
 import { dirname, join, relative } from "node:path"
-import { ABSENT, UNREADABLE, unless } from "../workspace/git/disk.ts"
+import { ABSENT, UNREADABLE, unless } from "../files/disk.ts"
 import { GitFailed } from "../workspace/git/process.ts"
 import { repositoryAround } from "../workspace/repositoryAround.ts"
 import { gitIn } from "../workspace/worktrees/userGit.ts"

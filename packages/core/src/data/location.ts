@@ -3,7 +3,7 @@ import { join } from "node:path"
 import { KnownFolder } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import { foldersAbove } from "../workspace/boundary.ts"
+import { foldersAbove } from "../files/boundary.ts"
 import { identify } from "../workspace/identity.ts"
 
 /** Where a data folder is: itself, and then each folder above it. */

@@ -1,8 +1,8 @@
 import { chmod, readdir, stat } from "node:fs/promises"
 import { join, relative, resolve } from "node:path"
 import * as Effect from "effect/Effect"
+import { ABSENT, unless } from "../files/disk.ts"
 import { rootMessage } from "../store/errors.ts"
-import { ABSENT, unless } from "../workspace/git/disk.ts"
 import { keepOutOfGit, literalPattern } from "./gitignore.ts"
 
 /*

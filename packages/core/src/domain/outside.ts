@@ -9,7 +9,7 @@
  * 3. It keeps its cursor only if it follows the head in the session too. Otherwise the model is told it from the log.
  */
 import type { RunKind } from "@heddle/contracts"
-import type { ImportedItem, ImportedUsage, RunEnd, RunStart, SessionPart } from "../import/port.ts"
+import type { ImportedItem, ImportedUsage, RunEnd, RunStart, SessionPart } from "../provider/importer.ts"
 
 /** Times are in milliseconds. */
 export interface Span {

@@ -5,9 +5,9 @@ import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
 import type { Provider } from "../provider/port.ts"
+import { Settings } from "../Settings.ts"
 import { shuttingDown } from "./queries/bell.ts"
 import { Sessions } from "./runs/Sessions.ts"
-import { Settings } from "./Settings.ts"
 
 /** A provider, or how to make one. The scope lasts until the instance is gone and its last run has ended. */
 export type ProviderSource = Provider | Effect.Effect<Provider, never, Scope.Scope>

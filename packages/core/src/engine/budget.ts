@@ -5,7 +5,7 @@ import { fromNullableJson } from "../projection/tables.ts"
 import { BudgetExceeded, budgetSpent } from "../provider/errors.ts"
 import type { Provider } from "../provider/port.ts"
 import { Database } from "../store/Database.ts"
-import { requireRun } from "../store/tree.ts"
+import { requireRun } from "../store/views/tree.ts"
 import { Registry } from "./Registry.ts"
 
 const refusalOf = (provider: Provider, model: string | undefined): string | null =>

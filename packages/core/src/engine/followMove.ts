@@ -5,15 +5,15 @@ import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import { type Location, locate, readLocations, writeLocations } from "../data/location.ts"
 import type { ThreadState } from "../domain/thread.ts"
+import { Settings } from "../Settings.ts"
 import { Database } from "../store/Database.ts"
-import { readRun } from "../store/tree.ts"
-import { readThreadsInUserFolders, readUserFolders } from "../store/userFolders.ts"
+import { readRun } from "../store/views/tree.ts"
+import { readThreadsInUserFolders, readUserFolders } from "../store/views/userFolders.ts"
 import { Owners } from "../thread/Owners.ts"
 import { compareRepositories, identify, isUnique } from "../workspace/identity.ts"
 import type { Snapshots } from "../workspace/Snapshots.ts"
 import { traceOf, whyDifferent } from "../workspace/sameFolder.ts"
 import { relinkWorktrees } from "../workspace/worktrees/links.ts"
-import { Settings } from "./Settings.ts"
 
 type Following<A> = Effect.Effect<A, StorageFailed, Database | Owners | Settings | Snapshots>
 

@@ -2,7 +2,7 @@ import { McpServerNotFound, NotSupported } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { ProviderFailed } from "../provider/errors.ts"
 import type { McpServer, Provider } from "../provider/port.ts"
-import { type McpDefinition, Settings } from "./Settings.ts"
+import { type McpDefinition, Settings } from "../Settings.ts"
 
 const nameOf = ({ alias, server }: McpDefinition): string => alias ?? server.name
 

@@ -1,11 +1,11 @@
 import type { HeddleApi, KnownEvent, StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
+import { nextTurnOfEventLoop } from "../eventLoop.ts"
+import { Settings } from "../Settings.ts"
 import { Database } from "../store/Database.ts"
-import { nextTurnOfEventLoop } from "../store/eventLoop.ts"
-import { readThreadMarks, type ThreadMark } from "../store/marks.ts"
+import { readThreadMarks, type ThreadMark } from "../store/log/marks.ts"
 import { Owners } from "../thread/Owners.ts"
-import { Settings } from "./Settings.ts"
 
 export type { ThreadMark }
 

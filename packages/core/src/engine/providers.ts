@@ -1,11 +1,11 @@
 import type { InvalidRequest, ModelSelection, Output, ProviderNotFound } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type { Provider, ProviderStatus } from "../provider/port.ts"
+import type { Settings } from "../Settings.ts"
 import { rootMessage } from "../store/errors.ts"
 import { requireEffort } from "./efforts.ts"
 import { Registry } from "./Registry.ts"
 import { concealer } from "./runs/secrets.ts"
-import type { Settings } from "./Settings.ts"
 
 export const requireProvider = (instanceId: string): Effect.Effect<Provider, ProviderNotFound, Registry> =>
   Effect.flatMap(Registry, (registry) => registry.get(instanceId))

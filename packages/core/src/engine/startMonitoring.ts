@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect"
+import { Monitor } from "../Monitor.ts"
 import { Database } from "../store/Database.ts"
-import { readThread, readThreadsWithOpenWork } from "../store/threads.ts"
+import { readThread, readThreadsWithOpenWork } from "../store/views/threads.ts"
 import { Owners } from "../thread/Owners.ts"
-import { Monitor } from "./Monitor.ts"
 import { Runner } from "./runs/Runner.ts"
 import { Sessions } from "./runs/Sessions.ts"
 

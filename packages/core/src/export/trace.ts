@@ -4,10 +4,10 @@ import type { ThreadState } from "../domain/thread.ts"
 import { type FilledItemRow, itemOf, itemsAsOf, type RunItems, type RunPlace } from "../projection/items.ts"
 import { fromNullableJson } from "../projection/tables.ts"
 import { type Query, query, type Transaction } from "../store/Database.ts"
-import { decodeEvent } from "../store/facts.ts"
+import { decodeEvent } from "../store/log/facts.ts"
 import { flatMapInSlices, inSlices, SLICE } from "../store/slices.ts"
-import { readThread } from "../store/threads.ts"
-import { readPath, requireRun } from "../store/tree.ts"
+import { readThread } from "../store/views/threads.ts"
+import { readPath, requireRun } from "../store/views/tree.ts"
 import type { TracedRun, TracedUsage } from "./port.ts"
 
 interface Mark {

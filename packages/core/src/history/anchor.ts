@@ -1,10 +1,10 @@
 import * as Effect from "effect/Effect"
+import type { Anchor } from "../projection/nativeWays.ts"
 import type { RunRow } from "../projection/tables.ts"
 import type { Query } from "../store/Database.ts"
-import { predatesRestore } from "../store/epoch.ts"
-import { readProviderThread } from "../store/threads.ts"
-import { isOnPath, nearestCursor, requireRun } from "../store/tree.ts"
-import type { Anchor } from "./ways.ts"
+import { predatesRestore } from "../store/log/epoch.ts"
+import { readProviderThread } from "../store/views/threads.ts"
+import { isOnPath, nearestCursor, requireRun } from "../store/views/tree.ts"
 
 /** Null if no run from `tip` to the root has a cursor in the instance. */
 export const findAnchor = (tip: RunRow, instanceId: string): Query<Anchor | null> =>

@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer"
 import type { Stats } from "node:fs"
 import type { Attachment } from "@heddle/contracts"
 import { isImage } from "../provider/images.ts"
-import { FILE_BLOB } from "../store/blobs.ts"
+import { FILE_BLOB } from "../store/log/blobs.ts"
 
 /** In the thread's folder. */
 export const ATTACHED = ".heddle-attachments"

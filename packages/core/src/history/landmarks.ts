@@ -1,11 +1,11 @@
 import type { StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import { withMerges } from "../merge/delivery.ts"
 import { filesOf, pointOf } from "../projection/runs.ts"
 import type { RunRow } from "../projection/tables.ts"
 import type { PortableMessage } from "../provider/port.ts"
 import type { Query, Transaction } from "../store/Database.ts"
-import { newestCompactingRun, readRun, requireRun } from "../store/tree.ts"
+import { newestCompactingRun, readRun, requireRun } from "../store/views/tree.ts"
+import { withMerges } from "./merges.ts"
 import { messageOf, summaryIn } from "./messages.ts"
 import { type Path, readBack } from "./path.ts"
 

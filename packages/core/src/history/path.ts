@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import { itemOf, type RunItems, type Span } from "../projection/items.ts"
 import type { History } from "../provider/port.ts"
 import type { Transaction } from "../store/Database.ts"
-import { readPath } from "../store/tree.ts"
+import { readPath } from "../store/views/tree.ts"
 import { promptOf } from "./prompt.ts"
 
 const ROWS_PER_PAGE = 200

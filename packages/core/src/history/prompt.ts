@@ -2,8 +2,8 @@ import type { Attachment, StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { isImage } from "../provider/images.ts"
 import type { Image, Prompt } from "../provider/port.ts"
-import { readBlob } from "../store/blobs.ts"
 import type { Query, Transaction } from "../store/Database.ts"
+import { readBlob } from "../store/log/blobs.ts"
 import { isFile, pathOfFile } from "./files.ts"
 
 /** The fence is longer than any run of backticks in the file, so the file cannot end it. */

@@ -1,8 +1,8 @@
 import type { Item, StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import { withMerges } from "../merge/delivery.ts"
 import type { Span } from "../projection/items.ts"
 import type { PortableLimits, PortableMessage } from "../provider/port.ts"
+import { withMerges } from "./merges.ts"
 import { messageOf, replacesHistory, sizeOf, withoutImages } from "./messages.ts"
 import { type Path, readBack } from "./path.ts"
 

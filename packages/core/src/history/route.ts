@@ -1,12 +1,12 @@
 import type { StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
+import { type Anchor, nativeWays } from "../projection/nativeWays.ts"
 import type { RunRow } from "../projection/tables.ts"
 import type { PortableHistory, Provider, SessionOrigin } from "../provider/port.ts"
 import type { Transaction } from "../store/Database.ts"
 import { findAnchor } from "./anchor.ts"
 import type { Budgets } from "./budget.ts"
 import { missedHistory, NO_HISTORY } from "./portable.ts"
-import { type Anchor, nativeWays } from "./ways.ts"
 
 /** How a run can get its history from the provider's own sessions. */
 export interface Route {

@@ -4,7 +4,7 @@ import { contextOf, selectionOf } from "../projection/runs.ts"
 import type { RunRow } from "../projection/tables.ts"
 import type { Provider } from "../provider/port.ts"
 import type { Transaction } from "../store/Database.ts"
-import { nearestCursor } from "../store/tree.ts"
+import { nearestCursor } from "../store/views/tree.ts"
 
 /** A model's window in tokens, or null if it is not known. The provider has the last word, since a config may set it. */
 export const windowOf = (provider: Provider, model: string | null, reported: number | undefined): number | null =>

@@ -1,5 +1,5 @@
 import type { ForkCommit } from "@heddle/contracts"
-import { type BytePath, fromText, splitRecords, toText } from "../workspace/git/paths.ts"
+import { type BytePath, fromText, splitRecords, toText } from "../files/paths.ts"
 import { linesOf } from "../workspace/git/repository/state.ts"
 import { finishFirst, workUnderWay } from "../workspace/git/repository/underWay.ts"
 import { listNames } from "../workspace/names.ts"

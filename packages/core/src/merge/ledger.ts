@@ -3,8 +3,8 @@ import type { ThreadState } from "../domain/thread.ts"
 import type { OwedMerge } from "../domain/transfers.ts"
 import type { RunRow, TransferRow } from "../projection/tables.ts"
 import type { Query } from "../store/Database.ts"
-import { readMerges, readOpenedMerge } from "../store/merges.ts"
-import { isOnPath, requireRun } from "../store/tree.ts"
+import { readMerges, readOpenedMerge } from "../store/views/merges.ts"
+import { isOnPath, requireRun } from "../store/views/tree.ts"
 import { runsBetween } from "../workspace/route.ts"
 
 /*

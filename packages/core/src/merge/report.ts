@@ -1,13 +1,13 @@
 import type { Item } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type { ThreadState } from "../domain/thread.ts"
+import { escaped, fitted, itemsLeftOut, quoted } from "../history/fitReport.ts"
 import { assistantText } from "../history/messages.ts"
 import { isForModels } from "../history/path.ts"
 import { itemOf, type Span } from "../projection/items.ts"
 import type { Query } from "../store/Database.ts"
-import { readPath } from "../store/tree.ts"
+import { readPath } from "../store/views/tree.ts"
 import { listNames } from "../workspace/names.ts"
-import { escaped, fitted, itemsLeftOut, quoted } from "./fit.ts"
 import type { Given } from "./ledger.ts"
 
 /** In characters. A smaller window gets less, when the report is delivered. */

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto"
 import { statSync } from "node:fs"
-import { gitCeilings } from "../workspace/boundary.ts"
+import { gitCeilings } from "../files/boundary.ts"
 import { type ProcessEntry, thisProcess } from "./processTable.ts"
 
 /*

@@ -9,7 +9,7 @@ import type {
 } from "@heddle/contracts"
 import { totalUsdOf } from "../domain/spend.ts"
 import { isPaused, type ThreadState, visibleRowCount } from "../domain/thread.ts"
-import { canRewind } from "../history/ways.ts"
+import { canRewind } from "./nativeWays.ts"
 import { activityOf, spendOf } from "./runs.ts"
 import {
   fromJson,

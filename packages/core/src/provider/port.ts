@@ -20,8 +20,8 @@ import type {
 import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { Budget } from "../domain/thread.ts"
-import type { OutsideReader } from "../import/port.ts"
 import type { HistoryUnavailable, ModelNotUsable, ProviderError } from "./errors.ts"
+import type { OutsideReader } from "./importer.ts"
 
 /** One configured way to reach an agent. It starts nothing until it is probed or a session opens. */
 export interface Provider {

@@ -1,7 +1,7 @@
 import type { SearchHit } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
+import { nextTurnOfEventLoop } from "../eventLoop.ts"
 import type { Span } from "../projection/items.ts"
-import { nextTurnOfEventLoop } from "../store/eventLoop.ts"
 import type { Phrase, Term } from "./terms.ts"
 import { compoundsIn, indexedWords, piecesOf, type Word } from "./words.ts"
 

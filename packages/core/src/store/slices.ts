@@ -1,8 +1,8 @@
 /** Long work in short slices, between which the store and the event loop serve everyone else. */
 import * as Effect from "effect/Effect"
+import { nextTurnOfEventLoop } from "../eventLoop.ts"
 import type { Span } from "../projection/items.ts"
 import type { Transaction } from "./Database.ts"
-import { nextTurnOfEventLoop } from "./eventLoop.ts"
 
 /** About a millisecond of work. A command takes several turns of the event loop, and waits for a slice in each. */
 export const SLICE = 128

@@ -8,10 +8,10 @@ import type { Events } from "../domain/decision.ts"
 import type { ThreadState } from "../domain/thread.ts"
 import { projectEvents, threadChange } from "../projection/project.ts"
 import type { Change, RunRow } from "../projection/tables.ts"
-import type { Blob } from "../store/blobs.ts"
-import type { Write } from "../store/groupCommit.ts"
-import type { StoredReceipt } from "../store/log.ts"
-import type { PartialText } from "../store/partials.ts"
+import type { Blob } from "../store/log/blobs.ts"
+import type { StoredReceipt } from "../store/log/events.ts"
+import type { Write } from "../store/log/groupCommit.ts"
+import type { PartialText } from "../store/log/partials.ts"
 
 export const EVENT_VERSION = 1
 

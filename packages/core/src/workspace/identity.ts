@@ -4,8 +4,8 @@ import { open, realpath, stat } from "node:fs/promises"
 import type { FolderIdentity } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { type ThreadState, worksInCopy } from "../domain/thread.ts"
+import { fromText, toBytes } from "../files/paths.ts"
 import { repositoryAt } from "./git/ignore/repository.ts"
-import { fromText, toBytes } from "./git/paths.ts"
 
 /** Where the system gives no birth times, Node reports the time of the last change in their place. */
 const hasBirthTime = async (stats: BigIntStats): Promise<boolean> => {

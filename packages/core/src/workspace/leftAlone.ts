@@ -10,8 +10,8 @@ import type { Events } from "../domain/decision.ts"
 import type { Point } from "../domain/point.ts"
 import type { ThreadState } from "../domain/thread.ts"
 import type { Query, Transaction } from "../store/Database.ts"
-import { readEvents } from "../store/log.ts"
-import { isOnPath, requireRun } from "../store/tree.ts"
+import { readEvents } from "../store/log/events.ts"
+import { isOnPath, requireRun } from "../store/views/tree.ts"
 import type { RollbackFindings } from "./Snapshots.ts"
 
 const NO_NOTE: RollbackNote = { leftAlone: [], standing: [], takenBack: [] }

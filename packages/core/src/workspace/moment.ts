@@ -5,8 +5,8 @@ import type { ThreadState } from "../domain/thread.ts"
 import { pointOf } from "../projection/runs.ts"
 import type { RunRow } from "../projection/tables.ts"
 import type { Query } from "../store/Database.ts"
-import { readFirstAttachedRun } from "../store/threads.ts"
-import { ancestorAtDepth, requireRun } from "../store/tree.ts"
+import { readFirstAttachedRun } from "../store/views/threads.ts"
+import { ancestorAtDepth, requireRun } from "../store/views/tree.ts"
 
 /** A folder as it was at one end of a run. */
 export interface Moment {

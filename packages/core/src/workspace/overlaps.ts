@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import { fromNullableJson } from "../projection/tables.ts"
-import type { NamedOverlap } from "../store/files.ts"
+import type { NamedOverlap } from "../store/views/files.ts"
 import type { Neighbour } from "./Occupancy.ts"
 import { type SnapshotError, Snapshots, type Step } from "./Snapshots.ts"
 

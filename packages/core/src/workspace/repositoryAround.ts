@@ -1,6 +1,6 @@
-import { foldersAbove } from "./boundary.ts"
+import { foldersAbove } from "../files/boundary.ts"
+import { fromText, toText } from "../files/paths.ts"
 import { repositoryAt } from "./git/ignore/repository.ts"
-import { fromText, toText } from "./git/paths.ts"
 
 export interface EnclosingRepository {
   /** The top of the work tree. */

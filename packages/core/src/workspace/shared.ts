@@ -1,8 +1,8 @@
 import { constants } from "node:fs"
 import { access, stat } from "node:fs/promises"
 import * as Effect from "effect/Effect"
+import { ABSENT, unless } from "../files/disk.ts"
 import { rootMessage, StoreUnreadable } from "../store/errors.ts"
-import { ABSENT, unless } from "./git/disk.ts"
 
 const problemWith = async (shared: string): Promise<string | undefined> => {
   const stats = await unless(ABSENT, stat(shared))

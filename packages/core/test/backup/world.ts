@@ -4,8 +4,8 @@ import { scratchFolder, testThread } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import { startHarness } from "../../../testkit/src/harness/harness.ts"
 import { makePuppet } from "../../../testkit/src/harness/puppet.ts"
-import { createBackup } from "../../src/backup/create.ts"
-import { restoreBackup } from "../../src/backup/restore.ts"
+import { createBackup } from "../../src/maintenance/backup/create.ts"
+import { restoreBackup } from "../../src/maintenance/backup/restore.ts"
 import { writeFiles } from "../engine/folder.ts"
 
 export const git = (cwd, ...args) =>

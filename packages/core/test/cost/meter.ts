@@ -1,7 +1,7 @@
 import { statSync } from "node:fs"
 import * as Effect from "effect/Effect"
 import { vi } from "vitest"
-import { databaseFile } from "../../src/store/sqlite.ts"
+import { databaseFile } from "../../src/store/sqlite/layer.ts"
 import { openFile } from "../store/file.ts"
 
 export interface Cost {

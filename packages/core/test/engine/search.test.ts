@@ -1,10 +1,10 @@
 import { expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import { searchThreads } from "../../src/engine/queries/search.ts"
+import { rebuildStore, verifyStore } from "../../src/maintenance/verify/index.ts"
+import { verifyIndex } from "../../src/maintenance/verify/search.ts"
 import { Database, inDialect } from "../../src/store/Database.ts"
-import { beginStaging, discardStaged } from "../../src/store/staging.ts"
-import { rebuildStore, verifyStore } from "../../src/store/verify.ts"
-import { verifyIndex } from "../../src/store/verifyIndex.ts"
+import { beginStaging, discardStaged } from "../../src/store/log/staging.ts"
 import { select, storeOf } from "../store/access.ts"
 import { reply, startWorld, type World } from "./world.ts"
 

@@ -4,7 +4,7 @@ import * as Logger from "effect/Logger"
 import * as LogLevel from "effect/LogLevel"
 import { startHarness } from "../../../testkit/src/harness/harness.ts"
 import { makePuppet, type Puppet } from "../../../testkit/src/harness/puppet.ts"
-import { collectGarbage } from "../../src/gc/index.ts"
+import { collectGarbage } from "../../src/maintenance/gc/index.ts"
 import { type Files, makeWorld, write } from "../snapshots/world.ts"
 
 const movesOf = (heddle: Harness, puppet: Puppet, folder: string) => {

@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { tableNames } from "../../src/projection/tables.ts"
 import { Database, query, type Transaction } from "../../src/store/Database.ts"
-import { readOnlySqliteLayer, sqliteLayer } from "../../src/store/sqlite.ts"
+import { readOnlySqliteLayer, sqliteLayer } from "../../src/store/sqlite/layer.ts"
 import { copyStore, execute, failingInserts, writeBeside } from "./file.ts"
 
 /** A test's own way into a store. The tests that use no other also run on PostgreSQL, with `npm run test:cluster`. */

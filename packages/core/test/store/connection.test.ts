@@ -3,8 +3,8 @@ import { join } from "node:path"
 import { expect, it } from "@effect/vitest"
 import { scratchFolder } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
-import { connect } from "../../src/store/connection.ts"
 import { rootMessage } from "../../src/store/errors.ts"
+import { connect } from "../../src/store/sqlite/connection.ts"
 
 it.scoped("runs a statement once the lock that kept it from being prepared is gone", () =>
   Effect.gen(function* () {

@@ -3,9 +3,9 @@ import { expect, it } from "@effect/vitest"
 import { scratchFolder } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import { rebuildStore, verifyStore } from "../../src/maintenance/verify/index.ts"
 import { Database, query } from "../../src/store/Database.ts"
-import { databaseFile, sqliteLayer } from "../../src/store/sqlite.ts"
-import { rebuildStore, verifyStore } from "../../src/store/verify.ts"
+import { databaseFile, sqliteLayer } from "../../src/store/sqlite/layer.ts"
 import { execute, openFile } from "./file.ts"
 
 const PAGE = 8192

@@ -3,7 +3,7 @@ import { DomainEvent, tokenUsage } from "@heddle/contracts"
 import * as Arbitrary from "effect/Arbitrary"
 import * as FastCheck from "effect/FastCheck"
 import { splitContent } from "../../src/projection/content.ts"
-import { decodeEvent, encodeFacts } from "../../src/store/facts.ts"
+import { decodeEvent, encodeFacts } from "../../src/store/log/facts.ts"
 
 const usage = tokenUsage({ input: 5, output: 2 })
 

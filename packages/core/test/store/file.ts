@@ -1,8 +1,8 @@
 import Sqlite from "better-sqlite3"
 import * as Effect from "effect/Effect"
-import { connect } from "../../src/store/connection.ts"
 import { Session } from "../../src/store/Database.ts"
-import { databaseFile } from "../../src/store/sqlite.ts"
+import { connect } from "../../src/store/sqlite/connection.ts"
+import { databaseFile } from "../../src/store/sqlite/layer.ts"
 
 /** A connection of the test's own to a data folder's store. */
 export const openFile = (data: string) =>

@@ -7,7 +7,7 @@ import * as Layer from "effect/Layer"
 import * as Logger from "effect/Logger"
 import { onTestFinished } from "vitest"
 import { Database, query } from "../../src/store/Database.ts"
-import { databaseFile, sqliteLayer } from "../../src/store/sqlite.ts"
+import { databaseFile, sqliteLayer } from "../../src/store/sqlite/layer.ts"
 import { select, sqliteIn } from "./access.ts"
 import { execute } from "./file.ts"
 

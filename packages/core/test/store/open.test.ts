@@ -4,10 +4,10 @@ import { describe, expect, it } from "@effect/vitest"
 import { scratchFolder } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import { rebuildStore, verifyStore } from "../../src/maintenance/verify/index.ts"
 import { Database, query } from "../../src/store/Database.ts"
-import { migrations } from "../../src/store/migrations.ts"
-import { databaseFile, sqliteLayer } from "../../src/store/sqlite.ts"
-import { rebuildStore, verifyStore } from "../../src/store/verify.ts"
+import { databaseFile, sqliteLayer } from "../../src/store/sqlite/layer.ts"
+import { migrations } from "../../src/store/sqlite/migrations.ts"
 import { execute } from "./file.ts"
 
 const openOnce = (data: string) => Effect.scoped(Layer.build(sqliteLayer(data)))

@@ -1,6 +1,6 @@
 import { expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
-import { Settings } from "../../src/engine/Settings.ts"
+import { Settings } from "../../src/Settings.ts"
 import { Checkpoints } from "../../src/workspace/Checkpoints.ts"
 import { Occupancy } from "../../src/workspace/Occupancy.ts"
 import { Snapshots } from "../../src/workspace/Snapshots.ts"

@@ -1,6 +1,6 @@
 import { homedir } from "node:os"
 import { basename, resolve } from "node:path"
-import { expandHome } from "@heddle/core/data/home"
+import { expandHome } from "@heddle/core/home"
 import * as Record from "effect/Record"
 import type { ProviderConfig } from "./drivers.ts"
 

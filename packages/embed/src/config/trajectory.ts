@@ -1,6 +1,6 @@
 import { resolve } from "node:path"
 import type { Observer } from "@heddle/core"
-import { protectFilesIn } from "@heddle/core/data/protect"
+import { protectFilesIn } from "@heddle/core/ports"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 

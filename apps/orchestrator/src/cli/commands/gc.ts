@@ -1,5 +1,5 @@
 import * as Options from "@effect/cli/Options"
-import type { SweepOptions } from "@heddle/core/gc/folders"
+import type { SweepOptions } from "@heddle/core/ports"
 import * as Effect from "effect/Effect"
 import { unservedFolder } from "../connection/exclusive.ts"
 import { markIn, type StoreLocation } from "../connection/store.ts"

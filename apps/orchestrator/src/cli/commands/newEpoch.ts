@@ -15,7 +15,7 @@ export const newEpoch = command(
   (input) =>
     Effect.gen(function* () {
       const store = yield* storeToChange(input)
-      const { markRestored } = yield* Effect.promise(() => import("@heddle/core/backup/restored"))
+      const { markRestored } = yield* Effect.promise(() => import("@heddle/core/ports"))
       const epoch = yield* markRestored(store)
       const summary = "A new epoch has begun. Subscribers start afresh, and no earlier session of an agent is resumed."
       yield* input.json ? printJson({ epoch }) : print(() => [summary])

@@ -14,7 +14,7 @@ export interface StoreLocation {
 /** What the last server on the folder wrote of its database, if it had one. */
 export const markIn = (data: string) =>
   Effect.flatMap(
-    Effect.promise(() => import("@heddle/core/store/elsewhere")),
+    Effect.promise(() => import("@heddle/core/postgresMark")),
     ({ readElsewhere }) => readElsewhere(data),
   )
 

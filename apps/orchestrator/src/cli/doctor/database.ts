@@ -21,7 +21,7 @@ const checkDatabase = (url: string) =>
 
 const checkShared = (shared: string) =>
   Effect.gen(function* () {
-    const { requireSharedFolder } = yield* Effect.promise(() => import("@heddle/core/workspace/shared"))
+    const { requireSharedFolder } = yield* Effect.promise(() => import("@heddle/core/sharedFolder"))
     return yield* verdict("Shared folder", shared, requireSharedFolder(shared))
   })
 

@@ -13,7 +13,7 @@ export interface CheckResult {
 /** Runs a shell command in a fork's folder. */
 export const runCheck = (command: string, folder: string): Effect.Effect<CheckResult> =>
   Effect.gen(function* () {
-    const { runShellCommand } = yield* Effect.promise(() => import("@heddle/core/process/shellCommand"))
+    const { runShellCommand } = yield* Effect.promise(() => import("@heddle/core/shellCommand"))
     let output = ""
     const exitCode = yield* runShellCommand(command, folder, (text) => {
       output = (output + text).slice(-KEPT_CHARACTERS)

@@ -1,6 +1,6 @@
 import * as Args from "@effect/cli/Args"
 import * as Options from "@effect/cli/Options"
-import { expandHome } from "@heddle/core/data/home"
+import { expandHome } from "@heddle/core/home"
 import * as Option from "effect/Option"
 
 export const flag = (name: string, description: string) =>

@@ -2,7 +2,7 @@ import { type Attachment, type DispatchMessage, InvalidRequest } from "@heddle/c
 import * as Either from "effect/Either"
 import { needsFile } from "../../history/files.ts"
 import { isImage } from "../../provider/images.ts"
-import { type Blob, FILE_BLOB, makeBlob } from "../../store/blobs.ts"
+import { type Blob, FILE_BLOB, makeBlob } from "../../store/log/blobs.ts"
 
 export interface AcceptedAttachment {
   readonly attachment: Attachment

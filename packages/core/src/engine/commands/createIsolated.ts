@@ -1,5 +1,6 @@
 import { type CreateThread, type HeddleError, InvalidRequest } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
+import type { Settings } from "../../Settings.ts"
 import type { Database } from "../../store/Database.ts"
 import type { Committed } from "../../thread/Owner.ts"
 import { Owners } from "../../thread/Owners.ts"
@@ -7,7 +8,6 @@ import { withCopy } from "../../workspace/isolate.ts"
 import type { Occupancy } from "../../workspace/Occupancy.ts"
 import { originalOfFolder } from "../../workspace/original.ts"
 import type { Snapshots } from "../../workspace/Snapshots.ts"
-import type { Settings } from "../Settings.ts"
 
 /** Starts a thread in a copy of `worktreePath`. The caller has judged the command, and so knows that its id is free. */
 export const createIsolated = (

@@ -2,8 +2,8 @@ import type { DeleteThread, HeddleError, Receipt, StorageFailed } from "@heddle/
 import * as Effect from "effect/Effect"
 import { step } from "../../domain/step.ts"
 import type { ThreadState } from "../../domain/thread.ts"
-import { keepHandWork, releaseFolders } from "../../gc/release.ts"
-import { continuedSessions } from "../../outside/commands.ts"
+import { keepHandWork, releaseFolders } from "../../maintenance/gc/release.ts"
+import { Settings } from "../../Settings.ts"
 import type { Database } from "../../store/Database.ts"
 import { finishErasure } from "../../store/erase.ts"
 import type { Committed } from "../../thread/Owner.ts"
@@ -11,10 +11,10 @@ import { Owners } from "../../thread/Owners.ts"
 import { withdrawFiles } from "../../workspace/attachedFiles.ts"
 import { folderOf } from "../../workspace/folders.ts"
 import type { Occupancy } from "../../workspace/Occupancy.ts"
+import { continuedSessions } from "../outside/commands.ts"
 import type { Registry } from "../Registry.ts"
 import { Sessions } from "../runs/Sessions.ts"
 import { SessionRemover } from "../SessionRemover.ts"
-import { Settings } from "../Settings.ts"
 
 /** The steps of a delete after its commit. A repeated command takes them too, in case a kill came before them. */
 export const finishDelete = (

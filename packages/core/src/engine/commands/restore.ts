@@ -3,6 +3,7 @@ import { RestoreFailed, type StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type { Input, Report } from "../../domain/step.ts"
 import type { ThreadState } from "../../domain/thread.ts"
+import { Settings } from "../../Settings.ts"
 import type { Committed } from "../../thread/Owner.ts"
 import { Owners } from "../../thread/Owners.ts"
 import { conflictsWithNeighbours, reasonsOf, writtenBy, writtenOf } from "../../workspace/conflicts.ts"
@@ -13,7 +14,6 @@ import { Occupancy, type Visit } from "../../workspace/Occupancy.ts"
 import { writtenUnder } from "../../workspace/overlaps.ts"
 import { type RestorePlan, SnapshotError, Snapshots } from "../../workspace/Snapshots.ts"
 import { type Trace, whyDifferent } from "../../workspace/sameFolder.ts"
-import { Settings } from "../Settings.ts"
 
 /** A thread's folder, with the locks of both held. */
 export interface Site extends Pick<Visit, "neighbours" | "whileHeld"> {

@@ -2,8 +2,9 @@ import { type HeddleError, InvalidRequest, RestoreConflict, type RestoreFiles } 
 import * as Effect from "effect/Effect"
 import { decideRestoreFiles, type Save } from "../../domain/commands/restoreFiles.ts"
 import type { ThreadState } from "../../domain/thread.ts"
+import type { Settings } from "../../Settings.ts"
 import { Database } from "../../store/Database.ts"
-import { readSave } from "../../store/files.ts"
+import { readSave } from "../../store/views/files.ts"
 import type { Committed } from "../../thread/Owner.ts"
 import { Owners } from "../../thread/Owners.ts"
 import { presentConflicts, reasonsOf, unforced, writtenBy } from "../../workspace/conflicts.ts"
@@ -11,7 +12,6 @@ import { prepareFolder } from "../../workspace/folders.ts"
 import { Occupancy } from "../../workspace/Occupancy.ts"
 import { Snapshots } from "../../workspace/Snapshots.ts"
 import { whyDifferentFor } from "../../workspace/sameFolder.ts"
-import type { Settings } from "../Settings.ts"
 import { carryOut, notRestored } from "./restore.ts"
 
 const confirmFolder = (thread: ThreadState, folder: string, { worktreePath, folder: identity, target }: Save) =>

@@ -2,7 +2,7 @@ import type { Ask, Command, StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { fromJson } from "../../projection/tables.ts"
 import { Database } from "../../store/Database.ts"
-import { readRequest, readThread } from "../../store/threads.ts"
+import { readRequest, readThread } from "../../store/views/threads.ts"
 import { SecretAnswers, withoutSecrets } from "../SecretAnswers.ts"
 
 /** Takes secret answers out of a command before it is decided or hashed, and keeps them for the run that waits. */

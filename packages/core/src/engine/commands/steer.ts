@@ -4,7 +4,7 @@ import { keepsSelection } from "../../domain/runs/steer.ts"
 import type { ThreadState } from "../../domain/thread.ts"
 import { fromNullableJson } from "../../projection/tables.ts"
 import { Database } from "../../store/Database.ts"
-import { requireRun } from "../../store/tree.ts"
+import { requireRun } from "../../store/views/tree.ts"
 import { requireProvider } from "../providers.ts"
 import type { Registry } from "../Registry.ts"
 

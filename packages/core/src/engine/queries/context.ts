@@ -4,14 +4,14 @@ import type { ThreadState } from "../../domain/thread.ts"
 import { estimateContext } from "../../history/context.ts"
 import { historyOf } from "../../history/reader.ts"
 import type { SessionSettings } from "../../provider/port.ts"
+import { Settings } from "../../Settings.ts"
 import { Database, type Transaction } from "../../store/Database.ts"
 import { takingTurns } from "../../store/slices.ts"
-import { requireThread } from "../../store/threads.ts"
+import { requireThread } from "../../store/views/threads.ts"
 import { folderOf } from "../../workspace/folders.ts"
 import { requireProvider } from "../providers.ts"
 import type { Registry } from "../Registry.ts"
 import { sessionSettings } from "../runs/session.ts"
-import { Settings } from "../Settings.ts"
 
 /** What the thread's next session would be opened with. */
 export const nextSettings = (thread: ThreadState): Effect.Effect<SessionSettings, never, Settings> =>

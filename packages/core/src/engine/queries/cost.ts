@@ -1,11 +1,11 @@
 import { type CostReport, type CostTotal, type HeddleError, type Input, tokenUsage } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { addSpend, nothingSpent, type Spend, totalUsdOf } from "../../domain/spend.ts"
+import { nextTurnOfEventLoop } from "../../eventLoop.ts"
 import { Database } from "../../store/Database.ts"
-import { nextTurnOfEventLoop } from "../../store/eventLoop.ts"
 import { SLICE } from "../../store/slices.ts"
-import { requireThread } from "../../store/threads.ts"
-import { type RecordedUsage, readUsage } from "../../store/usage.ts"
+import { requireThread } from "../../store/views/threads.ts"
+import { type RecordedUsage, readUsage } from "../../store/views/usage.ts"
 
 interface Tally {
   readonly spend: Spend

@@ -5,8 +5,8 @@ import { itemsAsOf, type LiveText, type Span, visibleItems } from "../../project
 import type { RequestRow } from "../../projection/tables.ts"
 import { Database, type Query } from "../../store/Database.ts"
 import { inSlices } from "../../store/slices.ts"
-import { requireThread } from "../../store/threads.ts"
-import { readPath } from "../../store/tree.ts"
+import { requireThread } from "../../store/views/threads.ts"
+import { readPath } from "../../store/views/tree.ts"
 
 /**
  * A thread at one sequence. A long answer is read in many transactions and still shows this one state:

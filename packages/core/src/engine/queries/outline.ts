@@ -15,8 +15,8 @@ import {
   type OutlineRow,
   outlineOfPath,
   outlineOfThread,
-} from "../../store/outline.ts"
-import { requireThread } from "../../store/threads.ts"
+} from "../../store/views/outline.ts"
+import { requireThread } from "../../store/views/threads.ts"
 import { requireReachableRun } from "../commands/points.ts"
 import { DEFAULT_PAGE } from "./pages.ts"
 

@@ -5,8 +5,8 @@ import { type LiveText, type Span, visibleItems } from "../../projection/items.t
 import { runOf } from "../../projection/runs.ts"
 import type { RunRow } from "../../projection/tables.ts"
 import type { Query } from "../../store/Database.ts"
-import { readRuns, readUnstartedText } from "../../store/threads.ts"
-import { ancestorAtDepth, readPath } from "../../store/tree.ts"
+import { readRuns, readUnstartedText } from "../../store/views/threads.ts"
+import { ancestorAtDepth, readPath } from "../../store/views/tree.ts"
 
 export const DEFAULT_PAGE = 50
 

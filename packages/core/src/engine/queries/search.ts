@@ -6,10 +6,10 @@ import type { RunRow } from "../../projection/tables.ts"
 import { snippetOf } from "../../search/snippet.ts"
 import { termsOf } from "../../search/terms.ts"
 import { Database, inDialect, type Query } from "../../store/Database.ts"
-import { readIndexedMessage } from "../../store/messages.ts"
 import { takingTurns } from "../../store/slices.ts"
-import { readLivingFamily, readThread } from "../../store/threads.ts"
-import { isOnPath, requireRun } from "../../store/tree.ts"
+import { readIndexedMessage } from "../../store/views/messages.ts"
+import { readLivingFamily, readThread } from "../../store/views/threads.ts"
+import { isOnPath, requireRun } from "../../store/views/tree.ts"
 
 const DEFAULT_HITS = 20
 

@@ -1,7 +1,7 @@
 import type { Output } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import { checkMachine } from "../../setup/checks.ts"
-import { Settings } from "../Settings.ts"
+import { checkMachine } from "../../maintenance/checks.ts"
+import { Settings } from "../../Settings.ts"
 
 export const checkSetup: Effect.Effect<Output<"setup.check">, never, Settings> = Effect.gen(function* () {
   const { data } = yield* Settings

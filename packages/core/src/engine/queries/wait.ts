@@ -2,11 +2,11 @@ import { type HeddleError, type Input, type ShellRow, WaitTimedOut } from "@hedd
 import * as Effect from "effect/Effect"
 import { isBusy, type ThreadState } from "../../domain/thread.ts"
 import { shellRowOf } from "../../projection/thread.ts"
+import { Settings } from "../../Settings.ts"
 import { Database } from "../../store/Database.ts"
-import { requireThread } from "../../store/threads.ts"
+import { requireThread } from "../../store/views/threads.ts"
 import { Owners } from "../../thread/Owners.ts"
 import { folderOf } from "../../workspace/folders.ts"
-import { Settings } from "../Settings.ts"
 import { makeBell } from "./bell.ts"
 
 export const waitTimedOut = (threadId: string, timeoutMs: number): WaitTimedOut =>

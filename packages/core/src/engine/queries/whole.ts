@@ -1,6 +1,7 @@
 import type { HeddleError, Input, Item, ThreadProjection, VisibleItem } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { visibleRowCount } from "../../domain/thread.ts"
+import { nextTurnOfEventLoop } from "../../eventLoop.ts"
 import { itemOf } from "../../projection/items.ts"
 import { checkpointOf, hasCheckpoint, runOf } from "../../projection/runs.ts"
 import type { RunRow } from "../../projection/tables.ts"
@@ -13,14 +14,13 @@ import {
   threadOf,
   transferOf,
 } from "../../projection/thread.ts"
+import { Settings } from "../../Settings.ts"
 import type { Database } from "../../store/Database.ts"
-import { nextTurnOfEventLoop } from "../../store/eventLoop.ts"
 import { flatMapInSlices, inSlices } from "../../store/slices.ts"
-import { readUnstartedText } from "../../store/threads.ts"
-import { readPath } from "../../store/tree.ts"
+import { readUnstartedText } from "../../store/views/threads.ts"
+import { readPath } from "../../store/views/tree.ts"
 import type { Owners } from "../../thread/Owners.ts"
 import { folderOf } from "../../workspace/folders.ts"
-import { Settings } from "../Settings.ts"
 import { readLater, readVisibleItems, type Sliced } from "./moment.ts"
 import { currentRecords, pastRecords, type Records } from "./records.ts"
 

@@ -6,7 +6,7 @@ import type * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
 import type { HistoryUnavailable, ProviderError } from "../../provider/errors.ts"
 import type { McpServer, Provider, ProviderSession, SessionOrigin, SessionSettings } from "../../provider/port.ts"
-import { Settings } from "../Settings.ts"
+import { Settings } from "../../Settings.ts"
 
 /** An idle session can hold a process of 150 MB, or a long context, so their number is bounded as well as their time. */
 const MAX_IDLE = { processes: 16, sessions: 128 }

@@ -1,6 +1,6 @@
 import { isTooDeep, type JsonObject, LIMITS, overLimit } from "@heddle/contracts"
 import type { ProviderItem } from "../../provider/port.ts"
-import { type Blob, makeBlob } from "../../store/blobs.ts"
+import { type Blob, makeBlob } from "../../store/log/blobs.ts"
 
 interface Bounded {
   readonly body: ProviderItem

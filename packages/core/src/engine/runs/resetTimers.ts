@@ -4,8 +4,8 @@ import * as FiberMap from "effect/FiberMap"
 import * as Schedule from "effect/Schedule"
 import { resetTimeOf } from "../../domain/runs/pause.ts"
 import type { ThreadState } from "../../domain/thread.ts"
-import { type JoinServices, joinOutsideTurns } from "../../outside/join.ts"
 import { Owners } from "../../thread/Owners.ts"
+import { type JoinServices, joinOutsideTurns } from "../outside/join.ts"
 
 /** A timer stands still while the machine sleeps, so the clock is read again this often. */
 const LONGEST_SLEEP_MS = 60_000

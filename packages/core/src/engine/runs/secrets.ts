@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
+import { Settings } from "../../Settings.ts"
 import { Registry } from "../Registry.ts"
 import { HIDDEN } from "../SecretAnswers.ts"
-import { Settings } from "../Settings.ts"
 
 /** Most words could begin some secret, so a stream is held back only once more than this much of one has come. */
 const HARMLESS_START = 3

@@ -20,10 +20,10 @@ import type {
   SessionOrigin,
   SessionSettings,
 } from "../../provider/port.ts"
+import type { Settings } from "../../Settings.ts"
 import { Database } from "../../store/Database.ts"
-import { requireRun } from "../../store/tree.ts"
+import { requireRun } from "../../store/views/tree.ts"
 import { usableMcpServers } from "../mcp.ts"
-import type { Settings } from "../Settings.ts"
 import { Sessions } from "./Sessions.ts"
 
 export interface OpenedSession extends Pick<Attachment, "providerThread" | "transfer"> {

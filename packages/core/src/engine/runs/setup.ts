@@ -7,9 +7,9 @@ import * as Schedule from "effect/Schedule"
 import type { ActiveRun, ThreadState } from "../../domain/thread.ts"
 import { runShellCommand } from "../../process/shellCommand.ts"
 import type { RunChannel } from "../../provider/port.ts"
+import { Settings } from "../../Settings.ts"
 import { beginSetup, endSetup, isolatedRootOf, readSetup, type SetupServices } from "../../workspace/setup.ts"
 import type { Registry } from "../Registry.ts"
-import { Settings } from "../Settings.ts"
 import { concealer } from "./secrets.ts"
 
 export class SetupFailed extends Data.TaggedError("SetupFailed")<{ readonly message: string }> {}

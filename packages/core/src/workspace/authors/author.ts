@@ -1,4 +1,4 @@
-import { ancestors, type BytePath } from "../git/paths.ts"
+import { ancestors, type BytePath } from "../../files/paths.ts"
 import { changedSince, type Period, type Sighting, slackOf } from "./evidence.ts"
 
 /** Who made a change. `presumed` is the run, for want of anything against it. `disputed` may be anybody. */

@@ -1,10 +1,10 @@
+import { ancestors, type BytePath, parentOf } from "../../files/paths.ts"
 import type { Step } from "../Snapshots.ts"
 import { type Details, readDetails } from "./details.ts"
 import { type Change, diffEachWithMarks, withoutMarks } from "./diff.ts"
 import { readFolder } from "./editTree.ts"
 import { inLayout, type Layout } from "./layout.ts"
 import { LooseObjects } from "./objects.ts"
-import { ancestors, type BytePath, parentOf } from "./paths.ts"
 import type { Store } from "./Store.ts"
 import { EMPTY_TREE, type Entry, isFile, isMark } from "./tree.ts"
 

@@ -3,12 +3,13 @@
  * small file for each detail. So details are stored once, kept by gc and backed up just as files are.
  * A snapshot of format 1 has none.
  */
+
+import { type BytePath, inOrder } from "../../files/paths.ts"
 import type { Command } from "../../process/leftRunning.ts"
 import { fromJson } from "../../projection/tables.ts"
 import { editTree, readFolder } from "./editTree.ts"
 import { type Layout, noLayout } from "./layout.ts"
 import type { LooseObjects } from "./objects.ts"
-import { type BytePath, inOrder } from "./paths.ts"
 import type { GitReset } from "./repository/reset.ts"
 import type { GitState } from "./repository/state.ts"
 import { DETAILS, EMPTY_TREE, REGULAR } from "./tree.ts"

@@ -1,6 +1,6 @@
 import type { FileChange } from "@heddle/contracts"
+import { ancestors, type BytePath, toText } from "../../files/paths.ts"
 import { SnapshotError, type Step } from "../Snapshots.ts"
-import { ancestors, type BytePath, toText } from "./paths.ts"
 import { GitFailed } from "./process.ts"
 import type { Store } from "./Store.ts"
 import { DETAILS, type Entry, isMark, isObjectId, LEFT_OUT_FILE, LEFT_OUT_FOLDER, same } from "./tree.ts"

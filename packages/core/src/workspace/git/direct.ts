@@ -1,8 +1,8 @@
 import * as fs from "node:fs"
 import * as pooled from "node:fs/promises"
 import { setImmediate } from "node:timers/promises"
-import { ABSENT, hasCode, inspect } from "./disk.ts"
-import { type BytePath, toBytes } from "./paths.ts"
+import { ABSENT, hasCode, inspect } from "../../files/disk.ts"
+import { type BytePath, toBytes } from "../../files/paths.ts"
 
 type Soon<A> = A | Promise<A>
 

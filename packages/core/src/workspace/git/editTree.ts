@@ -1,5 +1,5 @@
+import { type BytePath, toBytes } from "../../files/paths.ts"
 import type { LooseObjects } from "./objects.ts"
-import { type BytePath, toBytes } from "./paths.ts"
 import { type Edits, EMPTY_TREE, type Entry, FOLDER } from "./tree.ts"
 
 const ID_BYTES = 20

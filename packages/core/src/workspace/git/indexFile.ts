@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto"
-import { type BytePath, joinRecords } from "./paths.ts"
+import { type BytePath, joinRecords } from "../../files/paths.ts"
 import type { Edits, Entry } from "./tree.ts"
 
 export interface IndexEntry extends Entry {

@@ -1,4 +1,4 @@
-import { type BytePath, parentOf } from "./paths.ts"
+import { type BytePath, parentOf } from "../../files/paths.ts"
 import { type Entry, EXECUTABLE, isFile } from "./tree.ts"
 
 /** What git's trees lack: which folders there are, empty ones too, and the permissions of folders and files. */

@@ -1,7 +1,7 @@
+import { ancestors, type BytePath, inOrder, toText } from "../../files/paths.ts"
 import type { FileMerge, MergeSides } from "../Snapshots.ts"
 import { compare, contentsOf, filesIn } from "./compare.ts"
 import { mergeEntry, type Reason } from "./mergeEntry.ts"
-import { ancestors, type BytePath, inOrder, toText } from "./paths.ts"
 import { footprint } from "./restore/compose.ts"
 import { revise } from "./revise.ts"
 import type { Store } from "./Store.ts"

@@ -6,8 +6,8 @@ import { randomUUID } from "node:crypto"
 import { existsSync, readFileSync } from "node:fs"
 import { mkdir, rm, writeFile } from "node:fs/promises"
 import { dirname, join } from "node:path"
-import { syncFolder } from "./disk.ts"
-import { fromText } from "./paths.ts"
+import { syncFolder } from "../../files/disk.ts"
+import { fromText } from "../../files/paths.ts"
 
 const ID = /^[0-9a-f-]{36}$/
 

@@ -1,10 +1,10 @@
 import { isUtf8 } from "node:buffer"
 import { buffer } from "node:stream/consumers"
+import { splitRecords, toBytes } from "../../files/paths.ts"
 import type { DiffStep, FileDiff, SnapshotDiff } from "../Snapshots.ts"
 import { type Comparison, withComparison } from "./comparison.ts"
 import { type Change, toFileChange } from "./diff.ts"
 import { size } from "./limits.ts"
-import { splitRecords, toBytes } from "./paths.ts"
 import type { Store } from "./Store.ts"
 import { changesOfSeries } from "./series.ts"
 

@@ -1,8 +1,8 @@
 import { spawn } from "node:child_process"
 import { existsSync } from "node:fs"
+import { hasCode } from "../../files/disk.ts"
 import { asOwned } from "../../process/ownership.ts"
 import { SnapshotError } from "../Snapshots.ts"
-import { hasCode } from "./disk.ts"
 
 export interface GitCall {
   readonly args: ReadonlyArray<string>

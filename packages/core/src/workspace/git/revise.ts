@@ -1,9 +1,9 @@
+import { ancestors, type BytePath, parentOf } from "../../files/paths.ts"
 import type { FolderChange } from "./compare.ts"
 import { type Details, readDetails, withDetails } from "./details.ts"
 import { editTree, readFolder } from "./editTree.ts"
 import { inLayout, type Layout, usualPermissions } from "./layout.ts"
 import { LooseObjects } from "./objects.ts"
-import { ancestors, type BytePath, parentOf } from "./paths.ts"
 import type { Store } from "./Store.ts"
 import { type Edits, EXECUTABLE, isFile } from "./tree.ts"
 

@@ -1,6 +1,6 @@
+import { type BytePath, inOrder, toText } from "../../files/paths.ts"
 import type { DiffStep } from "../Snapshots.ts"
 import { type Change, diffEachWithMarks, withoutMarks } from "./diff.ts"
-import { type BytePath, inOrder, toText } from "./paths.ts"
 import type { Store } from "./Store.ts"
 import { same } from "./tree.ts"
 

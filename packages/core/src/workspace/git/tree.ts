@@ -1,4 +1,4 @@
-import type { BytePath } from "./paths.ts"
+import type { BytePath } from "../../files/paths.ts"
 
 /** What a snapshot holds at a path: git's mode and object id. */
 export interface Entry {

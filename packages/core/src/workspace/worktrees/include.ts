@@ -1,10 +1,10 @@
 import { constants, type Stats } from "node:fs"
 import { chmod, copyFile, mkdir, readdir, realpath } from "node:fs/promises"
 import { join } from "node:path"
-import { ABSENT, inBatches, inspect, UNREADABLE, unless } from "../git/disk.ts"
+import { ABSENT, inBatches, inspect, UNREADABLE, unless } from "../../files/disk.ts"
+import { ancestors, type BytePath, fromText, toBytes } from "../../files/paths.ts"
 import { readIfAny } from "../git/ignore/repository.ts"
 import { ignores, noRules, parsePatterns, withFile } from "../git/ignore/rules.ts"
-import { ancestors, type BytePath, fromText, toBytes } from "../git/paths.ts"
 import { noteProvided, stampFiles } from "./provided.ts"
 import { surveyOf } from "./survey.ts"
 

@@ -1,10 +1,10 @@
 import { readdir, readFile, realpath } from "node:fs/promises"
 import { basename, dirname, join, resolve } from "node:path"
 import * as Effect from "effect/Effect"
+import { ABSENT, unless } from "../../files/disk.ts"
+import { fromText } from "../../files/paths.ts"
+import { replaceFile } from "../../files/replaceFile.ts"
 import { rootMessage } from "../../store/errors.ts"
-import { ABSENT, unless } from "../git/disk.ts"
-import { fromText } from "../git/paths.ts"
-import { replaceFile } from "../git/replaceFile.ts"
 import { repositoryAround } from "../repositoryAround.ts"
 import { foldersIn, readRecord, recordsIn, type Worktree, writeRecord } from "./record.ts"
 

@@ -2,9 +2,9 @@ import { mkdir, readFile, rm } from "node:fs/promises"
 import { dirname } from "node:path"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import { ABSENT, syncFolder, unless } from "../git/disk.ts"
-import { fromText } from "../git/paths.ts"
-import { replaceFile } from "../git/replaceFile.ts"
+import { ABSENT, syncFolder, unless } from "../../files/disk.ts"
+import { fromText } from "../../files/paths.ts"
+import { replaceFile } from "../../files/replaceFile.ts"
 import { recordFile } from "./record.ts"
 
 /*

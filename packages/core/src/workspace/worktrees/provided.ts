@@ -1,7 +1,7 @@
 import { lstat, readdir } from "node:fs/promises"
 import { join } from "node:path"
-import { ABSENT, hasCode, inBatches, UNREADABLE } from "../git/disk.ts"
-import { type BytePath, fromText, toBytes } from "../git/paths.ts"
+import { ABSENT, hasCode, inBatches, UNREADABLE } from "../../files/disk.ts"
+import { type BytePath, fromText, toBytes } from "../../files/paths.ts"
 import { providedNote } from "./notes.ts"
 
 /** By path from the top of the private folder. A write changes a stamp. A move of the data folder does not. */

@@ -1,8 +1,8 @@
 import { readdir, readFile, realpath } from "node:fs/promises"
 import { basename, dirname, join, resolve } from "node:path"
-import { ABSENT, unless } from "../git/disk.ts"
+import { ABSENT, unless } from "../../files/disk.ts"
+import { fromText, toText } from "../../files/paths.ts"
 import { repositoryAt } from "../git/ignore/repository.ts"
-import { fromText, toText } from "../git/paths.ts"
 import type { Worktree } from "./record.ts"
 
 /** The repository's folders that name `root` as their worktree, which need not exist. */

@@ -1,7 +1,7 @@
 import { realpath } from "node:fs/promises"
+import { fromText } from "../../files/paths.ts"
 import { type Survey, Walker } from "../git/capture/Walker.ts"
 import { defaultLimits } from "../git/limits.ts"
-import { fromText } from "../git/paths.ts"
 import { Witness } from "../git/Witness.ts"
 
 /** Which of a folder's entries a snapshot would hold, and which it would leave out. It reads no file's content. */

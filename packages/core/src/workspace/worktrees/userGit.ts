@@ -1,5 +1,5 @@
 import { homedir } from "node:os"
-import { splitRecords, toText } from "../git/paths.ts"
+import { splitRecords, toText } from "../../files/paths.ts"
 import { GitFailed, runGit } from "../git/process.ts"
 
 export type Git = (args: ReadonlyArray<string>, input?: Buffer) => Promise<Buffer>

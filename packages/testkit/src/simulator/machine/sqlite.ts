@@ -1,7 +1,6 @@
 import { createRequire } from "node:module"
 import type { KnownEvent } from "@heddle/contracts"
-import { fillContent } from "@heddle/core/projection/content"
-import { decodeEvent } from "@heddle/core/store/facts"
+import { decodeEvent, fillContent } from "@heddle/core/ports"
 import type { Faults } from "./faults.ts"
 
 interface Statement<Row> {

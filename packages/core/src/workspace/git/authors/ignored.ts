@@ -1,7 +1,7 @@
 import type { Stats } from "node:fs"
+import { ABSENT, hasCode, UNREADABLE } from "../../../files/disk.ts"
+import type { BytePath } from "../../../files/paths.ts"
 import { type Disk, takingTurns } from "../direct.ts"
-import { ABSENT, hasCode, UNREADABLE } from "../disk.ts"
-import type { BytePath } from "../paths.ts"
 
 /** More changes than this in one ignored folder are given as that folder. */
 const MOST_NAMED = 5

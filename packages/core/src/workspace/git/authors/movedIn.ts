@@ -1,8 +1,8 @@
 import { basename, normalize } from "node:path"
+import { ancestors, type BytePath, toText } from "../../../files/paths.ts"
 import type { RunEvidence } from "../../authors/evidence.ts"
 import { type Mv, mayName } from "../../authors/mv.ts"
 import type { Change } from "../diff.ts"
-import { ancestors, type BytePath, toText } from "../paths.ts"
 
 /**
  * The files among a run's changes that it may have moved in from where no snapshot reaches, such as an ignored folder.

@@ -1,3 +1,4 @@
+import type { BytePath } from "../../../files/paths.ts"
 import {
   type Author,
   authorOfFile,
@@ -12,7 +13,6 @@ import type { Details } from "../details.ts"
 import type { Change } from "../diff.ts"
 import { mergeEntry } from "../mergeEntry.ts"
 import { LooseObjects } from "../objects.ts"
-import type { BytePath } from "../paths.ts"
 import { changesRepository } from "../repository/moves.ts"
 import { footprint } from "../restore/compose.ts"
 import type { Revision } from "../revise.ts"

@@ -1,5 +1,5 @@
 import { dirname, join, relative, resolve } from "node:path"
-import type { BytePath } from "../paths.ts"
+import type { BytePath } from "../../../files/paths.ts"
 import { combine, Memo, type Stamp, stampOf } from "../stamp.ts"
 import type { Witness } from "../Witness.ts"
 import { type Checkout, type Repository, readIfAny, readTracked, repositoryAt } from "./repository.ts"

@@ -1,9 +1,9 @@
 import type { Stats } from "node:fs"
 import { readFile, stat } from "node:fs/promises"
 import { join, resolve } from "node:path"
-import { ABSENT, UNREADABLE, unless } from "../disk.ts"
+import { ABSENT, UNREADABLE, unless } from "../../../files/disk.ts"
+import { ancestors, type BytePath, toBytes } from "../../../files/paths.ts"
 import { parseIndex } from "../indexFile.ts"
-import { ancestors, type BytePath, toBytes } from "../paths.ts"
 
 /** A repository of the user's. It is only ever read. */
 export interface Repository {

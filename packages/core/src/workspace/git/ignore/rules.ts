@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto"
 import ignore, { type Ignore } from "ignore"
-import type { BytePath } from "../paths.ts"
+import type { BytePath } from "../../../files/paths.ts"
 
 export interface IgnoreFile {
   readonly patterns: Ignore

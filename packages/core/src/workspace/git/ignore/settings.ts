@@ -1,6 +1,6 @@
 import { homedir } from "node:os"
 import { join } from "node:path"
-import { type BytePath, fromText, splitRecords, toText } from "../paths.ts"
+import { type BytePath, fromText, splitRecords, toText } from "../../../files/paths.ts"
 import { GitFailed, runGit } from "../process.ts"
 import type { Repository } from "./repository.ts"
 

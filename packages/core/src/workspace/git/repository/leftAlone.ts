@@ -1,6 +1,6 @@
 import type { GitHead, LeftAlone } from "@heddle/contracts"
+import { toText } from "../../../files/paths.ts"
 import type { Git } from "../../worktrees/userGit.ts"
-import { toText } from "../paths.ts"
 import { changedBranches, tipOf } from "./moves.ts"
 import { commitsOf, type GitRun } from "./planReset.ts"
 import { BRANCH, commitsIn, type GitState, type Refs } from "./state.ts"

@@ -4,11 +4,11 @@
  */
 import { mkdtemp, readdir, rm, stat } from "node:fs/promises"
 import { join } from "node:path"
+import { toText } from "../../../files/paths.ts"
 import type { Git } from "../../worktrees/userGit.ts"
 import type { Checkout } from "../ignore/repository.ts"
 import type { Limits } from "../limits.ts"
 import { LooseObjects } from "../objects.ts"
-import { toText } from "../paths.ts"
 import type { Store } from "../Store.ts"
 import { tipsOf } from "./moves.ts"
 import { type GitState, gitOf, linesOf, revisions } from "./state.ts"

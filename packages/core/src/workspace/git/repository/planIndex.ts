@@ -1,5 +1,5 @@
 import { relative } from "node:path"
-import type { BytePath } from "../paths.ts"
+import type { BytePath } from "../../../files/paths.ts"
 import type { GitRun, ResetRequest } from "./planReset.ts"
 import { type IndexEdit, parseRawDiff, RAW_DIFF, type Refs, treeOf } from "./state.ts"
 

@@ -1,7 +1,7 @@
 import type { GitHead } from "@heddle/contracts"
+import { type BytePath, splitRecords, toText } from "../../../files/paths.ts"
 import { ask, type Git, gitIn } from "../../worktrees/userGit.ts"
 import type { Checkout } from "../ignore/repository.ts"
-import { type BytePath, splitRecords, toText } from "../paths.ts"
 
 export interface Refs extends GitHead {
   /** Each branch's commit, or null for one that another worktree has checked out, and so moves by itself. */

@@ -1,5 +1,5 @@
+import type { BytePath } from "../../../files/paths.ts"
 import { statIfAny } from "../ignore/repository.ts"
-import type { BytePath } from "../paths.ts"
 
 const UNDER_WAY = [
   ["MERGE_HEAD", "merge"],

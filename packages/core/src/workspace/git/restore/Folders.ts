@@ -1,10 +1,10 @@
 import { mkdir, rmdir } from "node:fs/promises"
+import { ABSENT, UNREADABLE, unless } from "../../../files/disk.ts"
+import { ancestors, type BytePath, parentOf, toBytes, toText } from "../../../files/paths.ts"
 import { SnapshotError } from "../../Snapshots.ts"
 import type { Difference } from "../compare.ts"
 import type { Disk } from "../direct.ts"
-import { ABSENT, UNREADABLE, unless } from "../disk.ts"
 import { PERMISSION_BITS } from "../layout.ts"
-import { ancestors, type BytePath, parentOf, toBytes, toText } from "../paths.ts"
 
 const STAYS = [...ABSENT, ...UNREADABLE, "ENOTEMPTY", "EEXIST", "EBUSY"]
 

@@ -1,5 +1,5 @@
+import { ancestors, type BytePath, parentOf } from "../../../files/paths.ts"
 import type { Change } from "../diff.ts"
-import { ancestors, type BytePath, parentOf } from "../paths.ts"
 import { type Entry, same } from "../tree.ts"
 
 export interface Move extends Change {

@@ -1,7 +1,7 @@
+import { type BytePath, toText } from "../../../files/paths.ts"
 import type { RestorePlan } from "../../Snapshots.ts"
 import type { Difference } from "../compare.ts"
 import { type Change, withoutMarks } from "../diff.ts"
-import { type BytePath, toText } from "../paths.ts"
 import { disappearanceIn } from "./leftOut.ts"
 
 /** The files that the runs moved in, and those that later runs may have moved them on to. `undone` is newest first. */

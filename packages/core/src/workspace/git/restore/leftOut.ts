@@ -1,5 +1,5 @@
+import { ancestors, type BytePath } from "../../../files/paths.ts"
 import { type Change, withoutMarks } from "../diff.ts"
-import { ancestors, type BytePath } from "../paths.ts"
 import { type Entry, isMark, LEFT_OUT_FILE, LEFT_OUT_FOLDER, same } from "../tree.ts"
 import type { Move } from "./compose.ts"
 

@@ -2,8 +2,8 @@ import { execFile } from "node:child_process"
 import { constants } from "node:fs"
 import { open } from "node:fs/promises"
 import { promisify } from "node:util"
-import { ABSENT, inBatches, inspect, UNREADABLE, unless } from "../disk.ts"
-import { ancestors, type BytePath, parentOf, toBytes, toText } from "../paths.ts"
+import { ABSENT, inBatches, inspect, UNREADABLE, unless } from "../../../files/disk.ts"
+import { ancestors, type BytePath, parentOf, toBytes, toText } from "../../../files/paths.ts"
 
 /** From here on, one flush of the file system beats one for each file. */
 const MANY = 32

@@ -1,0 +1,107 @@
+import { type KnownEvent, StorageFailed } from "@heddle/contracts"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import type * as Scope from "effect/Scope"
+import { nextTurnOfEventLoop } from "../../eventLoop.ts"
+import { Monitor } from "../../Monitor.ts"
+import type { Change } from "../../projection/tables.ts"
+import { Database, type Query } from "../Database.ts"
+import { noteErasure } from "../erase.ts"
+import { Fence } from "../Fence.ts"
+import { applyChanges } from "../views/changes.ts"
+import { requireThread } from "../views/threads.ts"
+import { type Blob, writeBlobs } from "./blobs.ts"
+import { appendEvents, appendReceipts, type StoredReceipt } from "./events.ts"
+import { appendPartials, clearPartials, type PartialText } from "./partials.ts"
+
+/** What must be stored together, or not at all. */
+export interface Write {
+  readonly threadId: string
+  readonly events?: ReadonlyArray<KnownEvent>
+  readonly changes?: ReadonlyArray<Change>
+  readonly receipts?: ReadonlyArray<StoredReceipt>
+  readonly blobs?: ReadonlyArray<Blob>
+  readonly partials?: ReadonlyArray<PartialText>
+}
+
+/** One who has something to store. It has one write under way at most. */
+export interface Writer {
+  /** Asked as late as possible, so that it holds as much as it can. */
+  readonly takeWrite: () => Write | undefined
+  readonly settle: (outcome: Exit.Exit<void, StorageFailed>) => void
+}
+
+interface Waiting {
+  readonly write: Write
+  readonly writer: Writer
+}
+
+const deletes = ({ events = [] }: Write): boolean => events.some(({ type }) => type === "thread.deleted")
+
+/** A delete is written alone. So it either comes first and fails the fork here, or sees the fork and spares its history. */
+const requireSource = ({ type, data }: KnownEvent): Query<unknown, StorageFailed> =>
+  type === "thread.created" && data.forkedFrom
+    ? Effect.catchTag(
+        requireThread(data.forkedFrom.threadId),
+        "ThreadNotFound",
+        ({ message }) => new StorageFailed({ message }),
+      )
+    : Effect.void
+
+const store = (writes: ReadonlyArray<Write>): Query<void, StorageFailed> =>
+  Effect.gen(function* () {
+    const events = writes.flatMap((write) => write.events ?? [])
+    for (const event of events) if (event.sequence === 1) yield* requireSource(event)
+    yield* appendEvents(events)
+    yield* applyChanges(writes.flatMap((write) => write.changes ?? []))
+    yield* appendReceipts(writes.flatMap((write) => write.receipts ?? []))
+    yield* writeBlobs(writes.flatMap((write) => write.blobs ?? []))
+    yield* appendPartials(writes.flatMap((write) => write.partials ?? []))
+    for (const event of events) if (event.type === "run.ended") yield* clearPartials(event.threadId)
+    for (const event of events) if (event.type === "thread.deleted") yield* noteErasure(event.threadId)
+  })
+
+/** Gives the function by which a writer asks for its turn. Those that ask together share one transaction, and one sync. */
+export const startGroupCommit: Effect.Effect<(writer: Writer) => void, never, Database | Scope.Scope> = Effect.gen(
+  function* () {
+    const database = yield* Database
+    const monitor = yield* Monitor
+    const checkOwner = yield* Fence
+    const asking = new Set<Writer>()
+    const isAsked = Effect.unsafeMakeLatch(false)
+
+    const commit = (group: ReadonlyArray<Waiting>): Effect.Effect<void> =>
+      Effect.gen(function* () {
+        const began = performance.now()
+        const writes = group.map(({ write }) => write)
+        const fenced = Effect.zipRight(checkOwner(writes.map(({ threadId }) => threadId)), store(writes))
+        const result = yield* Effect.exit(writes.some(deletes) ? database.writeAlone(fenced) : database.write(fenced))
+        if (Exit.isSuccess(result)) monitor.stored(group.length, (performance.now() - began) / 1000)
+        // One write's fault must not fail the others.
+        if (Exit.isFailure(result) && group.length > 1) for (const waiting of group) yield* commit([waiting])
+        else for (const { writer } of group) writer.settle(result)
+      })
+
+    const commitAsked = Effect.suspend(() => {
+      const group = [...asking].flatMap((writer) => {
+        const write = writer.takeWrite()
+        return write === undefined ? [] : [{ write, writer }]
+      })
+      asking.clear()
+      isAsked.unsafeClose()
+      return group.length === 0 ? Effect.void : commit(group)
+    })
+
+    yield* isAsked.await.pipe(
+      Effect.zipRight(nextTurnOfEventLoop),
+      Effect.zipRight(commitAsked),
+      Effect.forever,
+      Effect.interruptible,
+      Effect.forkScoped,
+    )
+    return (writer) => {
+      asking.add(writer)
+      isAsked.unsafeOpen()
+    }
+  },
+)

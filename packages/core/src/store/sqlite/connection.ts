@@ -1,0 +1,82 @@
+import { closeSync, openSync } from "node:fs"
+import * as Reactivity from "@effect/experimental/Reactivity"
+import type * as SqlConnection from "@effect/sql/SqlConnection"
+import { SqlError } from "@effect/sql/SqlError"
+import * as SqliteClient from "@effect/sql-sqlite-node/SqliteClient"
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type { Session } from "../Database.ts"
+import { damageMessage, isDamage, isNoRoom, rootMessage, StoreUnreadable } from "../errors.ts"
+import { sqliteDialect } from "./dialect.ts"
+
+const explain = (filename: string, failure: unknown): string => {
+  if (isNoRoom(failure)) return `Cannot open ${filename}: its disk is full. Make room, and try again.`
+  if (isDamage(failure)) return damageMessage(filename, rootMessage(failure))
+  return `Cannot open ${filename}: ${rootMessage(failure)}. Check the folder and its permissions, or choose another data folder.`
+}
+
+export const unreadable = (filename: string, failure: unknown): StoreUnreadable =>
+  new StoreUnreadable({ message: explain(filename, failure) })
+
+/** Its install script was blocked, or it was built for another Node or Electron. */
+const NOT_BUILT = /Could not locate the bindings file|NODE_MODULE_VERSION/
+
+const cannotConnect = (filename: string, failure: unknown): StoreUnreadable =>
+  NOT_BUILT.test(rootMessage(failure))
+    ? new StoreUnreadable({
+        message: `better-sqlite3 is not built for this runtime (NODE_MODULE_VERSION ${process.versions.modules}). Allow its install script and run \`npm rebuild better-sqlite3\`, or in Electron use @electron/rebuild.`,
+      })
+    : unreadable(filename, failure)
+
+export type Connection = Session["Type"] & {
+  /** For a statement that has no parameters, and whose rows do not matter. */
+  readonly execute: (text: string) => Effect.Effect<unknown, SqlError>
+}
+
+const PREPARED_STATEMENTS = 1000
+
+/**
+ * Statements go straight to the reserved connection. One that ran itself would open a span and a scope, which cost
+ * more than SQLite's own work on most.
+ */
+const sessionOn = (sql: SqliteClient.SqliteClient, reserved: SqlConnection.Connection): Connection => {
+  const prepareAgain = (text: string, values: ReadonlyArray<unknown>) =>
+    Effect.try({
+      try: () => reserved.executeUnprepared(text, values, undefined),
+      catch: (cause) => new SqlError({ cause, message: "Failed to prepare statement" }),
+    }).pipe(Effect.flatten)
+  // The client remembers for minutes that it could not prepare a statement, though a lock or a full disk passes.
+  const rowsOf = (text: string, values: ReadonlyArray<unknown>) =>
+    Effect.catchAll(reserved.execute(text, values, undefined), (failure) =>
+      failure.message.startsWith("Failed to prepare") ? prepareAgain(text, values) : Effect.fail(failure),
+    )
+  const dialect = sqliteDialect(sql, sql.config.filename)
+  return { sql, dialect, run: (statement) => rowsOf(...statement.compile()), execute: (text) => rowsOf(text, []) }
+}
+
+/** SQLite would let everybody read a new file. It gives the write-ahead log and the shared memory the file's mode. */
+const createPrivately = (filename: string): void => {
+  try {
+    closeSync(openSync(filename, "wx", 0o600))
+  } catch {
+    // The file exists, or SQLite meets the same obstacle and names it.
+  }
+}
+
+/** Opens a SQLite file without writing to it. */
+export const connect = (filename: string, readonly: boolean): Effect.Effect<Connection, StoreUnreadable, Scope.Scope> =>
+  Effect.gen(function* () {
+    if (!readonly) createPrivately(filename)
+    // The store turns to WAL mode itself, once it has set the page size, and a lock file never does.
+    const sql = yield* SqliteClient.make({
+      filename,
+      readonly,
+      disableWAL: true,
+      prepareCacheSize: PREPARED_STATEMENTS,
+    })
+    return sessionOn(sql, yield* Effect.orDie(sql.reserve))
+  }).pipe(
+    Effect.provideServiceEffect(Reactivity.Reactivity, Reactivity.make),
+    // The client takes a file that cannot be opened for a defect.
+    Effect.catchAllDefect((defect) => cannotConnect(filename, defect)),
+  )
