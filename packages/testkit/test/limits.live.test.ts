@@ -91,6 +91,15 @@ describe("a model with no price", () => {
     }),
   )
 
+  it.scopedLive("takes none on Claude Code under a name that only looks like one of its aliases", () =>
+    Effect.gen(function* () {
+      const { heddle } = yield* start(claudeAgent, delegating)
+      const named = (model: string) => ({ modelSelection: { instanceId: claudeAgent.instanceId, model }, budgetUsd: 1 })
+      expect((yield* Effect.flip(heddle.thread([], named("mystery")))).message).toContain('"mystery" has no price')
+      yield* heddle.thread([], named("opus[1m]"))
+    }),
+  )
+
   it.scopedLive("is asked nothing, if Codex's own config chose it", () =>
     Effect.gen(function* () {
       const install = (place) =>

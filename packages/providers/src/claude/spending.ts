@@ -101,7 +101,7 @@ export class Spending {
 }
 
 /** A name such as `opus` stands for a model that only Claude Code knows. */
-const ALIAS = /^[a-z]+$/
+const ALIAS = /^(default|best|fable|mythos|opus|opusplan|sonnet|haiku)$/
 
 /** The model as its price is looked up, or null if that is known only in a turn. */
 export const namedModel = (model: string | null): string | null => {
