@@ -96,15 +96,14 @@ export class Owners extends Effect.Service<Owners>()("heddle/Owners", {
       decide: (state: ThreadState | null) => Either.Either<Events, E>,
       enclosures: Enclosures,
     ): Effect.Effect<Committed, E | StorageFailed> =>
-      Effect.suspend(() => {
-        const owner = ownerOf(threadId)
-        return withState(owner, (state): Effect.Effect<Committed, E | StorageFailed> => {
+      holding(threadId, (owner) =>
+        withState(owner, (state): Effect.Effect<Committed, E | StorageFailed> => {
           const decision = decide(state)
           if (Either.isLeft(decision)) return Effect.fail(decision.left)
           const committed = advance(owner, state, decision.right, enclosures)
           return Effect.as(owner.stored, committed)
-        })
-      }).pipe(Effect.uninterruptible)
+        }),
+      ).pipe(Effect.uninterruptible)
 
     /** From memory, or else from the store. */
     const remembered = <A>(threadId: string, recall: (owner: Owner) => A | undefined, stored: Query<A>) =>

@@ -95,6 +95,17 @@ it.scoped("a fork of a thread that has been deleted is not stored", () =>
   }),
 )
 
+it.scoped("an owner that nobody holds keeps no state, even after a step that wrote nothing", () =>
+  Effect.gen(function* () {
+    const { database, owners, create } = yield* open
+    yield* create("t")
+    yield* owners.submitReport("t", { type: "restore_reverted" })
+    yield* (yield* ownersOn(database)).submit("t", { type: "archive" })
+
+    expect((yield* owners.current("t")).archived).toBe(true)
+  }),
+)
+
 describe("an owner with a stale state", () => {
   const overtaken = Effect.gen(function* () {
     const { database, read, owners, submit, create } = yield* open
