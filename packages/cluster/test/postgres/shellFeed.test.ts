@@ -17,7 +17,10 @@ import { creating, freshDatabase, heldOpen, openStore, sql } from "./world.ts"
 /** The id of the next thread that a process of its own is told of. */
 const listen = (url: string) =>
   Effect.gen(function* () {
-    const layer = Layer.provide(postgresShellFeed, [Owners.Default, postgresLayer({ url, role: "reader" })])
+    const layer = postgresShellFeed.pipe(
+      Layer.provide(Owners.Default),
+      Layer.provide(postgresLayer({ url, role: "reader" })),
+    )
     const told = yield* Queue.unbounded<string>()
     yield* Context.get(yield* Layer.build(layer), ShellFeed).onChange(({ thread }) => told.unsafeOffer(thread.id))
     return Queue.take(told)
