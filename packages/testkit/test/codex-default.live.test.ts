@@ -20,6 +20,7 @@ import {
   withEcho,
 } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
+import * as Stream from "effect/Stream"
 import { expect } from "vitest"
 import { itemsOf } from "./scenarios/shared.ts"
 
@@ -40,8 +41,8 @@ const playing =
     return { blocks: [blocks[results.length] ?? { type: "text", text: "done" }] }
   }
 
-const live = (title: string, parts: Parameters<typeof playing>[0], run: Scenario["run"]) =>
-  it.live(title, () => runLive({ name: title, script: playing(parts), run }, codexDefaultAgent))
+const live = (title: string, parts: Parameters<typeof playing>[0], run: Scenario["run"], agent = codexDefaultAgent) =>
+  it.live(title, () => runLive({ name: title, script: playing(parts), run }, agent))
 
 const fullAccess = (heddle: AgentHarness) => heddle.thread([], { runtimeMode: "full-access" })
 
@@ -170,18 +171,34 @@ describe("a question", () => {
       return thread
     })
 
-  live("keeps its run open past the model's last word, and the answer goes on from there", {}, (heddle) =>
-    Effect.gen(function* () {
-      const thread = yield* asked(heddle, "!ask a b", "done")
-      yield* thread.respond(["b"])
-      const { runs, turnItems } = yield* thread.idle
-      expect(runs).toMatchObject([{ status: "completed" }])
-      expect(turnItems.slice(-2)).toMatchObject([answer, replied])
+  // An answer that crosses the end of Codex's turn may be in its session unseen, and rightly costs the run its cursor.
+  const turnEnded = Effect.unsafeMakeLatch(false)
+  const noteEnd = ({ method }) => (method === "turn/completed" ? turnEnded.open : Effect.void)
+  const watched = {
+    ...codexDefaultAgent,
+    provider: ({ connect }) =>
+      codexDefaultAgent.provider({
+        connect: Effect.map(connect, ({ send, frames }) => ({ send, frames: Stream.tap(frames, noteEnd) })),
+      }),
+  }
 
-      const fork = yield* thread.fork()
-      yield* fork.send("next")
-      expect((yield* fork.get).contextTransfers).toMatchObject([{ resolution: { strategy: "native_fork" } }])
-    }),
+  live(
+    "keeps its run open past the model's last word, and the answer goes on from there",
+    {},
+    (heddle) =>
+      Effect.gen(function* () {
+        const thread = yield* asked(heddle, "!ask a b", "done")
+        yield* turnEnded.await
+        yield* thread.respond(["b"])
+        const { runs, turnItems } = yield* thread.idle
+        expect(runs).toMatchObject([{ status: "completed" }])
+        expect(turnItems.slice(-2)).toMatchObject([answer, replied])
+
+        const fork = yield* thread.fork()
+        yield* fork.send("next")
+        expect((yield* fork.get).contextTransfers).toMatchObject([{ resolution: { strategy: "native_fork" } }])
+      }),
+    watched,
   )
 
   live(
