@@ -39,7 +39,7 @@ export interface Reporting extends Enclosures {
 }
 
 /**
- * The way to every thread's owner, and the only way into the log.
+ * The way to every thread's owner, and into the log. Only imported runs are written apart, by `import/draft.ts`.
  *
  *     command, report, timer ─▶ step(state, input) ─▶ Owner ─▶ group commit ─▶ answer, publish
  *

@@ -18,7 +18,7 @@ import type { Blob } from "../../store/log/blobs.ts"
 import type { PartialText } from "../../store/log/partials.ts"
 import type { Reporting } from "../../thread/Owners.ts"
 import { Owners } from "../../thread/Owners.ts"
-import type { RunWatch } from "../../workspace/authors/RunWatch.ts"
+import { isCall, type RunWatch } from "../../workspace/authors/RunWatch.ts"
 import { folderOf } from "../../workspace/folders.ts"
 import type { Registry } from "../Registry.ts"
 import { SecretAnswers } from "../SecretAnswers.ts"
@@ -55,9 +55,6 @@ const check = (events: Events): void => {
 /** A driver need not wait for the disk after mere output, unless that has stopped the run, as a spent budget does. */
 const isOutput = (events: Events): boolean =>
   events.every(({ type }) => type === "item.added" || type === "item.finished" || type === "usage.recorded")
-
-/** A tool runs after its call is reported, or after the one before it has ended, so both must be durable first. */
-const isCall = ({ type }: ProviderItem): boolean => type === "tool_call" || type === "file_change"
 
 const endedElsewhere = (): StorageFailed => new StorageFailed({ message: "Another runner has ended this run." })
 
@@ -134,6 +131,7 @@ export const openChannel = (
       breakWith(failure.cause)
     }
 
+    /** A tool runs after its call is reported, or after the one before it has ended, so both must be durable first. */
     const record = (
       progress: Progress,
       blobs?: ReadonlyArray<Blob>,

@@ -23,7 +23,7 @@ export interface WatchedFolder {
 
 type Reported = ItemBody & { readonly parentKey?: string | undefined }
 
-const isCall = ({ type }: Reported): boolean => type === "tool_call" || type === "file_change"
+export const isCall = ({ type }: Reported): boolean => type === "tool_call" || type === "file_change"
 
 /**
  * Gathers the evidence of who changes a folder during a run: when the run's calls, hooks and commands were at work,
