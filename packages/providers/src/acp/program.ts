@@ -80,7 +80,7 @@ export type ReadRecords = (
   query: Omit<OutsideQuery, "sessions">,
 ) => Effect.Effect<ReadonlyArray<Recorded>, ProviderError>
 
-/** An agent that Heddle knows by name. All that is particular to it is in its file. */
+/** An agent that Heddle knows by name. All that is particular to it is in its file or folder. */
 export interface Program {
   /** As in its handshake. */
   readonly name: string

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { gemini } from "./gemini.ts"
+import { gemini } from "./gemini/index.ts"
 import { opencode } from "./opencode.ts"
 import type { AcpOptions, CommandLine, Habits, Program, RemoveSessions } from "./program.ts"
 
