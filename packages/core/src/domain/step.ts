@@ -25,6 +25,7 @@ import { decideResume } from "./commands/resume.ts"
 import { decideRollback, finishRollback, type RollbackOutcome } from "./commands/rollback.ts"
 import { decideUpdate } from "./commands/update.ts"
 import { accept, type Decision, type Events } from "./decision.ts"
+import { decideImported, type Imported } from "./imports.ts"
 import type { Point } from "./point.ts"
 import { decidePromptBlocked, type Enclosed } from "./runs/blocked.ts"
 import { decideRunEnd, type RunEnd } from "./runs/end.ts"
@@ -97,12 +98,13 @@ export type Report =
   | { readonly type: "restore_rescued"; readonly intent: EventOf<"restore.rescued">["data"] }
   | { readonly type: "restore_reverted" | "restore_finished" }
 
-export type Input = Request | Report
+export type Input = Request | Report | { readonly type: "import"; readonly imported: Imported }
 
 /** Every transition of a thread, which is null before its first. It is pure: `evolve` then applies the events. */
 export const step = (thread: ThreadState | null, input: Input): Decision => {
   if (input.type === "create") return decideCreate(thread, input.command, input.copy)
   if (input.type === "fork") return decideFork(thread, input.command, input.source, input.point, input.copy)
+  if (input.type === "import") return accept(...decideImported(thread, input.imported))
   if (thread === null) throw new Error(`A thread that does not exist was given "${input.type}"`)
 
   switch (input.type) {

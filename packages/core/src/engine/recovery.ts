@@ -7,7 +7,6 @@ import type { Scope } from "effect/Scope"
 import { hasOpenRuns } from "../domain/thread.ts"
 import { Database } from "../store/Database.ts"
 import { DISK_FULL } from "../store/errors.ts"
-import { behindFence } from "../store/Fence.ts"
 import { readPartials } from "../store/log/partials.ts"
 import { discardAllStaged, discardStaged, readStaging } from "../store/log/staging.ts"
 import { readThread, readThreadsWithOpenWork } from "../store/views/threads.ts"
@@ -79,7 +78,7 @@ const finishOpenWork = (resumeQueues: boolean, take: (step: Step) => Step): Step
 export const recoverThread = (threadId: string): Effect.Effect<void, StorageFailed, Services> =>
   Effect.gen(function* () {
     const [staging, thread] = yield* (yield* Database).read(Effect.all([readStaging(threadId), readThread(threadId)]))
-    if (staging !== null) yield* behindFence(threadId)(discardStaged(threadId))
+    if (staging !== null) yield* discardStaged(threadId)
     if (thread === null || (!hasOpenRuns(thread) && thread.restore === null)) return
     yield* endRun(threadId)
     yield* revertRestore(threadId)

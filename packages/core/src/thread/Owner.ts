@@ -12,8 +12,9 @@ import type { Blob } from "../store/log/blobs.ts"
 import type { StoredReceipt } from "../store/log/events.ts"
 import type { Write } from "../store/log/groupCommit.ts"
 import type { PartialText } from "../store/log/partials.ts"
+import { isMark, type Mark } from "../store/log/staging.ts"
 
-export const EVENT_VERSION = 1
+const EVENT_VERSION = 1
 
 export interface Commit {
   readonly type: "commit"
@@ -42,6 +43,8 @@ export interface Enclosures {
   readonly fingerprint?: string
   /** Called at once if the events could not be stored. For a caller that does not wait for them. */
   readonly onLost?: (failure: Exit.Failure<void, StorageFailed>) => void
+  /** Set on the steps that end a draft. */
+  readonly staging?: "last"
 }
 
 /** What an owner shares with the others. */
@@ -57,6 +60,7 @@ export interface Surroundings {
 interface Batch {
   /** The state before its first event. */
   from: ThreadState | null
+  staging: Write["staging"]
   readonly events: Array<KnownEvent>
   readonly changes: Array<Change>
   readonly receipts: Array<StoredReceipt>
@@ -75,6 +79,23 @@ const receiptOf = (thread: ThreadState, events: Events): Receipt => {
   const runId = events.find((event) => event.type === "run.queued")?.data.runId
   return { threadId: thread.id, sequence: thread.sequence, ...(runId === undefined ? {} : { runId }) }
 }
+
+/** Gives a step's events their place in the thread's stream. */
+export const stamped = (
+  threadId: string,
+  before: ThreadState | null,
+  decided: Events,
+  at: string,
+  commandId: string | undefined,
+): ReadonlyArray<KnownEvent> =>
+  decided.map((event, index) => ({
+    threadId,
+    sequence: (before?.sequence ?? 0) + index + 1,
+    version: EVENT_VERSION,
+    at,
+    ...(commandId === undefined ? {} : { commandId }),
+    ...event,
+  }))
 
 /**
  * One thread in memory: its state, what of that is on its way to the disk, and who listens to it.
@@ -141,33 +162,45 @@ export class Owner {
 
   /** Applies the events of one step to the state, which is `before`, and sends them on their way to the disk. */
   advance(before: ThreadState | null, decided: Events, at: string, enclosures: Enclosures): Committed {
-    const { blobs = [], commandId, fingerprint, onLost } = enclosures
-    const events = decided.map(
-      (event, index): KnownEvent => ({
-        threadId: this.id,
-        sequence: (before?.sequence ?? 0) + index + 1,
-        version: EVENT_VERSION,
-        at,
-        ...(commandId === undefined ? {} : { commandId }),
-        ...event,
-      }),
-    )
+    const events = stamped(this.id, before, decided, at, enclosures.commandId)
     const { thread, changes } = projectEvents(before, events)
     const committed: Committed = { type: "commit", before, thread, events, receipt: receiptOf(thread, events) }
+    this.accept(committed, changes, enclosures)
+    return committed
+  }
+
+  /** The same for steps that have been projected already. */
+  accept(committed: Committed, changes: ReadonlyArray<Change>, enclosures: Enclosures): void {
+    const { before, thread, events } = committed
+    const { blobs = [], commandId, fingerprint, onLost, staging } = enclosures
     if (commandId !== undefined && fingerprint !== undefined) {
       this.#batch().receipts.push({ commandId, fingerprint, receipt: committed.receipt })
     }
-    if (events.length === 0) return committed
+    if (events.length === 0) return
 
     const batch = this.#batch()
     if (batch.events.length === 0) batch.from = before
+    batch.staging ??= staging
     for (const event of events) batch.events.push(event)
     for (const change of changes) batch.changes.push(change)
     batch.blobs.push(...blobs)
     batch.news.push(committed)
     if (onLost !== undefined) batch.onLost.add(onLost)
     this.#remember(thread, events, changes)
-    return committed
+  }
+
+  /** Writes part of a draft past the mark, where no reader looks. The state stays as it is, and nothing is published. */
+  writeAhead(
+    mark: Mark,
+    events: ReadonlyArray<KnownEvent>,
+    changes: ReadonlyArray<Change>,
+    blobs: ReadonlyArray<Blob>,
+  ): void {
+    const batch = this.#batch()
+    batch.staging = mark
+    batch.events.push(...events)
+    batch.changes.push(...changes)
+    batch.blobs.push(...blobs)
   }
 
   /** Streamed text, which is kept outside the log for a recovery. */
@@ -192,13 +225,13 @@ export class Owner {
   /** For the writer, which must then call `settle`. */
   takeWrite(): Write | undefined {
     const batch = this.#next
-    if (batch === undefined) return undefined
+    if (batch === undefined || this.#writing !== undefined) return undefined
     this.#writing = batch
     this.#next = undefined
+    const { events, changes, receipts, blobs, partials, staging } = batch
     // Only an event fences a stale writer, so without one the thread's row is not written.
-    if (batch.events.length > 0 && this.state) batch.changes.push(threadChange(batch.from, this.state))
-    const { events, changes, receipts, blobs, partials } = batch
-    return { threadId: this.id, events, changes, receipts, blobs, partials }
+    if (events.length > 0 && !isMark(staging) && this.state) changes.push(threadChange(batch.from, this.state))
+    return { threadId: this.id, events, changes, receipts, blobs, partials, staging }
   }
 
   settle(outcome: Exit.Exit<void, StorageFailed>): void {
@@ -210,16 +243,11 @@ export class Owner {
         for (const news of batch.news) this.#publish(news)
       })
       this.#writing = undefined
+      if (this.#next !== undefined) this.#around.wantsWrite(this)
       // A listener's fault is that of whoever waits, and must not stop the writer.
       Deferred.unsafeDone(batch.stored, Either.isLeft(published) ? Effect.die(published.left) : outcome)
     } else this.#lose(this.#next === undefined ? [batch] : [batch, this.#next], outcome)
     this.#dropIfIdle()
-  }
-
-  /** For a commit that an import has made by itself, while it held the thread. */
-  learn(commit: Commit): void {
-    this.state = commit.thread
-    this.#publish(commit)
   }
 
   /** The thread's run will end in another process. */
@@ -232,6 +260,7 @@ export class Owner {
     if (this.#next !== undefined) return this.#next
     this.#next = {
       from: null,
+      staging: undefined,
       events: [],
       changes: [],
       receipts: [],

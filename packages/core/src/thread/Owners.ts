@@ -14,6 +14,7 @@ import { startGroupCommit } from "../store/log/groupCommit.ts"
 import type { PartialText } from "../store/log/partials.ts"
 import { readThread } from "../store/views/threads.ts"
 import { requireRun } from "../store/views/tree.ts"
+import { type Draft, withDraft } from "./draft.ts"
 import {
   type Commit,
   type Committed,
@@ -39,7 +40,7 @@ export interface Reporting extends Enclosures {
 }
 
 /**
- * The way to every thread's owner, and into the log. Only imported runs are written apart, by `import/draft.ts`.
+ * The way to every thread's owner, and into the log.
  *
  *     command, report, timer ─▶ step(state, input) ─▶ Owner ─▶ group commit ─▶ answer, publish
  *
@@ -139,6 +140,14 @@ export class Owners extends Effect.Service<Owners>()("heddle/Owners", {
       submitReport: (threadId: string, report: Report): Effect.Effect<Committed, StorageFailed> =>
         submit(threadId, (state) => Either.right(eventsOf(state, report)), {}),
 
+      /** Lets the holder of the lock take the many steps of an import as one. */
+      withDraft: <A, E, R>(
+        threadId: string,
+        before: ThreadState | null,
+        enclosures: Enclosures,
+        work: (draft: Draft) => Effect.Effect<A, E, R>,
+      ) => holding(threadId, (owner) => withDraft(owner, before, enclosures, work)),
+
       /** Takes a step on a thread that exists, for a caller that does not hold the lock. */
       record: (threadId: string, report: Report, how: Reporting = {}): Effect.Effect<Committed, StorageFailed> =>
         Effect.suspend(() => {
@@ -188,10 +197,9 @@ export class Owners extends Effect.Service<Owners>()("heddle/Owners", {
           }),
         ),
 
-      /** These four are for whoever holds the thread. */
+      /** These three are for whoever holds the thread. */
       publishDelta: (threadId: string, itemId: string, text: string): number => ownerOf(threadId).addText(itemId, text),
       publishStatus: (threadId: string, status: Status): void => ownerOf(threadId).announce(status),
-      publishCommit: (commit: Commit): void => ownerOf(commit.thread.id).learn(commit),
       forget: (thread: ThreadState): void => owners.get(thread.id)?.abandon(thread),
 
       liveText: (itemId: string): string | undefined => around.liveText.get(itemId),

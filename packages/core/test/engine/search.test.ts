@@ -172,7 +172,7 @@ it.scoped("hides the messages of an unfinished import, and takes them out of the
 
     yield* Effect.gen(function* () {
       const { read, write } = yield* Database
-      yield* write(beginStaging("source", sequence, 1))
+      yield* write(beginStaging("source", { sequence, runCount: 1 }))
       expect((yield* searchThreads({ query: "note", limit: 1 })).hits).toMatchObject([{ snippet: "note kept" }])
       yield* discardStaged("source")
       expect(yield* read(verifyIndex)).toEqual([])

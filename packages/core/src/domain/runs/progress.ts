@@ -18,13 +18,15 @@ import { consumeMerges, handoffOf, isPendingMerge, type OwedMerge, openTransfer,
 import { stopAfterUsage } from "./budget.ts"
 import { type Modes, standingDecision, stopUnlessKept } from "./modes.ts"
 
+/** The id of the provider thread that a run continues, or else a new one. */
+export type ProviderThreadChoice = string | Omit<EventOf<"provider_thread.opened">["data"], "providerThreadId">
+
 export interface Attachment {
   readonly worktreePath: string | null
   readonly folder?: FolderIdentity | undefined
   readonly snapshot: string | null
   readonly alongside?: ReadonlyArray<RunAlongside> | undefined
-  /** The id of the provider thread that the run continues, or else a new one. */
-  readonly providerThread: string | Omit<EventOf<"provider_thread.opened">["data"], "providerThreadId">
+  readonly providerThread: ProviderThreadChoice
   /** How the history reached the provider thread, if it was not there already. */
   readonly transfer: {
     readonly type: TransferType
@@ -64,15 +66,20 @@ const consumeTransfer = (thread: ThreadState, runId: string, transfer: Attachmen
   return [...opened, { type: "transfer.consumed", data: { transferId, runId, resolution: transfer.resolution } }]
 }
 
+export const providerThreadOf = (
+  thread: ThreadState,
+  choice: ProviderThreadChoice,
+): { readonly id: string; readonly opened: Events } => {
+  if (typeof choice === "string") return { id: choice, opened: [] }
+  const id = `${thread.id}:provider:${thread.providerThreadCount + 1}`
+  return { id, opened: [{ type: "provider_thread.opened", data: { providerThreadId: id, ...choice } }] }
+}
+
 const attach = (thread: ThreadState, run: ActiveRun, attachment: Attachment): Events => {
   const { runId } = run
   const { providerThread, worktreePath, folder, snapshot, alongside } = attachment
   const merges = (attachment.merges ?? []).filter((merge) => isPendingMerge(thread, merge))
-  const isNew = typeof providerThread !== "string"
-  const providerThreadId = isNew ? `${thread.id}:provider:${thread.providerThreadCount + 1}` : providerThread
-  const opened: Events = isNew
-    ? [{ type: "provider_thread.opened", data: { providerThreadId, ...providerThread } }]
-    : []
+  const { id: providerThreadId, opened } = providerThreadOf(thread, providerThread)
   const items = [...merges.map(handoffOf), ...attachment.notes]
   const attached = { ...run, itemCount: run.itemCount + items.length }
   return [

@@ -20,7 +20,6 @@ import { type Request, step } from "../../domain/step.ts"
 import type { ThreadState } from "../../domain/thread.ts"
 import type { Settings } from "../../Settings.ts"
 import { Database } from "../../store/Database.ts"
-import { behindFence } from "../../store/Fence.ts"
 import type { Blob } from "../../store/log/blobs.ts"
 import { readReceipt } from "../../store/log/events.ts"
 import { readRequest, threadNotFound } from "../../store/views/threads.ts"
@@ -222,7 +221,7 @@ export const dispatch = (given: Command): Effect.Effect<Receipt, HeddleError, Se
     }
 
     if (command.type === "thread.import")
-      return yield* read(withReport(yield* behindFence(threadId)(importThread(stored, command, fingerprint))))
+      return yield* read(withReport(yield* importThread(stored, command, fingerprint)))
     return yield* carryOut(stored, command, fingerprint).pipe(
       Effect.map(({ receipt }) => receipt),
       Effect.catchTag("StorageFailed", (failure) =>

@@ -17,12 +17,11 @@ import type { Settings } from "../../Settings.ts"
 import type { Database, Query } from "../../store/Database.ts"
 import { rootMessage } from "../../store/errors.ts"
 import { readEvents } from "../../store/log/events.ts"
-import { discardStaged } from "../../store/log/staging.ts"
-import type { Owners } from "../../thread/Owners.ts"
+import type { Draft } from "../../thread/draft.ts"
+import { Owners } from "../../thread/Owners.ts"
 import { requireSelection } from "../providers.ts"
 import type { Registry } from "../Registry.ts"
 import { concealer } from "../runs/secrets.ts"
-import { makeDraft } from "./draft.ts"
 import { freshThread } from "./fresh.ts"
 import { grownThread } from "./grown.ts"
 import { sessionKeyOf } from "./identity.ts"
@@ -47,12 +46,7 @@ const sizeOf = (path: string): Effect.Effect<number, InvalidRequest | ImportFail
     return found.isFile() ? found.size : yield* refuse(found.isDirectory() ? "it is a folder" : "it is not a file")
   })
 
-/** Imports all of a session or nothing. The caller holds the thread's lock. */
-export const importThread = (
-  before: ThreadState | null,
-  command: ImportThread,
-  fingerprint: string,
-): Effect.Effect<Receipt, HeddleError, Database | Owners | Registry | Settings> =>
+const readInto = (draft: Draft, before: ThreadState | null, command: ImportThread) =>
   Effect.gen(function* () {
     const { path, modelSelection } = command
     if (modelSelection !== undefined) yield* requireSelection(modelSelection)
@@ -63,8 +57,6 @@ export const importThread = (
     const parts = read(path, command.format ?? null)
     const began = yield* currentTime
 
-    yield* discardStaged(command.threadId)
-    const draft = yield* makeDraft(command, before)
     const destination =
       before === null ? freshThread(command, draft) : yield* grownThread(command, before, parts, draft, began)
     const problems = makeProblems(destination.toldUpTo)
@@ -106,9 +98,22 @@ export const importThread = (
     }
     const session = sessionKeyOf(facts, path)
     const active = report.runs > 0 && { activeAt: transcriber.lastTime() }
-    draft.add(now, { type: "thread.imported", data: { session, bytes, lastRunId, lastProblemLine, ...active, report } })
-    return yield* draft.publish(fingerprint)
-  }).pipe(Effect.onError(() => Effect.ignoreLogged(discardStaged(command.threadId))))
+    const summary = { session, bytes, lastRunId, lastProblemLine, ...active, report }
+    draft.take(now, { type: "session_read", summary })
+    return yield* draft.publish
+  })
+
+/** Imports all of a session or nothing. The caller holds the thread's lock. */
+export const importThread = (
+  before: ThreadState | null,
+  command: ImportThread,
+  fingerprint: string,
+): Effect.Effect<Receipt, HeddleError, Database | Owners | Registry | Settings> =>
+  Effect.flatMap(Owners, ({ withDraft }) =>
+    withDraft(command.threadId, before, { commandId: command.commandId, fingerprint }, (draft) =>
+      readInto(draft, before, command),
+    ),
+  )
 
 /** The report is in the import's last event, so a command that is sent again gets the same one. */
 export const withReport = (receipt: Receipt): Query<Receipt> =>

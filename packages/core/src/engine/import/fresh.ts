@@ -1,9 +1,8 @@
 import { type ImportThread, NothingToImport } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import { defaultSettings } from "../../domain/commands/settings.ts"
+import type { Draft } from "../../thread/draft.ts"
 import { checkWorktreePath } from "../../workspace/folders.ts"
 import type { Destination } from "./destination.ts"
-import type { Draft } from "./draft.ts"
 import { defaultSelection, selectionOn } from "./placement.ts"
 
 const MAX_TITLE = 80
@@ -28,12 +27,8 @@ export const freshThread = (command: ImportThread, draft: Draft): Destination =>
   toldUpTo: 0,
   preferred: command.modelSelection,
 
-  begin: ({ model }, home, startedAt) => {
-    const { threadId, createdBy, creationSource } = command
-    const settings = { ...defaultSettings, modelSelection: selectionOn(home, model) }
-    const family = { rootThreadId: threadId, privateFolderOf: threadId, forkedFrom: null, base: null }
-    draft.add(startedAt, { type: "thread.created", data: { settings, ...family, createdBy, creationSource } })
-  },
+  begin: ({ model }, home, startedAt) =>
+    draft.take(startedAt, { type: "thread", command, modelSelection: selectionOn(home, model) }),
 
   conclude: ({ facts: { cwd, title, model, format }, home, firstPrompt, now, finish }) =>
     Effect.gen(function* () {
@@ -48,7 +43,7 @@ export const freshThread = (command: ImportThread, draft: Draft): Destination =>
         notes.push(`No provider has the driver "${home.driver}", so the thread is on "${modelSelection.instanceId}".`)
       }
       const settings = { modelSelection, title: title ?? titleOf(firstPrompt), worktreePath: isThere ? cwd : null }
-      draft.add(now, { type: "thread.updated", data: { settings } })
+      draft.take(now, { type: "settings", settings })
       return { lastRunId: head.runId, notes }
     }),
 })

@@ -1,23 +1,17 @@
 import { isDeepStrictEqual } from "node:util"
-import {
-  checkpointIdFor,
-  type Head,
-  type HeddleError,
-  ImportFailed,
-  type ImportThread,
-  parseRunId,
-} from "@heddle/contracts"
+import { type HeddleError, ImportFailed, type ImportThread } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { idTaken } from "../../domain/commands/settings.ts"
 import { busy } from "../../domain/decision.ts"
+import { checkpointAfter } from "../../domain/imports.ts"
 import { hasOpenRuns, type ThreadState } from "../../domain/thread.ts"
 import type { SessionFacts, SessionPart } from "../../provider/importer.ts"
 import { Database } from "../../store/Database.ts"
 import { type ImportedRun, readImportedRuns, readLastImport } from "../../store/views/imports.ts"
+import type { Draft } from "../../thread/draft.ts"
 import { pointAt } from "../commands/points.ts"
 import type { Destination } from "./destination.ts"
-import type { Draft } from "./draft.ts"
 import { digestWith, sessionKeyOf } from "./identity.ts"
 import { selectionOn } from "./placement.ts"
 
@@ -43,9 +37,6 @@ const survey = (parts: Stream.Stream<SessionPart, ImportFailed>, known: Readonly
     return { ...seen, digest, runs, ...(sharedRunId !== undefined && { shared: runs, sharedRunId }) }
   })
 }
-
-const checkpointOf = (threadId: string, runId: string | undefined): string =>
-  checkpointIdFor(threadId, parseRunId(runId ?? "")?.ordinal ?? 0)
 
 /**
  * A later import, which adds the session's new runs after the last one that both have. The head follows
@@ -73,12 +64,6 @@ export const grownThread = (
     const parent = (yield* read(pointAt(sharedRunId)))?.head ?? null
     const follows = before.head?.runId === past.lastRunId && before.pendingMerges.length === 0
 
-    const moveHead = (to: Head | null): void => {
-      const from = draft.thread().head?.runId ?? null
-      const checkpointId = checkpointOf(threadId, to?.runId)
-      if (from !== (to?.runId ?? null)) draft.add(now, { type: "head.moved", data: { from, to, checkpointId } })
-    }
-
     return {
       // What the file gains after a survey that found nothing new is left for the next import.
       shared: runs === shared ? Number.POSITIVE_INFINITY : shared,
@@ -88,8 +73,8 @@ export const grownThread = (
 
       begin: ({ model }, home) => {
         if (runs === shared) return
-        draft.add(now, { type: "thread.updated", data: { settings: { modelSelection: selectionOn(home, model) } } })
-        moveHead(parent)
+        draft.take(now, { type: "settings", settings: { modelSelection: selectionOn(home, model) } })
+        draft.take(now, { type: "head", to: parent })
       },
 
       conclude: ({ finish }) =>
@@ -99,14 +84,14 @@ export const grownThread = (
           const lastRunId = (added > 0 ? draft.thread().head?.runId : undefined) ?? past.lastRunId
           const settings = { modelSelection: modelSelection ?? before.settings.modelSelection }
           if (!isDeepStrictEqual(settings.modelSelection, draft.thread().settings.modelSelection)) {
-            draft.add(now, { type: "thread.updated", data: { settings } })
+            draft.take(now, { type: "settings", settings })
           }
           if (follows && added > 0) return { lastRunId, notes: [] }
 
-          moveHead(before.head)
+          draft.take(now, { type: "head", to: before.head })
           if (added === 0) return { lastRunId, notes: [] }
-          draft.add(now, { type: "files.moved", data: { to: before.filesAt } })
-          const note = `The thread has moved on since its last import, so the new turns are a branch. Fork it or roll back to it at checkpoint ${checkpointOf(threadId, lastRunId)}.`
+          draft.take(now, { type: "files", to: before.filesAt })
+          const note = `The thread has moved on since its last import, so the new turns are a branch. Fork it or roll back to it at checkpoint ${checkpointAfter(threadId, lastRunId)}.`
           return { lastRunId, notes: [note] }
         }),
     }

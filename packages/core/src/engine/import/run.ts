@@ -1,10 +1,11 @@
 import { type ItemBody, itemIdFor, runIdFor } from "@heddle/contracts"
+import type { TurnFiles } from "../../domain/imports.ts"
+import type { ProviderThreadChoice } from "../../domain/runs/progress.ts"
 import type { ImportedItem, ImportedUsage, Importer, RunEnd, RunStart } from "../../provider/importer.ts"
 import type { Image } from "../../provider/port.ts"
 import { type Blob, makeBlob } from "../../store/log/blobs.ts"
-import type { TurnFiles } from "../outside/files.ts"
+import type { Draft } from "../../thread/draft.ts"
 import { withBoundedOutput } from "../runs/output.ts"
-import type { Draft } from "./draft.ts"
 import { hashOf } from "./identity.ts"
 import { type Ledger, priced } from "./usage.ts"
 
@@ -26,7 +27,7 @@ export interface OpenRun {
 export interface Closing {
   readonly digest: string
   readonly notices: ReadonlyArray<ItemBody>
-  readonly providerThreadId: string | null
+  readonly providerThread: ProviderThreadChoice | null
   /** Absent if the run has no snapshots. */
   readonly files?: TurnFiles | undefined
   /** When the thread got it, if it is to count as the thread's last activity. */
@@ -61,28 +62,19 @@ const stored = (threadId: string, body: ImportedItem["body"]): { body: ItemBody;
   return { body: { ...message, attachments }, blobs }
 }
 
-/** Starts a run at the draft's head, with the events that a run of Heddle's own would have. */
+/** Starts a run at the draft's head. */
 export const openRun = (setting: RunSetting, { kind, prompt, ...start }: RunStart): OpenRun => {
   const { draft, timeOf, ledger } = setting
-  const { id: threadId, runCount, head } = draft.thread()
-  const ordinal = runCount + 1
-  const runId = runIdFor(threadId, ordinal)
+  const { id: threadId, runCount } = draft.thread()
+  const runId = runIdFor(threadId, runCount + 1)
   const key = hashOf(start.key)
   const itemIds = new Map<string, string>()
   const unshown = new Set<string>()
-  let changedFiles = false
+  let editedFiles = false
 
   const { attachments, blobs } = attach(threadId, prompt?.images ?? [])
   const message = { text: prompt?.text ?? NO_PROMPT, inputIntent: prompt ? "turn_start" : "continuation", attachments }
-  const asked = kind === "turn" ? { message } : { compaction: { strategy: "native" as const } }
-  draft.add(timeOf(start.at), { type: "run.queued", data: { runId, ordinal, kind, ...asked } }, blobs)
-  draft.add(timeOf(start.at), { type: "run.started", data: { runId, parentRunId: head?.runId ?? null } })
-
-  const addItem = (at: string, body: ItemBody, status = "completed", blobs: ReadonlyArray<Blob> = []): string => {
-    const itemId = itemIdFor(runId, draft.thread().active?.itemCount ?? 0)
-    draft.add(at, { type: "item.added", data: { runId, itemId, status, body } }, blobs)
-    return itemId
-  }
+  draft.take(timeOf(start.at), { type: "run_start", message: kind === "turn" ? message : null }, blobs)
 
   return {
     item: ({ at, status = "completed", key, parentKey, ...item }) => {
@@ -91,9 +83,10 @@ export const openRun = (setting: RunSetting, { kind, prompt, ...start }: RunStar
         throw new Error(`The session reader nested an item under "${parentKey}", which it has not given`)
       }
       const { body, blobs } = stored(threadId, setting.conceal(item.body))
-      const itemId = addItem(timeOf(at), { ...body, ...(parentItemId && { parentItemId }) }, status, blobs)
-      if (key !== undefined) itemIds.set(key, itemId)
-      changedFiles ||= body.type === "file_change" && status === "completed"
+      if (key !== undefined) itemIds.set(key, itemIdFor(runId, draft.thread().active?.itemCount ?? 0))
+      const nested = { ...body, ...(parentItemId && { parentItemId }) }
+      draft.take(timeOf(at), { type: "item", runId, status, body: nested }, blobs)
+      editedFiles ||= body.type === "file_change" && status === "completed"
     },
 
     usage: (report) => {
@@ -103,28 +96,16 @@ export const openRun = (setting: RunSetting, { kind, prompt, ...start }: RunStar
       if (spentIn !== key) unshown.add(spentIn)
       // The time of work that is not shown says nothing of when the next part came.
       const at = spentIn === key ? timeOf(report.at) : (validTime(report.at) ?? timeOf(null))
-      draft.add(at, { type: "usage.recorded", data: { runId, ...priced(report, fresh, setting.price) } })
+      draft.take(at, { type: "usage", runId, usage: priced(report, fresh, setting.price) })
     },
 
-    end: ({ outcome, cursor, ...end }, { digest, notices, providerThreadId, files, joinedAt }) => {
+    end: ({ outcome, cursor, error: failure, ...end }, { digest, notices, providerThread, files, joinedAt }) => {
       const at = timeOf(end.at)
-      const error = outcome === "failed" ? { _tag: "ProviderFailed", message: end.error ?? "The turn failed." } : null
-      for (const notice of notices) addItem(at, notice)
-      if (error !== null) addItem(at, { type: "error", tag: error._tag, text: error.message })
-      if (files !== undefined) {
-        const { worktreePath } = draft.thread().settings
-        const found = { worktreePath, snapshot: files.before, ...(files.folder && { folder: files.folder }) }
-        draft.add(at, { type: "run.baselined", data: { runId, ...found } })
-      }
-      if (providerThreadId !== null) draft.add(at, { type: "run.attached", data: { runId, providerThreadId } })
-      // With no snapshot, a rollback over a turn that edited files must say that it cannot restore them.
-      const left = files
-        ? { snapshot: files.after, files: files.files, ...(files.effects && { effects: files.effects }) }
-        : { snapshot: null, files: changedFiles ? null : [] }
-      draft.add(at, { type: "run.ended", data: { runId, outcome, error, position: cursor?.position ?? null, ...left } })
+      const how = { outcome, failure, position: cursor?.position ?? null }
+      draft.take(at, { type: "run_end", runId, ...how, notices, providerThread, files, editedFiles })
       const totals = [...unshown].map((key) => ({ key, usage: ledger.totalOf(key) }))
       const counts = { usage: ledger.totalOf(key), ...(totals.length > 0 && { unshown: totals }) }
-      draft.add(joinedAt ?? at, { type: "run.imported", data: { runId, key, digest, ...counts } })
+      draft.take(joinedAt ?? at, { type: "run_counted", counted: { runId, key, digest, ...counts } })
     },
   }
 }

@@ -1,6 +1,7 @@
 import type { ItemBody, TokenUsage } from "@heddle/contracts"
+import { type ProviderThreadChoice, providerThreadOf } from "../../domain/runs/progress.ts"
 import type { ImportedUsage, RunEnd, SessionPart } from "../../provider/importer.ts"
-import type { Draft } from "./draft.ts"
+import type { Draft } from "../../thread/draft.ts"
 import { digestWith } from "./identity.ts"
 import type { Home } from "./placement.ts"
 import type { Problems } from "./problems.ts"
@@ -18,7 +19,7 @@ export interface Transcription extends Pick<RunSetting, "price" | "conceal"> {
   readonly counted: ReadonlyMap<string, TokenUsage>
 }
 
-/** Turns a session's runs into events. */
+/** Turns a session's runs into the steps of a draft. */
 export const makeTranscriber = ({ home, problems, shared, startedAt, counted, ...rest }: Transcription) => {
   const { draft } = rest
   const providerThreads = new Map<string, string>()
@@ -39,15 +40,13 @@ export const makeTranscriber = ({ home, problems, shared, startedAt, counted, ..
     return time
   }
 
-  const providerThreadOf = (nativeId: string, at: string): string => {
+  /** The first run with a cursor in a native session opens its provider thread. */
+  const providerThreadFor = (nativeId: string): ProviderThreadChoice => {
     const known = providerThreads.get(nativeId)
     if (known !== undefined) return known
-    const { id, providerThreadCount } = draft.thread()
-    const providerThreadId = `${id}:provider:${providerThreadCount + 1}`
-    const links = { rewinds: false, imported: true, forkedFromProviderThreadId: null }
-    draft.add(at, { type: "provider_thread.opened", data: { providerThreadId, ...home, nativeId, ...links } })
-    providerThreads.set(nativeId, providerThreadId)
-    return providerThreadId
+    const fresh = { ...home, nativeId, rewinds: false, imported: true, forkedFromProviderThreadId: null }
+    providerThreads.set(nativeId, providerThreadOf(draft.thread(), fresh).id)
+    return fresh
   }
 
   const endRun = (notices: ReadonlyArray<ItemBody> = []): void => {
@@ -55,7 +54,7 @@ export const makeTranscriber = ({ home, problems, shared, startedAt, counted, ..
     run?.end(end, {
       digest,
       notices: [...problems.takeNotices(), ...notices],
-      providerThreadId: end.cursor && providerThreadOf(end.cursor.nativeId, timeOf(end.at)),
+      providerThread: end.cursor && providerThreadFor(end.cursor.nativeId),
     })
     run = null
     ending = null

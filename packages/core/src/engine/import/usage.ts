@@ -1,4 +1,5 @@
-import { addTokenUsage, type EventOf, type TokenUsage, tokenUsage } from "@heddle/contracts"
+import { addTokenUsage, type TokenUsage, tokenUsage } from "@heddle/contracts"
+import type { Usage } from "../../domain/spend.ts"
 import type { ImportedUsage, Importer } from "../../provider/importer.ts"
 import { usageLess } from "../../provider/tokens.ts"
 
@@ -27,7 +28,7 @@ export const priced = (
   { model, usage: whole, costUsd }: ImportedUsage,
   usage: TokenUsage,
   price: Importer["price"],
-): Omit<EventOf<"usage.recorded">["data"], "runId"> => {
+): Usage => {
   const stated = (costUsd ?? Number.NaN) * PICO_PER_USD * (whole.total === 0 ? 1 : usage.total / whole.total)
   if (Number.isFinite(stated) && stated >= 0) {
     return { model, usage, costPicoUsd: String(BigInt(Math.round(stated))), estimated: false }

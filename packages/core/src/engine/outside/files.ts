@@ -1,6 +1,7 @@
 /** Snapshots for turns that Heddle did not watch, worked out from the folder as it is now. */
 import type { FolderIdentity, ItemBody, StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
+import type { TurnFiles } from "../../domain/imports.ts"
 import type { NativeTurn } from "../../domain/outside.ts"
 import type { ThreadState } from "../../domain/thread.ts"
 import type { Settings } from "../../Settings.ts"
@@ -11,14 +12,9 @@ import { prepareFolder } from "../../workspace/folders.ts"
 import { identityOf } from "../../workspace/identity.ts"
 import { momentAt } from "../../workspace/moment.ts"
 import { Occupancy } from "../../workspace/Occupancy.ts"
-import { type RunChange, Snapshots } from "../../workspace/Snapshots.ts"
+import { Snapshots } from "../../workspace/Snapshots.ts"
 import { knownFolderOf } from "../../workspace/sameFolder.ts"
 import { pointAt } from "../commands/points.ts"
-
-export interface TurnFiles extends RunChange {
-  readonly folder: FolderIdentity | undefined
-  readonly after: string
-}
 
 /** The newest snapshot that the thread has of this folder, or null. */
 const lastSnapshot = (thread: ThreadState, folder: FolderIdentity | undefined): Query<string | null> =>

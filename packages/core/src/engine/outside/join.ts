@@ -7,14 +7,12 @@ import * as Effect from "effect/Effect"
 import type { ThreadState } from "../../domain/thread.ts"
 import type { Settings } from "../../Settings.ts"
 import { Database } from "../../store/Database.ts"
-import { behindFence } from "../../store/Fence.ts"
-import { discardStaged } from "../../store/log/staging.ts"
 import { readRecentSessions } from "../../store/views/outside.ts"
 import { readThread } from "../../store/views/threads.ts"
+import type { Draft } from "../../thread/draft.ts"
 import { Owners } from "../../thread/Owners.ts"
 import type { Occupancy } from "../../workspace/Occupancy.ts"
 import type { Snapshots } from "../../workspace/Snapshots.ts"
-import { makeDraft } from "../import/draft.ts"
 import { selectionOn } from "../import/placement.ts"
 import { openRun, validTime } from "../import/run.ts"
 import { makeLedger } from "../import/usage.ts"
@@ -37,23 +35,21 @@ const noticesOf = ({ followsHead, problems }: FoundTurn): ReadonlyArray<ItemBody
   ]
 }
 
-const record = (thread: ThreadState, turns: ReadonlyArray<FoundTurn>) =>
+const record = (draft: Draft, thread: ThreadState, turns: ReadonlyArray<FoundTurn>) =>
   Effect.gen(function* () {
     // A session that is still open holds the conversation as it was.
     yield* (yield* Sessions).close(thread.id)
     const files = yield* filesOf(thread, turns)
     const conceal = yield* concealer
     const now = isoTime(yield* Clock.currentTimeMillis)
-    yield* discardStaged(thread.id)
-    const draft = yield* makeDraft({ threadId: thread.id }, thread)
     const { modelSelection: chosen } = thread.settings
     const select = (modelSelection: typeof chosen): void => {
       if (isDeepStrictEqual(modelSelection, draft.thread().settings.modelSelection)) return
-      draft.add(now, { type: "thread.updated", data: { settings: { modelSelection } } })
+      draft.take(now, { type: "settings", settings: { modelSelection } })
     }
 
     for (const [at, turn] of turns.entries()) {
-      const { instance_id: instanceId, driver, id: providerThreadId } = turn.session
+      const { instance_id: instanceId, driver, id: providerThread } = turn.session
       // A run is found by the instance that it ran on.
       select(instanceId === chosen.instanceId ? chosen : selectionOn({ instanceId, driver }, null))
       const timeOf = (time: string | null) => validTime(time) ?? isoTime(turn.from)
@@ -67,19 +63,17 @@ const record = (thread: ThreadState, turns: ReadonlyArray<FoundTurn>) =>
       const notices = [...noticesOf(turn), ...captured.notices]
       run.end(
         { ...turn.end, at: isoTime(turn.to) },
-        { ...captured, notices, digest: "", providerThreadId, joinedAt: now },
+        { ...captured, notices, digest: "", providerThread, joinedAt: now },
       )
     }
     select(chosen)
-    yield* draft.publish()
+    yield* draft.publish
     return draft.thread()
   }).pipe(
     Effect.catchTag(
       "ImportFailed",
       ({ message }) => new StorageFailed({ message: `A turn made outside Heddle cannot be stored. ${message}` }),
     ),
-    Effect.onError(() => Effect.ignoreLogged(discardStaged(thread.id))),
-    behindFence(thread.id),
   )
 
 const canJoin = ({ active, restore, deleted }: ThreadState): boolean => active === null && restore === null && !deleted
@@ -88,7 +82,11 @@ const canJoin = ({ active, restore, deleted }: ThreadState): boolean => active =
 export const withOutsideTurns = (thread: ThreadState): Effect.Effect<ThreadState, StorageFailed, JoinServices> =>
   canJoin(thread)
     ? Effect.flatMap(findOutsideTurns(thread), (turns) =>
-        turns.length === 0 ? Effect.succeed(thread) : record(thread, turns),
+        turns.length === 0
+          ? Effect.succeed(thread)
+          : Effect.flatMap(Owners, ({ withDraft }) =>
+              withDraft(thread.id, thread, {}, (draft) => record(draft, thread, turns)),
+            ),
       )
     : Effect.succeed(thread)
 

@@ -34,16 +34,14 @@ export const insertEvents = (events: ReadonlyArray<KnownEvent>): Query<void> =>
     yield* insertRows("contents", contents)
   })
 
-export const listStreams = (threadIds: ReadonlyArray<string>): Query<void> =>
-  insertRows(
-    "streams",
-    threadIds.map((thread_id) => ({ thread_id })),
-  )
-
+/** The same, and lists the streams that begin with them. */
 export const appendEvents = (events: ReadonlyArray<KnownEvent>): Query<void> =>
   Effect.zipRight(
     insertEvents(events),
-    listStreams(events.filter(({ sequence }) => sequence === 1).map(({ threadId }) => threadId)),
+    insertRows(
+      "streams",
+      events.filter(({ sequence }) => sequence === 1).map(({ threadId }) => ({ thread_id: threadId })),
+    ),
   )
 
 /** Only erasing a deleted thread changes an event. */

@@ -1,4 +1,5 @@
 import { type KnownEvent, StorageFailed } from "@heddle/contracts"
+import { partition } from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type * as Scope from "effect/Scope"
@@ -11,8 +12,9 @@ import { Fence } from "../Fence.ts"
 import { applyChanges } from "../views/changes.ts"
 import { requireThread } from "../views/threads.ts"
 import { type Blob, writeBlobs } from "./blobs.ts"
-import { appendEvents, appendReceipts, type StoredReceipt } from "./events.ts"
+import { appendEvents, appendReceipts, insertEvents, type StoredReceipt } from "./events.ts"
 import { appendPartials, clearPartials, type PartialText } from "./partials.ts"
+import { beginStaging, isMark, type Mark, publishStaged } from "./staging.ts"
 
 /** What must be stored together, or not at all. */
 export interface Write {
@@ -22,6 +24,8 @@ export interface Write {
   readonly receipts?: ReadonlyArray<StoredReceipt>
   readonly blobs?: ReadonlyArray<Blob>
   readonly partials?: ReadonlyArray<PartialText>
+  /** Part of an import lies past a mark, where no reader looks, until its last write shows it all. */
+  readonly staging?: Mark | "last" | undefined
 }
 
 /** One who has something to store. It has one write under way at most. */
@@ -52,7 +56,12 @@ const store = (writes: ReadonlyArray<Write>): Query<void, StorageFailed> =>
   Effect.gen(function* () {
     const events = writes.flatMap((write) => write.events ?? [])
     for (const event of events) if (event.sequence === 1) yield* requireSource(event)
-    yield* appendEvents(events)
+    for (const { threadId, staging } of writes) {
+      if (staging === "last") yield* publishStaged(threadId)
+      else if (staging !== undefined) yield* beginStaging(threadId, staging)
+    }
+    // A write that has a mark is alone, and its stream is not listed yet.
+    yield* writes.some(({ staging }) => isMark(staging)) ? insertEvents(events) : appendEvents(events)
     yield* applyChanges(writes.flatMap((write) => write.changes ?? []))
     yield* appendReceipts(writes.flatMap((write) => write.receipts ?? []))
     yield* writeBlobs(writes.flatMap((write) => write.blobs ?? []))
@@ -89,7 +98,14 @@ export const startGroupCommit: Effect.Effect<(writer: Writer) => void, never, Da
       })
       asking.clear()
       isAsked.unsafeClose()
-      return group.length === 0 ? Effect.void : commit(group)
+      const [usual, imports] = partition(group, ({ write }) => write.staging !== undefined)
+      const shared = usual.length === 0 ? Effect.void : commit(usual)
+      if (imports.length === 0) return shared
+      // An import's write is large. It gets a transaction of its own, so that the others need not wait for it.
+      return Effect.zipRight(
+        Effect.forEach(imports, (waiting) => Effect.fork(commit([waiting]))),
+        shared,
+      )
     })
 
     yield* isAsked.await.pipe(

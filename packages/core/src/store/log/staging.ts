@@ -3,6 +3,7 @@ import type { StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { nextTurnOfEventLoop } from "../../eventLoop.ts"
 import { Database, type Query, query, queryOne, type Sql } from "../Database.ts"
+import { Fence } from "../Fence.ts"
 import { discardItems } from "../views/messages.ts"
 
 /**
@@ -16,6 +17,14 @@ export interface Staging {
   readonly blob_row: number
 }
 
+/** Where a thread ends before an import. Both are 0 for a new one. */
+export interface Mark {
+  readonly sequence: number
+  readonly runCount: number
+}
+
+export const isMark = (staging: Mark | "last" | undefined): staging is Mark => typeof staging === "object"
+
 const ROWS_PER_DISCARD = 200
 
 /** A condition on a row of `events` or `contents`, which the query knows by this name. */
@@ -26,7 +35,7 @@ export const isPublished = (sql: Sql, row: string): Fragment => sql`NOT EXISTS (
 export const lastPublished = (sql: Sql, threadId: string): Fragment =>
   sql`coalesce((SELECT sequence FROM stagings WHERE thread_id = ${threadId}), ${Number.MAX_SAFE_INTEGER})`
 
-export const beginStaging = (threadId: string, sequence: number, runCount: number): Query<unknown> =>
+export const beginStaging = (threadId: string, { sequence, runCount }: Mark): Query<unknown> =>
   query(
     (sql) => sql`
       INSERT INTO stagings (thread_id, sequence, run_count, blob_row)
@@ -34,8 +43,18 @@ export const beginStaging = (threadId: string, sequence: number, runCount: numbe
       ON CONFLICT DO NOTHING`,
   )
 
-export const endStaging = (threadId: string): Query<unknown> =>
+const endStaging = (threadId: string): Query<unknown> =>
   query((sql) => sql`DELETE FROM stagings WHERE thread_id = ${threadId}`)
+
+/** Drops the mark, and lists the stream if it begins past it. */
+export const publishStaged = (threadId: string): Query<unknown> =>
+  Effect.zipRight(
+    query(
+      (sql) => sql`
+        INSERT INTO streams (thread_id) SELECT thread_id FROM stagings WHERE thread_id = ${threadId} AND sequence = 0`,
+    ),
+    endStaging(threadId),
+  )
 
 export const readStaging = (threadId: string): Query<Staging | null> =>
   queryOne((sql) => sql<Staging>`SELECT * FROM stagings WHERE thread_id = ${threadId}`)
@@ -57,9 +76,11 @@ const discardPage = (threadId: string, table: string, key: string, column: strin
 /** Removes what an import that did not finish wrote, a page at a time, so that other threads go on meanwhile. */
 export const discardStaged = (threadId: string): Effect.Effect<void, StorageFailed, Database> =>
   Effect.gen(function* () {
-    const { read, write } = yield* Database
-    const staging = yield* read(readStaging(threadId))
+    const database = yield* Database
+    const staging = yield* database.read(readStaging(threadId))
     if (staging === null) return
+    const checkOwner = yield* Fence
+    const write = <A>(work: Query<A>) => database.write(Effect.zipRight(checkOwner([threadId]), work))
     while ((yield* write(discardItems(threadId, staging.run_count))) > 0) yield* nextTurnOfEventLoop
     const tables = [
       ["runs", "id", "ordinal", staging.run_count],
