@@ -167,6 +167,8 @@ export const DomainEvent = Schema.Union(
     /** Whole pico-dollars in decimal digits, or null if unpriced. */
     costPicoUsd: NullableString,
     estimated: Schema.Boolean,
+    /** Heddle's estimate of tokens that the provider did not count. They are in the cost, and not in `usage`. */
+    estimatedTokens: Schema.optional(Count),
   }),
   event("run.ended", {
     runId,

@@ -43,6 +43,8 @@ export const CostTotal = Schema.Struct({
   costUsd: Schema.NullOr(Schema.Number),
   /** The tokens of the requests that have no price, and so are not in `costUsd`. */
   unpricedTokens: Count,
+  /** The tokens that no provider counted, as Heddle estimates them. They are in the cost, and not in `tokenUsage`. */
+  estimatedTokens: Schema.optional(Count),
   estimated: Schema.Boolean,
 })
 export type CostTotal = typeof CostTotal.Type

@@ -22,7 +22,7 @@ const tell = ({ type, data }: KnownEvent): string => {
     case "steer.blocked":
       return data.error.message
     case "usage.recorded":
-      return `${formatCount(data.usage.total)} tokens`
+      return `${data.estimatedTokens ? "about " : ""}${formatCount(data.usage.total + (data.estimatedTokens ?? 0))} tokens`
     case "item.added":
       return wordsOf(data.body)
     case "item.finished":

@@ -40,6 +40,7 @@ export const billUncounted = (
   return run.channel.usage({
     model,
     usage: tokenUsage({}),
+    estimate: usage,
     cost: costOf(run, request, { model, usage, cacheWrite1h: 0 }, true),
     isLast: true,
   })

@@ -1,4 +1,4 @@
-import { tokenUsage } from "@heddle/contracts"
+import { addTokenUsage, tokenUsage } from "@heddle/contracts"
 import { type Provider, type ProviderSession, type RunChannel, type UsageReport, unpricedMessage } from "@heddle/core"
 import * as Effect from "effect/Effect"
 import type { Catalogue } from "./port.ts"
@@ -12,7 +12,8 @@ export const budgetRefusal = (catalogue: Catalogue, model: string, requested = m
 const withCost = (report: UsageReport, requested: string | null, catalogue: Catalogue): UsageReport => {
   const model = report.model ?? requested
   if (report.cost !== undefined || model === null) return report
-  const picoUsd = catalogue.costOf({ model, usage: report.usage, cacheWrite1h: 0 }, requested ?? model)
+  const usage = report.estimate ? addTokenUsage(report.usage, report.estimate) : report.usage
+  const picoUsd = catalogue.costOf({ model, usage, cacheWrite1h: 0 }, requested ?? model)
   return picoUsd === null ? report : { ...report, cost: { picoUsd, estimated: true } }
 }
 

@@ -18,6 +18,10 @@ export const addSpend = (spend: Spend, { usage, costPicoUsd, estimated }: Usage)
   estimated: spend.estimated || estimated,
 })
 
+/** The tokens of a report that no cost covers. */
+export const unpricedTokensIn = ({ usage, estimatedTokens = 0, costPicoUsd }: Usage): number =>
+  costPicoUsd === null ? usage.total + estimatedTokens : 0
+
 export const usdOf = (picoUsd: string | null): number | null => (picoUsd === null ? null : Number(picoUsd) / 1e12)
 
 /** Nothing used costs nothing, but usage with no price is unpriced and never free. */

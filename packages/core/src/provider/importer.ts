@@ -84,6 +84,8 @@ export interface ImportedUsage {
   readonly at: Time
   readonly model: string | null
   readonly usage: TokenUsage
+  /** The file has no count of this request, so `usage` is worked out from what it does have. */
+  readonly isEstimate?: boolean
   /** Where the file states it. Otherwise the engine prices the usage. */
   readonly costUsd?: number
   /** For work that is not shown, such as a rewound turn: its key, which is its run's if it ever was one. */

@@ -201,6 +201,8 @@ export type ProviderItem = Exclude<ItemBody, { readonly type: "fork" }> & {
 export interface UsageReport {
   readonly model: string | null
   readonly usage: TokenUsage
+  /** An estimate of tokens that were spent but not counted, as by a request that was cut off. `cost` covers them too. */
+  readonly estimate?: TokenUsage
   readonly cost?: { readonly picoUsd: bigint; readonly estimated: boolean }
   /** No request follows, or none before the driver has read `budget`. Otherwise a spent budget interrupts the run at once. */
   readonly isLast?: boolean

@@ -47,10 +47,11 @@ export const renderContext = (context: ThreadContext, all: boolean, look: Look):
   ]
 }
 
-const costLabel = ({ costUsd, unpricedTokens, estimated }: CostTotal): string => {
-  if (costUsd === null) return "unpriced"
+const costLabel = ({ costUsd, unpricedTokens, estimatedTokens, estimated }: CostTotal): string => {
+  const guessed = estimatedTokens ? `, with ${counted(estimatedTokens, "estimated token")}` : ""
+  if (costUsd === null) return `unpriced${guessed}`
   const rest = unpricedTokens === 0 ? "" : ` + ${counted(unpricedTokens, "unpriced token")}`
-  return `${estimated ? "about " : ""}${dollars(costUsd)}${rest}`
+  return `${estimated ? "about " : ""}${dollars(costUsd)}${rest}${guessed}`
 }
 
 const costRow = (label: string, total: CostTotal): ReadonlyArray<string> => {

@@ -1,7 +1,7 @@
 import type { EventOf } from "@heddle/contracts"
 import { requestInterrupt } from "../commands/interrupt.ts"
 import type { Events } from "../decision.ts"
-import { addSpend, type Usage } from "../spend.ts"
+import { addSpend, type Usage, unpricedTokensIn } from "../spend.ts"
 import { type ActiveRun, budgetOf, isBudgetSpent, type OverBudget, type ThreadState } from "../thread.ts"
 
 /*
@@ -28,7 +28,7 @@ export const stopIfSpent = (thread: ThreadState): Events => {
 /** A turn's last request may pass the budget without a stop, which would only cut off an answer that is paid for. */
 export const stopAfterUsage = (thread: ThreadState, report: Usage, isLast: boolean): Events => {
   if (thread.settings.budgetUsd === null) return []
-  if (report.costPicoUsd === null && report.usage.total > 0) {
+  if (unpricedTokensIn(report) > 0) {
     return stop(thread.active, { reason: "unpriced", message: unpricedMessage(report.model) })
   }
   return isLast && !isBudgetSpent(thread) ? [] : stopIfSpent({ ...thread, spend: addSpend(thread.spend, report) })

@@ -1,6 +1,6 @@
 import { type CostReport, type CostTotal, type HeddleError, type Input, tokenUsage } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import { addSpend, nothingSpent, type Spend, totalUsdOf } from "../../domain/spend.ts"
+import { addSpend, nothingSpent, type Spend, totalUsdOf, unpricedTokensIn } from "../../domain/spend.ts"
 import { nextTurnOfEventLoop } from "../../eventLoop.ts"
 import { Database } from "../../store/Database.ts"
 import { SLICE } from "../../store/slices.ts"
@@ -10,25 +10,28 @@ import { type RecordedUsage, readUsage } from "../../store/views/usage.ts"
 interface Tally {
   readonly spend: Spend
   readonly unpricedTokens: number
+  readonly estimatedTokens: number
 }
 
 type Groups = Map<string | null, Tally>
 
-const nothing: Tally = { spend: nothingSpent, unpricedTokens: 0 }
+const nothing: Tally = { spend: nothingSpent, unpricedTokens: 0, estimatedTokens: 0 }
 
-const added = ({ spend, unpricedTokens }: Tally, recorded: RecordedUsage): Tally => ({
+const added = ({ spend, unpricedTokens, estimatedTokens }: Tally, recorded: RecordedUsage): Tally => ({
   spend: addSpend(spend, recorded),
-  unpricedTokens: unpricedTokens + (recorded.costPicoUsd === null ? recorded.usage.total : 0),
+  unpricedTokens: unpricedTokens + unpricedTokensIn(recorded),
+  estimatedTokens: estimatedTokens + (recorded.estimatedTokens ?? 0),
 })
 
 const addTo = (groups: Groups, key: string | null, recorded: RecordedUsage): void => {
   groups.set(key, added(groups.get(key) ?? nothing, recorded))
 }
 
-const totalOf = ({ spend, unpricedTokens }: Tally): CostTotal => ({
+const totalOf = ({ spend, unpricedTokens, estimatedTokens }: Tally): CostTotal => ({
   tokenUsage: spend.usage ?? tokenUsage({}),
   costUsd: totalUsdOf(spend),
   unpricedTokens,
+  ...(estimatedTokens > 0 && { estimatedTokens }),
   estimated: spend.estimated,
 })
 

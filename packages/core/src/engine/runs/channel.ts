@@ -279,11 +279,11 @@ export const openChannel = (
       delta: (key, text) => atOnce(() => delta(key, text)),
       deltaNow: (key, text) => now(() => delta(key, text)),
       finish: (key, item, status = "completed", outputLimit) => storing(() => finish(key, item, status, outputLimit)),
-      usage: ({ model, usage, cost, isLast }) => {
+      usage: ({ model, usage, estimate, cost, isLast }) => {
         const costPicoUsd = cost === undefined ? null : String(cost.picoUsd)
-        return storing(() =>
-          record({ type: "usage", report: { model, usage, costPicoUsd, estimated: cost?.estimated ?? false }, isLast }),
-        )
+        const guessed = estimate && { estimated: true, estimatedTokens: estimate.total }
+        const report = { model, usage, costPicoUsd, estimated: cost?.estimated ?? false, ...guessed }
+        return storing(() => record({ type: "usage", report, isLast }))
       },
       activity: (activity) =>
         atOnce(() => owners.publishStatus(threadId, { type: "status", runId, ...conceal(activity) })),
