@@ -1,5 +1,6 @@
 import { expect, it } from "@effect/vitest"
 import { withPuppet } from "@heddle/testkit"
+import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import { commandsOn } from "./inProcess.ts"
@@ -24,6 +25,21 @@ it.scoped("follows a steer into the run that takes it in", () =>
 
     const err = expect.stringContaining("went into source:1")
     expect(yield* Fiber.join(sending)).toEqual({ code: 0, out: "Steered.\n", err })
+  }),
+)
+
+it.scoped("stops the run that has taken a steer in at Ctrl-C, though the steer cannot be cancelled", () =>
+  Effect.gen(function* () {
+    const { alpha, run } = yield* busy
+    const ctrlC = yield* Deferred.make<void>()
+    const sending = yield* Effect.fork(run("send source beta --steer", null, { ctrlC }))
+    yield* alpha.channel.steerWaits
+    yield* (yield* alpha.channel.takeSteer).landed
+    expect(yield* run("interrupt source 2")).toMatchObject({ code: 1, err: expect.stringContaining("too late") })
+
+    yield* Effect.zipRight(Deferred.succeed(ctrlC, undefined), alpha.channel.interrupted)
+    yield* alpha.end(Effect.succeed({ outcome: "interrupted", position: null }))
+    expect((yield* Fiber.join(sending)).code).toBe(130)
   }),
 )
 

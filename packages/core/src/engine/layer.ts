@@ -7,6 +7,7 @@ import * as FiberRef from "effect/FiberRef"
 import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
+import { setsModes } from "../domain/runs/modes.ts"
 import type { Exporter } from "../export/port.ts"
 import { boundaryAt } from "../files/boundary.ts"
 import type { Importer } from "../provider/importer.ts"
@@ -163,7 +164,13 @@ const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: Engine
         : Effect.ignoreLogged(Effect.whenEffect(Effect.uninterruptible(join(threadId)), lacksFinishedTurns(threadId)))
 
     const api: HeddleApi = {
-      dispatch: (command) => commands.withPermits(1)(call(Effect.zipRight(recovered, dispatch(command)))),
+      dispatch: (command) => {
+        const stored = commands.withPermits(1)(call(Effect.zipRight(recovered, dispatch(command))))
+        // This wait holds no lock, since the run needs its thread in order to stop.
+        return command.type === "thread.update" && setsModes(command)
+          ? Effect.zipLeft(stored, runner.modesInForce(command.threadId))
+          : stored
+      },
       "thread.get": (input) => call(Effect.zipRight(joinToRead(input.threadId), getThread(input))),
       "thread.items": (input) => call(getItems(input)),
       "thread.runs": (input) => call(getRuns(input)),

@@ -115,7 +115,9 @@ describe("a steer that is cancelled", () => {
       const two = yield* thread.post("two", steer)
       const taken = yield* alpha.channel.takeSteer
       yield* heddle.refuses(cancel(two), "TooLateToCancel", "runId")
-      yield* Effect.all([taken.landed, alpha.complete, thread.idle])
+      yield* taken.landed
+      yield* heddle.refuses(cancel(two), "TooLateToCancel", "runId")
+      yield* Effect.all([alpha.complete, thread.idle])
       expect(yield* thread.prompts).toEqual(["alpha", "two"])
       expect(yield* thread.statuses).toEqual(["completed", "cancelled", "steered"])
       yield* heddle.refuses(cancel(two), "TooLateToCancel", "runId")
@@ -146,12 +148,29 @@ describe("a change of mode during a run", () => {
   ])("from %j to %j ends the turn, and allows nothing more", ([from, to]) =>
     Effect.gen(function* () {
       const { heddle, thread, alpha, update, stop } = yield* running(from)
-      yield* update(to)
+      const updating = yield* Effect.fork(update(to))
+      yield* alpha.channel.interrupted
       expect(yield* alpha.channel.ask(edit("a.txt"))).toEqual({ decision: "cancel" })
-      yield* stop()
+      yield* Effect.all([stop(), Fiber.join(updating)])
       expect(linesOf(yield* thread.idle)).toEqual(["alpha", "notice: mode_changed"])
       expect((yield* heddle.play(thread, "beta")).settings).toMatchObject(to)
     }),
+  )
+
+  it.scoped.each(["by itself", "after an interrupt", "at the deadline"])(
+    "to a stricter one is acknowledged, also to a repeat, only once the agent has stopped %s",
+    (how) =>
+      Effect.gen(function* () {
+        const { heddle, thread, alpha, update, stop } = yield* running({ runtimeMode: "full-access" })
+        if (how === "after an interrupt") yield* thread.interrupt
+        const tighten = Effect.map(update({ commandId: "c", interactionMode: "plan" }), heddle.puppet.openSessions)
+        const updating = yield* Effect.fork(Effect.all([tighten, tighten], { concurrency: 2 }))
+        yield* alpha.channel.interrupted
+        // Other commands are answered meanwhile, and come after these two.
+        yield* Effect.zipRight(heddle.advance(0), update({ title: "Stopping" }))
+        yield* how === "at the deadline" ? heddle.advance(10_000) : stop("with what it left running")
+        expect(yield* Fiber.join(updating)).toEqual([0, 0])
+      }),
   )
 
   it.scoped("to a looser one answers what that allows, and the turn goes on even after a change back", () =>
@@ -217,8 +236,7 @@ it.scoped("closes an idle session that a stricter mode would not hold, with what
   Effect.gen(function* () {
     const { heddle, thread, alpha, update } = yield* running({ runtimeMode: "auto-accept-edits" })
     yield* Effect.zipRight(alpha.complete, thread.idle)
-    const sessionsAfter = (runtimeMode: string) =>
-      Effect.map(Effect.zipRight(update({ runtimeMode }), heddle.advance(0)), heddle.puppet.openSessions)
+    const sessionsAfter = (runtimeMode: string) => Effect.map(update({ runtimeMode }), heddle.puppet.openSessions)
     expect([yield* sessionsAfter("full-access"), yield* sessionsAfter("approval-required")]).toEqual([1, 0])
   }),
 )

@@ -54,12 +54,11 @@ describe("a steer that the provider takes in", () => {
     }),
   )
 
-  it.scoped("stands for its run in an interrupt and a fork, and outlives a deleted source only there", () =>
+  it.scoped("stands for its run in a fork, and outlives a deleted source only there", () =>
     Effect.gen(function* () {
       const { heddle, thread, alpha, next } = yield* busy()
-      const { runId } = yield* thread.post("one", steer)
-      yield* land(alpha)
-      yield* heddle.dispatch({ type: "run.interrupt", threadId: thread.id, runId })
+      yield* thread.post("one", steer)
+      yield* Effect.zipRight(land(alpha), thread.interrupt)
       yield* Effect.zipRight(alpha.channel.interrupted, alpha.end(interrupted))
       yield* Effect.zipRight(next(1), thread.idle)
 

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
-import { drain } from "../harness/steps.ts"
+import { awaitProjection, drain } from "../harness/steps.ts"
 import type { Bench } from "./bench.ts"
-import { callsNoTools, inCommand } from "./calls.ts"
+import { callsNoTools, inCommand, type Unless } from "./calls.ts"
 import { type Case, type Check, demand, turn } from "./checks.ts"
 import { marksIn, promptFor, replyTo } from "./model.ts"
 
@@ -39,11 +39,31 @@ const steerAndCancel = (bench: Bench): Check =>
         )
   })
 
+const cancelTakenSteer = (bench: Bench): Check =>
+  Effect.gen(function* () {
+    const { heddle } = bench
+    const thread = yield* inCommand(bench, (busy) => {
+      bench.tellModel({ say: replyTo("a"), hold: true })
+      return busy.post(promptFor("steer"), { dispatchMode: { type: "steer_active" } })
+    })
+    const { runs } = yield* awaitProjection(heddle.api, thread.id, ({ runs }) => runs[1]?.status === "steered")
+    const answer = yield* heddle.dispatch({ type: "run.interrupt", threadId: thread.id, runId: runs[1]?.id }).pipe(
+      Effect.as("acknowledged"),
+      Effect.catchTag("TooLateToCancel", () => Effect.succeed("refused")),
+    )
+    yield* demand(answer === "refused", "The cancel was acknowledged, though the turn had taken the steer in.")
+    yield* thread.interrupt
+    yield* thread.idle
+  })
+
+const takesNoSteers: Unless = (capabilities, subject) =>
+  capabilities.steering ? callsNoTools(capabilities, subject) : 'The provider does not declare "steering".'
+
 export const cancelCases: ReadonlyArray<Case> = [
   {
     name: "withdraws a steer that is cancelled during a command, or refuses the cancel",
-    unless: (capabilities, subject) =>
-      capabilities.steering ? callsNoTools(capabilities, subject) : 'The provider does not declare "steering".',
+    unless: takesNoSteers,
     check: steerAndCancel,
   },
+  { name: "refuses to cancel a steer that the turn has taken in", unless: takesNoSteers, check: cancelTakenSteer },
 ]

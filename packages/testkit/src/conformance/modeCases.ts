@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import type { ThreadSettings } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
+import { drain } from "../harness/steps.ts"
 import type { TestThread } from "../harness/thread.ts"
 import type { Block } from "../model/dialect.ts"
 import type { Bench } from "./bench.ts"
@@ -75,6 +76,21 @@ const tightening = (name: string, modes: Modes, afterwards: Treatment): Case => 
     }),
 })
 
+/** No test can hit the instant between two calls, so this agent's command writes as soon as the change is acknowledged. */
+const stoppedWhenAcknowledged = (bench: Bench): Check =>
+  Effect.gen(function* () {
+    const { folder } = bench.heddle
+    const thread = yield* threadIn(bench, { runtimeMode: "full-access" })
+    bench.tellModel(calling(shell("touch waits; until test -e go; do sleep 0.001; done; rm kept.txt")))
+    yield* thread.post(promptFor("a"))
+    yield* bench.heddle.steps({ type: "await_item", threadId: thread.id, itemType: "tool_call" })
+    yield* Effect.repeat(drain, { until: () => existsSync(join(folder, "waits")) })
+    yield* update(bench, thread, { runtimeMode: "approval-required" })
+    writeFileSync(join(folder, "go"), "")
+    yield* declineAll(bench, thread)
+    yield* demand(!removal.isDone(folder), "The agent still acted unasked once the stricter mode was acknowledged.")
+  })
+
 const loosening = (bench: Bench): Check =>
   Effect.gen(function* () {
     const thread = yield* threadIn(bench, { runtimeMode: "approval-required" })
@@ -134,5 +150,10 @@ export const modeCases: ReadonlyArray<Case> = [
   },
   tightening("approval-required", { runtimeMode: "approval-required" }, "asks"),
   tightening("plan mode", { interactionMode: "plan" }, "is refused"),
+  {
+    name: "has stopped by the time a stricter mode is acknowledged",
+    unless: callsNoTools,
+    check: stoppedWhenAcknowledged,
+  },
   { name: "settles the open request when the mode is loosened", unless: callsNoTools, check: loosening },
 ]

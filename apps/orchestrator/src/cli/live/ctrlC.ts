@@ -12,11 +12,11 @@ export const interruptRun = (api: HeddleApi, threadId: string, started: Effect.E
       const cancel = dispatch(api, { type: "run.interrupt", threadId, runId, pauseQueue })
       // A steer that the agent has been sent goes only along with the run that it was sent into.
       return Effect.catchTag(cancel, "TooLateToCancel", () =>
-        Effect.zipRight(dispatch(api, { type: "run.interrupt", threadId }), cancel),
+        Effect.zipRight(dispatch(api, { type: "run.interrupt", threadId, pauseQueue }), cancel),
       )
     }),
     Effect.timeout("2 seconds"),
-    // The run has ended, or the connection or the store is failing, and the run's frames will show which.
+    // The steer is in its run, the run has ended, or the connection or the store is failing. The frames will show which.
     Effect.ignore,
   )
 

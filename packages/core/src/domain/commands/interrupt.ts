@@ -20,8 +20,8 @@ const isOwnRun = (thread: ThreadState, runId: string): boolean => {
 }
 
 /**
- * Interrupting a run that has ended does nothing, since the caller may simply have lost the race. A steer stands for
- * `steeredInto`, the run that took it in. Once that has ended, an acknowledgement would pass for a withdrawal.
+ * Interrupting a run that has ended does nothing, since the caller may simply have lost the race. A steer that the run
+ * `steeredInto` has taken in is refused, since an acknowledgement would pass for a withdrawal.
  */
 export const decideInterrupt = (
   thread: ThreadState,
@@ -33,17 +33,19 @@ export const decideInterrupt = (
     return reject(new RunNotFound({ threadId: thread.id, field: "runId", message }))
   }
 
-  const runId = steeredInto ?? command.runId ?? thread.active?.runId
+  if (steeredInto !== null) {
+    const remedy =
+      thread.active?.runId === steeredInto ? "Interrupt that run to stop it." : "Roll back to undo what it did."
+    const message = `runId: it is too late to cancel "${command.runId}", since the agent took its message into "${steeredInto}". ${remedy}`
+    return reject(new TooLateToCancel({ threadId: thread.id, field: "runId", message }))
+  }
+
+  const runId = command.runId ?? thread.active?.runId
   const cancelled = thread.queue.filter((run) => command.cancelQueued === true || run.runId === runId)
   const active = thread.active
   const sent = cancelled.find((run) => active?.sentSteers?.includes(run.runId))
   if (sent !== undefined && active?.runId !== runId && active?.interruptRequested === false) {
     const message = `runId: it is too late to cancel "${sent.runId}", since the agent has been sent its message. Stop the active run first.`
-    return reject(new TooLateToCancel({ threadId: thread.id, field: "runId", message }))
-  }
-
-  if (steeredInto !== null && active?.runId !== steeredInto && !command.cancelQueued && !command.pauseQueue) {
-    const message = `runId: it is too late to cancel "${command.runId}", since the agent took its message in, and that run has ended. Roll back to undo what it did.`
     return reject(new TooLateToCancel({ threadId: thread.id, field: "runId", message }))
   }
 

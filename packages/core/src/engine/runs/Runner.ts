@@ -46,6 +46,8 @@ interface Underway {
   readonly signals: Signals
   /** As of its newest commit. */
   thread: ThreadState
+  /** Opens once its agent has stopped, which is before its checkpoint. */
+  readonly stopped: Effect.Latch
   /** The thread is on its way to another process, which will start its queue. */
   leaving: boolean
   /** Why Heddle itself interrupted it. */
@@ -71,18 +73,21 @@ export class Runner extends Effect.Service<Runner>()("heddle/Runner", {
       let stopping = false
 
       /** The wait comes before `perform`, whose clock would take it for a stall. */
-      const performInTurn = (thread: ThreadState, run: ActiveRun, signals: Signals) =>
+      const performInTurn = (thread: ThreadState, run: ActiveRun, underway: Underway) =>
         Effect.acquireUseRelease(
           Effect.map(needsProcess(thread), line.join),
           (ticket) =>
             Effect.gen(function* () {
+              const { signals } = underway
               tickets.set(thread.id, ticket)
               linedUp.add(thread.id)
               const admitted = yield* span("run.wait")(awaitTurn(thread.id, run.runId, ticket, signals))
               linedUp.delete(thread.id)
               const performed = admitted ? yield* perform(thread, run, signals) : cutOff()
-              // With no cursor, nothing can follow in this session. Closing it first also stops its writes before the checkpoint.
-              yield* performed.position === null ? sessions.close(thread.id) : sessions.rest(thread.id)
+              // With no cursor, or under a stricter mode, nothing can follow in this session. Closing it first also stops
+              // its writes before the checkpoint.
+              const goesOn = performed.position !== null && sessions.keeps(thread.id, underway.thread.settings)
+              yield* goesOn ? sessions.rest(thread.id) : sessions.close(thread.id)
               return performed
             }),
           (ticket) =>
@@ -90,12 +95,13 @@ export class Runner extends Effect.Service<Runner>()("heddle/Runner", {
               tickets.delete(thread.id)
               linedUp.delete(thread.id)
               ticket.leave()
+              underway.stopped.unsafeOpen()
             }),
         )
 
       const execute = (thread: ThreadState, run: ActiveRun, underway: Underway): Effect.Effect<void, never, Services> =>
         Effect.gen(function* () {
-          const reported = yield* performInTurn(thread, run, underway.signals)
+          const reported = yield* performInTurn(thread, run, underway)
           const performed = endWithinBudget(underway.thread.active ?? run, reported)
           yield* annotate({ "heddle.run.outcome": performed.outcome }, performed.error?._tag)
           const { cause } = underway
@@ -134,7 +140,12 @@ export class Runner extends Effect.Service<Runner>()("heddle/Runner", {
       }
 
       const begin = (thread: ThreadState, run: ActiveRun): void => {
-        const underway: Underway = { signals: makeSignals(), thread, leaving: false }
+        const underway: Underway = {
+          signals: makeSignals(),
+          thread,
+          stopped: Effect.unsafeMakeLatch(false),
+          leaving: false,
+        }
         if (stopping) cutShort(underway, shutDown)
         const fiber = fork(Effect.interruptible(Effect.zipRight(Effect.yieldNow(), execute(thread, run, underway))))
         fiber.addObserver(owners.hold(thread.id))
@@ -200,6 +211,18 @@ export class Runner extends Effect.Service<Runner>()("heddle/Runner", {
         linedUp: (): number => linedUp.size,
         /** For a paused queue that this process has found, and not paused itself. */
         awaitReset,
+        /**
+         * Waits until the agent that a change of modes is stopping has stopped, and its session is closed. Each of the two
+         * takes at most the deadline of an interrupt.
+         */
+        modesInForce: (threadId: string): Effect.Effect<void> =>
+          Effect.gen(function* () {
+            const underway = active.get(threadId)?.underway
+            if (underway?.signals.isInterrupted() && !sessions.keeps(threadId, underway.thread.settings)) {
+              yield* underway.stopped.await
+            }
+            yield* sessions.closed(threadId)
+          }),
         /** Interrupts every run, and waits until their ends are stored. Queued runs stay queued. */
         stop: Effect.suspend(() => {
           stopping = true

@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
+import { canKeep, type Modes } from "../../domain/runs/modes.ts"
 import type { HistoryUnavailable, ProviderError } from "../../provider/errors.ts"
 import type { McpServer, Provider, ProviderSession, SessionOrigin, SessionSettings } from "../../provider/port.ts"
 import { Settings } from "../../Settings.ts"
@@ -26,6 +27,7 @@ interface Held {
   readonly provider: Provider
   /** Tells whether the session suits another run. */
   readonly purpose: string
+  readonly modes: Modes
   session: ProviderSession | null
   tip?: Tip | undefined
 }
@@ -110,6 +112,12 @@ export class Sessions extends Effect.Service<Sessions>()("heddle/Sessions", {
       closeIfIdle,
       count: (): number => held.size,
 
+      /** Waits for a session that is being closed. */
+      closed: (threadId: string): Effect.Effect<void> => release(threadId, undefined),
+
+      /** False if the thread has a session that would allow what these modes do not. */
+      keeps: (threadId: string, modes: Modes): boolean => canKeep(held.get(threadId)?.modes ?? modes, modes),
+
       closeAllOf: (provider: Provider): Effect.Effect<void> =>
         Effect.suspend(() => {
           const isOn = (threadId: string) => held.get(threadId)?.provider === provider
@@ -136,6 +144,7 @@ export class Sessions extends Effect.Service<Sessions>()("heddle/Sessions", {
             scope: yield* Scope.make(),
             provider,
             purpose,
+            modes: settings,
             session: null,
             holdsProcess: holdsProcess(provider, settings.mcpServers),
           }
