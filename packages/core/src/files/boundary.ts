@@ -19,7 +19,7 @@ const boundaries = new Set<{ readonly path: string }>()
 
 /** A folder that does not exist yet gets the real path that it will have. */
 const real = (path: string): string =>
-  existsSync(path) || path === dirname(path) ? realpathSync(path) : join(real(dirname(path)), basename(path))
+  existsSync(path) || path === dirname(path) ? realpathSync.native(path) : join(real(dirname(path)), basename(path))
 
 /** Makes `folders` a boundary for the programs that start while the layer lives. */
 export const boundaryAt = (folders: string): Layer.Layer<never> =>
@@ -72,11 +72,20 @@ const BARE_REPOSITORY = {
   HEAD: "ref: refs/heads/none\n",
 }
 
+/** The boundaries that were looked at in this turn of the event loop. Runs that start together share one look. */
+const justSecured = new Set<string>()
+
 /** Makes or mends the boundary's repository, if `folder` is private and needs it. Git passes over one with a part missing. */
 export const secureBoundary = (folder: string): void => {
   const root = privateRootOf(folder)
-  if (root === null || !foldersAbove(dirname(root)).some(isProject)) return
-  const gitDir = join(dirname(root), ".git")
+  if (root === null || justSecured.has(dirname(root))) return
+  const boundary = dirname(root)
+  if (foldersAbove(boundary).some(isProject)) makeBareRepository(join(boundary, ".git"))
+  justSecured.add(boundary)
+  setImmediate(() => justSecured.delete(boundary))
+}
+
+const makeBareRepository = (gitDir: string): void => {
   for (const name of ["objects", "refs"]) mkdirSync(join(gitDir, name), { recursive: true, mode: 0o700 })
   for (const [name, text] of Object.entries(BARE_REPOSITORY)) {
     const file = join(gitDir, name)

@@ -25,12 +25,14 @@ const occupancyInMemory = ({ data, shared }: Roots): Effect.Effect<Occupancy["Ty
     /** Null until the run's first snapshot. */
     const runs = new Map<string, Occupant | null>()
 
-    const neighboursOf = (threadId: string, place: Place): ReadonlyArray<Neighbour> =>
-      [...runs.values()].flatMap((run) =>
-        run !== null && run.threadId !== threadId && related(place, run.place)
-          ? { ...run, ...partsOf(place, run.place) }
-          : [],
-      )
+    const neighboursOf = (threadId: string, place: Place): ReadonlyArray<Neighbour> => {
+      const neighbours: Array<Neighbour> = []
+      for (const run of runs.values()) {
+        if (run === null || run.threadId === threadId || !related(place, run.place)) continue
+        neighbours.push({ ...run, ...partsOf(place, run.place) })
+      }
+      return neighbours
+    }
 
     const visitOf = (threadId: string, place: Place): Visit => ({
       place,

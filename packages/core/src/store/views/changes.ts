@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
-import { type Change, type Columns, keyOf, primaryKeys, type TableName, tableNames } from "../../projection/tables.ts"
-import { type Query, query } from "../Database.ts"
-import { insertRows } from "../insert.ts"
+import { type Change, type Columns, keyOf, primaryKeys, type TableName } from "../../projection/tables.ts"
+import type { Query } from "../Database.ts"
+import { deleteRows, insertRows, updateRows } from "../insert.ts"
 import { indexItems } from "./messages.ts"
 import { linkAncestors } from "./tree.ts"
 
@@ -25,35 +25,50 @@ const coalesce = (changes: ReadonlyArray<RowChange>): ReadonlyArray<RowChange> =
   return [...byRow.values()]
 }
 
-const changeRow = ({ op, table, row }: RowChange): Query<unknown> =>
-  query((sql) => {
-    const key: ReadonlyArray<string> = primaryKeys[table]
-    const where = sql.and(key.map((column) => sql`${sql(column)} = ${row[column]}`))
-    return op === "delete"
-      ? sql`DELETE FROM ${sql(table)} WHERE ${where}`
-      : sql`UPDATE ${sql(table)} SET ${sql.update(row, key)} WHERE ${where}`
-  })
+/** Changes that one statement can make. */
+interface Alike extends Omit<RowChange, "row"> {
+  readonly rows: Array<Columns>
+}
+
+const groupAlike = (changes: ReadonlyArray<RowChange>): Iterable<Alike> => {
+  const groups = new Map<string, Alike>()
+  for (const { op, table, row } of changes) {
+    const form = op === "update" ? `${table} ${Object.keys(row)}` : table + op
+    const group = groups.get(form)
+    if (group === undefined) groups.set(form, { op, table, rows: [row] })
+    else group.rows.push(row)
+  }
+  return groups.values()
+}
+
+const write = ({ op, table, rows }: Alike): Query<void> =>
+  op === "insert"
+    ? insertRows(table, rows)
+    : (op === "update" ? updateRows : deleteRows)(table, primaryKeys[table], rows)
+
+/** The runs that have started below another, in rounds. A run's parent is in an earlier round, or in none. */
+const toLink = (changes: ReadonlyArray<Change>): ReadonlyArray<ReadonlyArray<string>> => {
+  const roundOf = new Map<string, number>()
+  const rounds: Array<Array<string>> = []
+  for (const { op, table, row } of changes) {
+    if (op !== "update" || table !== "runs" || row.id === undefined || !row.parent_id) continue
+    const round = (roundOf.get(row.parent_id) ?? -1) + 1
+    roundOf.set(row.id, round)
+    rounds[round] ??= []
+    rounds[round].push(row.id)
+  }
+  return rounds
+}
 
 export const applyChanges = (changes: ReadonlyArray<Change>): Query<void> =>
   Effect.gen(function* () {
     const rowChanges = coalesce(changes)
-    for (const table of tableNames) {
-      const inserted = rowChanges.filter((change) => change.op === "insert" && change.table === table)
-      if (inserted.length > 0)
-        yield* insertRows(
-          table,
-          inserted.map(({ row }) => row),
-        )
-    }
-    for (const change of rowChanges) if (change.op !== "insert") yield* changeRow(change)
+    for (const group of groupAlike(rowChanges)) yield* write(group)
 
     const items = rowChanges.filter(({ table }) => table === "items").map(({ row }) => row)
     // A change of status alone brings no new text.
     yield* indexItems(items.filter((row) => row.status !== "running" && "finished_sequence" in row))
 
     // Links to ancestors depend on other threads' runs, so they are the only columns that the store fills in.
-    for (const { op, table, row } of changes) {
-      if (op === "update" && table === "runs" && row.id !== undefined && (row.depth ?? 0) > 1)
-        yield* linkAncestors(row.id)
-    }
+    for (const runIds of toLink(changes)) yield* linkAncestors(runIds)
   })

@@ -22,10 +22,11 @@ const expectedLastOn = (sql: Sql, { withEntry, textAt }: Dialect): Fragment => s
   SELECT ${withEntry("parent.last_on", textAt("parent.model_selection", "instanceId"), sql`parent.id`)}
   FROM runs parent WHERE parent.id = runs.parent_id)`
 
-export const linkAncestors = (runId: string): Query<unknown> =>
+export const linkAncestors = (runIds: ReadonlyArray<string>): Query<unknown> =>
   query(
-    (sql, dialect) =>
-      sql`UPDATE runs SET skip_id = ${expectedSkip(sql)}, last_on = ${expectedLastOn(sql, dialect)} WHERE id = ${runId}`,
+    (sql, dialect) => sql`
+      UPDATE runs SET skip_id = ${expectedSkip(sql)}, last_on = ${expectedLastOn(sql, dialect)}
+      WHERE id IN (SELECT value FROM ${dialect.tableOf(runIds)})`,
   )
 
 export const wronglyLinkedRuns = (

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto"
+import { hash } from "node:crypto"
 import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync, statSync, utimesSync } from "node:fs"
 import { open } from "node:fs/promises"
 import { dirname, join } from "node:path"
@@ -32,12 +32,18 @@ export type Recovered = Pick<RunEvidence, "startedAt" | "between" | "periods" | 
  * with the run's end. If it cannot be written it is removed, and every change then counts as the run's.
  */
 export class WatchFile {
-  readonly #path: string
+  readonly #shared: string
+  readonly #runId: string
   #state: "absent" | "written" | "broken" = "absent"
   #syncing = false
 
   constructor(shared: string, runId: string) {
-    this.#path = join(shared, "snapshots", "runs", createHash("sha256").update(runId).digest("hex").slice(0, 24))
+    this.#shared = shared
+    this.#runId = runId
+  }
+
+  get #path(): string {
+    return join(this.#shared, "snapshots", "runs", hash("sha256", this.#runId).slice(0, 24))
   }
 
   /** The line survives a kill at once, and a power cut a moment later. */

@@ -7,8 +7,8 @@ import { toText } from "../../files/paths.ts"
 import type { StoreUnreadable } from "../../store/errors.ts"
 import { type Capture, SnapshotError, Snapshots } from "../Snapshots.ts"
 import { requireSharedFolder } from "../shared.ts"
-import { attribute } from "./authors/attribute.ts"
-import { type Captured, Capturer, captureIfEmpty, sightingOf } from "./capture/Capturer.ts"
+import { attribute, isUneventful } from "./authors/attribute.ts"
+import { type Captured, Capturer, sightingOf } from "./capture/Capturer.ts"
 import { readDetails } from "./details.ts"
 import { diff, toFileChange } from "./diff.ts"
 import { type Job, runJob } from "./job.ts"
@@ -56,16 +56,18 @@ export const gitSnapshots = (options: GitSnapshotsOptions): Layer.Layer<Snapshot
     return {
       capture: (folder) =>
         Effect.suspend(() => {
-          const empty = folder.startsWith(ownDisk) ? captureIfEmpty(folder) : undefined
+          const empty = folder.startsWith(ownDisk) ? capturer.captureIfEmpty(folder) : undefined
           if (empty !== undefined) return Effect.succeed(captureOf(empty))
           return inFolder("take a snapshot of", folder, (real, { signal }) =>
             capturer.capture(real, signal).then(captureOf),
           )
         }),
       attribute: (folder, evidence) =>
-        runJob(`compare the snapshots of ${folder}`, limits.timeoutMs, ({ signal }) =>
-          attribute(store, evidence, limits, signal),
-        ),
+        isUneventful(evidence)
+          ? Effect.succeed({ before: evidence.first.snapshot, files: [], others: [], effects: null })
+          : runJob(`compare the snapshots of ${folder}`, limits.timeoutMs, ({ signal }) =>
+              attribute(store, evidence, limits, signal),
+            ),
       gitState: (snapshot) =>
         runJob("read a snapshot", limits.timeoutMs, async () => {
           const { git } = await readDetails(new LooseObjects(store.directory), snapshot)

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto"
+import { hash } from "node:crypto"
 import { mkdir, readFile } from "node:fs/promises"
 import { basename, dirname, join } from "node:path"
 import * as Option from "effect/Option"
@@ -26,7 +26,7 @@ export const recordsIn = (data: string): string => join(data, "worktrees")
 
 /** Named by a hash, since a thread id is the caller's text and must never become a path. */
 export const privateFolder = (data: string, threadId: string): string =>
-  join(foldersIn(data), createHash("sha256").update(threadId).digest("hex").slice(0, 24))
+  join(foldersIn(data), hash("sha256", threadId).slice(0, 24))
 
 export const recordFile = (root: string): string => join(recordsIn(dirname(dirname(root))), basename(root))
 

@@ -22,6 +22,12 @@ import { retrace } from "./retrace.ts"
 /** How many ignored files and folders the end of a run looks at. A rollback looks at the rest. */
 const IGNORED_BUDGET = 1000
 
+/** Whether the run only talked, and nobody changed its folder. There is then nothing to attribute. */
+export const isUneventful = ({ first, last, periods, edits = [], leftRunning = [] }: RunEvidence): boolean =>
+  first.snapshot === last.snapshot &&
+  edits.length + leftRunning.length === 0 &&
+  periods?.every(({ kind }) => kind === "margin") === true
+
 /**
  * Tells a run's own part of what changed while it ran. What others changed is written into its first snapshot, as if
  * it had happened before the run, so that everything which undoes, redoes or shows a run deals in two snapshots.

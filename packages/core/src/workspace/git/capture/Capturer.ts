@@ -13,6 +13,7 @@ import { LooseObjects } from "../objects.ts"
 import { GitFailed } from "../process.ts"
 import { RepositoryReader } from "../repository/RepositoryReader.ts"
 import type { Store } from "../Store.ts"
+import { type Stamp, stampOf } from "../stamp.ts"
 import { EMPTY_TREE } from "../tree.ts"
 import { Witness } from "../Witness.ts"
 import { Inventory } from "./Inventory.ts"
@@ -22,6 +23,7 @@ import { emptySurvey, type Survey, type SurveyRequest, Walker } from "./Walker.t
 
 /** Others are read again from their kept index when they are next captured. */
 const FOLDERS_IN_MEMORY = 32
+const EMPTY_FOLDERS_IN_MEMORY = 1000
 
 const ATTEMPTS = 3
 
@@ -65,6 +67,7 @@ export class Capturer {
   readonly #limits: Limits
   /** Least recently used first. */
   readonly #memories = new Map<string, Memory>()
+  readonly #empty = new Map<string, { readonly stamp: Stamp; readonly captured: Captured }>()
 
   constructor(store: Store, exclude: ReadonlyArray<string>, limits: Limits) {
     this.#store = store
@@ -87,6 +90,30 @@ export class Capturer {
         // Git fails on a file that changes under it, which passes. If it fails again, suspect the index.
         if (attempt > 1) await rm(this.indexOf(folder), { force: true })
       }
+    }
+  }
+
+  /** Captures a folder on Heddle's own disk with direct calls, if it is empty, as that of a thread without files stays. */
+  captureIfEmpty(folder: string): Captured | undefined {
+    const at = Date.now()
+    try {
+      const stats = statSync(folder)
+      const stamp = stampOf(stats, at)
+      const known = this.#empty.get(folder)
+      if (stamp !== undefined && known?.stamp === stamp) return { ...known.captured, at }
+      const entries = opendirSync(folder, { bufferSize: 1 })
+      try {
+        if (entries.readSync() !== null) return undefined
+      } finally {
+        entries.closeSync()
+      }
+      const captured = emptyCapture(realpathSync.native(folder), stats, at)
+      if (this.#empty.size >= EMPTY_FOLDERS_IN_MEMORY) this.#empty.clear()
+      this.#empty.set(folder, { stamp, captured })
+      return captured
+    } catch {
+      // The ordinary way meets the same obstacle, and names it.
+      return undefined
     }
   }
 
@@ -163,22 +190,6 @@ const emptyCapture = (folder: string, stats: Stats, at: number): Captured => {
   const survey = emptySurvey()
   survey.folders.set("", factsOf(stats))
   return { root: fromText(folder), snapshot: EMPTY_TREE, oversized: [], survey, files: new Map(), at, gitChangedAt: 0 }
-}
-
-/** Captures a folder on Heddle's own disk with direct calls, if it is empty, as that of a thread without files stays. */
-export const captureIfEmpty = (folder: string): Captured | undefined => {
-  const at = Date.now()
-  try {
-    const entries = opendirSync(folder, { bufferSize: 1 })
-    try {
-      return entries.readSync() === null ? emptyCapture(realpathSync.native(folder), statSync(folder), at) : undefined
-    } finally {
-      entries.closeSync()
-    }
-  } catch {
-    // The ordinary way meets the same obstacle, and names it.
-    return undefined
-  }
 }
 
 const isEmpty = async (folder: string): Promise<boolean> => {
