@@ -10,7 +10,7 @@ import { root } from "./processes/paths.ts"
 import { chart } from "./report/chart.ts"
 import { historyTables, scaleTables } from "./report/tables.ts"
 import { scaleBenchmarks } from "./scale/index.ts"
-import { buildRelease, installLangGraph } from "./subjects/install.ts"
+import { buildRelease, installPeers } from "./subjects/install.ts"
 
 const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error))
 
@@ -30,7 +30,8 @@ const describeMachine = (): string => {
 
 const reportHistory = ({ machine, quick, subjects }: Results, options: Options): void => {
   print([quick ? `${machine}. A quick run, with few samples.` : machine, ...historyTables(subjects, options.markdown)])
-  if (options.chart) writeFileSync(join(root, "docs", "benchmarks.svg"), chart(subjects))
+  if (options.chart)
+    writeFileSync(join(root, "docs", "benchmarks.svg"), chart(subjects.filter(({ name }) => name !== "floor")))
 }
 
 const reportEarlier = (file: string, options: Options): void => {
@@ -50,10 +51,10 @@ const checkWritable = (file: string): void => {
 }
 
 const measure = async (options: Options): Promise<void> => {
-  const { quick, subjects } = options
+  const { quick, peers, subjects } = options
   const file = options.json === undefined ? null : typedPath(options.json)
   if (file !== null) checkWritable(file)
-  if (subjects.some((name) => name.startsWith("langgraph"))) installLangGraph(progress)
+  if (peers) installPeers(progress)
 
   const measured = subjects.length === 0 ? [] : await measureHistory(options, progress)
   const scale: Array<Results["scale"][number]> = []
@@ -69,7 +70,7 @@ const measure = async (options: Options): Promise<void> => {
   for (const benchmark of scaleBenchmarks.filter(({ name }) => options.scale.includes(name))) {
     progress(`Running ${benchmark.name}`)
     try {
-      scale.push(...(await benchmark.run({ quick })))
+      scale.push(...(await benchmark.run({ quick, peers })))
     } catch (error) {
       scale.push({ name: benchmark.name, measured: "failed", target: "", met: false })
       progress(`${benchmark.name} failed: ${messageOf(error)}`)
@@ -81,7 +82,7 @@ const measure = async (options: Options): Promise<void> => {
 }
 
 const install = (): void => {
-  installLangGraph(progress)
+  installPeers(progress)
   buildRelease()
 }
 

@@ -1,12 +1,12 @@
 import { parseArgs } from "node:util"
-import { SUBJECT_NAMES, type SubjectName } from "./subjects/subject.ts"
+import { PEER_NAMES, SUBJECT_NAMES, type SubjectName } from "./subjects/subject.ts"
 
 const FEWEST_TURNS = 5
 const MOST_TURNS = 10_000
 
 export const USAGE = `npm run bench -- [options]
 
-  --peers          Also measure opencode and LangGraph. Installs LangGraph the first time.
+  --peers          Also measure opencode, LangGraph, the Durable Streams server and the floor. Installs them once.
   --install-only   Install the peers and build the release, and measure nothing.
   --only NAMES     Only these subjects and scale benchmarks, with commas between. "scale" is all of the latter
                    but "cluster" and "release-postgres", which need PostgreSQL. "release" compares with 9181080.
@@ -23,6 +23,7 @@ export interface Options {
   readonly scale: ReadonlyArray<string>
   readonly turns: number
   readonly quick: boolean
+  readonly peers: boolean
   readonly installOnly: boolean
   readonly json: string | undefined
   readonly from: string | undefined
@@ -67,9 +68,8 @@ export const parseOptions = (
   const names =
     values.only === undefined ? everything : parseNames(values.only, [...SUBJECT_NAMES, "scale", ...scaleNames])
   const subjects = SUBJECT_NAMES.filter((name) => names.includes(name))
-  const peer = subjects.find((name) => name !== "heddle")
+  const peer = PEER_NAMES.find((name) => names.includes(name))
   if (peer !== undefined && !peers) throw new Error(`${peer} is a peer: add --peers.`)
-  if (peer === undefined && peers) throw new Error("--only names no peer: name one, or leave out --peers.")
 
   const turns = parseTurns(values.turns ?? (quick ? "100" : "1000"))
   if (chart && (subjects.length === 0 || turns < 15)) throw new Error("--chart needs a subject, and 15 turns or more.")
@@ -77,8 +77,12 @@ export const parseOptions = (
   const scale = scaleNames.filter(
     (name) => names.includes(name) || (names.includes("scale") && !onlyByName.includes(name)),
   )
+  if (peers && peer === undefined && scale.length === 0) {
+    throw new Error("--only names no peer: name one, or leave out --peers.")
+  }
   return {
     subjects,
+    peers,
     scale,
     turns,
     quick,

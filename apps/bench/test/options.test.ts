@@ -5,7 +5,8 @@ const parse = (line) => parseOptions(line.split(" ").filter(Boolean), ["depth", 
 
 it("measures Heddle and every scale benchmark unless told otherwise", () => {
   expect(parse("")).toMatchObject({ subjects: ["heddle"], scale: ["depth", "rate"], turns: 1000 })
-  expect(parse("--peers").subjects).toEqual(["heddle", "opencode", "langgraph", "langgraph-delta"])
+  expect(parse("--peers").subjects).toEqual(["heddle", "opencode", "langgraph", "langgraph-delta", "floor"])
+  expect(parse("--peers --only rate")).toMatchObject({ subjects: [], peers: true })
   expect(parse("--only rate")).toMatchObject({ subjects: [], scale: ["rate"] })
   expect(parse("--peers --only opencode,heddle")).toMatchObject({ subjects: ["heddle", "opencode"], scale: [] })
 })

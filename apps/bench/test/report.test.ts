@@ -14,12 +14,17 @@ const peers = [measured("opencode", 500), measured("langgraph", 200), measured("
 
 describe("a verdict", () => {
   it("compares medians with the best peer, and is met at the target itself", () => {
-    expect(judged("fork", [measured("heddle", 2), ...peers])).toEqual({ ratio: 50, verdict: "met" })
+    expect(judged("fork", [measured("heddle", 1), ...peers])).toEqual({ ratio: 100, verdict: "met" })
     expect(judged("fork", [measured("heddle", 2.5), ...peers])).toEqual({ ratio: 40, verdict: "MISSED" })
   })
 
   it("compares a turn with opencode alone", () => {
-    expect(judged("one more turn", [measured("heddle", 100), ...peers])).toEqual({ ratio: 5, verdict: "met" })
+    expect(judged("one more turn", [measured("heddle", 25), ...peers])).toEqual({ ratio: 20, verdict: "met" })
+  })
+
+  it("compares a turn of the shortest thread with LangGraph alone", () => {
+    const subjects = [measured("heddle", 900), peers[1], peers[2]]
+    expect(judged("a turn of the shortest thread", subjects)).toEqual({ ratio: 1, verdict: "met" })
   })
 
   it("wants less memory than the best peer, not as much", () => {
@@ -47,8 +52,13 @@ describe("the report", () => {
   it("gives each figure, the ratio and the verdict in a row", () => {
     const [targets] = historyTables(subjects, true)
     expect(targets.replace(/ +/g, " ")).toContain(
-      "| fork | 2.5 ms | 500 ms | 200 ms | 100 ms | 40× | 50× the best peer | MISSED |",
+      "| fork | 2.5 ms | 500 ms | 200 ms | 100 ms | 40× | 100× the best peer | MISSED |",
     )
+  })
+
+  it("gives the floor's ratio too, and does not take the floor for a peer", () => {
+    const [targets] = historyTables([...subjects, measured("floor", 2)], true)
+    expect(targets.replace(/ +/g, " ")).toContain("| 100 ms | 2 ms | 40× | 100× the best peer | MISSED | 50× |")
   })
 
   it("names the subjects that were sampled on a busy machine", () => {

@@ -3,6 +3,7 @@ import { mkdirSync, mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { readMachine, watchCalm } from "../processes/calm.ts"
+import { floor } from "../subjects/floor.ts"
 import { heddle } from "../subjects/heddle.ts"
 import { langGraph } from "../subjects/langgraph.ts"
 import { opencode } from "../subjects/opencode.ts"
@@ -16,6 +17,7 @@ const SUBJECTS: Readonly<Record<SubjectName, (setting: Setting) => Subject>> = {
   opencode,
   langgraph: langGraph("plain"),
   "langgraph-delta": langGraph("delta"),
+  floor,
 }
 
 const FULL: Effort = { turns: 9, least: 3, most: 21, budgetMs: 1500, patience: { first: 100, later: 10 } }

@@ -39,6 +39,7 @@ export const call = async <A, I>(
 ): Promise<Timed<A>> => {
   const { ms, value } = await timed(async (): Promise<unknown> => {
     const { status, text } = await send(url, body, headers)
+    if (status === 204) return null
     if (status !== 200) throw new Error(`${url} answered ${status}: ${text.slice(0, 500)}`)
     return JSON.parse(text)
   })

@@ -3,7 +3,7 @@ import { median } from "../processes/timing.ts"
 import { LABELS } from "../subjects/subject.ts"
 import { CURVES } from "./curves.ts"
 import { figure } from "./figures.ts"
-import { judge, TARGET_TURNS, TARGETS } from "./targets.ts"
+import { type Judgement, judge, TARGET_TURNS, TARGETS } from "./targets.ts"
 
 type Row = ReadonlyArray<string>
 
@@ -17,19 +17,26 @@ const layOut = (rows: ReadonlyArray<Row>, markdown: boolean): string => {
     .join("\n")
 }
 
-const targetRows = (subjects: ReadonlyArray<Measured>, turns: number): ReadonlyArray<Row> => [
-  [
-    `At ${figure(turns)} turns`,
-    ...subjects.map(({ name, version }) => `${LABELS[name]} ${version}`),
-    ...["Ratio", "Target", "Verdict"],
-  ],
-  ...TARGETS.map((target) => {
-    const { ratio, verdict } = judge(target, subjects)
-    const figures = subjects.map((subject) => target.show(target.of(subject)))
-    const shown = ratio !== null && Number.isFinite(ratio) ? `${figure(ratio)}×` : ""
-    return [target.name, ...figures, shown, target.goal, verdict]
-  }),
-]
+const showRatio = ({ ratio }: Judgement): string =>
+  ratio !== null && Number.isFinite(ratio) ? `${figure(ratio)}×` : ""
+
+const targetRows = (subjects: ReadonlyArray<Measured>, turns: number): ReadonlyArray<Row> => {
+  const hasFloor = subjects.some(({ name }) => name === "floor")
+  return [
+    [
+      `At ${figure(turns)} turns`,
+      ...subjects.map(({ name, version }) => `${LABELS[name]} ${version}`),
+      ...["Ratio", "Target", "Verdict"],
+      ...(hasFloor ? ["The floor's ratio"] : []),
+    ],
+    ...TARGETS.map((target) => {
+      const judgement = judge(target, subjects)
+      const figures = subjects.map((subject) => target.show(target.of(subject)))
+      const ofFloor = hasFloor ? [showRatio(judge(target, subjects, "floor"))] : []
+      return [target.name, ...figures, showRatio(judgement), target.goal, judgement.verdict, ...ofFloor]
+    }),
+  ]
+}
 
 const curveRows = (subjects: ReadonlyArray<Measured>, lengths: ReadonlyArray<number>): ReadonlyArray<Row> => [
   ["Milliseconds", "Subject", ...lengths.map((turns) => `${figure(turns)} turns`)],

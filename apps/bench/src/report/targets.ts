@@ -34,8 +34,13 @@ const faster = (name: string, of: Target["of"], times: number): Target => ({
 })
 
 export const TARGETS: ReadonlyArray<Target> = [
-  { ...faster("one more turn", timeOf("turn"), 5), goal: "5× opencode", rivals: ["opencode"] },
-  faster("fork", timeOf("fork"), 50),
+  { ...faster("one more turn", timeOf("turn"), 12), goal: "12× opencode", rivals: ["opencode"] },
+  {
+    ...faster("a turn of the shortest thread", ({ stages }) => median(stages[0]?.turn ?? []), 1),
+    goal: "no slower than LangGraph",
+    rivals: ["langgraph", "langgraph-delta"],
+  },
+  faster("fork", timeOf("fork"), 100),
   {
     name: "bytes a fork adds",
     goal: "under 4 KB",
@@ -45,7 +50,7 @@ export const TARGETS: ReadonlyArray<Target> = [
     holds: { value: (value) => value < 4000 },
   },
   faster("fork and its first turn", timeOf("forkAndTurn"), 5),
-  faster("rollback without files", timeOf("rollback"), 20),
+  faster("rollback without files", timeOf("rollback"), 50),
   faster("last 50 items", timeOf("page"), 2),
   faster("all items", timeOf("all"), 2),
   {
@@ -68,18 +73,22 @@ export const TARGETS: ReadonlyArray<Target> = [
 ]
 
 export interface Judgement {
-  /** The best rival's figure over Heddle's, or null if either is missing. */
+  /** The best rival's figure over the subject's, or null if either is missing. */
   readonly ratio: number | null
   readonly verdict: "met" | "MISSED" | "not judged"
 }
 
-export const judge = ({ of, rivals, holds }: Target, subjects: ReadonlyArray<Measured>): Judgement => {
-  const heddle = subjects.find(({ name }) => name === "heddle")
-  if (heddle === undefined) return { ratio: null, verdict: "not judged" }
+export const judge = (
+  { of, rivals, holds }: Target,
+  subjects: ReadonlyArray<Measured>,
+  judged: SubjectName = "heddle",
+): Judgement => {
+  const subject = subjects.find(({ name }) => name === judged)
+  if (subject === undefined) return { ratio: null, verdict: "not judged" }
 
   const figures = subjects.filter(({ name }) => rivals.includes(name)).map(of)
-  const ratio = figures.length === 0 ? null : Math.min(...figures) / of(heddle)
-  if ("value" in holds) return { ratio, verdict: holds.value(of(heddle)) ? "met" : "MISSED" }
+  const ratio = figures.length === 0 ? null : Math.min(...figures) / of(subject)
+  if ("value" in holds) return { ratio, verdict: holds.value(of(subject)) ? "met" : "MISSED" }
   if (ratio === null) return { ratio, verdict: "not judged" }
   if (!holds.ratio(ratio)) return { ratio, verdict: "MISSED" }
   // A rival that was left out might have been the best one.

@@ -13,6 +13,6 @@ export interface ScaleBenchmark {
   readonly name: string
   /** It is left out unless `--only` names it. */
   readonly onlyByName?: boolean
-  /** `quick` uses small sizes, which try the benchmark and prove nothing. */
-  run(options: { quick: boolean }): Promise<ReadonlyArray<ScaleResult>>
+  /** `quick` uses small sizes, which try the benchmark and prove nothing. With `peers`, those are installed. */
+  run(options: { quick: boolean; peers: boolean }): Promise<ReadonlyArray<ScaleResult>>
 }

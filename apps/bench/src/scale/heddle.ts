@@ -5,7 +5,7 @@ import { tmpdir } from "node:os"
 import { join } from "node:path"
 import type { CallName, MethodInput } from "@heddle/client/methods"
 import type { Output } from "@heddle/contracts"
-import { startServer } from "../processes/child.ts"
+import { type Server, startServer } from "../processes/child.ts"
 import { root } from "../processes/paths.ts"
 
 export const scratchFolder = async (): Promise<{ readonly path: string } & AsyncDisposable> => {
@@ -37,13 +37,12 @@ export const serve = async (
 ): Promise<Served> => {
   await writeFile(join(data, "config.json"), JSON.stringify(config))
   const args = [...process.execArgv, join(build, "dist", "heddle.js"), "serve", "--data", data, "--port", "0"]
-  const { url, pid, stop } = await startServer({
-    command: process.execPath,
-    args: [...args, ...flags],
-    home: data,
-    env: { HEDDLE_TOKEN: token },
-  })
+  const launch = { command: process.execPath, args: [...args, ...flags], home: data, env: { HEDDLE_TOKEN: token } }
+  return servedBy(await startServer(launch), token)
+}
 
+/** The calls to a server that has Heddle's routes. */
+export const servedBy = ({ url, pid, stop }: Server, token: string): Served => {
   // With a timeout, the agent drops an idle connection before the server does.
   const agent = new Agent({ keepAlive: true, timeout: 600_000 })
   const post: Served["post"] = (method, input) =>

@@ -1,4 +1,5 @@
 import type { ScaleBenchmark } from "./benchmark.ts"
+import { cliCommand } from "./cliCommand.ts"
 import { cluster } from "./cluster/index.ts"
 import { commandRate } from "./commandRate.ts"
 import { explorerOpen } from "./explorer.ts"
@@ -16,6 +17,7 @@ export const scaleBenchmarks: ReadonlyArray<ScaleBenchmark> = [
   deltaDelay,
   bytesWritten,
   explorerOpen,
+  cliCommand,
   againstRelease,
   againstReleaseOnPostgres,
   cluster,

@@ -18,7 +18,7 @@ const Page = Schema.Struct({ items: Schema.Array(Schema.Struct({ item: Item })) 
 const Run = Schema.Struct({ status: Schema.Literal("completed"), checkpointId: Schema.String })
 const Runs = Schema.Struct({ runs: Schema.Tuple(Run) })
 
-const threadsAt = (url: string, worktreePath: string): Threads => {
+export const threadsAt = (url: string, worktreePath: string): Threads => {
   const api = <A, I>(method: string, answer: Schema.Schema<A, I>, body: object): Promise<Timed<A>> =>
     call(`${url}/api/${method}`, answer, body, { authorization: `Bearer ${TOKEN}` })
   const dispatch = (type: string, fields: object): Promise<Timed<unknown>> =>

@@ -1,12 +1,15 @@
 import { spawnSync } from "node:child_process"
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import * as Schema from "effect/Schema"
 import { root } from "../processes/paths.ts"
 
-const OPENCODE = "1.19.5"
+/** The program that `@opencode/cli` installs on this kind of machine. */
+const OPENCODE = `@opencode/cli-${process.platform}-${process.arch}`
 
-const LANGGRAPH = {
+const PEERS = {
+  [OPENCODE]: "2.2.5",
+  "@durable-streams/server": "0.3.7",
   "@langchain/core": "1.5.1",
   "@langchain/langgraph": "1.7.5",
   "@langchain/langgraph-checkpoint": "1.2.3",
@@ -14,7 +17,7 @@ const LANGGRAPH = {
   zod: "4.6.7",
 }
 
-/** Outside the workspaces, so that nobody installs LangGraph who does not measure it. */
+/** Outside the workspaces, so that nobody installs a peer who does not measure it. */
 export const peersFolder = join(root, "node_modules", ".cache", "heddle-bench-peers")
 
 const Manifest = Schema.parseJson(Schema.Struct({ version: Schema.String }))
@@ -22,11 +25,13 @@ const Manifest = Schema.parseJson(Schema.Struct({ version: Schema.String }))
 export const versionIn = (folder: string): string =>
   Schema.decodeSync(Manifest)(readFileSync(join(folder, "package.json"), "utf8")).version
 
-/** The project's tests drive the same release, so it is installed already. */
-export const opencodeFolder = (): string => {
-  const folder = join(root, "node_modules", `opencode-${process.platform}-${process.arch}`)
-  if (existsSync(folder) && versionIn(folder) === OPENCODE) return folder
-  throw new Error(`The benchmark is pinned to opencode ${OPENCODE}, which is not in ${folder}. Run \`npm ci\`.`)
+export const opencodeFolder = join(peersFolder, "node_modules", OPENCODE)
+
+/** Copies a script of this folder to where it can import the peers, and gives its path there. */
+export const hostBesidePeers = (name: string): string => {
+  const host = join(peersFolder, name)
+  copyFileSync(join(root, "apps", "bench", "src", "subjects", name), host)
+  return host
 }
 
 /** Runs one step of an install, with its output as progress. */
@@ -53,12 +58,12 @@ const installPackages = (folder: string, owner: string, words: ReadonlyArray<str
 }
 
 /** Needs the network, unless these versions are there already. */
-export const installLangGraph = (progress: (line: string) => void): void => {
-  const manifest = JSON.stringify({ private: true, dependencies: LANGGRAPH })
+export const installPeers = (progress: (line: string) => void): void => {
+  const manifest = JSON.stringify({ private: true, dependencies: PEERS })
   fillOnce(peersFolder, manifest, () => {
-    progress(`Installing LangGraph into ${peersFolder}`)
+    progress(`Installing the peers into ${peersFolder}`)
     writeFileSync(join(peersFolder, "package.json"), manifest)
-    installPackages(peersFolder, "LangGraph", ["install", "--legacy-peer-deps", "--no-package-lock"])
+    installPackages(peersFolder, "the peers", ["install", "--legacy-peer-deps", "--no-package-lock"])
   })
 }
 

@@ -1,10 +1,8 @@
-import { copyFileSync } from "node:fs"
 import { join } from "node:path"
 import * as Schema from "effect/Schema"
 import { call } from "../processes/http.ts"
-import { root } from "../processes/paths.ts"
 import type { Timed } from "../processes/timing.ts"
-import { peersFolder, versionIn } from "./install.ts"
+import { hostBesidePeers, peersFolder, versionIn } from "./install.ts"
 import type { Setting, Subject, Threads } from "./subject.ts"
 
 const Messages = Schema.Array(Schema.Struct({ role: Schema.String, text: Schema.String }))
@@ -25,8 +23,7 @@ const threadsAt = (url: string): Threads => {
 export const langGraph =
   (storage: "plain" | "delta") =>
   ({ home, modelUrl }: Setting): Subject => {
-    const [host, database] = [join(peersFolder, "host.mjs"), join(home, "langgraph.db")]
-    copyFileSync(join(root, "apps", "bench", "src", "subjects", "langgraph-host.mjs"), host)
+    const [host, database] = [hostBesidePeers("langgraph-host.mjs"), join(home, "langgraph.db")]
     return {
       version: versionIn(join(peersFolder, "node_modules", "@langchain", "langgraph")),
       database,

@@ -1,43 +1,61 @@
-import { spawnSync } from "node:child_process"
 import { mkdirSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import * as Schema from "effect/Schema"
 import { call } from "../processes/http.ts"
+import type { Timed } from "../processes/timing.ts"
+import type { Message } from "../workload/conversation.ts"
 import { MODELS } from "../workload/model.ts"
 import { createRepository } from "../workload/repository.ts"
 import { opencodeFolder, versionIn } from "./install.ts"
 import type { Setting, Subject, Threads } from "./subject.ts"
 
-const Session = Schema.Struct({ id: Schema.String })
+const PASSWORD = "made-up-password-for-the-benchmark"
+
+const Created = Schema.Struct({ data: Schema.Struct({ id: Schema.String }) })
 const Text = Schema.optional(Schema.String)
 const Entry = Schema.Struct({
-  info: Schema.Struct({ role: Schema.String, parentID: Text }),
-  parts: Schema.Array(Schema.Struct({ type: Schema.String, text: Text, snapshot: Text })),
+  type: Schema.String,
+  text: Text,
+  content: Schema.optional(Schema.Array(Schema.Struct({ text: Text }))),
+  snapshot: Schema.optional(Schema.Struct({ start: Text, end: Text })),
 })
+const Entries = Schema.Struct({ data: Schema.Array(Entry) })
 
-const textOf = ({ parts }: typeof Entry.Type): string =>
-  parts.map(({ type, text }) => (type === "text" ? text : "")).join("")
+/** Each turn ends with a third entry, which says that the session is idle. */
+const ENTRIES_PER_MESSAGE = 1.5
+
+const messagesIn = (entries: ReadonlyArray<typeof Entry.Type>): ReadonlyArray<Message> =>
+  entries
+    .filter(({ type }) => type !== "idle")
+    .map(({ type, text, content = [] }) => ({ role: type, text: text ?? content.map((part) => part.text).join("") }))
 
 const threadsAt = (url: string): Threads => {
-  const lastPrompts = new Map<string, string | undefined>()
+  const api = <A, I>(path: string, answer: Schema.Schema<A, I>, body?: object): Promise<Timed<A>> =>
+    call(`${url}/api/${path}`, answer, body, { authorization: `Basic ${btoa(`opencode:${PASSWORD}`)}` })
+  const lastPrompts = new Map<string, string>()
+
   return {
     // With a title, it does not ask the model for one.
-    create: async () => (await call(`${url}/session`, Session, { title: "Benchmark" })).value.id,
+    create: async () => (await api("session", Created, { title: "Benchmark" })).value.data.id,
     turn: async (session, text) => {
-      const { ms, value } = await call(`${url}/session/${session}/message`, Entry, { parts: [{ type: "text", text }] })
-      if (!value.parts.some(({ snapshot }) => snapshot)) throw new Error("opencode took no snapshot in a turn.")
-      lastPrompts.set(session, value.info.parentID)
-      return { ms, value: textOf(value) }
+      const sent = await api(`session/${session}/prompt`, Created, { text })
+      const ended = await api(`experimental/session/${session}/wait`, Schema.Null, {})
+      const reply = await api(`session/${session}/message?type=assistant&limit=1`, Entries)
+      if (!reply.value.data[0]?.snapshot?.end) throw new Error("opencode took no snapshot in a turn.")
+      lastPrompts.set(session, sent.value.data.id)
+      return { ms: sent.ms + ended.ms + reply.ms, value: messagesIn(reply.value.data)[0]?.text ?? "" }
     },
     fork: async (session) => {
-      const { ms, value } = await call(`${url}/session/${session}/fork`, Session, {})
-      return { ms, value: value.id }
+      const { ms, value } = await api(`session/${session}/fork`, Created, {})
+      return { ms, value: value.data.id }
     },
-    rollback: (session) => call(`${url}/session/${session}/revert`, Session, { messageID: lastPrompts.get(session) }),
+    rollback: (session) =>
+      api(`session/${session}/revert/stage`, Schema.Unknown, { messageID: lastPrompts.get(session), files: false }),
     read: async (session, limit) => {
-      const query = limit === undefined ? "" : `?limit=${limit}`
-      const { ms, value } = await call(`${url}/session/${session}/message${query}`, Schema.Array(Entry))
-      return { ms, value: value.map((entry) => ({ role: entry.info.role, text: textOf(entry) })) }
+      // A page has at most 200 entries, newest first. The context has all of them, oldest first.
+      const path = limit === undefined ? "context" : `message?limit=${limit * ENTRIES_PER_MESSAGE}`
+      const { ms, value } = await api(`session/${session}/${path}`, Entries)
+      return { ms, value: messagesIn(limit === undefined ? value.data : value.data.toReversed()) }
     },
   }
 }
@@ -45,51 +63,38 @@ const threadsAt = (url: string): Threads => {
 /** Turns off what would reach the network or start other programs. Snapshots stay on. */
 const configure = ({ home, modelUrl }: Setting): void => {
   const folder = join(home, ".config", "opencode")
-  const write = (name: string, content: object): void => writeFileSync(join(folder, name), JSON.stringify(content))
-
-  // It installs its plugin package in the background unless that looks done.
-  mkdirSync(join(folder, "node_modules"), { recursive: true })
-  write("package-lock.json", { packages: { "": { dependencies: { "@opencode-ai/plugin": "*" } } } })
-
-  const options = { baseURL: modelUrl, apiKey: "made-up" }
-  write("opencode.json", {
-    provider: { bench: { npm: "@ai-sdk/openai-compatible", options, models: MODELS } },
-    enabled_providers: ["bench"],
+  const settings = { baseURL: modelUrl, apiKey: "made-up" }
+  const config = {
+    providers: { bench: { package: "@opencode/ai/providers/openai-compatible", settings, models: MODELS } },
     model: "bench/scripted",
     share: "disabled",
-    autoupdate: false,
+    update: "disable",
     formatter: false,
     lsp: false,
-    experimental: { openTelemetry: false },
-  })
+  }
+  mkdirSync(folder, { recursive: true })
+  writeFileSync(join(folder, "opencode.json"), JSON.stringify(config))
 }
 
 const OFFLINE = {
-  OPENCODE_PURE: "1",
   OPENCODE_DISABLE_AUTOUPDATE: "1",
   OPENCODE_DISABLE_CLAUDE_CODE: "1",
-  OPENCODE_DISABLE_DEFAULT_PLUGINS: "1",
-  OPENCODE_DISABLE_EXTERNAL_SKILLS: "1",
-  OPENCODE_DISABLE_LSP_DOWNLOAD: "1",
+  OPENCODE_DISABLE_FREE_MODELS: "1",
   OPENCODE_DISABLE_MODELS_FETCH: "1",
 }
 
 export const opencode = (setting: Setting): Subject => {
-  if (spawnSync("rg", ["--version"]).status !== 0) {
-    throw new Error("opencode needs ripgrep, and would download it. Install `rg`, or leave opencode out with --only.")
-  }
   const { home } = setting
-  const folder = opencodeFolder()
   configure(setting)
   return {
-    version: versionIn(folder),
+    version: versionIn(opencodeFolder),
     database: join(home, ".local", "share", "opencode", "opencode.db"),
     launch: {
-      command: join(folder, "bin", "opencode"),
+      command: join(opencodeFolder, "bin", "opencode"),
       args: ["serve", "--hostname", "127.0.0.1", "--port", "0"],
       home,
       cwd: createRepository(home),
-      env: OFFLINE,
+      env: { ...OFFLINE, OPENCODE_PASSWORD: PASSWORD },
     },
     connect: threadsAt,
   }

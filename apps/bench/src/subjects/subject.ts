@@ -30,7 +30,7 @@ export interface Setting {
 }
 
 export const PEER_NAMES = ["opencode", "langgraph", "langgraph-delta"] as const
-export const SUBJECT_NAMES = ["heddle", ...PEER_NAMES] as const
+export const SUBJECT_NAMES = ["heddle", ...PEER_NAMES, "floor"] as const
 export type SubjectName = (typeof SUBJECT_NAMES)[number]
 
 export const LABELS: Readonly<Record<SubjectName, string>> = {
@@ -38,4 +38,5 @@ export const LABELS: Readonly<Record<SubjectName, string>> = {
   opencode: "opencode",
   langgraph: "LangGraph",
   "langgraph-delta": "LangGraph delta",
+  floor: "Floor",
 }

@@ -44,6 +44,9 @@ export const cpuMsOf = (pids: ReadonlyArray<number>): number =>
       }),
   )
 
+/** Of the children of this process that have ended. */
+export const endedChildrenCpuMs = (): number => TICK_MS * sum(statOf("self").slice(13, 15))
+
 export const readMeters = async ({ sql, runners }: Fleet): Promise<Reading> => {
   const [row] = await sql<Omit<Reading, "runnerCpuMs" | "postgresCpuMs"> & { postmaster: number }>(`
     SELECT

@@ -6,12 +6,16 @@ import * as Schema from "effect/Schema"
 import { startServer } from "../../processes/child.ts"
 import { call } from "../../processes/http.ts"
 import { childScript, root } from "../../processes/paths.ts"
+import { floorLaunch } from "../../subjects/floor.ts"
 import { buildRelease, RELEASE } from "../../subjects/install.ts"
 import { noted, type ScaleBenchmark, type ScaleResult } from "../benchmark.ts"
 import { type Fleet, startFleet } from "../cluster/fleet.ts"
 import { cpuMsOf, NEEDS_LINUX, readMeters } from "../cluster/meters.ts"
-import { scratchFolder, serve } from "../heddle.ts"
+import { type Served, scratchFolder, serve, servedBy } from "../heddle.ts"
 import { against, type Compared, count, inTurn, quantile, within } from "../ratios.ts"
+import { heldConfig, startHeldModel } from "../streaming/model.ts"
+import { throughHeddle } from "../streaming/routes.ts"
+import { openStreams } from "../streaming/streams.ts"
 import { apiOf, commandLoad, type Load, turnLoad } from "./load.ts"
 
 const CALLERS = 64
@@ -89,8 +93,7 @@ const embedded = async (release: string, quick: boolean): Promise<ReadonlyArray<
 /** SQLite counts its commits in the third word of the write-ahead log's index. */
 const commitsIn = (data: string): number => readFileSync(join(data, "heddle.db-shm"))[`readUInt32${endianness()}`](8)
 
-const serving = async (build: string, data: string) => {
-  const served = await serve(data, undefined, { build })
+const serving = (served: Served, data: string) => {
   const [api, { pid }] = [apiOf(served), served]
   return {
     turns: async (): Promise<Side> => ({ pid, load: await turnLoad(api, HTTP_CALLERS) }),
@@ -110,17 +113,42 @@ const serving = async (build: string, data: string) => {
 const overHttp = async (release: string, quick: boolean): Promise<ReadonlyArray<ScaleResult>> => {
   await using newData = await scratchFolder()
   await using oldData = await scratchFolder()
-  await using subject = await serving(root, newData.path)
-  await using baseline = await serving(release, oldData.path)
+  await using subject = serving(await serve(newData.path), newData.path)
+  await using baseline = serving(await serve(oldData.path, undefined, { build: release }), oldData.path)
+  await using floor = serving(servedBy(await startServer(floorLaunch(newData.path)), ""), newData.path)
   const commits = { subject: await subject.commitsOfTurn(), baseline: await baseline.commitsOfTurn() }
-  const turns = await compare(await subject.turns(), await baseline.turns(), 2500, quick)
-  const commands = await compare(await subject.commands(), await baseline.commands(), 1000, quick)
-  const cpuOf = (what: string) => `the server's CPU for ${what} over HTTP, ${HTTP_CALLERS} callers, against ${RELEASE}`
+  const cpuOf = async (load: "turns" | "commands", what: string, times: number, ms: number) => {
+    const old = await baseline[load]()
+    const name = `the server's CPU for ${what} over HTTP, ${HTTP_CALLERS} callers, against ${RELEASE}`
+    return [
+      within(times, name, (await compare(await subject[load](), old, ms, quick)).cpuMs),
+      noted("the same for the floor", against((await compare(await floor[load](), old, ms / 2, quick)).cpuMs)),
+    ]
+  }
   return [
     atMost(MOST_TRANSACTIONS, "transactions that write, in a lone caller's echo turn on SQLite", commits),
-    within(0.25, cpuOf("an echo turn"), turns.cpuMs),
-    within(0.5, cpuOf("a command"), commands.cpuMs),
+    ...(await cpuOf("turns", "an echo turn", 0.25, 2500)),
+    ...(await cpuOf("commands", "a command", 0.5, 1000)),
   ]
+}
+
+const streaming = async (release: string, quick: boolean): Promise<ScaleResult> => {
+  const threads = quick ? 50 : 500
+  using model = await startHeldModel()
+  await using newData = await scratchFolder()
+  await using oldData = await scratchFolder()
+  await using subject = await serve(newData.path, heldConfig(model))
+  await using baseline = await serve(oldData.path, heldConfig(model), { build: release })
+  const sideOf = async (served: Served, prefix: string) => {
+    const { streamFor, end } = await openStreams(throughHeddle(served, model), prefix, threads)
+    const load: Load = async (ms) => ({ operations: (await streamFor(ms / 1000)).length, ms })
+    return { pid: served.pid, load, [Symbol.dispose]: end }
+  }
+  using newSide = await sideOf(subject, "new")
+  using oldSide = await sideOf(baseline, "old")
+  const { cpuMs } = await compare(newSide, oldSide, 2000, quick)
+  const name = `the server's CPU for a delta, ${threads} threads streaming, against ${RELEASE}`
+  return noted(name, against({ subject: 1000 * cpuMs.subject, baseline: 1000 * cpuMs.baseline }, "µs"))
 }
 
 const onPostgres = async (postgres: Postgres, release: string, quick: boolean): Promise<ReadonlyArray<ScaleResult>> => {
@@ -150,7 +178,7 @@ export const againstRelease: ScaleBenchmark = {
     if (process.platform !== "linux")
       return [{ name: `against ${RELEASE}`, measured: NEEDS_LINUX, target: "", met: null }]
     const release = buildRelease()
-    return [...(await embedded(release, quick)), ...(await overHttp(release, quick))]
+    return [...(await embedded(release, quick)), ...(await overHttp(release, quick)), await streaming(release, quick)]
   },
 }
 
