@@ -20,13 +20,15 @@ export const scratchFolder = (): string => {
 }
 
 /** The built binary, in a home of its own that goes when the test ends. */
-export const installation = (env: Readonly<Record<string, string>> = {}) => {
-  const home = scratchFolder()
+export const installation = (
+  env: Readonly<Record<string, string>> = {},
+  { home = scratchFolder(), binary = BINARY } = {},
+) => {
   const data = join(home, "data")
 
   /** Standard input stays open, so a command that wrongly waits for it hangs the test. */
   const start = (...words: ReadonlyArray<string>) => {
-    const child = spawn(process.execPath, [BINARY, ...words], {
+    const child = spawn(process.execPath, [binary, ...words], {
       cwd: home,
       env: { PATH: process.env.PATH, HOME: home, TMPDIR: home, ...env },
     })
