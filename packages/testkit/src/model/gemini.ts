@@ -175,7 +175,7 @@ const faultIn = ({ body, path }: WireRequest): Fault | undefined => {
   return pairingFaultIn(contents) ?? signatureFaultIn(contents, modelIn(path))
 }
 
-/** Gemini CLI counts tokens, has its router choose a model, and summarises a long history. None of these streams. */
+/** Gemini CLI counts tokens, has its router choose a model, searches the web and summarises a long history. None of these streams. */
 const answerAside = (request: WireRequest): object | undefined => {
   if (request.path.endsWith(":streamGenerateContent")) return undefined
   if (request.path.endsWith(":countTokens")) return { totalTokens: promptTokens(request) }
@@ -184,7 +184,9 @@ const answerAside = (request: WireRequest): object | undefined => {
     generationConfig?.responseMimeType === "application/json"
       ? JSON.stringify({ complexity_reasoning: "Scripted.", complexity_score: 1 })
       : summaryOf(receivedHistory(messagesIn(contents.slice(0, -1))).prompts)
-  return chunk([{ text }], "STOP")
+  const usage = { input: promptTokens(request), output: countTokens([text]) }
+  const counts = usageMetadata({ usage, blocks: [] })
+  return { ...chunk([{ text }], "STOP"), modelVersion: modelIn(request.path), usageMetadata: counts }
 }
 
 /** The Gemini API as Gemini CLI uses it. */

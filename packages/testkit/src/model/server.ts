@@ -14,6 +14,8 @@ export interface ScriptedModel {
   readonly url: string
   /** Every request that reached the script, oldest first. */
   readonly requests: ReadonlyArray<ModelRequest>
+  /** The answers that a dialect gave by itself, without the script. */
+  readonly asides: ReadonlyArray<object>
   /** The requests that the real API would have rejected. They never reach the script. */
   readonly rejected: ReadonlyArray<Fault & { readonly request: ModelRequest }>
   /** Waits until one more reply is being held. */
@@ -76,6 +78,7 @@ export const scriptedModel = (
   Effect.gen(function* () {
     const requests: Array<ModelRequest> = []
     const rejected: Array<ScriptedModel["rejected"][number]> = []
+    const asides: Array<object> = []
     const faults: Array<unknown> = []
     const heldReplies: Array<() => void> = []
     const holds = yield* Queue.unbounded<void>()
@@ -108,6 +111,7 @@ export const scriptedModel = (
       const wire = { body, headers, path }
       const aside = dialect.answerAside?.(wire)
       if (aside !== undefined) {
+        asides.push(aside)
         response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(aside))
         return
       }
@@ -150,6 +154,7 @@ export const scriptedModel = (
     return {
       url: yield* listen(server),
       requests,
+      asides,
       rejected,
       held: Queue.take(holds),
       hungUp: Queue.take(hangUps),
