@@ -1,4 +1,4 @@
-import type { HeddleApi, HeddleError, Item } from "@heddle/contracts"
+import { type HeddleApi, type HeddleError, type Item, isWithheld } from "@heddle/contracts"
 import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
@@ -66,8 +66,10 @@ const blocksOf = (item: Item): ReadonlyArray<string> => {
 }
 
 const markdownOf = (item: Item): string => {
-  const text = blocksOf(item).join("\n\n")
-  if (text === "") return ""
+  const blocks = blocksOf(item)
+  if (blocks.length === 0) return ""
+  const caveat = isWithheld(item) ? [`*This was ${item.status}, and no model is given it.*`] : []
+  const text = [...blocks, ...caveat].join("\n\n")
   return `\n${"parentItemId" in item ? quoted(`*Subagent*\n\n${text}`) : text}\n`
 }
 

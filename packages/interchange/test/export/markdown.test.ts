@@ -3,10 +3,13 @@ import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { markdownChunks } from "../../src/export/markdown.ts"
 
-const written = async (text: string): Promise<string> => {
-  const item = { type: "assistant_message", status: "completed", text }
+const pageOf = (item: object): Promise<string> => {
   const api = { "thread.items": () => Effect.succeed({ items: [{ position: 0, item }], total: 1 }) }
-  const page = await Effect.runPromise(Stream.mkString(markdownChunks(api, { id: "t", title: null })))
+  return Effect.runPromise(Stream.mkString(markdownChunks(api, { id: "t", title: null })))
+}
+
+const written = async (text: string): Promise<string> => {
+  const page = await pageOf({ type: "assistant_message", status: "completed", text })
   return page.replace("# t\n\n### Assistant\n\n", "").replace(/^> ?/gm, "").trim()
 }
 
@@ -29,4 +32,13 @@ it.each([
   "1. a < b\n   ```sh\n   ls\n   ```",
 ])("leaves %j as it is", async (text) => {
   expect(await written(text)).toBe(text)
+})
+
+it.each([
+  { type: "user_message", status: "blocked", attachments: [] },
+  { type: "handoff", status: "blocked", mergedFrom: "fork" },
+  { type: "assistant_message", status: "withdrawn" },
+])("says that no model is given a $type that is $status", async (item) => {
+  expect(await pageOf({ ...item, text: "hunter2" })).toContain(`This was ${item.status}, and no model is given it.`)
+  expect(await pageOf({ ...item, text: "hunter2", status: "completed" })).not.toContain("no model")
 })
