@@ -7,6 +7,7 @@ import * as FiberRef from "effect/FiberRef"
 import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
+import { changesOf } from "../domain/commands/update.ts"
 import { setsModes } from "../domain/runs/modes.ts"
 import type { Exporter } from "../export/port.ts"
 import { boundaryAt } from "../files/boundary.ts"
@@ -167,7 +168,7 @@ const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: Engine
       dispatch: (command) => {
         const stored = commands.withPermits(1)(call(Effect.zipRight(recovered, dispatch(command))))
         // This wait holds no lock, since the run needs its thread in order to stop.
-        return command.type === "thread.update" && setsModes(command)
+        return command.type === "thread.update" && setsModes(changesOf(command))
           ? Effect.zipLeft(stored, runner.modesInForce(command.threadId))
           : stored
       },

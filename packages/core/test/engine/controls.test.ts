@@ -157,20 +157,22 @@ describe("a change of mode during a run", () => {
     }),
   )
 
-  it.scoped.each(["by itself", "after an interrupt", "at the deadline"])(
-    "to a stricter one is acknowledged, also to a repeat, only once the agent has stopped %s",
-    (how) =>
-      Effect.gen(function* () {
-        const { heddle, thread, alpha, update, stop } = yield* running({ runtimeMode: "full-access" })
-        if (how === "after an interrupt") yield* thread.interrupt
-        const tighten = Effect.map(update({ commandId: "c", interactionMode: "plan" }), heddle.puppet.openSessions)
-        const updating = yield* Effect.fork(Effect.all([tighten, tighten], { concurrency: 2 }))
-        yield* alpha.channel.interrupted
-        // Other commands are answered meanwhile, and come after these two.
-        yield* Effect.zipRight(heddle.advance(0), update({ title: "Stopping" }))
-        yield* how === "at the deadline" ? heddle.advance(10_000) : stop("with what it left running")
-        expect(yield* Fiber.join(updating)).toEqual([0, 0])
-      }),
+  it.scoped.each([
+    ["by itself", { clear: ["runtimeMode"] }],
+    ["after an interrupt", { interactionMode: "plan" }],
+    ["at the deadline", { runtimeMode: "auto-accept-edits" }],
+  ])("to a stricter one is acknowledged, also to a repeat, only once the agent has stopped: %j", ([how, change]) =>
+    Effect.gen(function* () {
+      const { heddle, thread, alpha, update, stop } = yield* running({ runtimeMode: "full-access" })
+      if (how === "after an interrupt") yield* thread.interrupt
+      const tighten = Effect.map(update({ commandId: "c", ...change }), heddle.puppet.openSessions)
+      const updating = yield* Effect.fork(Effect.all([tighten, tighten], { concurrency: 2 }))
+      yield* alpha.channel.interrupted
+      // Other commands are answered meanwhile, and come after these two.
+      yield* Effect.zipRight(heddle.advance(0), update({ title: "Stopping" }))
+      yield* how === "at the deadline" ? heddle.advance(10_000) : stop("with what it left running")
+      expect(yield* Fiber.join(updating)).toEqual([0, 0])
+    }),
   )
 
   it.scoped("to a looser one answers what that allows, and the turn goes on even after a change back", () =>

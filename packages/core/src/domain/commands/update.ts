@@ -5,6 +5,12 @@ import { followModes, setsModes } from "../runs/modes.ts"
 import { isBusy, type ThreadState } from "../thread.ts"
 import { clearedSettings, givenSettings } from "./settings.ts"
 
+/** The settings that the command sets or clears. */
+export const changesOf = (command: UpdateThread): Partial<ThreadSettings> => ({
+  ...Object.fromEntries((command.clear ?? []).map((name) => [name, clearedSettings[name]])),
+  ...givenSettings(command),
+})
+
 /**
  * The modes and the budget hold at once, and other settings from the next run. `hasSession` is about the active run.
  * `isSameFolder`: a new `worktreePath` is where the half-restored folder has moved to.
@@ -22,8 +28,7 @@ export const decideUpdate = (
     return reject(new InvalidRequest({ field: "clear", message }))
   }
 
-  const cleared: Partial<ThreadSettings> = Object.fromEntries(clear.map((name) => [name, clearedSettings[name]]))
-  const settings = { ...cleared, ...givenSettings(command) }
+  const settings = changesOf(command)
   const movesFolder = settings.worktreePath !== undefined && settings.worktreePath !== thread.settings.worktreePath
   if (movesFolder && isBusy(thread)) return reject(busy(thread, "worktreePath"))
   if (Object.keys(settings).length === 0) return accept()

@@ -13,7 +13,7 @@ export type Modes = Pick<ThreadSettings, "runtimeMode" | "interactionMode">
 
 export const modesOf = ({ runtimeMode, interactionMode }: Modes): Modes => ({ runtimeMode, interactionMode })
 
-export const setsModes = (settings: { readonly [Name in keyof Modes]?: Modes[Name] | undefined }): boolean =>
+export const setsModes = (settings: Partial<Modes>): boolean =>
   settings.runtimeMode !== undefined || settings.interactionMode !== undefined
 
 const FREEDOM: Record<RuntimeMode, number> = { "approval-required": 0, "auto-accept-edits": 1, "full-access": 2 }
