@@ -6,7 +6,7 @@ import type { PortableMessage } from "../provider/port.ts"
 import type { Query, Transaction } from "../store/Database.ts"
 import { newestCompactingRun, readRun, requireRun } from "../store/views/tree.ts"
 import { withMerges } from "./merges.ts"
-import { messageOf, summaryIn } from "./messages.ts"
+import { isReply, messageOf, summaryIn, unansweredMark } from "./messages.ts"
 import { type Path, readBack } from "./path.ts"
 
 // What a history that is too long keeps of its past. Each is found in a bounded number of steps.
@@ -54,7 +54,8 @@ export const requestFrom = (
     const message = row === undefined ? null : yield* messageOf(path, row.item)
     if (row === undefined || message === null) return null
     const merged = withMerges(rows.map(({ item }) => item))
-    return { position: row.position, message: { ...message, ...merged(row.item.id, message) } }
+    const mark = rows.some(({ item }) => item.runId === row.item.runId && isReply(item)) ? {} : unansweredMark(row.item)
+    return { position: row.position, message: { ...message, ...merged(row.item.id, message), ...mark } }
   })
 
 /** The newest change to each path, newest first, as checkpoints saw them. Runs that changed nothing are not visited. */

@@ -1,4 +1,4 @@
-import type { Item, StorageFailed } from "@heddle/contracts"
+import { type Item, itemIdFor, type StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type { History, PortableMessage } from "../provider/port.ts"
 import { CHARACTERS_PER_TOKEN, IMAGE_TOKENS } from "../provider/tokens.ts"
@@ -48,11 +48,20 @@ export const messageOf = (
   return Effect.succeed(text === "" ? null : { role: "assistant", text, images: [] })
 }
 
+/** Whether the item shows that its run's message got past the hooks. */
+export const isReply = (item: Item): boolean => item.type === "reasoning" || assistantText(item) !== ""
+
+/** For an item in a run with no reply. A steer joins its run only once it has passed the hooks. */
+export const unansweredMark = (item: Item): Pick<PortableMessage, "unanswered"> =>
+  item.runId !== null && item.type === "user_message" && item.id === itemIdFor(item.runId, 0)
+    ? { unanswered: true }
+    : {}
+
 export const withoutImages = (message: PortableMessage): PortableMessage => {
-  const { role, text, images } = message
+  const { text, images } = message
   if (images.length === 0) return message
   const mark = `[${images.length} image${images.length === 1 ? "" : "s"} left out]`
-  return { role, text: text === "" ? mark : `${text}\n\n${mark}`, images: [] }
+  return { ...message, text: text === "" ? mark : `${text}\n\n${mark}`, images: [] }
 }
 
 /** In characters, like every budget. */

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import type { Span } from "../projection/items.ts"
 import type { PortableLimits, PortableMessage } from "../provider/port.ts"
 import { withMerges } from "./merges.ts"
-import { messageOf, replacesHistory, sizeOf, withoutImages } from "./messages.ts"
+import { isReply, messageOf, replacesHistory, sizeOf, unansweredMark, withoutImages } from "./messages.ts"
 import { type Path, readBack } from "./path.ts"
 
 export interface Told {
@@ -24,11 +24,17 @@ export const messagesNewestFirst = (
   path: Path,
 ): ((item: Item) => Effect.Effect<PortableMessage | null, StorageFailed>) => {
   let handoffs: Array<Item> = []
+  let repliedIn: Item["runId"] = null
   return (item) => {
+    if (isReply(item)) repliedIn = item.runId
+    const mark = repliedIn === item.runId ? {} : unansweredMark(item)
     if (handoffs[0]?.runId !== item.runId) handoffs = []
     if (item.type === "handoff") handoffs.unshift(item)
     const merged = withMerges(handoffs)
-    return Effect.map(messageOf(path, item), (message) => message && { ...message, ...merged(item.id, message) })
+    return Effect.map(
+      messageOf(path, item),
+      (message) => message && { ...message, ...merged(item.id, message), ...mark },
+    )
   }
 }
 

@@ -189,6 +189,8 @@ export interface Prompt {
 /** A message rebuilt from the log. Tool calls and file changes are told in the assistant's text. */
 export interface PortableMessage extends Prompt {
   readonly role: "user" | "assistant"
+  /** Its run ended before a model had begun to reply, so the user's prompt hooks may never have judged it. */
+  readonly unanswered?: true
 }
 
 /** A `user_message` among them is one that the driver made up, and is marked `synthetic`. */

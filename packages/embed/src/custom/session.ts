@@ -10,6 +10,7 @@ import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { attempt } from "./calls.ts"
 import type { CustomSession, SessionProvider } from "./definition.ts"
+import { copyOf } from "./messages.ts"
 import { decodeReport } from "./reports.ts"
 import { performRun } from "./run.ts"
 
@@ -34,7 +35,7 @@ const adapt = (instanceId: string, session: CustomSession, settings: SessionSett
   return {
     nativeId: session.id,
     alive: Effect.succeed(true),
-    seed: (messages) => Effect.asVoid(attempt(instanceId, "seed", () => session.seed([...messages]))),
+    seed: (messages) => Effect.asVoid(attempt(instanceId, "seed", () => session.seed(messages.map(copyOf)))),
     turn: (prompt, channel) =>
       performRun({ instanceId, settings, channel }, "turn", (run) => session.turn({ ...run, prompt })).pipe(
         Effect.flatMap(withPosition),

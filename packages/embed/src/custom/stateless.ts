@@ -16,6 +16,7 @@ import {
 } from "@heddle/core"
 import * as Effect from "effect/Effect"
 import type { StatelessProvider } from "./definition.ts"
+import { copyOf } from "./messages.ts"
 import { performRun } from "./run.ts"
 
 /** The log is the history, so a position need say nothing. */
@@ -32,11 +33,6 @@ const readMessages = ({ history }: RunChannel, span: { readonly start: number; r
     }
     return { messages, compacted: items.some(replacesHistory) }
   })
-
-const copyOf = (message: PortableMessage): PortableMessage => ({
-  ...message,
-  images: message.images.map((image) => ({ ...image })),
-})
 
 /** The engine keeps a session only while the path grows, so a history that fits is read from the log once. */
 export const openStateless =

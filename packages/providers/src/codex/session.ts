@@ -1,5 +1,12 @@
 import type { JsonObject } from "@heddle/contracts"
-import type { ProviderError, ProviderSession, RunChannel, RunResult, SessionSettings } from "@heddle/core"
+import type {
+  PortableMessage,
+  ProviderError,
+  ProviderSession,
+  RunChannel,
+  RunResult,
+  SessionSettings,
+} from "@heddle/core"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
@@ -7,12 +14,13 @@ import type * as Scope from "effect/Scope"
 import type { AppServer } from "./appServer.ts"
 import { turnFailure } from "./errors.ts"
 import type { ThreadMessage } from "./frames.ts"
-import { changedInstructionsItem, injectItems, type LoadedThread, seedItem, turnInput } from "./history.ts"
+import { changedInstructionsItem, injectItems, type LoadedThread, turnInput } from "./history.ts"
 import { digestOf, encodePosition } from "./position.ts"
 import { withQuestions } from "./questions.ts"
 import { toResponse } from "./requests.ts"
 import { orFailed, type RpcClient } from "./rpc.ts"
 import { type ActiveRun, followRun } from "./run.ts"
+import { seedThread } from "./seed.ts"
 import { collaborationMode } from "./settings.ts"
 import type { Meter } from "./translate.ts"
 
@@ -51,6 +59,7 @@ export const makeSession = (
     let busy = false
     /** A turn went on outside any run, so its history is no longer the one that the thread shows. */
     let diverged = false
+    let unsent: ReadonlyArray<PortableMessage> = []
 
     const interruptAll = Effect.suspend(() =>
       Effect.forEach([...turns], ([threadId, turnId]) => rpc.cast("turn/interrupt", { threadId, turnId })),
@@ -115,6 +124,8 @@ export const makeSession = (
       channel: RunChannel,
     ): Effect.Effect<RunResult, ProviderError> =>
       Effect.gen(function* () {
+        yield* seedThread(rpc, threadId, settings.cwd, unsent, channel)
+        unsent = []
         if (instructionsChanged) yield* injectItems(rpc, threadId, [changedInstructionsItem(settings.instructions)])
         instructionsChanged = false
         meter.used = undefined
@@ -154,7 +165,10 @@ export const makeSession = (
         Effect.all([rpc.alive, Deferred.isDone(unloaded)]),
         ([running, closed]) => running && !closed && !diverged,
       ),
-      seed: (messages) => injectItems(rpc, threadId, messages.map(seedItem)),
+      seed: (messages) =>
+        Effect.sync(() => {
+          unsent = [...unsent, ...messages]
+        }),
       turn: (first, run) =>
         withQuestions(first, run, (prompt, channel) => {
           const params = { input: turnInput(prompt), collaborationMode: collaborationMode(settings, thread) }

@@ -1,5 +1,6 @@
-import { writeFileSync } from "node:fs"
+import { existsSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
+import { setTimeout as sleep } from "node:timers/promises"
 import type { AgentRequest } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { awaitProjection } from "../harness/steps.ts"
@@ -25,6 +26,13 @@ export const calling =
     const made = sincePrompt.filter(({ role }) => role === "tool").length
     return { blocks: [calls[made] ?? { type: "text", text: replyTo("calls") }] }
   }
+
+/** For a command or a hook, which can tell in no other way that it has begun. */
+export const untilFile = (path: string): Effect.Effect<unknown> =>
+  Effect.repeat(
+    Effect.promise(() => sleep(10)),
+    { until: () => existsSync(path) },
+  )
 
 /** Waits until the thread asks for something. It gives undefined if the thread's runs end first. */
 export const nextRequest = ({ heddle }: Bench, { id: threadId }: TestThread): Check<AgentRequest | undefined> =>

@@ -1,23 +1,30 @@
+import { writeFileSync } from "node:fs"
+import { join } from "node:path"
 import type { Run } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
+import type { TestThread } from "../harness/thread.ts"
 import type { Bench } from "./bench.ts"
-import { callsNoTools, inCommand, type Unless } from "./calls.ts"
+import { callsNoTools, inCommand, type Unless, untilFile } from "./calls.ts"
 import { type Case, type Check, demand, exchanges, received, threadWith, turn, turnAfter } from "./checks.ts"
 import { promptFor } from "./model.ts"
 
 const SECRET = promptFor("secret")
 const REASON = "That holds a secret."
-const HOOK = `if grep -q ${SECRET}; then echo '${REASON}' >&2; exit 2; fi`
+const BLOCK = `echo '${REASON}' >&2; exit 2`
+
+const BLOCK_SLOWLY = `touch waits; until test -e go; do sleep 0.05; done; ${BLOCK}`
+
+const onSecret = (action: string): string => `if grep -q ${SECRET}; then ${action}; fi`
 
 const hasNoHooks: Unless = (_, { addPromptHook }) =>
   addPromptHook === undefined ? 'The case needs a hook, and "addPromptHook" is not given.' : null
 
 /** Runs the check under a hook that blocks the secret, which no request to the model may then hold. */
 const guarded =
-  (check: Case["check"]): Case["check"] =>
+  (check: Case["check"], action = BLOCK): Case["check"] =>
   (bench) =>
     Effect.gen(function* () {
-      yield* bench.addPromptHook(HOOK)
+      yield* bench.addPromptHook(onSecret(action))
       yield* check(bench)
       const leaked = bench.model.requests.some(({ body }) => JSON.stringify(body).includes(SECRET))
       yield* demand(!leaked, "The model was given the text that the hook had blocked.")
@@ -49,15 +56,42 @@ const blockedSteer = (bench: Bench): Check =>
     yield* turn(bench, thread, "b")
   })
 
+/** The run is cut off while its hook has yet to answer. The next turn and a fork are then told the history from the log. */
+const cutOffInHook = (by: string, cutOff: (bench: Bench, thread: TestThread) => Check<unknown>): Case => ({
+  name: `gives no model a message that ${by} kept its hook from blocking`,
+  unless: hasNoHooks,
+  check: guarded(
+    (bench) =>
+      Effect.gen(function* () {
+        const thread = yield* threadWith(bench, "a")
+        yield* thread.post(SECRET)
+        yield* untilFile(join(bench.heddle.folder, "waits"))
+        yield* cutOff(bench, thread)
+        writeFileSync(join(bench.heddle.folder, "go"), "")
+        yield* thread.idle
+        const when = "After a message that no hook has passed"
+        yield* turnAfter(bench, yield* thread.fork({ atRun: 2 }), { name: "b", history: exchanges("a"), when })
+        yield* turnAfter(bench, thread, { name: "c", history: exchanges("a"), when })
+      }),
+    BLOCK_SLOWLY,
+  ),
+})
+
+const demandWithheldIfSaid = (bench: Bench, thread: TestThread, name: string): Check =>
+  Effect.gen(function* () {
+    const body = JSON.stringify((yield* received(yield* turn(bench, thread, name))).body)
+    const isGiven = body.includes(promptFor("a")) && body.includes(promptFor("b"))
+    yield* demand(isGiven, "The model was not given the history that no hook objects to.")
+    const isSaid = (yield* thread.get).turnItems.some((item) => item.type === "handoff" && tellsWhy(bench, item.text))
+    yield* demand(body.includes(SECRET) !== isSaid, "An item must say so if, and only if, history is withheld.")
+  })
+
 /** Another provider has no such hook, so its turns may hold what this one's objects to. */
 const blockedHistory = (bench: Bench): Check =>
   Effect.gen(function* () {
     const thread = yield* bench.heddle.thread([promptFor("a"), SECRET])
     yield* turn(bench, thread, "b", { modelSelection: bench.selection })
-    const body = JSON.stringify((yield* received(yield* turn(bench, thread, "c"))).body)
-    yield* demand(body.includes(promptFor("a")), "The model was not given the history that no hook objects to.")
-    const isSaid = (yield* thread.get).turnItems.some((item) => item.type === "handoff" && tellsWhy(bench, item.text))
-    yield* demand(body.includes(SECRET) !== isSaid, "An item must say so if, and only if, history is withheld.")
+    yield* demandWithheldIfSaid(bench, thread, "c")
   })
 
 export const hookCases: ReadonlyArray<Case> = [
@@ -71,9 +105,14 @@ export const hookCases: ReadonlyArray<Case> = [
     unless: (...given) => hasNoHooks(...given) ?? callsNoTools(...given),
     check: guarded(blockedSteer),
   },
+  // The provider is made anew, which may reset its settings.
+  cutOffInHook("a crash", (bench) =>
+    Effect.zipRight(bench.crashFor(Effect.void), bench.addPromptHook(onSecret(BLOCK))),
+  ),
+  cutOffInHook("an interrupt", (_, thread) => thread.interrupt),
   {
     name: "goes on when a hook objects to another provider's history",
     unless: hasNoHooks,
-    check: (bench) => Effect.zipRight(bench.addPromptHook(HOOK), blockedHistory(bench)),
+    check: (bench) => Effect.zipRight(bench.addPromptHook(onSecret(BLOCK)), blockedHistory(bench)),
   },
 ]

@@ -2,11 +2,10 @@ import { existsSync, mkdirSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import type { ThreadSettings } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import { drain } from "../harness/steps.ts"
 import type { TestThread } from "../harness/thread.ts"
 import type { Block } from "../model/dialect.ts"
 import type { Bench } from "./bench.ts"
-import { calling, callsNoTools, declineAll, inCommand, nextRequest, shell } from "./calls.ts"
+import { calling, callsNoTools, declineAll, inCommand, nextRequest, shell, untilFile } from "./calls.ts"
 import { type Case, type Check, demand } from "./checks.ts"
 import { promptFor } from "./model.ts"
 
@@ -83,8 +82,7 @@ const stoppedWhenAcknowledged = (bench: Bench): Check =>
     const thread = yield* threadIn(bench, { runtimeMode: "full-access" })
     bench.tellModel(calling(shell("touch waits; until test -e go; do sleep 0.001; done; rm kept.txt")))
     yield* thread.post(promptFor("a"))
-    yield* bench.heddle.steps({ type: "await_item", threadId: thread.id, itemType: "tool_call" })
-    yield* Effect.repeat(drain, { until: () => existsSync(join(folder, "waits")) })
+    yield* untilFile(join(folder, "waits"))
     yield* update(bench, thread, { runtimeMode: "approval-required" })
     writeFileSync(join(folder, "go"), "")
     yield* declineAll(bench, thread)
