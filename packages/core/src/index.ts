@@ -18,15 +18,22 @@ export {
   withoutImages,
 } from "./history/messages.ts"
 export { readBack } from "./history/path.ts"
+export { lossesOf } from "./history/route.ts"
 export { SUMMARY_PROMPT, summarise, summarySettings } from "./history/summarise.ts"
-export { lossesOf } from "./history/transfer.ts"
 export * from "./Ids.ts"
 export * from "./Monitor.ts"
-export * from "./maintenance/backup/create.ts"
-export { BackupFailed, BackupInvalid, DataFolderNotEmpty } from "./maintenance/backup/errors.ts"
-export * from "./maintenance/backup/restore.ts"
-export * from "./maintenance/gc/index.ts"
-export * from "./maintenance/verify/index.ts"
+export { type BackupReport, createBackup } from "./maintenance/backup/create.ts"
+export { BackupFailed, BackupInvalid, DataFolderNotEmpty } from "./maintenance/backup/parts.ts"
+export { type RestoreReport, restoreBackup } from "./maintenance/backup/restore.ts"
+export { collectGarbage, type Garbage } from "./maintenance/gc/index.ts"
+export {
+  type Mismatch,
+  type OnThread,
+  rebuildStore,
+  type StoreSource,
+  type StoreTotals,
+  verifyStore,
+} from "./maintenance/verify.ts"
 export { asOwned } from "./process/ownership.ts"
 export { ProcessTree } from "./process/ProcessTree.ts"
 export * from "./provider/errors.ts"

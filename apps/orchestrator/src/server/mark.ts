@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs"
 import { resolve } from "node:path"
 import { databaseFile } from "@heddle/core/ports"
-import { markElsewhere } from "@heddle/core/postgresMark"
+import { writePostgresMark } from "@heddle/core/postgresMark"
 import * as Effect from "effect/Effect"
 import { withoutPassword } from "../config/databaseUrl.ts"
 
@@ -13,6 +13,6 @@ export const markServedWith = (data: string, url: string, sharedFolder?: string)
   Effect.gen(function* () {
     const database = withoutPassword(url)
     const shared = sharedFolder === undefined ? undefined : resolve(sharedFolder)
-    if (shared !== undefined && existsSync(databaseFile(shared))) yield* markElsewhere(shared, { database })
-    yield* markElsewhere(data, { database, shared })
+    if (shared !== undefined && existsSync(databaseFile(shared))) yield* writePostgresMark(shared, { database })
+    yield* writePostgresMark(data, { database, shared })
   })

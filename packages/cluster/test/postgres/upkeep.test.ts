@@ -1,7 +1,7 @@
 import { expect, it } from "@effect/vitest"
 import { withPuppet } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
-import { sweepBlobs } from "../../../core/src/maintenance/gc/database.ts"
+import { sweepBlobs } from "../../../core/src/maintenance/gc/index.ts"
 import { inDialect } from "../../../core/src/store/Database.ts"
 import { makeBlob, writeBlobs } from "../../../core/src/store/log/blobs.ts"
 import { readThreadMarks } from "../../../core/src/store/log/marks.ts"

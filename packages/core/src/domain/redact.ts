@@ -22,7 +22,7 @@ const erasedBody = (body: ItemBody): ItemBody =>
     : { type: "notice", code: "erased", text: "" }
 
 /** The other run's rollback must still know that it was not alone. */
-const witnessed = (runId: string, alongside: ReadonlyArray<RunAlongside> | undefined, needs: Needs) =>
+const keptOverlaps = (runId: string, alongside: ReadonlyArray<RunAlongside> | undefined, needs: Needs) =>
   alongside?.map((other) => ({
     ...other,
     ...(needs.files(runId) ? {} : { ownPart: "" }),
@@ -60,7 +60,7 @@ export const redact = (event: DomainEvent, needs: Needs): DomainEvent => {
       return data.message !== undefined && needs.conversation(data.runId) ? event : { type, data: queued(data) }
     case "run.baselined": {
       const files = needs.files(data.runId) ? {} : { worktreePath: null, folder: undefined, snapshot: null }
-      return { type, data: { ...data, ...files, alongside: witnessed(data.runId, data.alongside, needs) } }
+      return { type, data: { ...data, ...files, alongside: keptOverlaps(data.runId, data.alongside, needs) } }
     }
     case "run.over_budget":
       return { type, data: { ...data, message: "" } }
@@ -70,7 +70,7 @@ export const redact = (event: DomainEvent, needs: Needs): DomainEvent => {
       const files = needs.files(data.runId)
         ? {}
         : { folder: undefined, snapshots: undefined, snapshot: null, files: data.files?.length === 0 ? [] : null }
-      const alongside = witnessed(data.runId, data.alongside, needs)
+      const alongside = keptOverlaps(data.runId, data.alongside, needs)
       return { type, data: { ...data, ...conversation, ...files, alongside } }
     }
 

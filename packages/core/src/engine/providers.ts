@@ -1,11 +1,21 @@
-import type { InvalidRequest, ModelSelection, Output, ProviderNotFound } from "@heddle/contracts"
+import { InvalidRequest, type ModelSelection, type Output, type ProviderNotFound, suggestName } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type { Provider, ProviderStatus } from "../provider/port.ts"
 import type { Settings } from "../Settings.ts"
 import { rootMessage } from "../store/errors.ts"
-import { requireEffort } from "./efforts.ts"
 import { Registry } from "./Registry.ts"
 import { concealer } from "./runs/secrets.ts"
+
+const requireEffort = (
+  { instanceId, efforts }: Provider,
+  { options }: ModelSelection,
+): Effect.Effect<void, InvalidRequest> => {
+  const effort = options?.effort
+  if (effort === undefined || efforts === undefined || efforts.includes(effort)) return Effect.void
+  const field = "modelSelection.options.effort"
+  const message = `${field}: provider "${instanceId}" has no effort "${effort}". ${suggestName(effort, efforts)} For codex, acp and openai, the config's "efforts" adds levels.`
+  return new InvalidRequest({ field, message })
+}
 
 export const requireProvider = (instanceId: string): Effect.Effect<Provider, ProviderNotFound, Registry> =>
   Effect.flatMap(Registry, (registry) => registry.get(instanceId))

@@ -1,5 +1,7 @@
+import { hash } from "node:crypto"
 import type { Stats } from "node:fs"
-import { lstat, open } from "node:fs/promises"
+import { lstat, open, rename, unlink } from "node:fs/promises"
+import { basename, dirname } from "node:path"
 import { type BytePath, toBytes } from "./paths.ts"
 
 export const hasCode = (error: unknown, codes: ReadonlyArray<string>): boolean =>
@@ -41,4 +43,29 @@ export const inBatches = async <A>(
 export const all = async <const T extends ReadonlyArray<Promise<unknown>>>(attempts: T) => {
   await Promise.allSettled(attempts)
   return Promise.all(attempts)
+}
+
+/** A name beside a path. It is the same every time, so that whoever comes after a crash knows whose it is. */
+export const besideOf = (path: BytePath, ending: "old" | "tmp"): BytePath =>
+  `${dirname(path)}/.heddle-${hash("sha1", basename(path)).slice(0, 16)}.${ending}`
+
+/** Writes one of Heddle's own files whole or not at all. The caller syncs its folder. */
+export const replaceFile = async (
+  path: BytePath,
+  content: Buffer,
+  { mode }: { readonly mode: number },
+): Promise<void> => {
+  const draft = toBytes(besideOf(path, "tmp"))
+  await unless(ABSENT, unlink(draft))
+  try {
+    const file = await open(draft, "wx", mode)
+    await file
+      .writeFile(content)
+      .then(() => file.sync())
+      .finally(() => file.close())
+    await rename(draft, toBytes(path))
+  } catch (error) {
+    await unless(ABSENT, unlink(draft))
+    throw error
+  }
 }

@@ -1,7 +1,7 @@
 import type { Item } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type { ThreadState } from "../domain/thread.ts"
-import { escaped, fitted, itemsLeftOut, quoted } from "../history/fitReport.ts"
+import { escaped, fitted, itemsLeftOut, quoted } from "../history/merges.ts"
 import { assistantText } from "../history/messages.ts"
 import { isForModels } from "../history/path.ts"
 import { itemOf, type Span } from "../projection/items.ts"

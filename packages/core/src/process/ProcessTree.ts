@@ -1,9 +1,8 @@
 import { type ChildProcessWithoutNullStreams, type SpawnOptions, spawn } from "node:child_process"
 import { randomBytes } from "node:crypto"
 import { setTimeout as sleep } from "node:timers/promises"
-import { killFamily, signal, trackFamily } from "./family.ts"
 import { asOwned } from "./ownership.ts"
-import { processTable } from "./processTable.ts"
+import { killFamily, processTable, signal, trackFamily } from "./processTable.ts"
 
 const GRACE_MS = 2000
 const POSIX = process.platform !== "win32"

@@ -1,8 +1,7 @@
 import { readlinkSync } from "node:fs"
 import { uptime } from "node:os"
-import { trackFamily } from "./family.ts"
 import { identityOf } from "./ownership.ts"
-import { type ProcessEntry, processTable, readProc, thisProcess } from "./processTable.ts"
+import { type ProcessEntry, processTable, readProc, thisProcess, trackFamily } from "./processTable.ts"
 
 const LINUX = process.platform === "linux"
 

@@ -110,7 +110,7 @@ export type RequestRow = {
   readonly response: Json | null
 }
 
-/** Something that another thread did in the folder of the run `run_id`. Either thread's event can be the witness. */
+/** Something that another thread did in the folder of the run `run_id`. Either thread's event can record it. */
 export type OverlapRow = {
   readonly thread_id: string
   readonly sequence: number

@@ -2,8 +2,7 @@ import type { SearchHit } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { nextTurnOfEventLoop } from "../eventLoop.ts"
 import type { Span } from "../projection/items.ts"
-import type { Phrase, Term } from "./terms.ts"
-import { compoundsIn, indexedWords, piecesOf, type Word } from "./words.ts"
+import { compoundsIn, indexedWords, type Phrase, piecesOf, type Term, type Word } from "./words.ts"
 
 const LENGTH = 160
 /** How much comes before the first match. */

@@ -1,5 +1,5 @@
 import type { Fragment } from "@effect/sql/Statement"
-import type { Term } from "../search/terms.ts"
+import type { Term } from "../search/words.ts"
 import type { Query } from "./Database.ts"
 
 export interface Document {

@@ -2,8 +2,7 @@ import type { Rollback } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { listNames } from "./names.ts"
 import type { Neighbour } from "./Occupancy.ts"
-import { type Claim, changedWithin, sharedWith } from "./overlaps.ts"
-import type { Route } from "./route.ts"
+import { type Claim, changedWithin, type Route, sharedWith } from "./route.ts"
 import type { RestorePlan, SnapshotError, Snapshots } from "./Snapshots.ts"
 
 /** One reason not to restore, as a sentence that names its paths. */

@@ -5,8 +5,7 @@ import type { Database } from "../store/Database.ts"
 import type { StoreOpenError } from "../store/errors.ts"
 import { Homes, onlyHome } from "./Homes.ts"
 import { type Neighbour, Occupancy, type Occupant, type Visit } from "./Occupancy.ts"
-import { type Place, partsOf, placeOf, realFolder, related } from "./place.ts"
-import { makePlaceLock } from "./placeLock.ts"
+import { makePlaceLock, type Place, partsOf, placeOf, realFolder, related } from "./place.ts"
 
 /** Absolute paths. They are the same unless runners share a folder. */
 export interface Roots {

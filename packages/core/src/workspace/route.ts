@@ -3,15 +3,76 @@ import * as Effect from "effect/Effect"
 import type { Point } from "../domain/point.ts"
 import { type ThreadState, worksInCopy, worksInOwnFolder } from "../domain/thread.ts"
 import { filesOf } from "../projection/runs.ts"
-import type { RunRow } from "../projection/tables.ts"
+import { fromNullableJson, type RunRow } from "../projection/tables.ts"
 import type { Query } from "../store/Database.ts"
-import { readOverlaps } from "../store/views/files.ts"
-import { isImportedRun } from "../store/views/imports.ts"
+import { type NamedOverlap, readGitRuns, readOverlaps } from "../store/views/files.ts"
+import { isImportedRun } from "../store/views/sessions.ts"
 import { isOlderThread } from "../store/views/threads.ts"
 import { requireRun } from "../store/views/tree.ts"
-import { type Overlaps, overlapsOf } from "./overlaps.ts"
-import type { RunStep, SnapshotError, Snapshots } from "./Snapshots.ts"
-import { candidateAt, firstMismatch, knownFolderOf, type Trace } from "./sameFolder.ts"
+import { candidateAt, firstMismatch, knownFolderOf, type Trace } from "./identity.ts"
+import { isIncluded } from "./leftAlone.ts"
+import { momentAt } from "./moment.ts"
+import type { Neighbour } from "./Occupancy.ts"
+import { type RollbackOptions, type RunStep, type SnapshotError, Snapshots, type Step } from "./Snapshots.ts"
+
+/**
+ * The stretch of a run during which another thread was running in `part` of its folder. Nobody can tell
+ * which of the two made the changes within it. Those before and after it are the run's own.
+ *
+ *     x  ├───────────────┤
+ *     y        ├─────────────────┤
+ *              ╰─ from, to ─╯
+ */
+interface Window extends Step {
+  readonly threadId: string
+  readonly part: string
+}
+
+/** Paths that another thread may have changed. */
+export interface Claim {
+  readonly threadId: string
+  readonly paths: ReadonlyArray<string>
+}
+
+export interface Overlaps {
+  readonly windows: ReadonlyArray<Window>
+  readonly restores: ReadonlyArray<Claim>
+}
+
+/** Where a crash or a failed snapshot has left an end of a window unknown, it reaches to that end of the run. */
+const overlapsOf = (run: Step, rows: ReadonlyArray<NamedOverlap>): Overlaps => {
+  const ofKind = (kind: NamedOverlap["kind"]) => rows.filter((row) => row.kind === kind)
+  const ends = new Map(ofKind("ended").map((row) => [row.other_run_id, row.snapshot]))
+  return {
+    windows: ofKind("began").map((row) => ({
+      threadId: row.other_thread_id,
+      part: row.part,
+      from: row.snapshot ?? run.from,
+      to: ends.get(row.other_run_id) ?? run.to,
+    })),
+    restores: ofKind("restored").map((row) => ({
+      threadId: row.other_thread_id,
+      paths: fromNullableJson(row.paths) ?? [],
+    })),
+  }
+}
+
+export const changedWithin = ({ threadId, part, from, to }: Window): Effect.Effect<Claim, SnapshotError, Snapshots> =>
+  Effect.flatMap(Snapshots, (snapshots) => snapshots.changes({ from, to })).pipe(
+    Effect.map((files) => ({ threadId, paths: files.flatMap(({ path }) => (path.startsWith(part) ? path : [])) })),
+  )
+
+/** Those of the paths that lie in the neighbour's folder. */
+export const sharedWith = ({ ownPart }: Neighbour, paths: ReadonlyArray<string>): ReadonlyArray<string> =>
+  paths.filter((path) => path.startsWith(ownPart))
+
+/** The neighbours under whom the paths would be written, with the paths as each of them names them. */
+export const writtenUnder = (neighbours: ReadonlyArray<Neighbour>, paths: ReadonlyArray<string>) =>
+  neighbours.flatMap((neighbour) => {
+    const { runId, ownPart, otherPart } = neighbour
+    const theirs = sharedWith(neighbour, paths).map((path) => otherPart + path.slice(ownPart.length))
+    return theirs.length === 0 ? [] : { runId, paths: theirs }
+  })
 
 /** How the files get from where they are to a checkpoint: back over some runs, then forward over others. */
 export interface Route extends Overlaps {
@@ -81,7 +142,7 @@ interface RunChange extends Overlaps {
 }
 
 /** Null if the folder holds nothing of the run. */
-export const changeOf = (thread: ThreadState, run: RunRow): Query<RunChange | null, FilesNotRestorable> =>
+const changeOf = (thread: ThreadState, run: RunRow): Query<RunChange | null, FilesNotRestorable> =>
   Effect.gen(function* () {
     const refuse = (problem: string): FilesNotRestorable => notRestorable(thread.id, run.id, problem)
     if (run.snapshot_before === null || run.snapshot_after === null) {
@@ -144,4 +205,53 @@ export const confirmFolder = (
     if (present === undefined || standsFor === undefined) return
     const mismatch = yield* firstMismatch({ ...present, folder: standsFor }, traces)
     if (mismatch !== null) return yield* notRestorable(thread.id, mismatch.trace.runId, ELSEWHERE, mismatch.reason)
+  })
+
+export interface GitRoute extends NonNullable<RollbackOptions["reset"]> {
+  /** When other threads ran beside each run. */
+  readonly windows: ReadonlyMap<string, Overlaps["windows"]>
+  /** Nobody asked for it, but the rollback undoes one that reset the repository. */
+  readonly implied: boolean
+}
+
+/**
+ * The runs that a reset of the repository may have to pass. They are not just those that the files pass, since a
+ * rollback can move either without the other. Null if nothing is to be reset.
+ */
+export const gitRouteTo = (
+  thread: ThreadState,
+  target: Point,
+  { steps }: Route,
+  takenBack: ReadonlyArray<string>,
+  resetGit: boolean | undefined,
+): Query<GitRoute | null> =>
+  Effect.gen(function* () {
+    const implied =
+      resetGit === undefined && steps.every(({ redo }) => redo) && steps.some(({ runId }) => takenBack.includes(runId))
+    const moment = resetGit || implied ? yield* momentAt(thread, target) : null
+    if (moment === null) return null
+
+    const includes = new Map<string, boolean>()
+    if (!implied) {
+      const head = target?.head.threadId === thread.id ? yield* requireRun(target.head.runId) : null
+      for (const { id } of yield* readGitRuns(thread.id, head?.started_sequence ?? 0)) includes.set(id, false)
+    }
+    for (const runId of takenBack) if (yield* isIncluded(runId, target)) includes.set(runId, true)
+    for (const { runId, redo = false } of steps) includes.set(runId, redo)
+
+    // Inherited runs come before the thread's own.
+    const order = (run: RunRow): number => (run.thread_id === thread.id ? (run.started_sequence ?? 0) : -1 / run.depth)
+    const rows = (yield* Effect.forEach(includes.keys(), requireRun)).filter(({ effects }) => effects === "git")
+    const changes = yield* Effect.forEach(
+      rows.sort((a, b) => order(a) - order(b)),
+      // One that worked in another folder changed another repository.
+      (run) => Effect.catchTag(changeOf(thread, run), "FilesNotRestorable", () => Effect.succeed(null)),
+    )
+    const here = changes.filter((change) => change !== null)
+    return {
+      checkpoint: moment.snapshot,
+      runs: here.map(({ step }) => ({ ...step, redo: includes.get(step.runId) === true })),
+      windows: new Map(here.map(({ runId, windows }) => [runId, windows])),
+      implied,
+    }
   })

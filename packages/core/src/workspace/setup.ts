@@ -9,8 +9,7 @@ import { runJob } from "./git/job.ts"
 import { defaultLimits } from "./git/limits.ts"
 import { Occupancy } from "./Occupancy.ts"
 import { type SnapshotError, Snapshots } from "./Snapshots.ts"
-import { type SetupState, setupNote } from "./worktrees/notes.ts"
-import { noteProvided, type Stamps, stampFiles } from "./worktrees/provided.ts"
+import { noteProvided, type SetupState, type Stamps, setupNote, stampFiles } from "./worktrees/notes.ts"
 import { privateFolder } from "./worktrees/record.ts"
 
 /*

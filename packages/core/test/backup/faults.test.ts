@@ -7,17 +7,20 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { vi } from "vitest"
 import { createBackup } from "../../src/maintenance/backup/create.ts"
-import { copyParts } from "../../src/maintenance/backup/files.ts"
+import { copyParts } from "../../src/maintenance/backup/parts.ts"
 import { restoreBackup } from "../../src/maintenance/backup/restore.ts"
 import { collectGarbage } from "../../src/maintenance/gc/index.ts"
 import { Database } from "../../src/store/Database.ts"
 import { connect } from "../../src/store/sqlite/connection.ts"
-import { keepBackupsOut } from "../../src/store/sqlite/gcLock.ts"
 import { sqliteLayer } from "../../src/store/sqlite/layer.ts"
+import { keepBackupsOut } from "../../src/store/sqlite/lock.ts"
 import { readFiles } from "../engine/folder.ts"
 import { git, startOriginal } from "./world.ts"
 
-vi.mock("../../src/maintenance/backup/files.ts", { spy: true })
+vi.mock("../../src/maintenance/backup/parts.ts", async (original) => {
+  const parts = await original()
+  return { ...parts, copyParts: vi.fn(parts.copyParts) }
+})
 
 /** Happens in the next backup, after the log is copied and before the folders are. */
 const midway = (work) =>

@@ -1,6 +1,6 @@
 import { expect, it } from "@effect/vitest"
 import * as Either from "effect/Either"
-import { acceptAttachments } from "../../src/engine/commands/attachments.ts"
+import { acceptAttachments } from "../../src/engine/commands/message.ts"
 
 /** How a file of each type begins. */
 const STARTS = [

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest"
-import { fitReport, fitted, itemsLeftOut } from "../../src/history/fitReport.ts"
+import { fitReport, fitted, itemsLeftOut } from "../../src/history/merges.ts"
 import { renderReport } from "../../src/merge/report.ts"
 
 it("counts all that is missing from a report that is cut a second time", () => {

@@ -7,7 +7,7 @@ import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import { Heddle } from "../../src/engine/Heddle.ts"
 import { engineLayer } from "../../src/engine/layer.ts"
-import { rebuildStore } from "../../src/maintenance/verify/index.ts"
+import { rebuildStore } from "../../src/maintenance/verify.ts"
 import { storeOf } from "../store/access.ts"
 import {
   addCompaction,

@@ -1,7 +1,7 @@
 import * as fs from "node:fs"
 import { join } from "node:path"
 import { expect, it } from "vitest"
-import { besideOf } from "../../src/files/replaceFile.ts"
+import { besideOf } from "../../src/files/disk.ts"
 import { type Disk, pooledDisk } from "../../src/workspace/git/direct.ts"
 import { objectId } from "../../src/workspace/git/objects.ts"
 import { FileWriter } from "../../src/workspace/git/restore/FileWriter.ts"

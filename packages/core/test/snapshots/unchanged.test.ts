@@ -2,8 +2,8 @@ import * as fs from "node:fs"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import { expect, it, onTestFinished, vi } from "vitest"
+import { ObservedPaths } from "../../src/workspace/git/capture/ObservedPaths.ts"
 import { gitSnapshots } from "../../src/workspace/git/layer.ts"
-import { Witness } from "../../src/workspace/git/Witness.ts"
 import { Snapshots } from "../../src/workspace/Snapshots.ts"
 import { makeWorld, untilSettled, write } from "./world.ts"
 
@@ -59,18 +59,18 @@ it.each([
 ])("trusts a file's times only once they are a tick old: %s", async (_, deviceOf) => {
   const { folder } = makeWorld({ a: "1" })
   const file = join(folder, "a")
-  const witnessAfter = async (ms: number) => {
+  const observedAfter = async (ms: number) => {
     vi.setSystemTime(fs.statSync(file).ctimeMs + ms)
-    const witness = new Witness(deviceOf(folder), undefined)
-    await witness.inspect(file)
-    return witness
+    const observed = new ObservedPaths(deviceOf(folder), undefined)
+    await observed.inspect(file)
+    return observed
   }
   onTestFinished(() => void vi.useRealTimers())
   await untilSettled()
 
-  expect(await (await witnessAfter(5)).seesNoChange()).toBe(false)
-  const witness = await witnessAfter(5000)
-  expect(await witness.seesNoChange()).toBe(true)
+  expect(await (await observedAfter(5)).seesNoChange()).toBe(false)
+  const observed = await observedAfter(5000)
+  expect(await observed.seesNoChange()).toBe(true)
   fs.writeFileSync(file, "2")
-  expect(await witness.seesNoChange()).toBe(false)
+  expect(await observed.seesNoChange()).toBe(false)
 })

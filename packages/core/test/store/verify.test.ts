@@ -1,6 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
-import { rebuildStore, verifyStore } from "../../src/maintenance/verify/index.ts"
+import { rebuildStore, verifyStore } from "../../src/maintenance/verify.ts"
 import { type TableName, tableNames } from "../../src/projection/tables.ts"
 import { rowsIn, storeOf } from "./access.ts"
 import { livedIn } from "./lived.ts"

@@ -15,7 +15,7 @@ export interface StoreLocation {
 export const markIn = (data: string) =>
   Effect.flatMap(
     Effect.promise(() => import("@heddle/core/postgresMark")),
-    ({ readElsewhere }) => readElsewhere(data),
+    ({ readPostgresMark }) => readPostgresMark(data),
   )
 
 /** For work that PostgreSQL has its own tools for. */

@@ -31,27 +31,26 @@ import { checkWorktreePath } from "../../workspace/folders.ts"
 import { withLeftAlone } from "../../workspace/leftAlone.ts"
 import type { Occupancy } from "../../workspace/Occupancy.ts"
 import type { Snapshots } from "../../workspace/Snapshots.ts"
-import { requireKeptBudget } from "../budget.ts"
-import { requireAttachments, requireCompaction } from "../capabilities.ts"
+import {
+  requireAttachments,
+  requireCompaction,
+  requireKeptBudget,
+  requireMcp,
+  requireMcpServers,
+} from "../capabilities.ts"
 import { importThread, withReport } from "../import/command.ts"
-import { requireMcp, requireMcpServers } from "../mcp.ts"
-import { joinInSource, withOutsideTurnsFor } from "../outside/commands.ts"
+import { joinInSource, withOutsideTurnsFor } from "../outside/join.ts"
 import { requireProvider, requireSelection } from "../providers.ts"
 import type { Registry } from "../Registry.ts"
 import type { Sessions } from "../runs/Sessions.ts"
-import type { SecretAnswers } from "../SecretAnswers.ts"
+import { type SecretAnswers, setSecretsAside } from "../SecretAnswers.ts"
 import type { SessionRemover } from "../SessionRemover.ts"
-import { acceptAttachments } from "./attachments.ts"
-import { createIsolated } from "./createIsolated.ts"
 import { deleteThread, finishDelete } from "./delete.ts"
-import { forkThread } from "./fork.ts"
+import { createIsolated, forkThread } from "./fork.ts"
 import { mergeBack } from "./merge.ts"
-import { requireQueueRoom } from "./queueRoom.ts"
-import { settleRestore } from "./restore.ts"
-import { restoreFiles } from "./restoreFiles.ts"
+import { acceptAttachments, requireQueueRoom, takesSteer } from "./message.ts"
+import { restoreFiles, settleRestore } from "./restore.ts"
 import { rollBack } from "./rollback.ts"
-import { setSecretsAside } from "./secretAnswers.ts"
-import { takesSteer } from "./steer.ts"
 import { updateThread } from "./update.ts"
 
 const withSortedKeys = (_key: string, value: unknown): unknown =>

@@ -1,4 +1,10 @@
-import { checkpointIdFor, type ForkThread, type HeddleError } from "@heddle/contracts"
+import {
+  type CreateThread,
+  checkpointIdFor,
+  type ForkThread,
+  type HeddleError,
+  InvalidRequest,
+} from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type { Copy } from "../../domain/commands/fork.ts"
 import { step } from "../../domain/step.ts"
@@ -8,11 +14,10 @@ import { Database, type Query } from "../../store/Database.ts"
 import { requireThread } from "../../store/views/threads.ts"
 import type { Committed } from "../../thread/Owner.ts"
 import { Owners } from "../../thread/Owners.ts"
-import { withCopy } from "../../workspace/isolate.ts"
+import { type AskedFiles, originalOfFolder, originalOfFork, withCopy } from "../../workspace/isolate.ts"
 import type { Occupancy } from "../../workspace/Occupancy.ts"
-import { type AskedFiles, originalOfFork } from "../../workspace/original.ts"
 import type { Snapshots } from "../../workspace/Snapshots.ts"
-import { requireKeptBudget } from "../budget.ts"
+import { requireKeptBudget } from "../capabilities.ts"
 import { requireSelection } from "../providers.ts"
 import type { Registry } from "../Registry.ts"
 import { forkPoint, startedRun } from "./points.ts"
@@ -64,4 +69,21 @@ export const forkThread = (
     yield* step(existing, request)
     const files = yield* read(filesAsked(source, command))
     return yield* withCopy(threadId, originalOfFork(source, point, files), commit)
+  })
+
+/** Starts a thread in a copy of `worktreePath`. The caller has judged the command, and so knows that its id is free. */
+export const createIsolated = (
+  command: CreateThread,
+  fingerprint: string,
+): Effect.Effect<Committed, HeddleError, Database | Owners | Occupancy | Snapshots | Settings> =>
+  Effect.gen(function* () {
+    const { threadId, commandId, worktreePath, baseRef } = command
+    if (worktreePath === undefined) {
+      const message = 'worktreePath: workspace "isolated" makes a copy of a folder. Give that folder.'
+      return yield* new InvalidRequest({ field: "worktreePath", message })
+    }
+    const owners = yield* Owners
+    return yield* withCopy(threadId, originalOfFolder(threadId, worktreePath, baseRef), (copy) =>
+      owners.submit(threadId, { type: "create", command, copy }, { commandId, fingerprint }),
+    )
   })

@@ -1,19 +1,34 @@
-import type { HeddleError } from "@heddle/contracts"
-import { RestoreFailed, type StorageFailed } from "@heddle/contracts"
+import {
+  type HeddleError,
+  InvalidRequest,
+  RestoreConflict,
+  RestoreFailed,
+  type RestoreFiles,
+  type StorageFailed,
+} from "@heddle/contracts"
 import * as Effect from "effect/Effect"
+import { decideRestoreFiles, type Save } from "../../domain/commands/restoreFiles.ts"
 import type { Input, Report } from "../../domain/step.ts"
 import type { ThreadState } from "../../domain/thread.ts"
 import { Settings } from "../../Settings.ts"
+import { Database } from "../../store/Database.ts"
+import { readSave } from "../../store/views/files.ts"
 import type { Committed } from "../../thread/Owner.ts"
 import { Owners } from "../../thread/Owners.ts"
-import { conflictsWithNeighbours, reasonsOf, writtenBy, writtenOf } from "../../workspace/conflicts.ts"
-import { folderOf } from "../../workspace/folders.ts"
-import { identityOf } from "../../workspace/identity.ts"
+import {
+  conflictsWithNeighbours,
+  presentConflicts,
+  reasonsOf,
+  unforced,
+  writtenBy,
+  writtenOf,
+} from "../../workspace/conflicts.ts"
+import { folderOf, prepareFolder } from "../../workspace/folders.ts"
+import { identityOf, type Trace, whyDifferent, whyDifferentFor } from "../../workspace/identity.ts"
 import { listNames } from "../../workspace/names.ts"
 import { Occupancy, type Visit } from "../../workspace/Occupancy.ts"
-import { writtenUnder } from "../../workspace/overlaps.ts"
+import { writtenUnder } from "../../workspace/route.ts"
 import { type RestorePlan, SnapshotError, Snapshots } from "../../workspace/Snapshots.ts"
-import { type Trace, whyDifferent } from "../../workspace/sameFolder.ts"
 
 /** A thread's folder, with the locks of both held. */
 export interface Site extends Pick<Visit, "neighbours" | "whileHeld"> {
@@ -129,3 +144,58 @@ export const carryOut = (
       Effect.tapError(() => revert(intended, site, true)),
     )
   }).pipe(Effect.uninterruptible)
+
+const confirmFolder = (thread: ThreadState, folder: string, { worktreePath, folder: identity, target }: Save) =>
+  Effect.gen(function* () {
+    if (!identity || worktreePath === null) return
+    const reason = yield* whyDifferentFor(thread, folder, { path: worktreePath, identity, snapshots: [target] })
+    if (reason === null) return
+    const message = `savedId: these files belong in another folder. ${reason} Move the thread back there first.`
+    return yield* new InvalidRequest({ field: "savedId", message })
+  }).pipe(Effect.catchTag("SnapshotError", notRestored))
+
+/** Writes saved files back. No checkpoint leads to what they replace, so all of that is kept in turn. */
+export const restoreFiles = (
+  thread: ThreadState,
+  command: RestoreFiles,
+  fingerprint: string,
+): Effect.Effect<Committed, HeddleError, Database | Owners | Occupancy | Snapshots | Settings> =>
+  Effect.gen(function* () {
+    const { threadId, commandId } = command
+    const stored = yield* (yield* Database).read(readSave(threadId, command.savedId))
+    const save = yield* decideRestoreFiles(thread, command, stored)
+    const { saved, target, paths } = save
+    const folder = yield* prepareFolder(thread)
+
+    return yield* (yield* Occupancy).visit(threadId, folder, ({ neighbours, whileHeld }) =>
+      Effect.gen(function* () {
+        yield* confirmFolder(thread, folder, save)
+        const snapshots = yield* Snapshots
+        const plan = yield* Effect.mapError(
+          snapshots.plan(folder, [{ from: target, to: saved }], { only: paths }),
+          notRestored,
+        )
+        const conflicts = presentConflicts(plan, neighbours)
+        const refused = unforced(conflicts, command)
+        if (refused.length > 0) {
+          const message = `${reasonsOf(conflicts)} Nothing was restored. Use force to overwrite.`
+          return yield* new RestoreConflict({ threadId, field: "force", message, paths: refused })
+        }
+        if (plan.files.length === 0) {
+          return yield* (yield* Owners).submit(threadId, { type: "restore_finished" }, { commandId, fingerprint })
+        }
+        return yield* carryOut(
+          thread,
+          { folder, neighbours, whileHeld },
+          {
+            commandId,
+            fingerprint,
+            checkpointId: null,
+            plan,
+            keep: writtenBy(plan),
+            finish: () => ({ type: "restore_finished" }),
+          },
+        )
+      }),
+    )
+  })

@@ -6,7 +6,7 @@ import type { Image } from "../../provider/port.ts"
 import { type Blob, makeBlob } from "../../store/log/blobs.ts"
 import type { Draft } from "../../thread/draft.ts"
 import { withBoundedOutput } from "../runs/output.ts"
-import { hashOf } from "./identity.ts"
+import { hashOf } from "./sessions.ts"
 import { type Ledger, priced } from "./usage.ts"
 
 export interface RunSetting {

@@ -2,10 +2,9 @@ import type { ItemBody, TokenUsage } from "@heddle/contracts"
 import { type ProviderThreadChoice, providerThreadOf } from "../../domain/runs/progress.ts"
 import type { ImportedUsage, RunEnd, SessionPart } from "../../provider/importer.ts"
 import type { Draft } from "../../thread/draft.ts"
-import { digestWith } from "./identity.ts"
-import type { Home } from "./placement.ts"
 import type { Problems } from "./problems.ts"
 import { type OpenRun, openRun, type RunSetting, validTime } from "./run.ts"
+import { digestWith, type Home } from "./sessions.ts"
 import { makeLedger } from "./usage.ts"
 
 export interface Transcription extends Pick<RunSetting, "price" | "conceal"> {

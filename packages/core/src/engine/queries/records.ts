@@ -1,7 +1,7 @@
 import { InvalidRequest, type StorageFailed, type ThreadNotFound } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { nextTurnOfEventLoop } from "../../eventLoop.ts"
-import { type Folded, fold } from "../../projection/fold.ts"
+import { type Folded, fold } from "../../projection/memory.ts"
 import type { ProviderThreadRow, RequestRow, RunRow, Tables, TransferRow } from "../../projection/tables.ts"
 import { Database, type Query, query } from "../../store/Database.ts"
 import { readEvents } from "../../store/log/events.ts"

@@ -4,7 +4,7 @@ import type { ActiveRun, ThreadState } from "../../domain/thread.ts"
 import type { Committed } from "../../thread/Owner.ts"
 import { Owners } from "../../thread/Owners.ts"
 import { Checkpoints, type RunFiles } from "../../workspace/Checkpoints.ts"
-import { inSameFolder } from "../../workspace/folderAtEnd.ts"
+import { inSameFolder } from "../../workspace/identity.ts"
 import { endCutOffSetup, type SetupServices } from "../../workspace/setup.ts"
 import type { Performed } from "./perform.ts"
 

@@ -30,9 +30,13 @@ import { prepareFolder } from "../../workspace/folders.ts"
 import { identityOf } from "../../workspace/identity.ts"
 import { leftAloneToTell } from "../../workspace/leftAlone.ts"
 import type { SetupServices } from "../../workspace/setup.ts"
-import { requireBudgetLeft } from "../budget.ts"
-import { needsSummaryTurn, requireAttachments, requireCompaction } from "../capabilities.ts"
-import { requireMcp } from "../mcp.ts"
+import {
+  needsSummaryTurn,
+  requireAttachments,
+  requireBudgetLeft,
+  requireCompaction,
+  requireMcp,
+} from "../capabilities.ts"
 import { Registry } from "../Registry.ts"
 import type { SecretAnswers } from "../SecretAnswers.ts"
 import { openChannel, untilNextSave } from "./channel.ts"

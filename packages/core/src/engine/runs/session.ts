@@ -3,14 +3,11 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { Attachment } from "../../domain/runs/progress.ts"
 import type { ActiveRun, ThreadState } from "../../domain/thread.ts"
-import { findAnchor } from "../../history/anchor.ts"
-import { budgetsFor } from "../../history/budget.ts"
+import { budgetsFor, windowAt, windowOf } from "../../history/budget.ts"
 import { sizeOf } from "../../history/messages.ts"
 import { portableHistory } from "../../history/portable.ts"
-import { findRoute, NEW_SESSION } from "../../history/route.ts"
+import { findAnchor, findRoute, logTransferOf, NEW_SESSION, notesOf, transferOf } from "../../history/route.ts"
 import { summarySettings } from "../../history/summarise.ts"
-import { logTransferOf, notesOf, transferOf } from "../../history/transfer.ts"
-import { windowAt, windowOf } from "../../history/window.ts"
 import { HistoryUnavailable, type ProviderError, ProviderFailed } from "../../provider/errors.ts"
 import type {
   PortableMessage,
@@ -23,7 +20,7 @@ import type {
 import type { Settings } from "../../Settings.ts"
 import { Database } from "../../store/Database.ts"
 import { requireRun } from "../../store/views/tree.ts"
-import { usableMcpServers } from "../mcp.ts"
+import { usableMcpServers } from "../capabilities.ts"
 import { Sessions } from "./Sessions.ts"
 
 export interface OpenedSession extends Pick<Attachment, "providerThread" | "transfer"> {

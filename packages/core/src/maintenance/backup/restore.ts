@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto"
 import { existsSync } from "node:fs"
 import { mkdir, rename, rm } from "node:fs/promises"
 import { join, resolve } from "node:path"
@@ -5,19 +6,81 @@ import type { StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { syncFolder } from "../../files/disk.ts"
 import { fromText } from "../../files/paths.ts"
-import { Database } from "../../store/Database.ts"
+import { Database, type Query, query } from "../../store/Database.ts"
 import type { StoreOpenError } from "../../store/errors.ts"
-import { databaseFile, sqliteLayer } from "../../store/sqlite/layer.ts"
+import { beginEpoch } from "../../store/log/epoch.ts"
+import { databaseFile, requireStore, sqliteLayer } from "../../store/sqlite/layer.ts"
 import { lockDataFolder } from "../../store/sqlite/lock.ts"
-import { refuseIfElsewhere } from "../../store/sqlite/postgresMark.ts"
-import { readNamedSnapshots } from "../gc/needed.ts"
-import { rebuildStore, type StoreTotals, verifyStore } from "../verify/index.ts"
-import { attempt, type BackupFailed, BackupInvalid, DataFolderNotEmpty } from "./errors.ts"
-import { copyParts, seal } from "./files.ts"
-import { checkDigests, DATABASE, FOLDERS, PARTS, readManifest } from "./manifest.ts"
-import { relocateLog, relocateWorktrees } from "./relocate.ts"
-import { markRestored } from "./restored.ts"
-import { checkSnapshots } from "./snapshots.ts"
+import { refuseIfOnPostgres } from "../../store/sqlite/postgresMark.ts"
+import { linkedFoldersIn, reattach } from "../../workspace/worktrees/links.ts"
+import { recordFile } from "../../workspace/worktrees/record.ts"
+import { readNamedSnapshots } from "../gc/folders.ts"
+import { rebuildStore, type StoreSource, type StoreTotals, verifyStore } from "../verify.ts"
+import {
+  attempt,
+  type BackupFailed,
+  BackupInvalid,
+  checkDigests,
+  checkSnapshots,
+  copyParts,
+  DATABASE,
+  DataFolderNotEmpty,
+  FOLDERS,
+  PARTS,
+  privatePathIn,
+  readManifest,
+  seal,
+} from "./parts.ts"
+
+/**
+ * The log names an isolated fork's folder by its whole path, which would lead the fork back into the data folder
+ * that was backed up. Gives the number of events that it changed.
+ */
+export const relocateLog = (draft: string, data: string): Query<number> =>
+  Effect.gen(function* () {
+    const move = (path: unknown): unknown => {
+      const inside = typeof path === "string" ? privatePathIn(draft, path) : undefined
+      return inside === undefined ? path : join(data, inside)
+    }
+    const revive = (key: string, value: unknown): unknown => {
+      if (key === "copyOf" && Array.isArray(value)) return value.map(move)
+      return key === "worktreePath" ? move(value) : value
+    }
+    const rows = yield* query(
+      (sql) => sql<{ id: number; body: string }>`
+        SELECT c.id, c.body FROM events e JOIN contents c USING (thread_id, sequence)
+        WHERE e.type IN ('thread.created', 'thread.updated', 'run.baselined') AND c.body LIKE '%/folders/%'`,
+    )
+    const moved = rows.flatMap(({ id, body }) => {
+      const next = JSON.stringify(JSON.parse(body, revive))
+      return next === body ? [] : [{ id, next }]
+    })
+    for (const { id, next } of moved) yield* query((sql) => sql`UPDATE contents SET body = ${next} WHERE id = ${id}`)
+    return moved.length
+  })
+
+/** Connects the worktrees to their repositories. One that cannot be becomes a plain folder, with a warning. */
+export const relocateWorktrees = async (data: string): Promise<ReadonlyArray<string>> => {
+  const warnings = []
+  for (const linked of await linkedFoldersIn(data)) {
+    const { folder, worktree } = linked
+    const reason = await reattach(linked, worktree.repository)
+    if (reason === undefined) continue
+    for (const file of [join(folder, ".git"), recordFile(folder)]) await rm(file)
+    warnings.push(`${folder} has its files, but is no longer a worktree on ${worktree.branch}: ${reason}.`)
+  }
+  return warnings
+}
+
+/** Begins an epoch in a store that has been set back to an earlier state, and gives its id. */
+export const markRestored = (store: StoreSource): Effect.Effect<string, StoreOpenError | StorageFailed> =>
+  Effect.gen(function* () {
+    const id = randomUUID()
+    const begin = Effect.flatMap(Database, ({ write }) => write(beginEpoch(id)))
+    if (typeof store === "string") yield* requireStore(store)
+    yield* Effect.provide(begin, typeof store === "string" ? sqliteLayer(store) : store)
+    return id
+  })
 
 export interface RestoreReport extends StoreTotals {
   readonly data: string
@@ -79,7 +142,7 @@ export const restoreBackup = (
       return yield* new DataFolderNotEmpty({ message: `${data} is in the backup itself. Choose a folder outside it.` })
     }
     yield* lockDataFolder(data)
-    yield* refuseIfElsewhere(data)
+    yield* refuseIfOnPostgres(data)
     yield* requireNoStore(data)
 
     const draft = join(data, "restore.partial")

@@ -34,14 +34,16 @@ export const insertEvents = (events: ReadonlyArray<KnownEvent>): Query<void> =>
     yield* insertRows("contents", contents)
   })
 
-/** The same, and lists the streams that begin with them. */
+export const listStreams = (threadIds: ReadonlyArray<string>): Query<void> =>
+  insertRows(
+    "streams",
+    threadIds.map((thread_id) => ({ thread_id })),
+  )
+
 export const appendEvents = (events: ReadonlyArray<KnownEvent>): Query<void> =>
   Effect.zipRight(
     insertEvents(events),
-    insertRows(
-      "streams",
-      events.filter(({ sequence }) => sequence === 1).map(({ threadId }) => ({ thread_id: threadId })),
-    ),
+    listStreams(events.filter(({ sequence }) => sequence === 1).map(({ threadId }) => threadId)),
   )
 
 /** Only erasing a deleted thread changes an event. */

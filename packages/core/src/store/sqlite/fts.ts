@@ -1,6 +1,6 @@
 /** The full-text index. All the SQL of search that only SQLite understands is here. */
 import * as Effect from "effect/Effect"
-import type { Phrase, Term } from "../../search/terms.ts"
+import type { Phrase, Term } from "../../search/words.ts"
 import { type Query, query } from "../Database.ts"
 import type { Document, SearchIndex } from "../dialect.ts"
 import { insertRows } from "../insert.ts"

@@ -1,5 +1,5 @@
-import { existsSync } from "node:fs"
-import { join } from "node:path"
+import { existsSync, statSync } from "node:fs"
+import { dirname, join } from "node:path"
 import { SqlError } from "@effect/sql/SqlError"
 import type { StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
@@ -19,9 +19,30 @@ import { type Connection, connect, unreadable } from "./connection.ts"
 import { rewriteIndex } from "./fts.ts"
 import { lockDataFolder } from "./lock.ts"
 import { migrations } from "./migrations.ts"
-import { refuseIfElsewhere } from "./postgresMark.ts"
+import { refuseIfOnPostgres } from "./postgresMark.ts"
 import { guardStore, type StoreGuard } from "./rescue.ts"
-import { endsInsidePage, lostContent } from "./truncation.ts"
+
+/** Every page size is a multiple of this. */
+const SMALLEST_PAGE = 512
+
+const sizeOf = (file: string): number => (existsSync(file) ? statSync(file).size : 0)
+
+/**
+ * Why a file that SQLite would take for a new database is not one, or null. SQLite would write over it, and delete
+ * the write-ahead log beside it.
+ */
+const lostContent = (filename: string): string | null => {
+  const size = sizeOf(filename)
+  if (size >= SMALLEST_PAGE) return null
+  if (size > 0) return "it is too short for a database"
+  if (sizeOf(`${filename}-wal`) > 0) return "it is empty or missing, but its write-ahead log is not"
+  const wasUsed = ["snapshots", "folders"].some((name) => existsSync(join(dirname(filename), name)))
+  return wasUsed && existsSync(filename) ? "it is empty, but the data folder has been used" : null
+}
+
+/** SQLite notices whole pages that are missing, but reads the rest of a cut one as zeros. The log may still hold it. */
+const endsInsidePage = (filename: string, pageSize: number): boolean =>
+  sizeOf(filename) % pageSize !== 0 && sizeOf(`${filename}-wal`) === 0
 
 /** "HDDL", which tells a Heddle store from any other SQLite file. */
 const APPLICATION_ID = 0x4844444c
@@ -65,7 +86,7 @@ const formatOf = (filename: string): Effect.Effect<number, StoreTooNew | StoreUn
 /** The format of the data folder's store, for work that must not create one. */
 export const requireStore = (data: string): Effect.Effect<number, StoreTooNew | StoreUnreadable> =>
   Effect.filterOrFail(
-    Effect.zipRight(refuseIfElsewhere(data), formatOf(databaseFile(data))),
+    Effect.zipRight(refuseIfOnPostgres(data), formatOf(databaseFile(data))),
     (format) => format > 0,
     () => new StoreUnreadable({ message: `There is no store in ${data}. Check the data folder.` }),
   )
@@ -158,7 +179,7 @@ export const sqliteLayer = (data: string): Layer.Layer<Database, StoreOpenError>
     Effect.gen(function* () {
       const filename = databaseFile(data)
       yield* lockDataFolder(data)
-      yield* refuseIfElsewhere(data)
+      yield* refuseIfOnPostgres(data)
       const format = yield* formatOf(filename)
       const session = yield* connect(filename, false)
       const { write } = yield* transactions(session, filename, unguarded)

@@ -2,13 +2,12 @@ import { mkdir, readFile } from "node:fs/promises"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import { ABSENT, syncFolder, unless } from "../../files/disk.ts"
+import { ABSENT, replaceFile, syncFolder, unless } from "../../files/disk.ts"
 import { fromText } from "../../files/paths.ts"
-import { replaceFile } from "../../files/replaceFile.ts"
 import { StoreUnreadable } from "../errors.ts"
 import { unreadable } from "./connection.ts"
 
-const Elsewhere = Schema.Struct({
+const PostgresMark = Schema.Struct({
   /** The URL, without its password. */
   database: Schema.String,
   /** Where that store's snapshots and private folders are, if not in this folder. */
@@ -16,14 +15,14 @@ const Elsewhere = Schema.Struct({
 })
 
 /** Marks a folder that was served with a database, so that nobody takes a SQLite store there for the threads. */
-export type Elsewhere = typeof Elsewhere.Type
+export type PostgresMark = typeof PostgresMark.Type
 
 const markFile = (data: string): string => join(data, "database.json")
 
 const wayBack = (data: string): string =>
   `To use SQLite here, which lacks what was done since, remove ${markFile(data)}, and run \`heddle new-epoch\` if it has a store.`
 
-export const readElsewhere = (data: string): Effect.Effect<Elsewhere | undefined, StoreUnreadable> =>
+export const readPostgresMark = (data: string): Effect.Effect<PostgresMark | undefined, StoreUnreadable> =>
   Effect.gen(function* () {
     const file = markFile(data)
     const text = yield* Effect.tryPromise({
@@ -32,7 +31,7 @@ export const readElsewhere = (data: string): Effect.Effect<Elsewhere | undefined
     })
     if (text === undefined) return undefined
     return yield* Effect.mapError(
-      Schema.decodeUnknown(Schema.parseJson(Elsewhere))(text),
+      Schema.decodeUnknown(Schema.parseJson(PostgresMark))(text),
       () =>
         new StoreUnreadable({
           message: `${file} is damaged. \`heddle serve --database URL\` writes it again. ${wayBack(data)}`,
@@ -40,7 +39,7 @@ export const readElsewhere = (data: string): Effect.Effect<Elsewhere | undefined
     )
   })
 
-export const markElsewhere = (data: string, mark: Elsewhere): Effect.Effect<void, StoreUnreadable> =>
+export const writePostgresMark = (data: string, mark: PostgresMark): Effect.Effect<void, StoreUnreadable> =>
   Effect.tryPromise({
     try: async () => {
       const text = `${JSON.stringify(mark)}\n`
@@ -54,8 +53,8 @@ export const markElsewhere = (data: string, mark: Elsewhere): Effect.Effect<void
   })
 
 /** For whatever is about to open or make a SQLite store. */
-export const refuseIfElsewhere = (data: string): Effect.Effect<void, StoreUnreadable> =>
-  Effect.flatMap(readElsewhere(data), (mark) =>
+export const refuseIfOnPostgres = (data: string): Effect.Effect<void, StoreUnreadable> =>
+  Effect.flatMap(readPostgresMark(data), (mark) =>
     mark === undefined
       ? Effect.void
       : new StoreUnreadable({

@@ -1,7 +1,6 @@
-import type { Input } from "@heddle/contracts"
-import { ThreadNotFound } from "@heddle/contracts"
+import { type Input, ThreadNotFound } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import type { ThreadState } from "../../domain/thread.ts"
+import { type ThreadState, worksInOwnFolder } from "../../domain/thread.ts"
 import { fromJson, type ProviderThreadRow, type RequestRow, type RunRow } from "../../projection/tables.ts"
 import { type Query, query, queryOne } from "../Database.ts"
 import { readQueuedRun } from "../log/events.ts"
@@ -46,7 +45,7 @@ export const readLivingFamily = (rootThreadId: string): Query<ReadonlyArray<Thre
       SELECT state FROM threads WHERE root_thread_id = ${rootThreadId} AND deleted = 0 ORDER BY position`,
   ).pipe(Effect.map((rows) => rows.map(({ state }) => fromJson<ThreadState>(state))))
 
-export interface ListedThread {
+interface ListedThread {
   /** Its place in the order of creation. */
   readonly position: number
   readonly thread: ThreadState
@@ -111,3 +110,15 @@ export const readPendingRequests = (threadId: string | undefined): Query<Readonl
 export const readThreadsWithOpenWork: Query<ReadonlyArray<string>> = query(
   (sql) => sql<{ thread_id: string }>`SELECT DISTINCT thread_id FROM outbox ORDER BY thread_id`,
 ).pipe(Effect.map((rows) => rows.map((row) => row.thread_id)))
+
+/** The living threads that work in a folder which a user gave them. */
+export const readThreadsInUserFolders: Query<ReadonlyArray<ThreadState>> = query(
+  (sql) => sql<{ state: string }>`SELECT state FROM threads WHERE deleted = 0`,
+).pipe(
+  Effect.map((rows) => rows.map(({ state }) => fromJson<ThreadState>(state))),
+  Effect.map((threads) => threads.filter((thread) => !worksInOwnFolder(thread))),
+)
+
+export const readUserFolders: Query<ReadonlyArray<string>> = Effect.map(readThreadsInUserFolders, (threads) =>
+  threads.flatMap(({ settings }) => settings.worktreePath ?? []),
+)

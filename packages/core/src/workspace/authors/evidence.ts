@@ -1,8 +1,8 @@
 import type { FileChange } from "@heddle/contracts"
 import type { BytePath } from "../../files/paths.ts"
 import type { Command } from "../../process/leftRunning.ts"
-import type { Facts } from "../git/facts.ts"
 import type { Checkout } from "../git/ignore/repository.ts"
+import type { Facts } from "../git/stamp.ts"
 import type { Entry } from "../git/tree.ts"
 import type { Mv } from "./mv.ts"
 

@@ -3,10 +3,9 @@ import type { Step } from "../Snapshots.ts"
 import { type Details, readDetails } from "./details.ts"
 import { type Change, diffEachWithMarks, withoutMarks } from "./diff.ts"
 import { readFolder } from "./editTree.ts"
-import { inLayout, type Layout } from "./layout.ts"
 import { LooseObjects } from "./objects.ts"
 import type { Store } from "./Store.ts"
-import { EMPTY_TREE, type Entry, isFile, isMark } from "./tree.ts"
+import { EMPTY_TREE, type Entry, inLayout, isFile, isMark, type Layout } from "./tree.ts"
 
 /** A folder's permissions on each side, with `undefined` where there is no such folder. */
 export interface FolderChange {

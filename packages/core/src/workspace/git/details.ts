@@ -8,11 +8,10 @@ import { type BytePath, inOrder } from "../../files/paths.ts"
 import type { Command } from "../../process/leftRunning.ts"
 import { fromJson } from "../../projection/tables.ts"
 import { editTree, readFolder } from "./editTree.ts"
-import { type Layout, noLayout } from "./layout.ts"
 import type { LooseObjects } from "./objects.ts"
 import type { GitReset } from "./repository/reset.ts"
 import type { GitState } from "./repository/state.ts"
-import { DETAILS, EMPTY_TREE, REGULAR } from "./tree.ts"
+import { DETAILS, EMPTY_TREE, type Layout, noLayout, REGULAR } from "./tree.ts"
 
 /** What was learned about a run while it ran, and cannot be read from its two snapshots. */
 export interface RunNotes {

@@ -1,12 +1,105 @@
 import { isUtf8 } from "node:buffer"
+import { mkdtemp, rm, writeFile } from "node:fs/promises"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
 import { buffer } from "node:stream/consumers"
-import { splitRecords, toBytes } from "../../files/paths.ts"
+import { hasCode } from "../../files/disk.ts"
+import { type BytePath, inOrder, splitRecords, toBytes, toText } from "../../files/paths.ts"
 import type { DiffStep, FileDiff, SnapshotDiff } from "../Snapshots.ts"
-import { type Comparison, withComparison } from "./comparison.ts"
-import { type Change, toFileChange } from "./diff.ts"
+import { type Change, diffEachWithMarks, toFileChange, withoutMarks } from "./diff.ts"
+import { editTree } from "./editTree.ts"
 import { size } from "./limits.ts"
+import { LooseObjects } from "./objects.ts"
+import { streamGit } from "./process.ts"
 import type { Store } from "./Store.ts"
-import { changesOfSeries } from "./series.ts"
+import { EMPTY_TREE, same } from "./tree.ts"
+
+/**
+ * What the steps did to each path, sorted by path. Steps in a row make one change. Where something else changed
+ * the path between two of them, another change begins, so that the edit in between is in neither.
+ */
+const changesOfSeries = async (
+  store: Store,
+  steps: ReadonlyArray<DiffStep>,
+  signal: AbortSignal,
+): Promise<ReadonlyArray<ReadonlyArray<Change>>> => {
+  const byPath = new Map<BytePath, Array<Change>>()
+  for (const [at, marked] of (await diffEachWithMarks(store, steps, signal)).entries()) {
+    const paths = steps[at]?.paths && new Set(steps[at].paths)
+    for (const change of withoutMarks(marked)) {
+      if (paths?.has(toText(change.path)) === false) continue
+      const changes = byPath.get(change.path) ?? []
+      const last = changes.at(-1)
+      if (last !== undefined && same(last.to, change.from)) changes[changes.length - 1] = { ...last, to: change.to }
+      else changes.push(change)
+      byPath.set(change.path, changes)
+    }
+  }
+  return inOrder(byPath)
+    .map(([, changes]) => changes.filter(({ from, to }) => !same(from, to)))
+    .filter((changes) => changes.length > 0)
+}
+
+/** Git's diff of chosen changes and no others. */
+interface Comparison {
+  /** The changes, in the order in which git reports them. */
+  readonly order: ReadonlyArray<Change>
+  /** Starts one git process. Before each pair of trees, its output has a line with their two ids. */
+  readonly run: (options: ReadonlyArray<string>, allBinary?: boolean) => AsyncIterable<Buffer>
+}
+
+/** A tree holds a path once, so the nth change of every path goes into the nth pair of trees. */
+const roundsOf = (files: ReadonlyArray<ReadonlyArray<Change>>): ReadonlyArray<ReadonlyArray<Change>> => {
+  const rounds: Array<Array<Change>> = []
+  for (const changes of files) {
+    for (const [at, change] of changes.entries()) {
+      rounds[at] ??= []
+      rounds[at].push(change)
+    }
+  }
+  return rounds
+}
+
+/**
+ * Git compares only trees, so this makes some that hold nothing but the changes, and removes them after `use`.
+ * `files` has the changes of each path, sorted by path.
+ */
+const withComparison = <A>(
+  store: Store,
+  files: ReadonlyArray<ReadonlyArray<Change>>,
+  signal: AbortSignal,
+  use: (comparison: Comparison) => Promise<A>,
+): Promise<A> => {
+  const rounds = roundsOf(files)
+  const compareIn = async (prefix: string): Promise<A> => {
+    const scratch = await mkdtemp(prefix)
+    try {
+      const objects = new LooseObjects(scratch)
+      let pairs = ""
+      for (const changes of rounds) {
+        const tree = (side: "from" | "to") =>
+          editTree(objects, EMPTY_TREE, new Map(changes.map((change) => [change.path, change[side]])))
+        pairs += `${await tree("from")} ${await tree("to")}\n`
+      }
+      await objects.flushUnsynced(signal)
+      await writeFile(join(scratch, "all-binary"), "* -diff\n")
+
+      const run: Comparison["run"] = (options, allBinary = false) => {
+        const config = allBinary ? ["-c", "core.attributesFile=all-binary"] : []
+        const args = [...config, "diff-tree", "--stdin", "-r", "--no-renames", ...options]
+        const env = { GIT_DIR: store.directory, GIT_ALTERNATE_OBJECT_DIRECTORIES: "objects" }
+        return streamGit({ args, cwd: scratch, env, input: Buffer.from(pairs), signal })
+      }
+      return await use({ order: rounds.flat(), run })
+    } finally {
+      await rm(scratch, { recursive: true, force: true })
+    }
+  }
+  // The store clears away what a crash leaves under this prefix. A diff is a read, and goes on when its disk is full.
+  return compareIn(join(store.directory, "objects", "tmp_diff_")).catch((error: unknown) =>
+    hasCode(error, ["ENOSPC", "EDQUOT"]) ? compareIn(join(tmpdir(), "heddle-diff-")) : Promise.reject(error),
+  )
+}
 
 /** Git's output is read to this many times the limit, so that one large file does not cut off all after it. */
 const READ_AHEAD = 8

@@ -2,10 +2,9 @@ import { ancestors, type BytePath, parentOf } from "../../files/paths.ts"
 import type { FolderChange } from "./compare.ts"
 import { type Details, readDetails, withDetails } from "./details.ts"
 import { editTree, readFolder } from "./editTree.ts"
-import { inLayout, type Layout, usualPermissions } from "./layout.ts"
 import { LooseObjects } from "./objects.ts"
 import type { Store } from "./Store.ts"
-import { type Edits, EXECUTABLE, isFile } from "./tree.ts"
+import { type Edits, EXECUTABLE, inLayout, isFile, type Layout, usualPermissions } from "./tree.ts"
 
 export interface Revision {
   /** Files come with their permissions. */

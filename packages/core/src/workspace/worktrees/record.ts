@@ -3,9 +3,8 @@ import { mkdir, readFile } from "node:fs/promises"
 import { basename, dirname, join } from "node:path"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import { ABSENT, syncFolder, unless } from "../../files/disk.ts"
+import { ABSENT, replaceFile, syncFolder, unless } from "../../files/disk.ts"
 import { fromText } from "../../files/paths.ts"
-import { replaceFile } from "../../files/replaceFile.ts"
 
 const Worktree = Schema.Struct({
   /** The git directory that all the repository's worktrees share. */

@@ -1,8 +1,8 @@
 import { realpath } from "node:fs/promises"
 import { fromText } from "../../files/paths.ts"
+import { ObservedPaths } from "../git/capture/ObservedPaths.ts"
 import { type Survey, Walker } from "../git/capture/Walker.ts"
 import { defaultLimits } from "../git/limits.ts"
-import { Witness } from "../git/Witness.ts"
 
 /** Which of a folder's entries a snapshot would hold, and which it would leave out. It reads no file's content. */
 export const surveyOf = async (
@@ -14,6 +14,6 @@ export const surveyOf = async (
     excluded: new Set(await Promise.all(dataFolders.map(async (data) => fromText(await realpath(data))))),
     insist: () => false,
     limits: { ...defaultLimits, maxFiles: Number.POSITIVE_INFINITY },
-    witness: new Witness(0, undefined),
+    observed: new ObservedPaths(0, undefined),
     signal,
   })

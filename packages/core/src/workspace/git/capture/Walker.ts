@@ -3,12 +3,11 @@ import { join } from "node:path"
 import { ABSENT, hasCode, inBatches, UNREADABLE, unless } from "../../../files/disk.ts"
 import { type BytePath, toBytes, toText } from "../../../files/paths.ts"
 import { takingTurns } from "../direct.ts"
-import { type Facts, factsOf } from "../facts.ts"
 import type { Checkout } from "../ignore/repository.ts"
 import { ignores } from "../ignore/rules.ts"
 import { type Pass, type Scope, Scopes } from "../ignore/Scopes.ts"
 import { type Limits, tooManyFiles } from "../limits.ts"
-import { combine, Memo, stampOf } from "../stamp.ts"
+import { combine, type Facts, factsOf, Memo, stampOf } from "../stamp.ts"
 import { type Entry, LEFT_OUT_FILE, LEFT_OUT_FOLDER } from "../tree.ts"
 
 /** What is in a folder, by relative path. */
@@ -96,7 +95,7 @@ export class Walker {
   async #visit(visit: Visit, request: SurveyRequest, survey: Survey, queue: Array<Visit>): Promise<void> {
     const folder = this.#absolute(visit.path)
     const now = Date.now()
-    const stats = await request.witness.inspect(folder)
+    const stats = await request.observed.inspect(folder)
     if (!stats?.isDirectory()) return
     const stamp = stampOf(stats, now)
     const { children, hasGit, hasGitignore } = await this.#listings.get(folder, stamp, () => list(folder, visit.path))

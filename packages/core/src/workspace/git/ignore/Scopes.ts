@@ -1,10 +1,51 @@
+import { homedir } from "node:os"
 import { dirname, join, relative, resolve } from "node:path"
-import type { BytePath } from "../../../files/paths.ts"
+import { type BytePath, fromText, splitRecords, toText } from "../../../files/paths.ts"
+import type { ObservedPaths } from "../capture/ObservedPaths.ts"
+import { GitFailed, runGit } from "../process.ts"
 import { combine, Memo, type Stamp, stampOf } from "../stamp.ts"
-import type { Witness } from "../Witness.ts"
 import { type Checkout, type Repository, readIfAny, readTracked, repositoryAt } from "./repository.ts"
 import { digestOf, type IgnoreFile, ignores, noRules, parsePatterns, type Rules, withFile } from "./rules.ts"
-import { configFiles, readSettings, type Settings } from "./settings.ts"
+
+/** All that is taken from the user's git config. */
+export interface Settings {
+  readonly excludesFile: BytePath
+  readonly ignoreCase: boolean
+  /** The length of the repository's object ids. */
+  readonly idBytes: number
+}
+
+const KEYS = "^(core\\.excludesfile|core\\.ignorecase|extensions\\.objectformat)$"
+
+const configHome = (): string => process.env.XDG_CONFIG_HOME || join(homedir(), ".config")
+
+const configFiles = (repository: Repository | undefined): Array<BytePath> => [
+  fromText(join(configHome(), "git/config")),
+  fromText(join(homedir(), ".gitconfig")),
+  ...(repository ? [`${repository.commonDir}/config`, `${repository.gitDir}/config.worktree`] : []),
+]
+
+/** Asks git, because config files include others on conditions. `git config` runs nothing of the user's. */
+const readSettings = async (repository: Repository | undefined, signal: AbortSignal): Promise<Settings> => {
+  const env = {
+    HOME: homedir(),
+    XDG_CONFIG_HOME: configHome(),
+    GIT_DIR: repository ? toText(repository.gitDir) : "/dev/null",
+  }
+  const records = await runGit({ args: ["config", "-z", "--get-regexp", KEYS], cwd: "/", env, signal }).then(
+    splitRecords,
+    // Either no key is set, or the config is broken. Both leave the defaults.
+    (error: unknown) => (error instanceof GitFailed ? [] : Promise.reject(error)),
+  )
+  const value = (key: string) => records.findLast((record) => record.startsWith(key))?.slice(key.length + 1)
+  return {
+    excludesFile:
+      value("core.excludesfile")?.replace(/^~(?=\/)/, () => fromText(homedir())) ??
+      fromText(join(configHome(), "git/ignore")),
+    ignoreCase: /^(true|yes|on|1|)$/i.test(value("core.ignorecase") ?? "false"),
+    idBytes: value("extensions.objectformat") === "sha256" ? 32 : 20,
+  }
+}
 
 /** What decides which of a folder's entries are ignored. */
 export interface Scope {
@@ -18,13 +59,13 @@ export interface Scope {
 
 /** One capture's way to the disk. */
 export interface Pass {
-  readonly witness: Witness
+  readonly observed: ObservedPaths
   readonly signal: AbortSignal
 }
 
-const stampAt = async (path: BytePath, { witness }: Pass): Promise<Stamp> => {
+const stampAt = async (path: BytePath, { observed }: Pass): Promise<Stamp> => {
   const now = Date.now()
-  return stampOf(await witness.statIfAny(path), now)
+  return stampOf(await observed.statIfAny(path), now)
 }
 
 /**
@@ -40,11 +81,11 @@ export class Scopes {
   async ofRoot(root: BytePath, excluded: ReadonlySet<BytePath>, pass: Pass): Promise<Scope> {
     const way: Array<BytePath> = []
     let top = root
-    let repository = await repositoryAt(top, pass.witness.statIfAny)
+    let repository = await repositoryAt(top, pass.observed.statIfAny)
     while (repository === undefined && top !== dirname(top) && !excluded.has(top)) {
       way.unshift(top)
       top = dirname(top)
-      repository = await repositoryAt(top, pass.witness.statIfAny)
+      repository = await repositoryAt(top, pass.observed.statIfAny)
     }
     if (repository === undefined) return this.#open(root, undefined, pass)
 
@@ -60,14 +101,14 @@ export class Scopes {
 
   /** As in git, a nested repository starts afresh, without the rules of the one around it. */
   async ofRepository(folder: BytePath, pass: Pass): Promise<Scope | undefined> {
-    const repository = await repositoryAt(folder, pass.witness.statIfAny)
+    const repository = await repositoryAt(folder, pass.observed.statIfAny)
     return repository && this.#open(folder, repository, pass)
   }
 
   async withGitignore(scope: Scope, folder: BytePath, pass: Pass): Promise<Scope> {
     const path = join(folder, ".gitignore")
     // Git does not follow a link here.
-    if (!(await pass.witness.inspect(path))?.isFile()) return scope
+    if (!(await pass.observed.inspect(path))?.isFile()) return scope
     return { ...scope, rules: withFile(scope.rules, folder, await this.#ignoreFile(path, scope.ignoreCase, pass)) }
   }
 

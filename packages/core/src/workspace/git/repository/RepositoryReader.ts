@@ -6,8 +6,7 @@ import { type Checkout, readIfAny } from "../ignore/repository.ts"
 import type { Pass } from "../ignore/Scopes.ts"
 import { GitFailed } from "../process.ts"
 import { combine, Memo, stampOf } from "../stamp.ts"
-import { type GitState, gitOf, type Refs, readRefs, readStaged } from "./state.ts"
-import { workUnderWay } from "./underWay.ts"
+import { type GitState, gitOf, type Refs, readRefs, readStaged, workUnderWay } from "./state.ts"
 
 export interface Repositories extends Pick<Details, "nested"> {
   readonly state: GitState | undefined
@@ -32,16 +31,16 @@ export class RepositoryReader {
     return { ...state, nested: nested.length === 0 ? undefined : nested }
   }
 
-  async #stateOf(repository: Checkout, { witness, signal }: Pass): Promise<Omit<Repositories, "nested">> {
+  async #stateOf(repository: Checkout, { observed, signal }: Pass): Promise<Omit<Repositories, "nested">> {
     const { gitDir, commonDir } = repository
     const now = Date.now()
     const shared = ["packed-refs", "refs/stash", "logs/refs/stash", "reftable"].map((name) => `${commonDir}/${name}`)
     const paths = [`${gitDir}/index`, `${gitDir}/HEAD`, `${gitDir}/reftable`, ...shared]
-    const stats = await Promise.all(paths.map(witness.statIfAny))
+    const stats = await Promise.all(paths.map(observed.statIfAny))
     // Git moves a branch by renaming a file into its folder, which changes the folder.
     const folders = [`${commonDir}/refs/heads`]
     for (const folder of folders) {
-      stats.push(await witness.statIfAny(folder))
+      stats.push(await observed.statIfAny(folder))
       const options = { encoding: "latin1", withFileTypes: true } as const
       const entries = (await unless([...ABSENT, ...UNREADABLE], readdir(toBytes(folder), options))) ?? []
       folders.push(...entries.flatMap((entry) => (entry.isDirectory() ? `${folder}/${entry.name}` : [])))
@@ -49,7 +48,7 @@ export class RepositoryReader {
     const [index, ...others] = stats.map((found) => stampOf(found, now))
     const changedAt = Math.max(...stats.map((found) => found?.ctimeMs ?? 0))
 
-    const underWay = await workUnderWay(gitDir, witness.statIfAny)
+    const underWay = await workUnderWay(gitDir, observed.statIfAny)
     const git = gitOf(repository, signal)
     try {
       const refs = await this.#refs.get(gitDir, combine(...others), () => readRefs(git))
@@ -64,8 +63,8 @@ export class RepositoryReader {
 }
 
 /** Every move of HEAD lengthens its log, so no git process is needed for each submodule. */
-const positionOf = async ({ gitDir }: Checkout, { witness }: Pass): Promise<string> => {
+const positionOf = async ({ gitDir }: Checkout, { observed }: Pass): Promise<string> => {
   const log =
-    (await witness.statIfAny(`${gitDir}/logs/HEAD`)) ?? (await witness.statIfAny(`${gitDir}/reftable/tables.list`))
+    (await observed.statIfAny(`${gitDir}/logs/HEAD`)) ?? (await observed.statIfAny(`${gitDir}/reftable/tables.list`))
   return `${await readIfAny(`${gitDir}/HEAD`)}${log?.size ?? 0}`
 }

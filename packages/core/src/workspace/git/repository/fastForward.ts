@@ -6,10 +6,9 @@ import type { Limits } from "../limits.ts"
 import { LooseObjects } from "../objects.ts"
 import { revise } from "../revise.ts"
 import type { Store } from "../Store.ts"
-import { movedTo } from "./moves.ts"
 import { packOf } from "./packs.ts"
 import type { GitReset, ResetSide } from "./reset.ts"
-import { type GitState, gitOf, type IndexEdit, parseRawDiff, RAW_DIFF } from "./state.ts"
+import { type GitState, gitOf, type IndexEdit, movedTo, parseRawDiff, RAW_DIFF } from "./state.ts"
 
 /**
  * Makes the move part of the restore's target, so that a crash leaves both the files and the branch, or neither. The

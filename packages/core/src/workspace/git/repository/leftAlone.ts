@@ -1,10 +1,8 @@
 import type { GitHead, LeftAlone } from "@heddle/contracts"
 import { toText } from "../../../files/paths.ts"
 import type { Git } from "../../worktrees/userGit.ts"
-import { changedBranches, tipOf } from "./moves.ts"
-import { commitsOf, type GitRun } from "./planReset.ts"
-import { BRANCH, commitsIn, type GitState, type Refs } from "./state.ts"
-import { describeCommits, placeOf, short } from "./words.ts"
+import { commitsOf, describeCommits, type GitRun, placeOf, short } from "./planReset.ts"
+import { BRANCH, changedBranches, commitsIn, type GitState, type Refs, tipOf } from "./state.ts"
 
 export type Left = LeftAlone & { readonly runId: string | null }
 

@@ -10,8 +10,7 @@ import type { Checkout } from "../ignore/repository.ts"
 import type { Limits } from "../limits.ts"
 import { LooseObjects } from "../objects.ts"
 import type { Store } from "../Store.ts"
-import { tipsOf } from "./moves.ts"
-import { type GitState, gitOf, linesOf, revisions } from "./state.ts"
+import { type GitState, gitOf, linesOf, revisions, tipsOf } from "./state.ts"
 
 /** The repository, with every object that git writes going into a scratch folder. The store clears away what a crash leaves. */
 export const withScratchObjects = async <A>(

@@ -1,15 +1,93 @@
 import { relative } from "node:path"
+import type { GitHead } from "@heddle/contracts"
 import { type BytePath, splitRecords, toText } from "../../../files/paths.ts"
 import type { RunStep } from "../../Snapshots.ts"
 import { type Git, gitWithoutFilters } from "../../worktrees/userGit.ts"
 import type { Details } from "../details.ts"
 import type { Checkout } from "../ignore/repository.ts"
-import { changedBranches, isAt, movedTo, moveOf, type Position, sameHead, tipOf, tipsOf } from "./moves.ts"
-import { type IndexPlan, planIndex } from "./planIndex.ts"
 import type { GitReset } from "./reset.ts"
-import { commitsIn, type GitState, type IndexEdit, linesOf, type Refs } from "./state.ts"
-import { finishFirst } from "./underWay.ts"
-import { describeCommits, placeOf } from "./words.ts"
+import {
+  changedBranches,
+  commitsIn,
+  finishFirst,
+  type GitState,
+  type IndexEdit,
+  isAt,
+  linesOf,
+  movedTo,
+  moveOf,
+  type Position,
+  parseRawDiff,
+  RAW_DIFF,
+  type Refs,
+  sameHead,
+  tipOf,
+  tipsOf,
+  treeOf,
+} from "./state.ts"
+
+export const short = (commit: string): string => commit.slice(0, 7)
+
+export const placeOf = ({ branch, commit }: GitHead): string =>
+  branch === null ? `commit ${short(commit ?? "")}` : `branch ${JSON.stringify(branch)}`
+
+const SUBJECT_LENGTH = 120
+
+/** Each commit as its short id and its subject. */
+export const describeCommits = async (git: Git, commits: ReadonlyArray<string>): Promise<ReadonlyArray<string>> => {
+  if (commits.length === 0) return []
+  const output = await git(["rev-list", "--no-walk=unsorted", "--pretty=oneline", "--encoding=UTF-8", ...commits, "--"])
+  return linesOf(output).map((line) =>
+    `${short(line)}${line.slice(line.indexOf(" "), line.indexOf(" ") + SUBJECT_LENGTH)}`.trim(),
+  )
+}
+
+interface IndexPlan {
+  readonly from: ReadonlyArray<IndexEdit>
+  readonly to: ReadonlyArray<IndexEdit>
+  /** The paths among them whose staged version is of no run. */
+  readonly byOthers: ReadonlyArray<BytePath>
+}
+
+/** The index becomes the checkpoint's, apart from what somebody has staged in paths that the runs had no part in. */
+const planIndex = async (request: ResetRequest, refs: Refs, taken: ReadonlyArray<GitRun>): Promise<IndexPlan> => {
+  const { git, now, arrival, checkpoint, root, repository, written } = request
+  const lastTaken = taken.at(-1)
+  const states = [arrival, lastTaken?.redo ? lastTaken.after : lastTaken?.before, checkpoint]
+  const wanted = new Map(states.find((state) => state?.commit === refs.commit)?.staged)
+  const staged = new Map(now.staged)
+  const [nowTree, wantedTree] = [await treeOf(git, now.commit), await treeOf(git, refs.commit)]
+  const committed = parseRawDiff(await git(["diff-tree", "-r", ...RAW_DIFF, nowTree, wantedTree, "--"]))
+  const byRuns = taken.flatMap(({ before, after }) => {
+    const [a, b] = [new Map(before.staged), new Map(after.staged)]
+    return [...before.staged, ...after.staged].filter(([path]) => a.get(path) !== b.get(path))
+  })
+  const prefix = relative(repository.top, root)
+  const paths = new Set([
+    ...committed.map(({ path }) => path),
+    ...byRuns.map(([path]) => path),
+    ...written.map((path) => (prefix === "" ? path : `${prefix}/${path}`)),
+  ])
+
+  const inCommits = new Map(committed.map((change) => [change.path, change]))
+  const needsTree = [...paths].some((path) => !inCommits.has(path) && staged.get(path) !== wanted.get(path))
+  const whole = needsTree
+    ? parseRawDiff(await git(["diff-tree", "-r", ...RAW_DIFF, await treeOf(git, null), nowTree, "--"]))
+    : []
+  const inBoth = new Map(whole.map(({ path, to }) => [path, to]))
+
+  const from: Array<IndexEdit> = []
+  const to: Array<IndexEdit> = []
+  for (const path of paths) {
+    const sides = inCommits.get(path) ?? { from: inBoth.get(path) ?? null, to: inBoth.get(path) ?? null }
+    const [old = sides.from, entry = sides.to] = [staged.get(path), wanted.get(path)]
+    if (old === entry) continue
+    from.push([path, old])
+    to.push([path, entry])
+  }
+  const known = new Set(byRuns.map((edit) => `${edit}`))
+  return { from, to, byOthers: from.flatMap((edit) => (staged.get(edit[0]) && !known.has(`${edit}`) ? edit[0] : [])) }
+}
 
 /** A run that changed the repository. `redo` says whether the checkpoint includes it. */
 export interface GitRun extends Pick<RunStep, "runId" | "redo" | "copied">, Pick<Details, "notes" | "pack"> {

@@ -4,9 +4,8 @@ import { SnapshotError } from "../../Snapshots.ts"
 import type { Git } from "../../worktrees/userGit.ts"
 import { type Checkout, repositoryAt } from "../ignore/repository.ts"
 import type { Store } from "../Store.ts"
-import { type Position, sameHead, tipOf } from "./moves.ts"
 import { unpack } from "./packs.ts"
-import { BRANCH, gitOf, type IndexEdit, readRefs } from "./state.ts"
+import { BRANCH, gitOf, type IndexEdit, type Position, readRefs, sameHead, tipOf } from "./state.ts"
 
 export interface ResetSide extends Position {
   /** The entries of the index that differ between the sides. */

@@ -1,7 +1,7 @@
 import type { GitHead } from "@heddle/contracts"
 import { type BytePath, splitRecords, toText } from "../../../files/paths.ts"
 import { ask, type Git, gitIn } from "../../worktrees/userGit.ts"
-import type { Checkout } from "../ignore/repository.ts"
+import { type Checkout, statIfAny } from "../ignore/repository.ts"
 
 export interface Refs extends GitHead {
   /** Each branch's commit, or null for one that another worktree has checked out, and so moves by itself. */
@@ -102,3 +102,73 @@ export const revisions = (
   Buffer.from(
     [...tips.map((tip) => (tip ? `${tip}\n` : "")), ...others.map((other) => (other ? `^${other}\n` : ""))].join(""),
   )
+
+const UNDER_WAY = [
+  ["MERGE_HEAD", "merge"],
+  ["rebase-merge", "rebase"],
+  ["rebase-apply", "rebase"],
+  ["CHERRY_PICK_HEAD", "cherry-pick"],
+  ["REVERT_HEAD", "revert"],
+] as const
+
+/** What git is in the middle of in a work tree, if anything. */
+export const workUnderWay = async (gitDir: BytePath, look = statIfAny): Promise<string | undefined> => {
+  const found = await Promise.all(UNDER_WAY.map(([file]) => look(`${gitDir}/${file}`)))
+  return UNDER_WAY.find((_, at) => found[at] !== undefined)?.[1]
+}
+
+export const finishFirst = (work: string): string =>
+  `A ${work} is under way in the repository. Finish or abort it first.`
+
+/** HEAD, and the commits of some branches. Null is a branch that does not exist. */
+export interface Position extends GitHead {
+  readonly tips: ReadonlyArray<readonly [name: string, commit: string | null]>
+}
+
+export const tipOf = ({ branches }: Refs, name: string): string | null =>
+  branches.find(([other]) => other === name)?.[1] ?? null
+
+export const tipsOf = (refs: Refs): ReadonlyArray<string | null> => [
+  refs.commit,
+  ...refs.branches.map(([, commit]) => commit),
+]
+
+/** The branches that were made, moved or deleted. One that another worktree has checked out is that worktree's. */
+export const changedBranches = (from: Refs, to: Refs): ReadonlyArray<string> => {
+  const [before, after] = [new Map(from.branches), new Map(to.branches)]
+  return [...new Set([...before.keys(), ...after.keys()])].filter(
+    (name) => before.get(name) !== after.get(name) && before.get(name) !== null && after.get(name) !== null,
+  )
+}
+
+export const sameHead = (a: GitHead, b: GitHead): boolean => a.commit === b.commit && a.branch === b.branch
+
+export const changesRepository = (from: GitState | undefined, to: GitState | undefined): boolean => {
+  if (from === undefined || to === undefined) return from !== to
+  const isSame = sameHead(from, to) && `${from.stash}` === `${to.stash}` && `${from.staged}` === `${to.staged}`
+  return !isSame || from.underWay !== to.underWay || changedBranches(from, to).length > 0
+}
+
+/** What a reset takes back of a run: HEAD, and the branches that it was on at either end. */
+export const moveOf = (before: Refs, after: Refs): { readonly from: Position; readonly to: Position } => {
+  const names = changedBranches(before, after).filter((name) => name === before.branch || name === after.branch)
+  const positionIn = (refs: Refs): Position => ({
+    commit: refs.commit,
+    branch: refs.branch,
+    tips: names.map((name) => [name, tipOf(refs, name)]),
+  })
+  return { from: positionIn(before), to: positionIn(after) }
+}
+
+export const isAt = (refs: Refs, position: Position): boolean =>
+  sameHead(refs, position) && position.tips.every(([name, commit]) => tipOf(refs, name) === commit)
+
+/** The refs after a move. A branch that HEAD comes to, and that the move does not name, stays where it is. */
+export const movedTo = (refs: Refs, { commit, branch, tips }: Position): Refs => {
+  const branches = new Map(refs.branches)
+  for (const [name, tip] of tips) {
+    if (tip === null) branches.delete(name)
+    else branches.set(name, tip)
+  }
+  return { ...refs, branch, commit: branch === null ? commit : (branches.get(branch) ?? null), branches: [...branches] }
+}

@@ -1,14 +1,12 @@
 import type { Stats } from "node:fs"
 import { lchown, link, readdir, readlink, rename, rmdir, symlink, unlink } from "node:fs/promises"
-import { ABSENT, hasCode, UNREADABLE, unless } from "../../../files/disk.ts"
+import { ABSENT, besideOf, hasCode, UNREADABLE, unless } from "../../../files/disk.ts"
 import { type BytePath, toBytes } from "../../../files/paths.ts"
-import { besideOf } from "../../../files/replaceFile.ts"
 import type { Change } from "../diff.ts"
 import { type Disk, pooledDisk } from "../direct.ts"
-import { PERMISSION_BITS, withPermissions } from "../layout.ts"
 import { objectId } from "../objects.ts"
 import { stampOf } from "../stamp.ts"
-import { type Entry, EXECUTABLE, REGULAR, SYMLINK, same } from "../tree.ts"
+import { type Entry, EXECUTABLE, PERMISSION_BITS, REGULAR, SYMLINK, same, withPermissions } from "../tree.ts"
 
 /** Up to this, a file is made by one write. A larger one is drafted beside its place, so that no reader sees half. */
 const SMALL_BYTES = 64 * 1024

@@ -3,14 +3,47 @@ import { type PlanOptions, type RestorePlan, SnapshotError, type Step } from "..
 import type { Captured, Capturer } from "../capture/Capturer.ts"
 import { compareEach, contentsOf, type Difference } from "../compare.ts"
 import { type Change, toFileChange, withoutMarks } from "../diff.ts"
-import { withPermissions } from "../layout.ts"
-import { mergeEntry, permissionsAfter } from "../mergeEntry.ts"
+import { mergeEntry, permissionsAfter } from "../merge.ts"
 import { revise } from "../revise.ts"
 import type { Store } from "../Store.ts"
-import { type Entry, identical, isFile, isMark, same } from "../tree.ts"
-import { compose, footprint, type Move, type Outcome } from "./compose.ts"
-import { lastCopiesAmong } from "./lastCopies.ts"
-import { movesOf } from "./leftOut.ts"
+import { type Entry, identical, isFile, isMark, same, withPermissions } from "../tree.ts"
+import { compose, disappearanceIn, footprint, type Move, movesOf, type Outcome } from "./compose.ts"
+
+/** The files that the runs moved in, and those that later runs may have moved them on to. `undone` is newest first. */
+const holdersOfMovedIn = (undone: ReadonlyArray<Difference>): ReadonlySet<BytePath> => {
+  const holders = new Set<BytePath>()
+  for (const { changes, to } of undone.toReversed()) {
+    const undo = holders.size === 0 ? [] : withoutMarks(changes)
+    if (undo.some(({ path, from }) => from === undefined && holders.has(path))) {
+      for (const change of undo) if (change.to === undefined) holders.add(change.path)
+    }
+    for (const path of to.notes?.movedIn ?? []) holders.add(path)
+  }
+  return holders
+}
+
+/** Which of a restore's changes may take away the only copy of something that no snapshot held before the runs. */
+const lastCopiesAmong = (
+  changes: ReadonlyArray<Change>,
+  undone: ReadonlyArray<Difference>,
+): NonNullable<RestorePlan["lastCopies"]> => {
+  const pathsWhere = (holds: (change: Change) => boolean): ReadonlyArray<string> =>
+    changes.flatMap((change) => (holds(change) ? toText(change.path) : []))
+  const vanished = undone
+    .map((difference) => disappearanceIn(difference.changes))
+    .filter(({ gone }) => gone.length > 0)
+    .map(({ gone, mayHold }) => ({
+      paths: pathsWhere(({ path, from }) => from !== undefined && mayHold(path, from)),
+      gone: gone.map(toText),
+    }))
+  const explained = new Set(vanished.flatMap(({ paths }) => paths))
+  const holders = holdersOfMovedIn(undone)
+  const others = pathsWhere(
+    ({ path, from, to }) =>
+      holders.has(path) && from !== undefined && from.id !== to?.id && !explained.has(toText(path)),
+  )
+  return [...vanished, { paths: others, gone: [] }].filter(({ paths }) => paths.length > 0)
+}
 
 /** A step, with what differs between its snapshots. */
 export interface ComparedStep extends Difference {

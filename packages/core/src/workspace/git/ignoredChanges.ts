@@ -1,12 +1,12 @@
 import type { Stats } from "node:fs"
-import { ABSENT, hasCode, UNREADABLE } from "../../../files/disk.ts"
-import type { BytePath } from "../../../files/paths.ts"
-import { type Disk, takingTurns } from "../direct.ts"
+import { ABSENT, hasCode, UNREADABLE } from "../../files/disk.ts"
+import type { BytePath } from "../../files/paths.ts"
+import { type Disk, takingTurns } from "./direct.ts"
 
 /** More changes than this in one ignored folder are given as that folder. */
 const MOST_NAMED = 5
 
-export interface IgnoredChanges {
+interface IgnoredChanges {
   /** A folder ends in a slash. It stands for what was removed from it, or for many changes inside. */
   readonly changed: ReadonlyArray<BytePath>
   /** The folders that the budget did not reach through. */

@@ -1,21 +1,118 @@
 import { isKnownEvent, type KnownEvent, type StorageFailed } from "@heddle/contracts"
+import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
-import type { ThreadState } from "../../domain/thread.ts"
-import { applyInMemory, emptyTables } from "../../projection/memory.ts"
-import { type Projected, project } from "../../projection/project.ts"
-import { type Columns, keyOf, type TableName, tableNames } from "../../projection/tables.ts"
-import { Database, type Query, query } from "../../store/Database.ts"
-import { blobsOf } from "../../store/erase.ts"
-import { damageMessage, rootMessage, type StoreOpenError, StoreUnreadable } from "../../store/errors.ts"
-import { readEvents, readStreamIds } from "../../store/log/events.ts"
-import { readStaging } from "../../store/log/staging.ts"
-import { readOnlySqliteLayer, requireStore, sqliteLayer } from "../../store/sqlite/layer.ts"
-import { applyChanges } from "../../store/views/changes.ts"
-import { unindexAll } from "../../store/views/messages.ts"
-import { wronglyLinkedRuns } from "../../store/views/tree.ts"
-import { rowsOfNoEvent, verifyCompanions, verifyPages } from "./log.ts"
-import { verifyIndex } from "./search.ts"
+import type { ThreadState } from "../domain/thread.ts"
+import { applyInMemory, emptyTables } from "../projection/memory.ts"
+import { type Projected, project } from "../projection/project.ts"
+import { type Columns, keyOf, type TableName, tableNames } from "../projection/tables.ts"
+import { Database, inDialect, type Query, query } from "../store/Database.ts"
+import { blobsOf } from "../store/erase.ts"
+import { damageMessage, rootMessage, type StoreOpenError, StoreUnreadable } from "../store/errors.ts"
+import { makeBlob } from "../store/log/blobs.ts"
+import { readEvents, readStreamIds } from "../store/log/events.ts"
+import { lastPublished, readStaging } from "../store/log/staging.ts"
+import { readOnlySqliteLayer, requireStore, sqliteLayer } from "../store/sqlite/layer.ts"
+import { applyChanges } from "../store/views/changes.ts"
+import { forMessagesOf, type Message, unindexAll } from "../store/views/messages.ts"
+import { wronglyLinkedRuns } from "../store/views/tree.ts"
+
+type Found = Query<ReadonlyArray<Mismatch>>
+
+class BadPages extends Data.TaggedError("BadPages")<{ readonly mismatches: ReadonlyArray<Mismatch> }> {}
+
+const inFile = (detail: string): Mismatch => ({ threadId: "", table: "database", key: "heddle.db", detail })
+
+/** It fails, since a transaction that has met damage cannot commit. */
+export const verifyPages: Query<void, BadPages> = inDialect((dialect) => dialect.readBadPages).pipe(
+  Effect.flatMap((lines) => (lines.length === 0 ? Effect.void : new BadPages({ mismatches: lines.map(inFile) }))),
+)
+
+const each =
+  (threadId: string, table: string, detail: string) =>
+  (rows: ReadonlyArray<{ readonly key: string | number }>): ReadonlyArray<Mismatch> =>
+    rows.map(({ key }) => ({ threadId, table, key: String(key), detail }))
+
+/** Without its receipt a command would apply again. A restore that was begun and then reverted has none. */
+const missingReceipts = (threadId: string): Found =>
+  query(
+    (sql) => sql<{ key: string }>`
+      SELECT DISTINCT command_id AS key FROM events e
+      WHERE thread_id = ${threadId} AND sequence <= ${lastPublished(sql, threadId)}
+        AND command_id IS NOT NULL AND type NOT LIKE 'restore.%'
+        AND NOT EXISTS (SELECT 1 FROM receipts r WHERE r.thread_id = e.thread_id AND r.command_id = e.command_id)`,
+  ).pipe(Effect.map(each(threadId, "receipts", "the log has this command, and its receipt is missing")))
+
+/** `named` are the blobs that the thread's events point at. A blob's id is the hash of its bytes. */
+const badBlobs = (threadId: string, named: ReadonlySet<string>): Found =>
+  Effect.forEach([...named], (key) =>
+    query(
+      (sql) => sql<{ thread_id: string; mime_type: string; data: Buffer }>`
+        SELECT thread_id, mime_type, data FROM blobs WHERE id = ${key}`,
+    ).pipe(
+      Effect.map(([blob]) => {
+        if (blob !== undefined && key.endsWith(makeBlob(blob.thread_id, blob.mime_type, blob.data).id)) return []
+        const detail = blob === undefined ? "the blob is missing" : "the blob has changed"
+        return [{ threadId, table: "blobs", key, detail }]
+      }),
+    ),
+  ).pipe(Effect.map((found) => found.flat()))
+
+/** What a thread's events need beside them. */
+const verifyCompanions = (threadId: string, blobIds: ReadonlySet<string>): Found =>
+  Effect.zipWith(missingReceipts(threadId), badBlobs(threadId, blobIds), (receipts, blobs) => [...receipts, ...blobs])
+
+/** Receipts and content whose event is gone. They alone show that a log has lost its end. */
+const rowsOfNoEvent: Found = Effect.forEach(["receipts", "contents"], (table) =>
+  query(
+    (sql) => sql<{ thread_id: string; sequence: number }>`
+      SELECT thread_id, sequence FROM ${sql(table)} t
+      WHERE NOT EXISTS (SELECT 1 FROM events e WHERE e.thread_id = t.thread_id AND e.sequence = t.sequence)`,
+  ).pipe(
+    Effect.map((rows) =>
+      rows.flatMap((row) => each(row.thread_id, table, "the log has no such event")([{ key: row.sequence }])),
+    ),
+  ),
+).pipe(Effect.map((found) => found.flat()))
+
+type Entry = Omit<Message, "words">
+
+const mismatch = (threadId: string, key: number | string, detail: string): Mismatch => ({
+  threadId,
+  table: "search_index",
+  key: String(key),
+  detail,
+})
+
+/** Checks that the index has each message and no other, and each word as often as the messages do. */
+export const verifyIndex: Query<ReadonlyArray<Mismatch>> = Effect.gen(function* () {
+  const stored = yield* query((sql) => sql<Entry>`SELECT * FROM search_entries`)
+  const entries = new Map(stored.map((entry) => [entry.id, entry]))
+  const documents = new Set(yield* inDialect(({ search }) => search.readIds))
+  const counts = yield* inDialect(({ search }) => search.readWordCounts)
+  const surplus = new Map(counts.map(({ word, count }) => [word, count]))
+  const mismatches: Array<Mismatch> = []
+
+  const check = (threadId: string, { id, run_ordinal, position, words }: Message): void => {
+    const entry = entries.get(id)
+    entries.delete(id)
+    if (!documents.delete(id) || entry?.run_ordinal !== run_ordinal || entry.position !== position)
+      mismatches.push(mismatch(threadId, id, "the message is missing"))
+    for (const word of words) surplus.set(word, (surplus.get(word) ?? 0) - 1)
+  }
+  const threads = yield* query((sql) => sql<{ thread_id: string }>`SELECT DISTINCT thread_id FROM items`)
+  for (const { thread_id: threadId } of threads) {
+    yield* forMessagesOf(threadId, (page) => Effect.forEach(page, (one) => Effect.sync(() => check(threadId, one))))
+  }
+
+  for (const id of new Set([...entries.keys(), ...documents]))
+    mismatches.push(mismatch("", id, "the log has no such message"))
+  const wrong = [...surplus.values()].filter((count) => count !== 0).length
+  return wrong === 0 ? mismatches : [...mismatches, mismatch("", "words", `differs in ${wrong} of its words`)]
+}).pipe(
+  Effect.catchAllDefect(Effect.fail),
+  Effect.catchAll((failure) => Effect.succeed([mismatch("", "words", `cannot be checked: ${rootMessage(failure)}`)])),
+)
 
 export interface Mismatch {
   readonly threadId: string

@@ -1,9 +1,9 @@
 import { lstatSync, type Stats, statSync } from "node:fs"
 import { dirname } from "node:path"
-import { ABSENT, all, hasCode, inspect, UNREADABLE } from "../../files/disk.ts"
-import { type BytePath, toBytes } from "../../files/paths.ts"
-import { statIfAny } from "./ignore/repository.ts"
-import { identity, type Stamp, stampOf } from "./stamp.ts"
+import { ABSENT, all, hasCode, inspect, UNREADABLE } from "../../../files/disk.ts"
+import { type BytePath, toBytes } from "../../../files/paths.ts"
+import { statIfAny } from "../ignore/repository.ts"
+import { identity, type Stamp, stampOf } from "../stamp.ts"
 
 /** Beyond these, a git process checks a folder faster. A call through the thread pool costs ten direct ones. */
 const MOST_NEAR = 1000
@@ -37,17 +37,17 @@ const deviceAbove = async (path: BytePath): Promise<number | undefined> => {
  * Notes the stamp of every path that one capture depends on, before the capture reads it. While all of
  * them stand, another capture would give the same. A path that is too fresh for a stamp never stands.
  */
-export class Witness {
+export class ObservedPaths {
   readonly #device: number
   readonly #earlier: ReadonlyMap<string, Sighting>
-  /** The folders that are near, also past the number that can be witnessed. A walk looks at each every time. */
+  /** The folders that are near, also past the number that can be observed. A walk looks at each every time. */
   readonly #nearFolders = new Set<string>()
   readonly #earlierNearFolders: ReadonlySet<string>
   readonly #seen = new Map<string, Sighting>()
   #complete = true
 
   /** `earlier` tells only which paths are near. */
-  constructor(device: number, earlier: Witness | undefined) {
+  constructor(device: number, earlier: ObservedPaths | undefined) {
     this.#device = device
     this.#earlier = earlier === undefined ? new Map() : earlier.#seen
     this.#earlierNearFolders = earlier === undefined ? new Set() : earlier.#nearFolders
@@ -66,7 +66,7 @@ export class Witness {
     else await Promise.allSettled(Array.from(files.keys(), (path) => this.inspect(`${root}/${path}`)))
   }
 
-  /** Whether so many more paths are few enough to note. If not, the capture is witnessed no further. */
+  /** Whether so many more paths are few enough to note. If not, the capture is observed no further. */
   hasRoomFor(count: number): boolean {
     if (this.#seen.size + count > MOST_NEAR + MOST_FAR) this.#complete = false
     return this.#complete

@@ -1,10 +1,35 @@
-import { type Attachment, type DispatchMessage, InvalidRequest } from "@heddle/contracts"
+import {
+  type Attachment,
+  type DispatchMessage,
+  type HeddleError,
+  InvalidRequest,
+  type LimitReached,
+  limitReached,
+  type ModelSelection,
+} from "@heddle/contracts"
+import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import { needsFile } from "../../history/files.ts"
+import { keepsSelection } from "../../domain/runs/steer.ts"
+import type { ThreadState } from "../../domain/thread.ts"
+import { needsFile } from "../../history/prompt.ts"
+import { fromNullableJson } from "../../projection/tables.ts"
 import { isImage } from "../../provider/images.ts"
+import { Settings } from "../../Settings.ts"
+import { Database } from "../../store/Database.ts"
 import { type Blob, FILE_BLOB, makeBlob } from "../../store/log/blobs.ts"
+import { requireRun } from "../../store/views/tree.ts"
+import { requireProvider } from "../providers.ts"
+import type { Registry } from "../Registry.ts"
 
-export interface AcceptedAttachment {
+/** A queue that a restart left standing is exempt: only a new run sets it going again. */
+export const requireQueueRoom = ({ active, queue, pause }: ThreadState): Effect.Effect<void, LimitReached, Settings> =>
+  Effect.flatMap(Settings, ({ limits: { queuedRuns } }) =>
+    (active === null && pause === undefined) || queue.length < queuedRuns
+      ? Effect.void
+      : limitReached("queuedRuns", queuedRuns, "Let the thread catch up, cancel queued runs with run.interrupt"),
+  )
+
+interface AcceptedAttachment {
   readonly attachment: Attachment
   readonly blob: Blob
 }
@@ -46,3 +71,19 @@ export const acceptAttachments = ({
       return Either.right({ attachment: { name, mimeType, size: bytes.length, blobId: blob.id }, blob })
     }),
   )
+
+/** Whether the active run's provider could take the message in. The thread's settings may have changed since it began. */
+export const takesSteer = (
+  { active }: ThreadState,
+  { dispatchMode, modelSelection }: DispatchMessage,
+): Effect.Effect<boolean, HeddleError, Database | Registry> =>
+  Effect.gen(function* () {
+    if (active === null || dispatchMode?.type !== "steer_active") return false
+    const run = yield* (yield* Database).read(requireRun(active.runId))
+    const inUse: ModelSelection | null = fromNullableJson(run.model_selection)
+    if (inUse === null || !keepsSelection(inUse, modelSelection)) return false
+    return yield* Effect.match(requireProvider(inUse.instanceId), {
+      onSuccess: ({ capabilities }) => capabilities.steering === true,
+      onFailure: () => false,
+    })
+  })
