@@ -1,14 +1,15 @@
 import * as Effect from "effect/Effect"
 import { connect } from "../connection/Backend.ts"
 import { dispatch } from "../connection/dispatch.ts"
-import { NotConfirmed, UsageError } from "../errors.ts"
+import { UsageError } from "../errors.ts"
 import { threadLabel } from "../names/labels.ts"
 import { findInList } from "../names/threads.ts"
 import { renderKept } from "../render/garbage.ts"
 import { clip } from "../render/text.ts"
 import { command } from "../syntax/command.ts"
 import { flag } from "../syntax/parameters.ts"
-import { print, printJson, Terminal } from "../terminal/Terminal.ts"
+import { confirm } from "../terminal/confirm.ts"
+import { print, printJson } from "../terminal/Terminal.ts"
 import { discardCommand } from "./gc.ts"
 import { common, suggestion, thread } from "./shared.ts"
 
@@ -32,7 +33,6 @@ export const remove = command(
   },
   (input) =>
     Effect.gen(function* () {
-      const { prompt } = yield* Terminal
       const { api } = yield* connect(input)
       // A session with turns that have not joined is kept, so they must not join on the way to the delete.
       const { id: threadId, title } = yield* findInList(api, input.thread)
@@ -43,14 +43,10 @@ export const remove = command(
         return yield* new UsageError({ message })
       }
       if (!input.yes) {
-        if (prompt === null) {
-          return yield* new UsageError({ message: `There is no terminal to ask at. Pass --yes to delete ${name}.` })
-        }
         const described = title === null ? name : `${name} (${clip(title, 60)})`
-        const answer = yield* prompt(
-          `Delete ${described}${input.discard ? ", and all that was written in its own folder" : ""}? This cannot be undone. [y/N] `,
-        )
-        if (!/^y(es)?$/i.test(answer?.trim() ?? "")) return yield* new NotConfirmed({ message: `${name} was kept.` })
+        const folder = input.discard ? ", and all that was written in its own folder" : ""
+        const question = `Delete ${described}${folder}? This cannot be undone.`
+        yield* confirm({ question, action: `delete ${name}`, declined: `${name} was kept.` })
       }
       const { kept = [] } = yield* dispatch(api, { type: "thread.delete", threadId, discard: input.discard })
       yield* input.json

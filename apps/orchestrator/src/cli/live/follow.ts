@@ -1,7 +1,6 @@
-import { type Ask, type HeddleError, type Item, parseRunId, ShuttingDown } from "@heddle/contracts"
+import { type Ask, type HeddleError, parseRunId } from "@heddle/contracts"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
-import * as Stream from "effect/Stream"
 import type { Connection } from "../connection/Backend.ts"
 import { readRuns } from "../connection/pages.ts"
 import { runLabel } from "../names/labels.ts"
@@ -12,10 +11,10 @@ import { renderAsk } from "../render/requests.ts"
 import { counted, oneLine } from "../render/text.ts"
 import { Terminal } from "../terminal/Terminal.ts"
 import { interruptRun, onCtrlC } from "./ctrlC.ts"
-import { type OpenRequest, progressOf } from "./progress.ts"
+import type { OpenRequest } from "./progress.ts"
 import { askAndRespond, REFUSAL, respond } from "./requests.ts"
 import { makeScreen } from "./screen.ts"
-import { wholeFrames } from "./wholeFrames.ts"
+import { subscribeForRun } from "./subscription.ts"
 
 export interface Followed {
   readonly threadId: string
@@ -39,15 +38,7 @@ export const followRun = (connection: Connection, followed: Followed, quiet: boo
     const screen = makeScreen(terminal, quiet)
     yield* Effect.addFinalizer(() => screen.endLine)
 
-    // Subscribing first means that no delta is missed. The buffer keeps the stream moving during a prompt.
-    const pull = yield* Stream.toPull(
-      api["thread.subscribe"]({ threadId }).pipe(Stream.buffer({ capacity: "unbounded" })),
-    )
-    const nextFrames = Effect.mapError(pull, (end) =>
-      end._tag === "Some" ? end.value : new ShuttingDown({ message: "Heddle stopped before the run ended." }),
-    )
-    let frames = yield* nextFrames
-    const found = Array.from(frames).find((frame) => frame.type === "snapshot")
+    const { snapshot: found, items, follow } = yield* subscribeForRun(api, threadId)
 
     const started = yield* Deferred.make<string>()
     const ctrlC = yield* onCtrlC(interruptRun(api, threadId, Deferred.await(started), pauseQueue))
@@ -63,7 +54,6 @@ export const followRun = (connection: Connection, followed: Followed, quiet: boo
       : waiting > 0 && counted(waiting, "run")
     if (ahead && isQueued) yield* screen.note(look.dim(`${runLabel(runId)} is queued behind ${ahead}.`))
 
-    const items = new Map<string, Item>()
     const declined: Array<Ask> = []
     const handled = new Set<string>()
 
@@ -98,26 +88,21 @@ export const followRun = (connection: Connection, followed: Followed, quiet: boo
     // No frame will tell of a run that has ended, and is older than those in the snapshot.
     const isOlder = (parseRunId(runId)?.ordinal ?? 0) < (found?.runs[0]?.ordinal ?? 0)
     if (isOlder && (yield* result).run.outcome !== null) return yield* result
-    const whole = wholeFrames(api, runId)
-    while (true) {
-      for (const frame of (yield* Effect.forEach(frames, whole)).flat()) {
-        for (const progress of progressOf(frame, runId, items)) {
-          if (progress.type === "ended" || (progress.type === "paused" && (yield* isHeldBack))) return yield* result
-          if (progress.type === "steered") {
-            runId = progress.intoRunId
-            yield* screen.note(look.dim(`The message went into ${runLabel(runId)}.`))
-          }
-          if (progress.type === "request") yield* handle(progress.request)
-          if (progress.type === "activity") yield* screen.note(look.dim(oneLine(progress.message)))
-          if (progress.type === "withdrawn") items.set(progress.item.id, progress.item)
-          if (progress.type === "item") {
-            yield* screen.write(
-              renderUpdate(items.get(progress.item.id), progress.item, look, depthOf(progress.item, items)),
-            )
-            items.set(progress.item.id, progress.item)
-          }
+    yield* follow(runId, (progress) =>
+      Effect.gen(function* () {
+        if (progress.type === "paused" && (yield* isHeldBack)) return "leave"
+        if (progress.type === "steered") {
+          runId = progress.intoRunId
+          yield* screen.note(look.dim(`The message went into ${runLabel(runId)}.`))
         }
-      }
-      frames = yield* nextFrames
-    }
+        if (progress.type === "request") yield* handle(progress.request)
+        if (progress.type === "activity") yield* screen.note(look.dim(oneLine(progress.message)))
+        if (progress.type === "item") {
+          const { item } = progress
+          yield* screen.write(renderUpdate(items.get(item.id), item, look, depthOf(item, items)))
+        }
+        return "stay"
+      }),
+    )
+    return yield* result
   }).pipe(Effect.scoped)

@@ -1,11 +1,10 @@
-import { type Ask, type HeddleApi, type Item, type Run, ShuttingDown } from "@heddle/contracts"
+import type { Ask, HeddleApi, Run } from "@heddle/contracts"
 import { onlyReads } from "@heddle/providers/onlyReads"
 import * as Effect from "effect/Effect"
-import * as Stream from "effect/Stream"
 import { dispatch } from "../../connection/dispatch.ts"
 import { ChecksFailed, type Failure } from "../../errors.ts"
 import type { RunIntent } from "../../live/perform.ts"
-import { progressOf } from "../../live/progress.ts"
+import { subscribeForRun } from "../../live/subscription.ts"
 import { dollars } from "../../render/threads.ts"
 
 export interface Turn {
@@ -32,23 +31,22 @@ const isHarmless = ({ kind, command }: Ask): boolean =>
 const follow = (api: HeddleApi, intent: RunIntent, interrupt: boolean) =>
   Effect.gen(function* () {
     const { threadId } = intent
-    const pull = yield* Stream.toPull(api["thread.subscribe"]({ threadId }))
-    const next = Effect.mapError(pull, () => new ShuttingDown({ message: "Heddle stopped before the run ended." }))
-    yield* next
+    const subscription = yield* subscribeForRun(api, threadId)
     const { runId = "" } = yield* dispatch(api, intent)
     // The run may have ended meanwhile, which its outcome shows.
     const stop = yield* Effect.once(Effect.ignore(dispatch(api, { type: "run.interrupt", threadId, runId })))
-    const items = new Map<string, Item>()
-    while (true) {
-      for (const progress of Array.from(yield* next).flatMap((frame) => progressOf(frame, runId, items))) {
-        if (progress.type === "ended") return runId
-        if (progress.type === "item" && interrupt && progress.item.type === "assistant_message") yield* stop
-        if (progress.type !== "request") continue
-        const { id: requestId, ask } = progress.request
-        const decision = isHarmless(ask) ? "accept" : ask.kind === "question" ? "cancel" : "decline"
-        yield* dispatch(api, { type: "request.respond", threadId, requestId, decision })
-      }
-    }
+    yield* subscription.follow(runId, (progress) =>
+      Effect.gen(function* () {
+        if (interrupt && progress.type === "item" && progress.item.type === "assistant_message") yield* stop
+        if (progress.type === "request") {
+          const { id: requestId, ask } = progress.request
+          const decision = isHarmless(ask) ? "accept" : ask.kind === "question" ? "cancel" : "decline"
+          yield* dispatch(api, { type: "request.respond", threadId, requestId, decision })
+        }
+        return "stay" as const
+      }),
+    )
+    return runId
   }).pipe(Effect.scoped)
 
 export const conversationOn = (api: HeddleApi, folder: string, budgetUsd: number): Conversation => {

@@ -5,9 +5,10 @@ import { loadConfig } from "../../../config/load.ts"
 import { dispatch } from "../../connection/dispatch.ts"
 import { embeddedApi, quietLogs } from "../../connection/embedded.ts"
 import { temporaryFolder } from "../../connection/temporaryFolder.ts"
-import { ChecksFailed, NotConfirmed, UsageError } from "../../errors.ts"
+import { ChecksFailed, UsageError } from "../../errors.ts"
 import { dollars } from "../../render/threads.ts"
-import { remark, Terminal } from "../../terminal/Terminal.ts"
+import { confirm } from "../../terminal/confirm.ts"
+import { remark } from "../../terminal/Terminal.ts"
 import { conversationOn } from "./conversation.ts"
 import { estimateOf } from "./estimate.ts"
 import { stepsOf, THREADS } from "./trial.ts"
@@ -20,13 +21,6 @@ export interface LiveCheck {
   readonly budgetUsd: number
   readonly yes: boolean
 }
-
-const confirm = Effect.gen(function* () {
-  const { prompt } = yield* Terminal
-  if (prompt === null) return yield* new UsageError({ message: "There is no terminal to ask at. Pass --yes to go on." })
-  const answer = yield* prompt("Go on? [y/N] ")
-  if (!/^y(es)?$/i.test(answer?.trim() ?? "")) return yield* new NotConfirmed({ message: "Nothing was sent." })
-})
 
 /** Tries a provider on its real model, in a store and a folder that are thrown away. It stops at the first error. */
 export const checkLive = <R>(
@@ -46,7 +40,7 @@ export const checkLive = <R>(
     const status = yield* provider.probe
     if (!status.available) return yield* new ChecksFailed({ message: [status.reason, status.remedy].join(" ").trim() })
     yield* remark(() => estimateOf({ provider, status, config, model, budgetUsd }))
-    if (!yes) yield* confirm
+    if (!yes) yield* confirm({ question: "Go on?", action: "go on", declined: "Nothing was sent." })
 
     const [store, folder] = yield* Effect.all([temporaryFolder, temporaryFolder])
     const api = yield* embeddedApi(store, [provider])
