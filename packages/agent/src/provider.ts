@@ -30,6 +30,7 @@ export const agentProvider = (given: AgentOptions): Provider => {
   return {
     instanceId,
     driver,
+    efforts: api.efforts,
     capabilities: {
       rewind: false,
       fork: true,

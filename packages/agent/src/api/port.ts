@@ -145,6 +145,8 @@ export interface ModelApi {
   /** Set for Vertex and Bedrock, whose prices depend on it. */
   readonly region: string | null
   readonly defaultModel: string | null
+  /** The levels of effort that it understands. Without them, an effort is passed on as it is. */
+  readonly efforts?: ReadonlyArray<string>
   readonly features: (model: string) => ModelFeatures
   /** Why no request could work, such as a key that is not set. It asks no server. */
   readonly missing: Effect.Effect<{ readonly reason: string; readonly remedy: string } | null>

@@ -1,19 +1,16 @@
 import type { ProviderConfig } from "./drivers.ts"
 
-const CLAUDE = ["low", "medium", "high", "xhigh", "max"]
-const OPENAI = ["none", "minimal", ...CLAUDE, "ultra"]
+const COMMON = ["none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"]
 
-/** Every level that some model of the driver takes. Whether one model does shows in its run. */
-const KNOWN: Partial<Record<ProviderConfig["driver"], ReadonlyArray<string>>> = {
-  "claude-agent": CLAUDE,
-  anthropic: ["none", "minimal", ...CLAUDE],
-  codex: [...OPENAI, "persistent"],
-  openai: [...OPENAI, "default"],
-  acp: [...OPENAI, "default", "auto", "off", "on", "thinking"],
+/** The drivers that pass an effort on as it is, each with every level that some model of theirs is known to take. */
+const PASSED_ON: Partial<Record<ProviderConfig["driver"], ReadonlyArray<string>>> = {
+  codex: [...COMMON, "persistent"],
+  openai: [...COMMON, "default"],
+  acp: [...COMMON, "default", "auto", "off", "on", "thinking"],
 }
 
-/** Undefined for a driver that reads no effort. */
+/** Undefined for a driver that names its own levels, or reads no effort. */
 export const effortsOf = (settings: ProviderConfig): ReadonlyArray<string> | undefined => {
-  const known = KNOWN[settings.driver]
+  const known = PASSED_ON[settings.driver]
   return known && [...known, ...(("efforts" in settings && settings.efforts) || [])]
 }

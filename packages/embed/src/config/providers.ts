@@ -44,7 +44,7 @@ export const makeFactory = (agent: Pick<AgentDefaults, "compaction" | "tools">) 
     const { secrets, ...keys } = keysOf(instanceId, settings, apiKey)
     const made = drivers.map(({ make }) => make(instanceId, settings, { ...agent, ...keys }))
     const found = made.find((provider) => provider !== undefined) ?? Effect.succeed(misconfigured(instanceId, settings))
-    return Effect.map(found, (provider) => ({ ...provider, secrets, efforts: effortsOf(settings) }))
+    return Effect.map(found, (provider) => ({ ...provider, secrets, efforts: provider.efforts ?? effortsOf(settings) }))
   }
 }
 

@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { Transport } from "../transport.ts"
 import { LOGIN_REMEDY } from "./errors.ts"
+import { Effort } from "./frames.ts"
 import { removeSessions } from "./history.ts"
 import { connect, unexpected } from "./link.ts"
 import { openSession } from "./session.ts"
@@ -52,6 +53,7 @@ export const claudeProvider = (options: {
       reportsCalls: true,
       mcp: true,
     },
+    efforts: Effort.literals,
     refuseBudget: (selected) => {
       const model = namedModel(selected)
       if (model === null) return null

@@ -6,7 +6,7 @@ import { type ModelApi, ModelError } from "../port.ts"
 import { withoutAmbientHeaders } from "../sdk.ts"
 import { imagePointedAt } from "./messages.ts"
 import { traitsOf } from "./models.ts"
-import { objectionTo, requestParams } from "./request.ts"
+import { objectionTo, requestParams, SCALE } from "./request.ts"
 import { messagesReader } from "./stream.ts"
 import { type AnthropicOptions, type Client, transportOf } from "./transports.ts"
 
@@ -56,6 +56,7 @@ export const anthropicApi = (options: AnthropicOptions): ModelApi => {
     transport,
     region,
     defaultModel,
+    efforts: SCALE,
     features: (model) => {
       const { usable, nativeCompaction, bindsThinking, isClaude } = traitsOf(model, transport)
       // Other vendors imitate this API, and sign their thinking in their own way.

@@ -11,7 +11,7 @@ const COMPACTION_BETA = "compact-2026-09-04"
 const BINDING_BETA = "thinking-binding-controls-2026-08-01"
 
 /** A thread may come from one of OpenAI's models, whose scale begins lower. */
-const SCALE: ReadonlyArray<string> = ["none", "minimal", ...EFFORTS]
+export const SCALE: ReadonlyArray<string> = ["none", "minimal", ...EFFORTS]
 
 const usesCompaction = ({ compaction, messages }: ModelRequest): boolean =>
   compaction !== undefined || messages[0]?.role === "compaction"
