@@ -37,5 +37,5 @@ it.each([
   expect((await send("t", "hello")).runs[0].outcome).toBe("completed")
   const { headers } = model.requests.at(-1)
   expect(headers["x-api-key"] ?? headers.authorization).toBe(sent)
-  expect((await heddle.providers.list({})).providers[0].billing).toContain(billing)
+  expect((await heddle.providers.list({})).providers[0]).toMatchObject({ billing: expect.stringContaining(billing) })
 })

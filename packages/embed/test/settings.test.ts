@@ -10,7 +10,7 @@ describe("an effort", () => {
     acp: { driver: "acp", command: "agent" },
     anthropic: { driver: "anthropic" },
     openai: { driver: "openai" },
-    local: { driver: "openai", baseUrl: "http://127.0.0.1:1", efforts: ["deep"] },
+    local: { driver: "openai", baseUrl: "http://127.0.0.1:1" },
   }
   const on = (instanceId: string, effort: string) => ({ modelSelection: { instanceId, options: { effort } } })
 
@@ -34,7 +34,7 @@ describe("an effort", () => {
   })
 
   it("may be one that the config lists", async () => {
-    const { create } = await opened({ providers })
+    const { create } = await opened({ providers: { ...providers, local: { ...providers.local, efforts: ["deep"] } } })
     await create("t", "local", on("local", "deep"))
     await expect(create("u", "openai", on("openai", "deep"))).rejects.toMatchObject({ _tag: "InvalidRequest" })
   })

@@ -49,9 +49,10 @@ const overshoot = (agent: Agent, prompt: string, usage: { input: number; output:
     )
     const each = (yield* (yield* heddle.thread([], { threadId: "one" })).send("one")).costUsd
     const thread = yield* heddle.thread([], { ...fullAccess, budgetUsd: 2.5 * each })
-    const { error, costUsd } = yield* thread.send(prompt)
+    const { status, error, costUsd } = yield* thread.send(prompt)
 
-    expect(error).toMatchObject({ _tag: "BudgetExceeded", message: expect.stringContaining("has spent") })
+    const ending = `The run is ${status}, and spent $${costUsd} of $${2.5 * each}`
+    expect(error, ending).toMatchObject({ _tag: "BudgetExceeded", message: expect.stringContaining("has spent") })
     expect(costUsd).toBeGreaterThanOrEqual(2.5 * each)
     return model.requests.filter(({ history }) => history.prompts.at(-1) === "work").length - 3
   })
@@ -86,8 +87,11 @@ describe("a model with no price", () => {
   it.scopedLive.each([codexAgent, claudeAgent])("takes no budget on $name", (agent) =>
     Effect.gen(function* () {
       const { heddle } = yield* start(agent, delegating)
-      const { _tag, message } = yield* Effect.flip(heddle.thread([], on(agent)))
-      expect([_tag, message]).toEqual(["NotSupported", expect.stringMatching(/"house-1" has no price.*"price"/)])
+      const answer = yield* Effect.match(heddle.thread([], on(agent)), {
+        onSuccess: () => "accepted",
+        onFailure: ({ _tag, message }) => `${_tag}: ${message}`,
+      })
+      expect(answer).toMatch(/^NotSupported: .*"house-1" has no price.*"price"/)
     }),
   )
 

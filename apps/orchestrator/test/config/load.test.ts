@@ -25,6 +25,9 @@ const sample = {
 }
 const text = JSON.stringify(sample, null, 2)
 
+/** A variable is written `$[NAME]` here, since the linter takes its real form for a mistaken template. */
+const loadingMcp = (mcpServers: object) => loading(JSON.stringify({ mcpServers }).replace(/\$\[(.*?)\]/g, "$${$1}"))
+
 describe("loadConfig", () => {
   it.each<[string, string | Uint8Array]>([
     ["UTF-8", text],
@@ -61,10 +64,13 @@ describe("loadConfig", () => {
     })
   })
 
+  it("takes a $schema", async () => {
+    expect(await Effect.runPromise(loading('{"$schema": "./schema.json"}'))).toEqual({ $schema: "./schema.json" })
+  })
+
   it("reads ~ in every path", async () => {
     const data = scratchFolder()
     const given = (home: string, here: string) => ({
-      $schema: "./schema.json",
       trajectory: { dir: `${home}/runs` },
       providers: {
         a: { driver: "claude-agent", env: { CLAUDE_CONFIG_DIR: `${home}/.c`, PATH: `/bin:${home}/bin`, A: "~x a:~/" } },
@@ -72,6 +78,11 @@ describe("loadConfig", () => {
       },
     })
     expect(await Effect.runPromise(loading(JSON.stringify(given("~", ".")), data))).toEqual(given(homedir(), data))
+  })
+
+  it("fills in the variables of an MCP server's args, and their defaults", async () => {
+    const config = await Effect.runPromise(loadingMcp({ files: { command: "x", args: ["$[ROOT]", "$[DEPTH:-2]"] } }))
+    expect(mcpServersOf(config, { ROOT: "/srv" })).toMatchObject([{ server: { args: ["/srv", "2"] } }])
   })
 
   it("takes a .mcp.json as it is", async () => {
@@ -89,7 +100,7 @@ describe("loadConfig", () => {
       login: { url: "https://example.com", oauth: {} },
       odd: { url: "$[BIN]" },
     }
-    const config = await Effect.runPromise(loading(JSON.stringify({ mcpServers }).replace(/\$\[(.*?)\]/g, "$${$1}")))
+    const config = await Effect.runPromise(loadingMcp(mcpServers))
     const [files, web, ...unusable] = mcpServersOf(config, { BIN: "/opt", FILES_KEY: "made-up-key" })
     expect(files).toEqual({
       alias: "github.com/made-up/files",

@@ -54,10 +54,11 @@ it.scopedLive.each([
   Effect.gen(function* () {
     const { doctor, home, ok } = yield* prepare(agent)
     const { code, out, err } = yield* doctor("--yes", "--json")
+    expect(err).toContain("about 12 requests")
     expect(statusesIn(out), out).toEqual(
       ["Memory", "Tool", "Fork", "Rollback", "Compaction", "Interrupt", "Cost"].map((name) => `${name} ok`),
     )
-    expect([code, err]).toEqual([0, expect.stringContaining("about 12 requests")])
+    expect(code).toBe(0)
     expect(readdirSync(home).filter((name) => /^(data|heddle-)/.test(name))).toEqual([])
     const listed = yield* Effect.promise(() => ok("import", "--json", "--config", "config.json"))
     expect(JSON.parse(listed).sessions).toEqual([])

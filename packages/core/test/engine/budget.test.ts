@@ -1,6 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
 import { tokenUsage } from "@heddle/contracts"
-import type { PuppetTurn } from "@heddle/testkit"
+import { drain, type PuppetTurn } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import { onEcho, onPuppet, startWorld } from "./world.ts"
 
@@ -11,9 +11,6 @@ const exceeded = { outcome: "failed", error: { _tag: "BudgetExceeded" } }
 const spend = ({ channel }: PuppetTurn, usd: number, isLast = false) =>
   channel.usage({ model: "m", usage, cost: { picoUsd: BigInt(usd * 1e12), estimated: false }, isLast })
 
-const stopWhenAsked = (turn: PuppetTurn) =>
-  Effect.zipRight(turn.channel.interrupted, turn.end(Effect.succeed({ outcome: "interrupted", position: null })))
-
 /** "alpha" is running under a budget of $2, and "beta" waits behind it. */
 const withBudget = Effect.gen(function* () {
   const heddle = yield* startWorld()
@@ -21,16 +18,25 @@ const withBudget = Effect.gen(function* () {
   const alpha = yield* heddle.begin(thread, "alpha")
   yield* thread.post("beta")
   const setBudget = (budgetUsd: number) => heddle.dispatch({ type: "thread.update", threadId, budgetUsd })
-  return { heddle, thread, alpha, setBudget, row: Effect.suspend(() => heddle.api["thread.wait"]({ threadId })) }
+  const askedToStop = Effect.gen(function* () {
+    yield* drain
+    expect(yield* heddle.log, "The run was not asked to stop").toContain("run.interrupt_requested")
+    yield* alpha.channel.interrupted
+  })
+  const stopWhenAsked = Effect.zipRight(
+    askedToStop,
+    alpha.end(Effect.succeed({ outcome: "interrupted", position: null })),
+  )
+  return { heddle, thread, alpha, setBudget, askedToStop, stopWhenAsked, row: heddle.rowAtRest(threadId) }
 })
 
 describe("a budget", () => {
   it.scoped("stops the run at the report that spends it, and keeps the queue until it is raised", () =>
     Effect.gen(function* () {
-      const { heddle, thread, alpha, setBudget, row } = yield* withBudget
+      const { heddle, thread, alpha, setBudget, stopWhenAsked, row } = yield* withBudget
       yield* spend(alpha, 1)
       expect(yield* heddle.log).not.toContain("run.interrupt_requested")
-      yield* Effect.zipRight(spend(alpha, 1), stopWhenAsked(alpha))
+      yield* Effect.zipRight(spend(alpha, 1), stopWhenAsked)
       expect(yield* row).toMatchObject({ status: "paused", pause: { reason: "budget" }, lastRun: exceeded })
 
       const resume = heddle.dispatch({ type: "queue.resume", threadId })
@@ -44,8 +50,8 @@ describe("a budget", () => {
 
   it.scoped("holds from the moment that it is lowered, through a crash too", () =>
     Effect.gen(function* () {
-      const { heddle, alpha, setBudget, row } = yield* withBudget
-      yield* Effect.all([spend(alpha, 1), setBudget(1), alpha.channel.interrupted, heddle.crash])
+      const { heddle, alpha, setBudget, askedToStop, row } = yield* withBudget
+      yield* Effect.all([spend(alpha, 1), setBudget(1), askedToStop, heddle.crash])
       expect(yield* row).toMatchObject({ status: "paused", lastRun: exceeded })
     }),
   )
@@ -61,16 +67,16 @@ describe("a budget", () => {
 
   it.scoped("stops a turn that goes on after what was to be its last request", () =>
     Effect.gen(function* () {
-      const { alpha, row } = yield* withBudget
-      yield* Effect.all([spend(alpha, 3, true), spend(alpha, 1, true), stopWhenAsked(alpha)])
+      const { alpha, stopWhenAsked, row } = yield* withBudget
+      yield* Effect.all([spend(alpha, 3, true), spend(alpha, 1, true), stopWhenAsked])
       expect((yield* row).lastRun).toMatchObject(exceeded)
     }),
   )
 
   it.scoped("fails a run whose usage has no price, even if it finishes", () =>
     Effect.gen(function* () {
-      const { alpha, row } = yield* withBudget
-      yield* Effect.all([alpha.channel.usage({ model: "m", usage }), alpha.channel.interrupted, alpha.complete])
+      const { alpha, askedToStop, row } = yield* withBudget
+      yield* Effect.all([alpha.channel.usage({ model: "m", usage }), askedToStop, alpha.complete])
       expect(yield* row).toMatchObject({ status: "paused", lastRun: exceeded })
       expect((yield* row).lastRun?.error?.message).toMatch(/model "m" has no price.*"price"/)
     }),
@@ -109,7 +115,8 @@ describe("a budget that the provider cannot keep", () => {
       const thread = yield* heddle.thread([], { budgetUsd: 1 })
       heddle.puppet.quirks.budgetRefusal = "It has no price. Set one."
 
-      expect(yield* thread.send("alpha")).toMatchObject(exceeded)
+      yield* thread.post("alpha")
+      expect((yield* heddle.rowAtRest(threadId)).lastRun).toMatchObject(exceeded)
       expect(heddle.puppet.opened).toEqual([])
     }),
   )

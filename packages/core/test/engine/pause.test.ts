@@ -18,7 +18,7 @@ const withQueue = (options?: Parameters<typeof startWorld>[0]) =>
     const thread = yield* heddle.thread()
     const alpha = yield* heddle.begin(thread, "alpha")
     yield* Effect.all([thread.post("beta"), thread.post("gamma")])
-    const row = Effect.suspend(() => heddle.api["thread.wait"]({ threadId }))
+    const row = heddle.rowAtRest(threadId)
     const completeNext = Effect.flatMap(heddle.puppet.nextTurn, (turn) => Effect.as(turn.complete, turn.prompt.text))
     return { heddle, thread, alpha, row, completeNext }
   })

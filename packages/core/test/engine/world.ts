@@ -46,6 +46,14 @@ const withMoves = (heddle: Harness & { readonly puppet: Puppet }) => {
     /** A thread on the puppet, with a completed turn for each prompt. */
     played: (...prompts: ReadonlyArray<string>) =>
       Effect.tap(heddle.thread(), (thread) => Effect.forEach(prompts, (prompt) => play(thread, prompt))),
+    /** The thread's row once it is idle or paused. A turn that starts meanwhile would never end, so it fails the test. */
+    rowAtRest: (threadId: string) =>
+      Effect.raceFirst(
+        Effect.suspend(() => heddle.api["thread.wait"]({ threadId })),
+        Effect.map(heddle.puppet.nextTurn, ({ prompt }) =>
+          expect.fail(`The queue went on, and started "${prompt.text}".`),
+        ),
+      ),
     advance: (ms: number) => heddle.steps({ type: "advance_clock", ms }),
     restart: heddle.steps({ type: "restart" }),
     crash: heddle.steps({ type: "crash" }),
