@@ -219,6 +219,34 @@ describe("history", () => {
     }),
   )
 
+  it.scoped.each(["new", "resume", "fork"] as const)(
+    "leaves out history that a hook stops at, in a session by %s",
+    (way) =>
+      Effect.gen(function* () {
+        const claude = yield* setUp({ settingSources: ["user"] })
+        const hook = `if grep -q hunter2; then echo '{"continue":false,"stopReason":"No secrets."}'; fi`
+        yield* Effect.promise(() => claudeAgent.addPromptHook(claude.home, hook))
+        const { cursor } = yield* claude.visit({ way: "new" }, "alpha")
+        const told = yield* Effect.gen(function* () {
+          const session = yield* claude.open({}, way === "new" ? { way } : { way, cursor })
+          yield* session.seed(["beta", "my hunter2"].map((text) => ({ role: "user", text, images: [] })))
+          return yield* session.say("gamma")
+        }).pipe(Effect.scoped)
+        assert.strictEqual(told.outcome, "completed")
+        assert.match(told.items.find(({ type }) => type === "handoff").text, /1 of the earlier .* No secrets/)
+
+        // Whatever is left of the first attempt would be taken for a turn that was made outside Heddle.
+        const projects = join(claude.home, ".claude", "projects")
+        const file = join(projects, readdirSync(projects)[0], `${told.cursor.nativeId}.jsonl`)
+        assert.notMatch(readFileSync(file, "utf8"), /"type":"user".*hunter2/)
+
+        const [prompts] = yield* claude.historyAt("resume", told.cursor)
+        const known = prompts.filter((prompt) => !prompt.includes("withheld"))
+        assert.deepStrictEqual(known, [...(way === "new" ? [] : ["alpha"]), "beta", "gamma"])
+        assert.notInclude(JSON.stringify(claude.model.requests.map(({ body }) => body)), "hunter2")
+      }),
+  )
+
   it.scoped("seeds before a turn and before a compaction", () =>
     Effect.gen(function* () {
       const claude = yield* setUp()

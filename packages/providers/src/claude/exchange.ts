@@ -48,7 +48,8 @@ export const exchange = (
         : Effect.succeed(frame),
     )
 
-    yield* link.send({ type: "prompt", uuid: yield* nextUuid, ...message })
+    const uuid = yield* nextUuid
+    yield* link.send({ type: "prompt", uuid, ...message })
     let frame = yield* next
     // An interrupt that reached Claude Code before it took up the prompt would be lost.
     if (message.query) yield* Effect.forkScoped(stopWhenAsked)
@@ -85,7 +86,7 @@ export const exchange = (
     // With no position the session is closed, before it can act on a message that is about to be the next run.
     if (yield* steering.stop) progress = { ...progress, lastUuid: null }
 
-    const ending = { progress, result: frame, stopped, refusal, resetsAt: link.resetsAt() }
+    const ending = { prompt: uuid, progress, result: frame, stopped, refusal, resetsAt: link.resetsAt() }
     yield* Effect.forEach(spending.restOf(usageOf(ending, prices)), run.usage)
     return ending
   }).pipe(Effect.scoped)

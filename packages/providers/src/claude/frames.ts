@@ -31,7 +31,14 @@ export const Effort = Schema.Literal("low", "medium", "high", "xhigh", "max")
 
 const History = Schema.Union(
   frame("new", { sessionId: Schema.String }),
-  frame("resume", { sessionId: Schema.String, at: Schema.String }),
+  frame("resume", {
+    sessionId: Schema.String,
+    at: Schema.String,
+    /** The session is a fork, and `at` is the id that the message has in its source. */
+    inSource: Schema.optional(Schema.Literal(true)),
+    /** A prompt to erase first. Left in the file, it would pass for a turn of its own. */
+    without: Schema.optional(Schema.String),
+  }),
   frame("fork", { sessionId: Schema.String, at: Schema.String }),
   /** A new session that starts with one message, already answered. */
   frame("import", { sessionId: Schema.String, content: Content }),

@@ -6,6 +6,8 @@ import { type Prices, tokensIn } from "./spending.ts"
 import type { Progress } from "./translate.ts"
 
 export interface Ending {
+  /** The id of the message that began the exchange. */
+  readonly prompt: string
   readonly progress: Progress
   readonly result: ResultMessage
   /** Whether Claude Code was asked to stop. It may have finished first. */

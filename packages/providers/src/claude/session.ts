@@ -16,12 +16,12 @@ import * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
 import type { Transport } from "../transport.ts"
 import { exchange } from "./exchange.ts"
-import { type Content, Effort, type Launch } from "./frames.ts"
-import { confirmed, historyFor, openHistory } from "./history.ts"
+import { type Content, Effort, type History, type Launch } from "./frames.ts"
+import { confirmed, historyFor, openHistory, removeSessions } from "./history.ts"
 import { compactionOutcome, type Ending, hadNothingToCompact, turnOutcome, windowOf } from "./outcome.ts"
 import { permissionModeFor } from "./permissions.ts"
 import { needsVerbatim, promptContent, seedContent } from "./prompts.ts"
-import { siftHistory, WITH_HISTORY, withheldItem } from "./sift.ts"
+import { siftHistory, withheldItem } from "./sift.ts"
 import { noPrices, type Prices } from "./spending.ts"
 
 const isEffort = Schema.is(Schema.NullOr(Effort))
@@ -51,10 +51,10 @@ export const openSession = (
   Effect.gen(function* () {
     const launch = yield* launchFor(settings)
     const scope = yield* Effect.scope
-    const firstProcess = yield* Scope.fork(scope, ExecutionStrategy.sequential)
+    let process = yield* Scope.fork(scope, ExecutionStrategy.sequential)
     const opened = yield* openHistory(transport, yield* historyFor(origin), launch).pipe(
-      Scope.extend(firstProcess),
-      Effect.onError((cause) => Scope.close(firstProcess, Exit.failCause(cause))),
+      Scope.extend(process),
+      Effect.onError((cause) => Scope.close(process, Exit.failCause(cause))),
     )
     const { sessionId } = opened
 
@@ -66,20 +66,30 @@ export const openSession = (
     let changedModel = false
     const unsent: Array<PortableMessage> = []
 
-    /** Claude Code will not compact a history with no reply in it, and takes a reply only from a file. */
-    const restartWith = (content: Content) =>
+    const restartAt = (history: History) =>
       Effect.gen(function* () {
-        yield* Scope.close(firstProcess, Exit.void)
-        link = (yield* Scope.extend(openHistory(transport, { type: "import", sessionId, content }, launch), scope)).link
+        yield* Scope.close(process, Exit.void)
+        if (history.type === "new") yield* removeSessions(transport, [sessionId])
+        process = yield* Scope.fork(scope, ExecutionStrategy.sequential)
+        link = (yield* Scope.extend(openHistory(transport, history, launch), process)).link
       }).pipe(Effect.catchTag("HistoryUnavailable", ({ message }) => new ProviderFailed({ message })))
+
+    /** The session as it was before this turn's prompt. */
+    const before = (without: string): History => {
+      if (tip !== null) return { type: "resume", sessionId, at: tip, without }
+      return origin.way === "fork"
+        ? { type: "resume", sessionId, at: origin.cursor.position, inSource: true, without }
+        : { type: "new", sessionId }
+    }
 
     const sendSeed = (run: RunChannel) =>
       Effect.gen(function* () {
         const content = seedContent(unsent.splice(0))
         if (content.length === 0) return
         tip = null
+        // Claude Code will not compact a history with no reply in it, and takes a reply only from a file.
         yield* empty
-          ? restartWith(content)
+          ? restartAt({ type: "import", sessionId, content })
           : exchange(link, settings, { content, verbatim: true, query: false }, run, prices)
       })
 
@@ -100,11 +110,12 @@ export const openSession = (
         const ending = yield* send(seed)
         const { refusal } = ending
         if (refusal === undefined || seed.length === 0) return ending
-        // A session that has kept the prompt would give it to the model along with the next.
-        if (refusal.prompt_kept)
-          return { ...ending, refusal: { ...refusal, reason: `${refusal.reason ?? ""}\n${WITH_HISTORY}` } }
         // Whatever else happens, a prompt that was blocked must be reported as such.
         const sifting = siftHistory(transport, launch, seed).pipe(
+          // A session that has kept the prompt would give it to the model along with the next.
+          Effect.tap((sifted) =>
+            sifted !== null && refusal.prompt_kept ? restartAt(before(ending.prompt)) : Effect.void,
+          ),
           Effect.tapError(({ message }) =>
             Effect.logWarning("The hooks could not be asked about the history", message),
           ),

@@ -71,6 +71,3 @@ export const withheldItem = ({ reasons }: Sifted): ProviderItem => ({
   type: "handoff",
   text: `A hook blocked ${reasons.length} of the earlier messages, which the model was not given: ${[...new Set(reasons)].join("\n")}`,
 })
-
-export const WITH_HISTORY =
-  "Earlier turns went with it. If the hook objects to those, roll back to before them, or have it exit with code 2."

@@ -150,6 +150,7 @@ export class Bridge {
 
     const configDir = configDirOf(this.#options)
     let { sessionId } = history
+    let at = history.type === "resume" ? history.at : null
     try {
       if (history.type === "fork") {
         sessionId = await forkSession(configDir, sessionId, history.at)
@@ -158,7 +159,9 @@ export class Bridge {
       this.#file = new SessionFile(configDir, sessionId, launch.cwd)
       this.#subagents = new SubagentFiles(this.#file, this.#listener.emit)
       if (history.type === "import") await this.#file.create(history.content)
-      const obstacle = history.type === "resume" ? await this.#file.obstacleTo(history.at) : null
+      if (history.type === "resume" && history.without) await this.#file.erase(history.without)
+      if (history.type === "resume" && history.inSource) at = await this.#file.copyOf(history.at)
+      const obstacle = at === null ? null : await this.#file.obstacleTo(at)
       if (obstacle !== null) return unavailable(obstacle)
     } catch (error) {
       return unavailable(messageOf(error))
@@ -170,7 +173,7 @@ export class Bridge {
       query = await this.#start({
         ...(await sessionOptions(this.#options, launch)),
         ...(history.type === "new" ? { sessionId } : { resume: sessionId }),
-        ...(history.type === "resume" ? { resumeSessionAt: history.at } : {}),
+        ...(at === null ? {} : { resumeSessionAt: at }),
         ...this.#trial?.options,
         canUseTool: this.#approvals.canUseTool,
       })

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto"
-import { access, mkdir, open, readdir, writeFile } from "node:fs/promises"
+import { access, mkdir, open, readdir, truncate, writeFile } from "node:fs/promises"
 import { dirname, join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import * as Option from "effect/Option"
@@ -10,8 +10,20 @@ import type { Content } from "../frames.ts"
 const STORE_ATTEMPTS = 100
 const STORE_INTERVAL_MS = 20
 
+const NOTHING_FOUND = { uuid: "", offset: 0 }
+
 const decodeEntry = Schema.decodeUnknownOption(
-  Schema.parseJson(Schema.Struct({ uuid: Schema.String, subtype: Schema.optional(Schema.String) })),
+  Schema.parseJson(
+    Schema.Struct({
+      uuid: Schema.String,
+      parentUuid: Schema.optional(Schema.NullOr(Schema.String)),
+      subtype: Schema.optional(Schema.String),
+    }),
+  ),
+)
+
+const decodeCopy = Schema.decodeUnknownOption(
+  Schema.parseJson(Schema.Struct({ uuid: Schema.String, forkedFrom: Schema.Struct({ messageUuid: Schema.String }) })),
 )
 
 const exists = (path: string): Promise<boolean> =>
@@ -29,7 +41,7 @@ export class SessionFile {
   readonly #cwd: string
   #path: string | null = null
   /** The newest message found, and a byte offset before which no later one begins. */
-  #found = { uuid: "", offset: 0 }
+  #found = NOTHING_FOUND
 
   constructor(configDir: string, sessionId: string, cwd: string) {
     this.#projects = join(configDir, "projects")
@@ -47,6 +59,32 @@ export class SessionFile {
     const { found, compactedSince } = await this.#scan(path, uuid)
     if (!found) return `its file has no message ${uuid}.`
     return compactedSince ? `it has been compacted since message ${uuid}.` : null
+  }
+
+  /** The id that a fork has given to a message of its source. */
+  async copyOf(uuid: string): Promise<string> {
+    const path = await this.#locate()
+    for await (const line of path === null ? [] : linesFrom(path, 0)) {
+      const entry = line.includes(uuid) ? Option.getOrNull(decodeCopy(line.toString())) : null
+      if (entry?.forkedFrom.messageUuid === uuid) return entry.uuid
+    }
+    throw new Error(`its file has no copy of message ${uuid}.`)
+  }
+
+  /** Cuts the file off before a prompt, unless anything but what came of that prompt stands after it. */
+  async erase(prompt: string): Promise<void> {
+    const path = await this.#locate()
+    if (path === null || !(await this.#scan(path, prompt)).found) return
+    const { offset } = this.#found
+    this.#found = NOTHING_FOUND
+    const erased = new Set<string | null | undefined>()
+    for await (const line of linesFrom(path, offset)) {
+      const entry = Option.getOrNull(decodeEntry(line.toString()))
+      if (entry === null) continue
+      if (entry.uuid !== prompt && !erased.has(entry.parentUuid)) throw new Error("it has been continued meanwhile.")
+      erased.add(entry.uuid)
+    }
+    await truncate(path, offset)
   }
 
   /** Waits a short while for a message to be written, and has it flushed to the disk. */
