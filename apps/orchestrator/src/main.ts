@@ -1,4 +1,6 @@
+import { withoutFiberMetrics } from "@heddle/embed/runtime"
 import * as Effect from "effect/Effect"
+import * as Runtime from "effect/Runtime"
 import { Backend } from "./cli/connection/Backend.ts"
 import { dataFolderBackend } from "./cli/connection/dataFolder.ts"
 import { heddle } from "./cli/heddle.ts"
@@ -18,4 +20,4 @@ const run = heddle(process.argv.slice(2)).pipe(
 process.exitCode = 1
 
 // Every write has been flushed and every scope closed. A handle that a library left open must not keep us alive.
-void Effect.runPromise(run).then((exitCode) => process.exit(exitCode))
+void Runtime.runPromise(withoutFiberMetrics(Runtime.defaultRuntime), run).then((exitCode) => process.exit(exitCode))

@@ -16,6 +16,7 @@ import { loggerOf } from "./log.ts"
 import { checkOptions, type Options } from "./options.ts"
 import { makeGateway } from "./rpc/gateway.ts"
 import { answerPort, isPort, type ServedPort } from "./rpc/port.ts"
+import { withoutFiberMetrics } from "./runtime.ts"
 
 export type OpenOptions = Options<ProviderEntry>
 
@@ -39,14 +40,16 @@ const start = (options: OpenOptions, scope: Scope.CloseableScope) =>
   Effect.gen(function* () {
     const checked = yield* checkOptions(options)
     const logger = checked.onLog === undefined ? Logger.none : loggerOf(checked.onLog)
-    const runtime = yield* Layer.toRuntime(Layer.fresh(Logger.replace(Logger.defaultLogger, logger)))
+    const runtime = withoutFiberMetrics(
+      yield* Layer.toRuntime(Layer.fresh(Logger.replace(Logger.defaultLogger, logger))),
+    )
     // Made first, so that it closes last: a port's client sees how the engine ended its runs.
     const ports = yield* FiberSet.make()
     const { api, providers } = yield* Effect.provide(
       startEngine(checked, checked.onLog ? undefined : warnProcess),
       runtime,
     )
-    const gateway = yield* makeGateway(api)
+    const gateway = makeGateway(api)
 
     let closing: Promise<void> | undefined
     const isOpen = () => closing === undefined

@@ -41,7 +41,7 @@ it.effect("a long answer's copy is equal, and shares nothing", () =>
 it.scoped("an answer that is sent verbatim is what its schema would make of it", () =>
   Effect.gen(function* () {
     const { api } = yield* livedIn
-    for (const name of ["thread.get", "thread.items", "thread.runs", "events.read"]) {
+    for (const name of ["thread.get", "thread.items", "thread.runs", "events.read", "shell.get"]) {
       for (const threadId of ["source", "fork", "outer"]) {
         const given = yield* api[name]({ threadId })
         expect(Schema.encodeSync(methods.get(name).output)(given)).toEqual(given)

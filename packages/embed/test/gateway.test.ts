@@ -1,9 +1,10 @@
 import { expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Logger from "effect/Logger"
 import * as LogLevel from "effect/LogLevel"
-import { abortable, makeGateway } from "../src/rpc/gateway.ts"
+import { makeGateway } from "../src/rpc/gateway.ts"
 
 /** A gateway with one call under way, which only an interruption ends. */
 const withOpenCall = Effect.gen(function* () {
@@ -13,7 +14,7 @@ const withOpenCall = Effect.gen(function* () {
     wait.released = true
   })
   const api = { "thread.wait": () => Effect.ensuring(Effect.zipRight(began.open, Effect.never), release) }
-  const gateway = abortable(yield* makeGateway(api))
+  const gateway = makeGateway(api)
   const call = gateway.call("thread.wait", { threadId: "t" }).pipe(Logger.withMinimumLogLevel(LogLevel.None))
   const caller = yield* Effect.fork(call)
   yield* began.await
@@ -25,7 +26,8 @@ it.effect("answers an open call and any later one with ShuttingDown, once aborte
     const { gateway, call, caller, wait } = yield* withOpenCall
     yield* gateway.abort
 
-    expect(yield* Effect.flip(Fiber.join(caller))).toMatchObject({ _tag: "ShuttingDown" })
+    const told = Exit.mapErrorCause(yield* Fiber.await(caller), gateway.toldAs)
+    expect(yield* Effect.flip(told)).toMatchObject({ _tag: "ShuttingDown" })
     expect(wait.released).toBe(true)
     expect(yield* Effect.flip(call)).toMatchObject({ _tag: "ShuttingDown" })
   }),

@@ -4,7 +4,7 @@ import { hostname } from "node:os"
 import { ForeignHost, ForeignOrigin, Unauthorized } from "@heddle/contracts"
 import * as Either from "effect/Either"
 import type { Config } from "../config/schema.ts"
-import { isSameSecret } from "./token.ts"
+import { isSecret } from "./token.ts"
 
 /** Who may talk to the server. */
 export interface Access {
@@ -54,10 +54,22 @@ export const makeAccess = (options: {
     origin.port === host.port &&
     (origin.hostname === host.hostname || (isLoopback(origin.hostname) && isLoopback(host.hostname)))
 
+  const isToken = isSecret(options.token)
+
+  /** Nearly every request has the same Host header as the one before it. */
+  let last: { readonly header: string; readonly host: URL | undefined } | undefined
+  const ownHostIn = (header: string): URL | undefined => {
+    if (last?.header !== header) {
+      const host = parseHost(header)
+      last = { header, host: host !== undefined && isOwnHost(host) ? host : undefined }
+    }
+    return last.host
+  }
+
   return {
     admit: (headers) => {
-      const host = parseHost(headers.host ?? "")
-      if (host === undefined || !isOwnHost(host)) {
+      const host = ownHostIn(headers.host ?? "")
+      if (host === undefined) {
         const message = "The Host header does not name this server. To allow it, add it to server.allowedHosts."
         return Either.left(new ForeignHost({ message }))
       }
@@ -68,7 +80,7 @@ export const makeAccess = (options: {
       return Either.left(new ForeignOrigin({ message }))
     },
     authorize: (tokens) => {
-      if (tokens.some((token) => isSameSecret(token, options.token))) return Either.void
+      if (tokens.some(isToken)) return Either.void
       const remedy = `Send "Authorization: Bearer TOKEN" with the server's HEDDLE_TOKEN or, if it has none, the token file in its data folder.`
       return Either.left(
         new Unauthorized({ message: `The token is ${tokens.length ? "wrong" : "missing"}. ${remedy}` }),

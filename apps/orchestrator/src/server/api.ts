@@ -1,9 +1,9 @@
 import type { HeddleApi } from "@heddle/contracts"
-import { type AbortableGateway, abortable, makeGateway } from "@heddle/embed/rpc"
+import type { Gateway } from "@heddle/embed/rpc"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import type * as Scope from "effect/Scope"
-import { measuredApi, measuredGateway } from "../telemetry/measured.ts"
+import { measuredGateway } from "../telemetry/measured.ts"
 import type { Access } from "./access.ts"
 import { mayUpgrade } from "./handshake.ts"
 import { answerHttp } from "./http.ts"
@@ -17,7 +17,7 @@ const callGrace = "500 millis"
 /** After this, clients that do not read or do not hang up are cut off. */
 const connectionGrace = "2 seconds"
 
-const shutDown = (listener: Listener, gateway: AbortableGateway): Effect.Effect<void> =>
+const shutDown = (listener: Listener, gateway: Gateway): Effect.Effect<void> =>
   Effect.gen(function* () {
     yield* Effect.logInfo("Shutting down")
     yield* gateway.close
@@ -37,11 +37,10 @@ export const exposeApi = (options: {
   Effect.gen(function* () {
     const { api, listener, access, identity, explorer } = options
     const room = makeRoom(options.openRequestBytes)
-    const unmeasured = abortable(yield* makeGateway(yield* measuredApi(api)))
-    const gateway = yield* measuredGateway(unmeasured)
+    const gateway = yield* measuredGateway(api)
     // A finalizer cannot be interrupted, and timeouts need that, so the work has a fiber of its own.
     yield* Effect.addFinalizer(() =>
-      shutDown(listener, unmeasured).pipe(Effect.interruptible, Effect.forkDaemon, Effect.flatMap(Fiber.join)),
+      shutDown(listener, gateway).pipe(Effect.interruptible, Effect.forkDaemon, Effect.flatMap(Fiber.join)),
     )
     yield* listener.open({
       request: (request, response) =>

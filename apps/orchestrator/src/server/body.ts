@@ -9,7 +9,7 @@ export const readBody = (
   claim: Claim,
 ): Effect.Effect<Uint8Array, RequestTooLarge | LimitReached> =>
   Effect.async((resume) => {
-    const refusalOf = (bytes: number) => (bytes > LIMITS.requestBytes ? tooLarge("requestBytes") : claim(bytes))
+    const refusalOf = (bytes: number) => (bytes > LIMITS.requestBytes ? tooLarge("requestBytes") : claim.raise(bytes))
     const early = refusalOf(Number(request.headers["content-length"] ?? 0))
     if (early !== undefined) return resume(Effect.fail(early))
 

@@ -9,7 +9,7 @@ import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import { codeOf, readIfPresent, reasonOf, writePrivately } from "../config/files.ts"
-import { environmentToken, isSameSecret, storedToken, type TokenUnusable, tokenFile } from "./token.ts"
+import { environmentToken, isSecret, storedToken, type TokenUnusable, tokenFile } from "./token.ts"
 
 export class DiscoveryFailed extends Data.TaggedError("DiscoveryFailed")<{ readonly message: string }> {}
 
@@ -71,7 +71,7 @@ const isStillThere = ({ url, identity }: Announcement): Effect.Effect<boolean> =
     const challenge = randomUUID()
     const options = { agent: false, headers: { [challengeHeader]: challenge }, signal: AbortSignal.timeout(patienceMs) }
     const request = get(new URL("/healthz", url), options, (response) => {
-      resume(Effect.succeed(isSameSecret(String(response.headers[proofHeader]), proofOf(identity, challenge))))
+      resume(Effect.succeed(isSecret(proofOf(identity, challenge))(String(response.headers[proofHeader]))))
       request.destroy()
     })
     request.on("error", () => resume(Effect.succeed(false)))

@@ -3,6 +3,7 @@ import { type HeddleError, MethodNotFound } from "@heddle/contracts"
 import { type Gateway, methodNamed, parseRequest, reportBug } from "@heddle/embed/rpc"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import { answerMetrics, countRefusal } from "../telemetry/measured.ts"
 import { type Access, bearerTokens } from "./access.ts"
 import { readBody } from "./body.ts"
@@ -10,7 +11,7 @@ import { challengeHeader, proofHeader, proofOf } from "./discovery.ts"
 import { answerExplorer, explorerFileAt } from "./explorer.ts"
 import { openApiDocument } from "./openapi.ts"
 import { sendError, sendEvents, sendJson } from "./respond.ts"
-import type { Room } from "./room.ts"
+import type { Claim, Room } from "./room.ts"
 
 export interface HttpOptions {
   readonly access: Access
@@ -48,53 +49,58 @@ const answerHealth = (identity: string, request: IncomingMessage, response: Serv
 }
 
 const answerMethod = (
-  { gateway, room }: HttpOptions,
+  gateway: Gateway,
   name: string,
+  claim: Claim,
   request: IncomingMessage,
   response: ServerResponse,
-) =>
-  Effect.gen(function* () {
-    const method = yield* methodNamed(name)
-    const input = yield* Effect.flatMap(readBody(request, yield* room), parseRequest)
-    if (method.streams) yield* sendEvents(response, (take) => gateway.follow(name, input, take))
-    else yield* sendJson(response, 200, yield* gateway.call(name, input))
-  }).pipe(Effect.scoped)
+): Effect.Effect<void, HeddleError> => {
+  const method = methodNamed(name)
+  if (Either.isLeft(method)) return Effect.fail(method.left)
+  return Effect.flatMap(readBody(request, claim), (body) => {
+    const input = parseRequest(body)
+    if (Either.isLeft(input)) return Effect.fail(input.left)
+    if (method.right.streams) return sendEvents(response, (take) => gateway.follow(name, input.right, take))
+    return Effect.flatMap(gateway.call(name, input.right), (answer) => sendJson(response, 200, answer))
+  })
+}
 
 const route = (
-  options: HttpOptions,
+  { refusal, access, gateway, identity, explorer }: HttpOptions,
+  claim: Claim,
   request: IncomingMessage,
   response: ServerResponse,
-): Effect.Effect<void, HeddleError> =>
-  Effect.gen(function* () {
-    const { refusal, access, identity, explorer } = options
-    const { headers, method: verb } = request
-    const path = pathOf(request)
-    const reads = verb === "GET" || verb === "HEAD"
+): Effect.Effect<void, HeddleError> => {
+  const { headers, method: verb } = request
+  const path = pathOf(request)
+  const reads = verb === "GET" || verb === "HEAD"
 
-    response.setHeader("cache-control", "no-store").setHeader("x-content-type-options", "nosniff")
-    if (refusal !== undefined) response.setHeader("connection", "close")
-    yield* access.admit(headers)
-    if (headers.origin !== undefined) response.setHeader("access-control-allow-origin", headers.origin)
-    if (verb === "OPTIONS") return yield* answerPreflight(request, response)
-    if (reads && path === "/healthz") return yield* answerHealth(identity, request, response)
-    if (refusal !== undefined) return yield* Effect.fail(refusal)
-    if (reads && path === "/openapi.json") return yield* sendJson(response, 200, openApiDocument())
-    const file = reads ? explorerFileAt(path) : undefined
-    if (explorer !== undefined && file !== undefined) return yield* answerExplorer(explorer, file, response)
+  response.setHeader("cache-control", "no-store").setHeader("x-content-type-options", "nosniff")
+  if (refusal !== undefined) response.setHeader("connection", "close")
+  const admitted = access.admit(headers)
+  if (Either.isLeft(admitted)) return admitted
+  if (headers.origin !== undefined) response.setHeader("access-control-allow-origin", headers.origin)
+  if (verb === "OPTIONS") return answerPreflight(request, response)
+  if (reads && path === "/healthz") return answerHealth(identity, request, response)
+  if (refusal !== undefined) return Effect.fail(refusal)
+  if (reads && path === "/openapi.json") return sendJson(response, 200, openApiDocument())
+  const file = reads ? explorerFileAt(path) : undefined
+  if (explorer !== undefined && file !== undefined) return answerExplorer(explorer, file, response)
 
-    yield* access.authorize(bearerTokens(headers))
-    if (reads && path === "/metrics") return yield* answerMetrics(response)
-    if (verb === "POST" && path.startsWith(apiPrefix)) {
-      return yield* answerMethod(options, path.slice(apiPrefix.length), request, response)
-    }
-    return yield* new MethodNotFound({ message: `There is no such route. The server has ${routes}.` })
-  })
+  const authorized = access.authorize(bearerTokens(headers))
+  if (Either.isLeft(authorized)) return authorized
+  if (reads && path === "/metrics") return answerMetrics(response)
+  if (verb === "POST" && path.startsWith(apiPrefix)) {
+    return answerMethod(gateway, path.slice(apiPrefix.length), claim, request, response)
+  }
+  return new MethodNotFound({ message: `There is no such route. The server has ${routes}.` })
+}
 
 const refusals = new Set<HeddleError["_tag"]>(["Unauthorized", "ForeignHost", "ForeignOrigin"])
 
-/** Answers one request. The path is never logged, since a careless client may have put its token there. */
-export const answerHttp = (options: HttpOptions, request: IncomingMessage, response: ServerResponse) =>
-  route(options, request, response).pipe(
+/** The path is never logged, since a careless client may have put its token there. */
+const answerFailure = (cause: Cause.Cause<HeddleError>, request: IncomingMessage, response: ServerResponse) =>
+  Effect.failCause(cause).pipe(
     Effect.tapError(({ _tag }) =>
       refusals.has(_tag)
         ? Effect.annotateLogs(Effect.logWarning("Request refused"), { error: _tag, from: request.socket.remoteAddress })
@@ -104,3 +110,20 @@ export const answerHttp = (options: HttpOptions, request: IncomingMessage, respo
     Effect.tapError(countRefusal),
     Effect.catchAll((error) => sendError(response, error)),
   )
+
+/** Answers one request, also one that a shutdown interrupts. */
+export const answerHttp = (
+  options: HttpOptions,
+  request: IncomingMessage,
+  response: ServerResponse,
+): Effect.Effect<void> =>
+  Effect.uninterruptibleMask((restore) => {
+    const claim = options.room()
+    return Effect.matchCauseEffect(restore(Effect.suspend(() => route(options, claim, request, response))), {
+      onSuccess: () => Effect.sync(claim.release),
+      onFailure: (cause) => {
+        claim.release()
+        return answerFailure(options.gateway.toldAs(cause), request, response)
+      },
+    })
+  })

@@ -82,8 +82,9 @@ export const listen = (
   Effect.gen(function* () {
     const ready = yield* Deferred.make<Handlers>()
     const fork = yield* FiberSet.makeRuntime<never, void, never>()
+    let opened: Handlers | undefined
     const answer = (client: ServerResponse | Duplex, use: (handlers: Handlers) => Effect.Effect<void>) => {
-      const fiber = fork(Effect.flatMap(Deferred.await(ready), use))
+      const fiber = fork(opened === undefined ? Effect.flatMap(Deferred.await(ready), use) : use(opened))
       const interrupt = () => fiber.unsafeInterruptAsFork(FiberId.none)
       client.once("close", interrupt)
       fiber.addObserver(() => client.off("close", interrupt))
@@ -122,7 +123,11 @@ export const listen = (
       address,
       refusalOf,
       connectionCount: () => sockets.size,
-      open: (handlers) => Effect.asVoid(Deferred.succeed(ready, handlers)),
+      open: (handlers) =>
+        Effect.suspend(() => {
+          opened = handlers
+          return Effect.asVoid(Deferred.succeed(ready, handlers))
+        }),
       drain: Effect.async((resume) => {
         server.close(() => resume(Effect.void))
         // Clients open spare connections ahead of need, and Node does not count those as idle.

@@ -7,7 +7,7 @@ export const sendJson = (response: ServerResponse, status: number, value: unknow
   Effect.map(
     jsonChunks(value, (json) => Buffer.from(json)),
     (chunks) => {
-      const length = chunks.reduce((sum, chunk) => sum + chunk.length, 0)
+      const length = chunks.reduce((sum, chunk) => sum + Buffer.byteLength(chunk), 0)
       response.writeHead(status, { "content-type": "application/json; charset=utf-8", "content-length": length })
       for (const chunk of chunks.slice(0, -1)) response.write(chunk)
       response.end(chunks.at(-1))

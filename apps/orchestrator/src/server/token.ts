@@ -43,4 +43,7 @@ export const ensureStoredToken = (data: string): Effect.Effect<string, TokenUnus
 const digest = (text: string): Buffer => hash("sha256", text, "buffer")
 
 /** Compares digests, so that the time taken tells neither the secret's content nor its length. */
-export const isSameSecret = (given: string, secret: string): boolean => timingSafeEqual(digest(given), digest(secret))
+export const isSecret = (secret: string): ((given: string) => boolean) => {
+  const wanted = digest(secret)
+  return (given) => timingSafeEqual(digest(given), wanted)
+}

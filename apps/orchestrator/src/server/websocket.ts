@@ -29,7 +29,10 @@ const converse = (gateway: Gateway, room: Room, request: IncomingMessage, socket
       webSocket.send(text)
       if (socket.writableNeedDrain) webSocket.pause()
     }
-    const admit = (bytes: number) => Effect.flatMap(room, (claim) => claim(bytes) ?? Effect.void)
+    const admit = (bytes: number) =>
+      Effect.acquireRelease(Effect.sync(room), ({ release }) => Effect.sync(release)).pipe(
+        Effect.flatMap((claim) => claim.raise(bytes) ?? Effect.void),
+      )
     const session = yield* openRpcSession(gateway, send, admit)
     webSocket.on("message", (data) => Buffer.isBuffer(data) && session.receive(data)).resume()
 

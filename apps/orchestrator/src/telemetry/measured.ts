@@ -1,7 +1,7 @@
 import type { ServerResponse } from "node:http"
 import type { HeddleApi, HeddleError } from "@heddle/contracts"
-import { Monitor, unmonitored } from "@heddle/core"
-import { attendedBy, type Gateway, isStream } from "@heddle/embed/rpc"
+import { Monitor, type Monitoring, unmonitored } from "@heddle/core"
+import { type Gateway, makeGateway } from "@heddle/embed/rpc"
 import * as Effect from "effect/Effect"
 import type { Config } from "../config/schema.ts"
 import { collectorOf } from "./collector.ts"
@@ -26,34 +26,36 @@ export const withTelemetry =
 export const countRefusal = (error: HeddleError): Effect.Effect<void> =>
   Effect.map(Metrics, (metrics) => metrics.refused(error))
 
-export const measuredApi = (api: HeddleApi): Effect.Effect<HeddleApi> =>
-  Effect.map(Effect.all([Metrics, Monitor]), ([metrics, { span, annotate }]) => ({
-    ...api,
-    dispatch: (command) =>
-      api.dispatch(command).pipe(
-        Effect.tapBoth({
-          onFailure: () => Effect.sync(() => metrics.command(command.type, "refused")),
-          onSuccess: ({ threadId, runId }) => {
-            metrics.command(command.type, "accepted")
-            return annotate({ "heddle.thread.id": threadId, "heddle.run.id": runId })
-          },
-        }),
-        span("command", { "heddle.command.type": command.type }),
-      ),
-  }))
+const measuredApi = (
+  api: HeddleApi,
+  metrics: ReturnType<typeof makeMetrics>,
+  { span, annotate }: Monitoring,
+): HeddleApi => ({
+  ...api,
+  dispatch: (command) =>
+    span("command", { "heddle.command.type": command.type })(
+      Effect.matchEffect(api.dispatch(command), {
+        onFailure: (error) => {
+          metrics.command(command.type, "refused")
+          return Effect.fail(error)
+        },
+        onSuccess: (receipt) => {
+          metrics.command(command.type, "accepted")
+          return Effect.as(annotate({ "heddle.thread.id": receipt.threadId, "heddle.run.id": receipt.runId }), receipt)
+        },
+      }),
+    ),
+})
 
-export const measuredGateway = (gateway: Gateway): Effect.Effect<Gateway> =>
-  Effect.map(Metrics, ({ state, refused }) => {
-    const count = (error: HeddleError) => Effect.sync(() => refused(error))
-    const subscribed = Effect.acquireRelease(
-      Effect.sync(() => (state.subscriptions += 1)),
-      () => Effect.sync(() => (state.subscriptions -= 1)),
-    )
-    return attendedBy(gateway, (name, work) => {
-      const counted = Effect.tapError(gateway.attend(name, work), count)
-      return isStream(name) ? Effect.scoped(Effect.zipRight(subscribed, counted)) : counted
-    })
-  })
+export const measuredGateway = (api: HeddleApi): Effect.Effect<Gateway> =>
+  Effect.map(Effect.all([Metrics, Monitor]), ([metrics, monitor]) =>
+    makeGateway(measuredApi(api, metrics, monitor), {
+      refused: metrics.refused,
+      streams: (change) => {
+        metrics.state.subscriptions += change
+      },
+    }),
+  )
 
 export const answerMetrics = (response: ServerResponse): Effect.Effect<void, HeddleError> =>
   Effect.gen(function* () {

@@ -11,7 +11,7 @@ const giveWay = Effect.promise(() => setImmediate())
 /** It looks into objects but not into lists, which is where an answer's length comes from. */
 const isBulky = (value: unknown): boolean => {
   if (Array.isArray(value)) return value.length > VALUES_PER_SLICE
-  if (!Predicate.isRecord(value)) return false
+  if (typeof value !== "object" || !Predicate.isRecord(value)) return false
   const fields = Object.keys(value)
   return fields.length > VALUES_PER_SLICE || fields.some((field) => isBulky(value[field]))
 }
@@ -36,11 +36,7 @@ function* piecesOf(value: unknown): Generator<string> {
   } else yield JSON.stringify(value)
 }
 
-/** What `JSON.stringify` gives for plain data, in chunks. Each is converted as it is made. */
-export const jsonChunks = <Chunk>(
-  value: unknown,
-  convert: (json: string) => Chunk,
-): Effect.Effect<ReadonlyArray<Chunk>> =>
+const inChunks = <Chunk>(value: unknown, convert: (json: string) => Chunk): Effect.Effect<ReadonlyArray<Chunk>> =>
   Effect.gen(function* () {
     const chunks: Array<Chunk> = []
     let json = ""
@@ -54,6 +50,16 @@ export const jsonChunks = <Chunk>(
     }
     return [...chunks, convert(json)]
   })
+
+/** What `JSON.stringify` gives for plain data. A bulky value comes in chunks, each of which is converted as it is made. */
+export const jsonChunks = <Chunk>(
+  value: unknown,
+  convert: (json: string) => Chunk,
+): Effect.Effect<ReadonlyArray<Chunk | string>> =>
+  Effect.suspend(
+    (): Effect.Effect<ReadonlyArray<Chunk | string>> =>
+      isBulky(value) ? inChunks(value, convert) : Effect.succeed([JSON.stringify(value)]),
+  )
 
 /** A deep copy of plain data. */
 export const copyOf = (value: unknown): Effect.Effect<unknown> =>

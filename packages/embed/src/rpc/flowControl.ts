@@ -1,9 +1,6 @@
-import type { ThreadFrame } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import * as Predicate from "effect/Predicate"
 import type { TakeFrames } from "./gateway.ts"
-
-type Delta = Extract<ThreadFrame, { readonly type: "delta" }>
+import { type Delta, isDelta } from "./methods.ts"
 
 /**
  * Sends one stream's frames in chunks, of which at most one is unacknowledged.
@@ -20,8 +17,6 @@ export interface FlowControl {
 
 /** With more text waiting, the stream stops. Its backlog knows what to do with a client that no longer reads. */
 const MOST_WAITING_CHARACTERS = 16_384
-
-const isDelta = (frame: unknown): frame is Delta => Predicate.hasProperty(frame, "type") && frame.type === "delta"
 
 export const makeFlowControl = (sendChunk: (frames: ReadonlyArray<unknown>) => void): FlowControl => {
   const acknowledged = Effect.unsafeMakeLatch(true)

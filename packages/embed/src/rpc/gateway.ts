@@ -14,18 +14,20 @@ import * as Chunk from "effect/Chunk"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import * as Exit from "effect/Exit"
-import * as Fiber from "effect/Fiber"
+import type * as Fiber from "effect/Fiber"
 import * as FiberId from "effect/FiberId"
+import * as FiberRef from "effect/FiberRef"
+import * as LogLevel from "effect/LogLevel"
 import * as Stream from "effect/Stream"
-import { isStream, type Method, methods } from "./methods.ts"
+import { type Method, methods } from "./methods.ts"
 
 /** Takes the frames that are ready, of which there is at least one. No more are read until it has finished. */
 export type TakeFrames = (frames: ReadonlyArray<unknown>) => Effect.Effect<void>
 
 /**
  * Goes around all the work of one request, whichever transport brought it. It refuses the request if the gateway is
- * closed, ends a stream when the gateway closes, logs a failure, and turns a bug into a tagged error.
+ * closed, ends a stream when the gateway closes, logs a failure, and turns a bug into a tagged error. The request must
+ * have a fiber to itself.
  */
 export type Attend = <A>(name: string, work: Effect.Effect<A, HeddleError>) => Effect.Effect<A, HeddleError>
 
@@ -43,12 +45,20 @@ export interface Gateway {
   readonly close: Effect.Effect<void>
   /** Completes once `close` has been called. */
   readonly closed: Effect.Effect<void>
+  /** Closes it, and interrupts the fibers of the calls that are still open. */
+  readonly abort: Effect.Effect<void>
+  /** What to tell a caller whose request ended with this cause. A call that was aborted has failed with `ShuttingDown`. */
+  readonly toldAs: (cause: Cause.Cause<HeddleError>) => Cause.Cause<HeddleError>
 }
 
-export interface AbortableGateway extends Gateway {
-  /** Closes it, and ends the calls that are still open. */
-  readonly abort: Effect.Effect<void>
+/** Counts what passes a gateway. */
+export interface Meter {
+  readonly refused: (error: HeddleError) => void
+  /** Is told 1 when a stream begins, and -1 when it ends. */
+  readonly streams: (change: number) => void
 }
+
+const unmetered: Meter = { refused: () => {}, streams: () => {} }
 
 const shuttingDown = () =>
   new ShuttingDown({ message: "The server is shutting down. Once it is back, send the same request again." })
@@ -100,90 +110,101 @@ const report = (name: string, cause: Cause.Cause<HeddleError>): Effect.Effect<ne
     Effect.annotateLogs({ method: methods.get(name)?.name }),
   )
 
-/** An annotation has its cost even if its line is dropped. */
-const logCall = ({ name }: Method): Effect.Effect<unknown> =>
-  Effect.whenLogLevel(
-    Effect.suspend(() => Effect.annotateLogs(Effect.logDebug("Call"), { method: name })),
-    "Debug",
-  )
+const logCall = (name: string): Effect.Effect<void> => Effect.annotateLogs(Effect.logDebug("Call"), { method: name })
 
-const start = (api: HeddleApi, name: string, input: unknown) =>
-  Effect.gen(function* () {
-    const method = yield* methodNamed(name)
-    return { outcome: yield* invoke(api, method.name, input), encode: method.encode }
+/** Decodes the input, and hands the method's effect or stream to `use`. */
+const start = <A>(
+  api: HeddleApi,
+  name: string,
+  input: unknown,
+  use: (outcome: Outcome, method: Method) => Effect.Effect<A, HeddleError>,
+): Effect.Effect<A, HeddleError> =>
+  Effect.suspend(() => {
+    const method = methodNamed(name)
+    if (Either.isLeft(method)) return Effect.fail(method.left)
+    const outcome = invoke(api, method.right.name, input)
+    return Either.isLeft(outcome) ? Effect.fail(outcome.left) : use(outcome.right, method.right)
   })
 
-/** The same gateway, with something else around each request. */
-export const attendedBy = (gateway: Omit<Gateway, "attend" | "call" | "follow">, attend: Attend): Gateway => ({
-  ...gateway,
-  attend,
-  call: (name, input) =>
-    attend(
-      name,
-      Effect.flatMap(start(gateway.api, name, input), ({ outcome, encode }) =>
-        Effect.map(asCall(name, outcome), encode),
-      ),
-    ),
-  follow: (name, input, take) =>
-    attend(
-      name,
-      Effect.flatMap(start(gateway.api, name, input), ({ outcome, encode }) =>
-        Stream.runForEachChunk(outcome, (frames) =>
-          Chunk.isEmpty(frames) ? Effect.void : take(Chunk.toReadonlyArray(frames).map(encode)),
-        ),
-      ),
-    ),
-})
+export const makeGateway = (api: HeddleApi, meter = unmetered): Gateway => {
+  const closed = Deferred.unsafeMake<never, ShuttingDown>(FiberId.none)
+  const calls = new Set<Fiber.RuntimeFiber<unknown, unknown>>()
+  let isClosed = false
+  let isAborted = false
 
-export const makeGateway = (api: HeddleApi): Effect.Effect<Gateway> =>
-  Effect.gen(function* () {
-    const closed = yield* Deferred.make<never, ShuttingDown>()
+  const fail = (name: string, cause: Cause.Cause<HeddleError>) =>
+    Effect.tapError(report(name, cause), (error) => Effect.sync(() => meter.refused(error)))
 
-    const attend: Attend = (name, work) =>
-      Effect.gen(function* () {
-        if (yield* Deferred.isDone(closed)) return yield* shuttingDown()
-        const method = yield* methodNamed(name)
-        yield* logCall(method)
-        // One race for the whole stream: `Stream.interruptWhen` starts fibers for every chunk.
-        return yield* method.streams ? Effect.raceFirst(work, Deferred.await(closed)) : work
-      }).pipe(Effect.catchAllCause((cause) => report(name, cause)))
-
-    const stream: Gateway["stream"] = (name, input) =>
-      Stream.unwrap(
-        Effect.map(attend(name, start(api, name, input)), ({ outcome, encode }) =>
-          Stream.catchAllCause(Stream.map(outcome, encode), (cause) => report(name, cause)),
-        ),
-      )
-
-    const close = Effect.asVoid(Deferred.failSync(closed, shuttingDown))
-    return attendedBy({ api, stream, close, closed: Effect.ignore(Deferred.await(closed)) }, attend)
-  })
-
-/** For a transport that cannot wait for every call. Each gets one fiber to interrupt, where a race would start two. */
-export const abortable = (gateway: Gateway): AbortableGateway => {
-  const open = new Set<Fiber.RuntimeFiber<unknown, HeddleError>>()
-  let aborted = false
-
-  const answerOf = <A>(name: string, fiber: Fiber.RuntimeFiber<A, HeddleError>) => {
-    if (aborted) fiber.unsafeInterruptAsFork(FiberId.none)
-    open.add(fiber)
-    fiber.addObserver(() => open.delete(fiber))
-    return Fiber.await(fiber).pipe(
-      Effect.onInterrupt(() => Fiber.interrupt(fiber)),
-      Effect.flatMap((exit) => (aborted && Exit.isInterrupted(exit) ? report(name, Cause.fail(shuttingDown())) : exit)),
+  const untilClosed = <A>(stream: Effect.Effect<A, HeddleError>) =>
+    Effect.acquireUseRelease(
+      Effect.sync(() => meter.streams(1)),
+      // One race for the whole stream: `Stream.interruptWhen` starts fibers for every chunk.
+      () => Effect.raceFirst(stream, Deferred.await(closed)),
+      () => Effect.sync(() => meter.streams(-1)),
     )
-  }
 
   const attend: Attend = (name, work) =>
-    isStream(name)
-      ? gateway.attend(name, work)
-      : Effect.flatMap(Effect.fork(gateway.attend(name, work)), (fiber) => answerOf(name, fiber))
+    Effect.withFiberRuntime((fiber) => {
+      if (isClosed) return fail(name, Cause.fail(shuttingDown()))
+      const method = methodNamed(name)
+      if (Either.isLeft(method)) return fail(name, Cause.fail(method.left))
+      if (!method.right.streams) {
+        calls.add(fiber)
+        fiber.addObserver(() => calls.delete(fiber))
+      }
+      const attended = method.right.streams ? untilClosed(work) : work
+      // An annotation has its cost even if its line is dropped.
+      const isLogged = fiber.getFiberRef(FiberRef.currentMinimumLogLevel).ordinal <= LogLevel.Debug.ordinal
+      const logged = isLogged ? Effect.zipRight(logCall(name), attended) : attended
+      return Effect.catchAllCause(logged, (cause) => fail(name, cause))
+    })
+
+  const close = Effect.suspend(() => {
+    isClosed = true
+    return Effect.asVoid(Deferred.failSync(closed, shuttingDown))
+  })
+
+  const abortCalls = Effect.sync(() => {
+    isAborted = true
+    for (const fiber of calls) fiber.unsafeInterruptAsFork(FiberId.none)
+  })
+
+  const toldAs: Gateway["toldAs"] = (cause) => {
+    if (!isAborted || !Cause.isInterrupted(cause)) return cause
+    const error = shuttingDown()
+    meter.refused(error)
+    return Cause.fail(error)
+  }
 
   return {
-    ...attendedBy(gateway, attend),
-    abort: Effect.map(gateway.close, () => {
-      aborted = true
-      for (const fiber of open) fiber.unsafeInterruptAsFork(FiberId.none)
-    }),
+    api,
+    attend,
+    close,
+    closed: Effect.ignore(Deferred.await(closed)),
+    abort: Effect.zipRight(close, abortCalls),
+    toldAs,
+    call: (name, input) =>
+      attend(
+        name,
+        start(api, name, input, (outcome, { encode }) => Effect.map(asCall(name, outcome), encode)),
+      ),
+    follow: (name, input, take) =>
+      attend(
+        name,
+        start(api, name, input, (outcome, { encode }) =>
+          Stream.runForEachChunk(outcome, (frames) =>
+            Chunk.isEmpty(frames) ? Effect.void : take(Chunk.toReadonlyArray(frames).map(encode)),
+          ),
+        ),
+      ),
+    stream: (name, input) =>
+      Stream.unwrap(
+        attend(
+          name,
+          start(api, name, input, (outcome, { encode }) =>
+            Effect.succeed(Stream.catchAllCause(Stream.map(outcome, encode), (cause) => fail(name, cause))),
+          ),
+        ),
+      ),
   }
 }

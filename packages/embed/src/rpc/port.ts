@@ -2,7 +2,7 @@ import { type HeddleApi, InvalidRequest } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Predicate from "effect/Predicate"
-import { abortable, makeGateway } from "./gateway.ts"
+import { makeGateway } from "./gateway.ts"
 import { openRpcSession } from "./session.ts"
 
 type PortEvent = "message" | "close"
@@ -46,7 +46,7 @@ const FAREWELL = "1 second"
 export const answerPort = (api: HeddleApi, port: ServedPort): Effect.Effect<void> =>
   Effect.gen(function* () {
     const hungUp = yield* Effect.makeLatch()
-    const gateway = abortable(yield* makeGateway(api))
+    const gateway = makeGateway(api)
     yield* Effect.addFinalizer(() => Effect.sync(() => port.close()))
     const session = yield* openRpcSession(gateway, (text) => port.postMessage(text))
 

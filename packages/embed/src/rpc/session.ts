@@ -9,6 +9,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
 import { identity } from "effect/Function"
 import * as Mailbox from "effect/Mailbox"
 import * as Schema from "effect/Schema"
@@ -109,7 +110,7 @@ export const openRpcSession = (
           return open === undefined ? Effect.void : open.flow.send(response.values.map(open.encode))
         }
         case "Exit":
-          return answer(response.requestId, response.exit)
+          return answer(response.requestId, Exit.mapErrorCause(response.exit, gateway.toldAs))
         case "Defect":
           return send(RpcMessage.ResponseDefectEncoded(response.defect))
         case "ClientEnd":
@@ -148,7 +149,10 @@ export const openRpcSession = (
         yield* Effect.provideService(written, RequestBytes, bytes)
       }).pipe(
         Effect.catchAllCause((cause) =>
-          Effect.flatMap(Effect.exit(gateway.attend(name, Effect.failCause(cause))), (exit) => answer(id, exit)),
+          Effect.fork(gateway.attend(name, Effect.failCause(cause))).pipe(
+            Effect.flatMap(Fiber.await),
+            Effect.flatMap((exit) => answer(id, Exit.mapErrorCause(exit, gateway.toldAs))),
+          ),
         ),
       )
 

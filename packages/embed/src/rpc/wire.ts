@@ -4,21 +4,20 @@ import * as Schema from "effect/Schema"
 
 const utf8 = new TextDecoder("utf-8", { fatal: true })
 
-const parse = (request: Uint8Array | string): Either.Either<unknown, MalformedJson> =>
-  Either.try({
-    try: () => (typeof request === "string" ? request : utf8.decode(request)),
-    catch: () => new MalformedJson({ message: "The request is not valid UTF-8. Send JSON encoded as UTF-8." }),
-  }).pipe(
-    Either.flatMap((text) =>
-      Either.try({
-        try: (): unknown => (text.trim() === "" ? {} : JSON.parse(text)),
-        catch: (error) =>
-          new MalformedJson({
-            message: `The request is not valid JSON: ${error instanceof Error ? error.message : String(error)}`,
-          }),
-      }),
-    ),
-  )
+const parse = (request: Uint8Array | string): Either.Either<unknown, MalformedJson> => {
+  let text: string
+  try {
+    text = typeof request === "string" ? request : utf8.decode(request)
+  } catch {
+    return Either.left(new MalformedJson({ message: "The request is not valid UTF-8. Send JSON encoded as UTF-8." }))
+  }
+  try {
+    return Either.right(text.trim() === "" ? {} : JSON.parse(text))
+  } catch (error) {
+    const reason = error instanceof Error ? error.message : String(error)
+    return Either.left(new MalformedJson({ message: `The request is not valid JSON: ${reason}` }))
+  }
+}
 
 /** Only what is too costly to parse. The exact check comes later, where its refusal can answer the one request. */
 const parseable = { bytes: LIMITS.requestBytes, values: 3 * LIMITS.requestValues, depth: Number.POSITIVE_INFINITY }
