@@ -6,7 +6,7 @@ import { expect, it } from "@effect/vitest"
 import { scratchFolder } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import { onTestFinished } from "vitest"
-import { asOwned, identityOf, markOf } from "../src/process/ownership.ts"
+import { asOwned, markOf, processKeyOf } from "../src/process/ownership.ts"
 import { processTable } from "../src/process/processTable.ts"
 import { lockDataFolder } from "../src/store/sqlite/lock.ts"
 
@@ -22,7 +22,7 @@ const STAYS = "echo $$; exec sleep 100"
 const isAlive = (pid: number) => processTable("since this process").some((entry) => entry.pid === pid)
 
 /** Has this process's pid, so it stands for a Heddle whose pid has since been given to another program. */
-const deadOwner = identityOf({ pid: process.pid, startedAt: "earlier" })
+const deadOwner = processKeyOf({ pid: process.pid, startedAt: "earlier" })
 
 const folderOfDeadOwner = Effect.gen(function* () {
   const root = yield* scratchFolder

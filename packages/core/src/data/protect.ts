@@ -1,10 +1,11 @@
+/** Keeps Heddle's own files out of a user's git repository, and away from other users. */
 import { appendFile, chmod, mkdir, readdir, readFile, realpath, stat } from "node:fs/promises"
 import { dirname, join, relative, resolve } from "node:path"
 import * as Effect from "effect/Effect"
 import { ABSENT, UNREADABLE, unless } from "../files/disk.ts"
 import { rootMessage } from "../store/errors.ts"
+import { repositoryAround } from "../workspace/git/ignore/repository.ts"
 import { GitFailed } from "../workspace/git/process.ts"
-import { repositoryAround } from "../workspace/repositoryAround.ts"
 import { gitIn } from "../workspace/worktrees/userGit.ts"
 
 const HEADING = "# Heddle's own files."

@@ -1,3 +1,4 @@
+/** The reports of merged forks, as a model gets them: which go with a run, and how they are cut to fit. */
 import { type Item, type ItemBody, itemIdFor } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"

@@ -1,3 +1,4 @@
+/** Turns a user's message and its attachments into what a model gets. */
 import { isUtf8 } from "node:buffer"
 import type { Stats } from "node:fs"
 import type { Attachment, StorageFailed } from "@heddle/contracts"

@@ -1,3 +1,4 @@
+/** Where a run's session opens, and what the thread then says of how its history got there. */
 import type { ItemBody, ModelSelection, StorageFailed, TransferType } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type { Attachment } from "../domain/runs/progress.ts"

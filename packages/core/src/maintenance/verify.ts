@@ -1,3 +1,4 @@
+/** `heddle verify` and `heddle rebuild`: both project the log again, to compare the stored rows or to replace them. */
 import { isKnownEvent, type KnownEvent, type StorageFailed } from "@heddle/contracts"
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"

@@ -1,3 +1,4 @@
+/** Plans a merge of a fork into its parent's folder: the files to write, and the commits to bring along. */
 import {
   type ForkCommit,
   type HeddleError,

@@ -1,6 +1,6 @@
 import { readlinkSync } from "node:fs"
 import { uptime } from "node:os"
-import { identityOf } from "./ownership.ts"
+import { processKeyOf } from "./ownership.ts"
 import { type ProcessEntry, processTable, readProc, thisProcess, trackFamily } from "./processTable.ts"
 
 const LINUX = process.platform === "linux"
@@ -63,7 +63,7 @@ export class LeftRunning {
    */
   search(folder: string, since: number): boolean {
     const table = processTable("since this process")
-    const mark = `=${identityOf(thisProcess())}`
+    const mark = `=${processKeyOf(thisProcess())}`
     const family = new Set(
       trackFamily(
         () => table,

@@ -1,3 +1,4 @@
+/** Marks each program that Heddle starts, so that the next start can end those that a kill left behind. */
 import { createHash } from "node:crypto"
 import { statSync } from "node:fs"
 import { setTimeout as sleep } from "node:timers/promises"
@@ -19,7 +20,7 @@ export const markOf = (lockFile: string): string => {
   return `HEDDLE_AGENT_${digest(dev, ino, birthtimeNs)}`
 }
 
-export const identityOf = ({ pid, startedAt }: Pick<ProcessEntry, "pid" | "startedAt">): string =>
+export const processKeyOf = ({ pid, startedAt }: Pick<ProcessEntry, "pid" | "startedAt">): string =>
   digest(pid, startedAt)
 
 /** Of the data folders that this process owns. A program gets them all, since it is an orphan to all or to none. */
@@ -27,7 +28,7 @@ const marks = new Map<string, string>()
 
 /** Marks the programs that start from now on, until the function that it gives is called. */
 export const startMarking = (mark: string): (() => void) => {
-  marks.set(mark, identityOf(thisProcess()))
+  marks.set(mark, processKeyOf(thisProcess()))
   return () => marks.delete(mark)
 }
 
@@ -67,7 +68,7 @@ export const endOrphans = async (mark: string): Promise<number> => {
     ({ environment }) => {
       const owner = pattern.exec(environment)?.[1]
       // A program that has closed this data folder may still be at work on another.
-      return owner !== undefined && !everyone.some((entry) => identityOf(entry) === owner)
+      return owner !== undefined && !everyone.some((entry) => processKeyOf(entry) === owner)
     },
   )
 

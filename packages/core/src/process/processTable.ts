@@ -1,3 +1,4 @@
+/** Reads the system's table of processes, and follows or ends a family of them. */
 import { execFileSync } from "node:child_process"
 import { readdirSync, readFileSync } from "node:fs"
 import { setTimeout as sleep } from "node:timers/promises"

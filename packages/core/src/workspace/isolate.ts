@@ -1,3 +1,4 @@
+/** Gives an isolated thread a folder of its own: finds the files that it starts from, and makes the copy. */
 import { type HeddleError, InvalidRequest, type KnownFolder, StorageFailed, WorkspaceFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type { Copy } from "../domain/commands/fork.ts"

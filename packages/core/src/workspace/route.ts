@@ -1,3 +1,4 @@
+/** The runs that a rollback undoes and redoes on its way to a checkpoint, for the files and for the repository. */
 import { type FileChange, FilesNotRestorable, type KnownFolder } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type { Point } from "../domain/point.ts"

@@ -8,7 +8,7 @@ import { Approval, decodeReport, Questions, Spent, ToolCall, ToolResult, WholeIt
 
 export type Step = Effect.Effect<unknown, never, Scope.Scope>
 
-export interface Outlet {
+export interface ReporterOptions {
   readonly channel: RunChannel
   readonly model: string | null
   /** Steps run one after another, in the order that they were sent. */
@@ -31,7 +31,7 @@ type Streamed = "assistant_message" | "reasoning"
 const cancelled: Reply = { decision: "cancel" }
 
 /** Turns plain calls into steps on a run's channel. It never throws, since its caller may be an event handler. */
-export const makeReporter = ({ channel, model, send, refuse, ended }: Outlet): Reporter => {
+export const makeReporter = ({ channel, model, send, refuse, ended }: ReporterOptions): Reporter => {
   let itemCount = 0
   let hasCost = false
   let streaming: { readonly key: string; readonly type: Streamed; text: string } | null = null

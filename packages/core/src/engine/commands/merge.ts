@@ -23,7 +23,7 @@ import { listNames } from "../../workspace/names.ts"
 import { Occupancy } from "../../workspace/Occupancy.ts"
 import { Snapshots } from "../../workspace/Snapshots.ts"
 import { pointAt } from "./points.ts"
-import { carryOut, type Site } from "./restore.ts"
+import { type Site, writePlan } from "./restore.ts"
 
 type Services = Database | Occupancy | Snapshots | Settings
 
@@ -98,7 +98,7 @@ export const mergeBack = (
             ? outcome
             : { ...outcome, shortfall: `Not ${listNames(kept)}, which somebody saved meanwhile. Merge again for that.` }
         const restore = { commandId, fingerprint, checkpointId: null, plan, keep: [], finish }
-        return yield* carryOut(target, site, restore)
+        return yield* writePlan(target, site, restore)
       }),
     )
   })

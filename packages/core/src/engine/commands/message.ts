@@ -1,3 +1,4 @@
+/** What is looked up and checked before a message is queued. */
 import {
   type Attachment,
   type DispatchMessage,

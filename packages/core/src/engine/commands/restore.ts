@@ -1,3 +1,7 @@
+/**
+ * Writes to a thread's folder in two commits, an intent and an outcome, and reverts one that stopped between them. A
+ * rollback, a merge and `files.restore` all write in this way.
+ */
 import {
   type HeddleError,
   InvalidRequest,
@@ -121,7 +125,7 @@ export const settleRestore = (
   })
 
 /** Writes the plan and commits the outcome, or does neither. It takes two commits: the intent, then the outcome. */
-export const carryOut = (
+export const writePlan = (
   thread: ThreadState,
   site: Site,
   restore: Restore,
@@ -184,7 +188,7 @@ export const restoreFiles = (
         if (plan.files.length === 0) {
           return yield* (yield* Owners).submit(threadId, { type: "restore_finished" }, { commandId, fingerprint })
         }
-        return yield* carryOut(
+        return yield* writePlan(
           thread,
           { folder, neighbours, whileHeld },
           {

@@ -17,7 +17,7 @@ import { Occupancy } from "../../workspace/Occupancy.ts"
 import { confirmFolder, type GitRoute, gitRouteTo, NO_ROUTE, type Route, routeTo } from "../../workspace/route.ts"
 import { type RestorePlan, Snapshots } from "../../workspace/Snapshots.ts"
 import { checkpointPoint } from "./points.ts"
-import { carryOut, notRestored, type Site } from "./restore.ts"
+import { notRestored, type Site, writePlan } from "./restore.ts"
 
 type Services = Database | Owners | Occupancy | Snapshots | Settings
 
@@ -108,7 +108,7 @@ export const rollBack = (
         }
         const note = yield* read(noteAfter(way.note, target, plan.findings))
         if (plan.saved === plan.target) return yield* answer(note)
-        return yield* carryOut(thread, site, {
+        return yield* writePlan(thread, site, {
           commandId,
           fingerprint,
           checkpointId,

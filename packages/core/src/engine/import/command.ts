@@ -1,3 +1,4 @@
+/** `thread.import`: reads a session's file into a new thread, or adds what the file has gained to an earlier one. */
 import { stat } from "node:fs/promises"
 import { isAbsolute } from "node:path"
 import { isDeepStrictEqual } from "node:util"
@@ -37,7 +38,7 @@ import { validTime } from "./run.ts"
 import {
   defaultSelection,
   digestWith,
-  type Home,
+  type HomeInstance,
   homeOf,
   requireImporter,
   selectionOn,
@@ -53,14 +54,14 @@ interface Destination {
   /** The last bad line that the thread tells of. */
   readonly toldUpTo: number
   readonly preferred: ModelSelection | undefined
-  readonly begin: (facts: SessionFacts, home: Home, startedAt: string) => void
+  readonly begin: (facts: SessionFacts, home: HomeInstance, startedAt: string) => void
   readonly conclude: (reading: Reading) => Effect.Effect<Conclusion, HeddleError, Registry | Settings>
 }
 
 /** A session that has been read to its end. */
 interface Reading {
   readonly facts: SessionFacts
-  readonly home: Home
+  readonly home: HomeInstance
   readonly firstPrompt: string | null
   readonly now: string
   /** Ends the last run with these items. */

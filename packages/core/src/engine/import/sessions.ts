@@ -1,3 +1,4 @@
+/** How another program's session is recognised, which provider it belongs to, and the list of those on disk. */
 import { createHash } from "node:crypto"
 import {
   type FoundSession,
@@ -42,19 +43,22 @@ export const digestWith = (digest: string, part: SessionPart): string => {
 }
 
 /** The instance that imported runs are recorded on. It need not be configured: one that is added later finds them. */
-export interface Home {
+export interface HomeInstance {
   readonly instanceId: string
   readonly driver: string
 }
 
-const USUAL_HOMES: Record<SessionFormat, Home> = {
+const USUAL_HOMES: Record<SessionFormat, HomeInstance> = {
   claude: { instanceId: "claudeAgent", driver: "claude-agent" },
   codex: { instanceId: "codex", driver: "codex" },
   atif: { instanceId: "atif", driver: "atif" },
 }
 
 /** A configured instance of the format's driver, the preferred one if it is such. */
-export const homeOf = (format: SessionFormat, preferredId: string | undefined): Effect.Effect<Home, never, Registry> =>
+export const homeOf = (
+  format: SessionFormat,
+  preferredId: string | undefined,
+): Effect.Effect<HomeInstance, never, Registry> =>
   Effect.gen(function* () {
     const usual = USUAL_HOMES[format]
     const ids = [preferredId ?? [], usual.instanceId, yield* (yield* Registry).ids].flat()
@@ -63,14 +67,14 @@ export const homeOf = (format: SessionFormat, preferredId: string | undefined): 
     return { instanceId, driver }
   })
 
-export const selectionOn = ({ instanceId }: Home, model: string | null): ModelSelection => ({
+export const selectionOn = ({ instanceId }: HomeInstance, model: string | null): ModelSelection => ({
   instanceId,
   ...(model && { model }),
 })
 
 /** Where a new thread goes on if the command does not say: at home, or else on the first provider that is ready. */
 export const defaultSelection = (
-  home: Home,
+  home: HomeInstance,
   model: string | null,
 ): Effect.Effect<ModelSelection, ProviderNotFound, Registry | Settings> =>
   Effect.gen(function* () {

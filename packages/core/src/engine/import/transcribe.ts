@@ -1,15 +1,16 @@
+/** Turns the parts of another program's session into the steps of a draft: runs, items, usage and bad lines. */
 import type { ItemBody, TokenUsage } from "@heddle/contracts"
 import { type ProviderThreadChoice, providerThreadOf } from "../../domain/runs/progress.ts"
 import type { ImportedUsage, RunEnd, SessionPart } from "../../provider/importer.ts"
 import type { Draft } from "../../thread/draft.ts"
 import type { Problems } from "./problems.ts"
 import { type OpenRun, openRun, type RunSetting, validTime } from "./run.ts"
-import { digestWith, type Home } from "./sessions.ts"
+import { digestWith, type HomeInstance } from "./sessions.ts"
 import { makeLedger } from "./usage.ts"
 
 export interface Transcription extends Pick<RunSetting, "price" | "conceal"> {
   readonly draft: Draft
-  readonly home: Home
+  readonly home: HomeInstance
   readonly problems: Problems
   /** For parts that come before any with a time. */
   readonly startedAt: string

@@ -1,3 +1,4 @@
+/** Makes a backup: a copy of the log at one moment, and of the snapshots and private folders as they were then. */
 import { mkdir, mkdtemp, readdir, realpath, rename, rm } from "node:fs/promises"
 import { basename, dirname, join, resolve } from "node:path"
 import type { KnownEvent, StorageFailed } from "@heddle/contracts"

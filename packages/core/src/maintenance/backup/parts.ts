@@ -1,3 +1,4 @@
+/** What a backup holds, and how its parts are copied, sealed with digests and checked. */
 import { createHash } from "node:crypto"
 import { setMaxListeners } from "node:events"
 import { constants, createReadStream, existsSync } from "node:fs"

@@ -1,3 +1,4 @@
+/** Puts a backup into an empty data folder, and points its log and its worktrees at the new place. */
 import { randomUUID } from "node:crypto"
 import { existsSync } from "node:fs"
 import { mkdir, rename, rm } from "node:fs/promises"

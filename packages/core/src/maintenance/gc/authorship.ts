@@ -1,3 +1,4 @@
+/** Works out from the log and the snapshots which files of a private folder a person wrote. */
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import type { ThreadState } from "../../domain/thread.ts"

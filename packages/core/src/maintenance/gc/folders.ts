@@ -1,3 +1,4 @@
+/** Finds the folders and snapshots that living threads need, and removes the other private folders. */
 import { readdir, realpath } from "node:fs/promises"
 import { basename, join } from "node:path"
 import type { KeptFolder } from "@heddle/contracts"

@@ -1,3 +1,4 @@
+/** `heddle gc`: frees the folders, snapshot objects and blobs that no thread needs. */
 import { lstat, readdir, rm } from "node:fs/promises"
 import { join, resolve } from "node:path"
 import type { StorageFailed } from "@heddle/contracts"

@@ -1,14 +1,15 @@
+/** Tells whether removing a private folder would lose work that is nowhere else. */
 import { existsSync } from "node:fs"
 import { readdir, readFile, readlink } from "node:fs/promises"
 import { join } from "node:path"
 import { ABSENT, inspect, unless } from "../../files/disk.ts"
 import { ancestors, type BytePath, fromText, splitRecords, toBytes, toText } from "../../files/paths.ts"
+import { surveyOf } from "../../workspace/git/capture/Walker.ts"
 import { defaultLimits } from "../../workspace/git/limits.ts"
 import { objectId } from "../../workspace/git/objects.ts"
 import { listNames } from "../../workspace/names.ts"
 import { notProvided, versionsNote } from "../../workspace/worktrees/notes.ts"
 import { readRecord, type Worktree } from "../../workspace/worktrees/record.ts"
-import { surveyOf } from "../../workspace/worktrees/survey.ts"
 import { ask, type Git, gitIn, gitWithoutFilters, LASTING_REFS, lockOn } from "../../workspace/worktrees/userGit.ts"
 
 /** One content at one path of a folder. The id is git's. */

@@ -1,3 +1,4 @@
+/** Opens a SQLite file, and gives the SQL that is particular to SQLite. */
 import { closeSync, openSync, statSync } from "node:fs"
 import * as Reactivity from "@effect/experimental/Reactivity"
 import type * as SqlConnection from "@effect/sql/SqlConnection"
@@ -21,7 +22,7 @@ const readBadPages: Dialect["readBadPages"] = query(
   Effect.catchIf(isDamage, (failure) => Effect.succeed([rootMessage(failure)])),
 )
 
-const sizeOf = (file: string): number => statSync(file, { throwIfNoEntry: false })?.size ?? 0
+export const sizeOf = (file: string): number => statSync(file, { throwIfNoEntry: false })?.size ?? 0
 
 const readSize = (filename: string): Dialect["readSize"] =>
   queryOne(

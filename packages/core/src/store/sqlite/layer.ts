@@ -1,4 +1,4 @@
-import { existsSync, statSync } from "node:fs"
+import { existsSync } from "node:fs"
 import { dirname, join } from "node:path"
 import { SqlError } from "@effect/sql/SqlError"
 import type { StorageFailed } from "@heddle/contracts"
@@ -15,7 +15,7 @@ import {
   StoreUnreadable,
   storageFailure,
 } from "../errors.ts"
-import { type Connection, connect, unreadable } from "./connection.ts"
+import { type Connection, connect, sizeOf, unreadable } from "./connection.ts"
 import { rewriteIndex } from "./fts.ts"
 import { lockDataFolder } from "./lock.ts"
 import { migrations } from "./migrations.ts"
@@ -24,8 +24,6 @@ import { guardStore, type StoreGuard } from "./rescue.ts"
 
 /** Every page size is a multiple of this. */
 const SMALLEST_PAGE = 512
-
-const sizeOf = (file: string): number => (existsSync(file) ? statSync(file).size : 0)
 
 /**
  * Why a file that SQLite would take for a new database is not one, or null. SQLite would write over it, and delete

@@ -1,3 +1,4 @@
+/** Notices that the store's files were deleted or replaced while open, and saves what they held. */
 import { type BigIntStats, statSync } from "node:fs"
 import { copyFile, mkdir, mkdtemp, rename, rm, writeFile } from "node:fs/promises"
 import { homedir, tmpdir } from "node:os"

@@ -1,3 +1,4 @@
+/** What the store knows of native sessions: which were imported, which are in use, and which are spent. */
 import type { EventOf } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { fromJson, type ProviderThreadRow, type RunRow } from "../../projection/tables.ts"

@@ -1,9 +1,16 @@
+import type { Fragment } from "@effect/sql/Statement"
 import { type Input, ThreadNotFound } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { type ThreadState, worksInOwnFolder } from "../../domain/thread.ts"
 import { fromJson, type ProviderThreadRow, type RequestRow, type RunRow } from "../../projection/tables.ts"
-import { type Query, query, queryOne } from "../Database.ts"
+import { type Query, query, queryOne, type Sql } from "../Database.ts"
+import type { Dialect } from "../dialect.ts"
 import { readQueuedRun } from "../log/events.ts"
+
+const selectThreads = (which: (sql: Sql, dialect: Dialect) => Fragment): Query<ReadonlyArray<ThreadState>> =>
+  query((sql, dialect) => sql<{ state: string }>`SELECT state FROM threads WHERE ${which(sql, dialect)}`).pipe(
+    Effect.map((rows) => rows.map(({ state }) => fromJson<ThreadState>(state))),
+  )
 
 /** Deleted threads too. */
 export const readThread = (threadId: string): Query<ThreadState | null> =>
@@ -40,10 +47,7 @@ export const readFirstAttachedRun = (threadId: string): Query<RunRow | null> =>
 
 /** Oldest first, archived ones too. */
 export const readLivingFamily = (rootThreadId: string): Query<ReadonlyArray<ThreadState>> =>
-  query(
-    (sql) => sql<{ state: string }>`
-      SELECT state FROM threads WHERE root_thread_id = ${rootThreadId} AND deleted = 0 ORDER BY position`,
-  ).pipe(Effect.map((rows) => rows.map(({ state }) => fromJson<ThreadState>(state))))
+  selectThreads((sql) => sql`root_thread_id = ${rootThreadId} AND deleted = 0 ORDER BY position`)
 
 interface ListedThread {
   /** Its place in the order of creation. */
@@ -71,10 +75,7 @@ export const listThreads = (
 
 /** Archived and deleted ones too. It scans every thread's row, which is fine once for each reconnection. */
 export const threadsChangedSince = (time: string): Query<ReadonlyArray<ThreadState>> =>
-  query(
-    (sql, { textAt }) => sql<{ state: string }>`
-      SELECT state FROM threads WHERE ${textAt("state", "updatedAt")} >= ${time} ORDER BY position DESC`,
-  ).pipe(Effect.map((rows) => rows.map(({ state }) => fromJson<ThreadState>(state))))
+  selectThreads((sql, { textAt }) => sql`${textAt("state", "updatedAt")} >= ${time} ORDER BY position DESC`)
 
 /** The thread's own runs with ordinals from `start` up to but not including `end`. */
 export const readRuns = (threadId: string, start: number, end: number): Query<ReadonlyArray<RunRow>> =>
@@ -112,11 +113,9 @@ export const readThreadsWithOpenWork: Query<ReadonlyArray<string>> = query(
 ).pipe(Effect.map((rows) => rows.map((row) => row.thread_id)))
 
 /** The living threads that work in a folder which a user gave them. */
-export const readThreadsInUserFolders: Query<ReadonlyArray<ThreadState>> = query(
-  (sql) => sql<{ state: string }>`SELECT state FROM threads WHERE deleted = 0`,
-).pipe(
-  Effect.map((rows) => rows.map(({ state }) => fromJson<ThreadState>(state))),
-  Effect.map((threads) => threads.filter((thread) => !worksInOwnFolder(thread))),
+export const readThreadsInUserFolders: Query<ReadonlyArray<ThreadState>> = Effect.map(
+  selectThreads((sql) => sql`deleted = 0`),
+  (threads) => threads.filter((thread) => !worksInOwnFolder(thread)),
 )
 
 export const readUserFolders: Query<ReadonlyArray<string>> = Effect.map(readThreadsInUserFolders, (threads) =>

@@ -1,3 +1,4 @@
+/** Splits what changed in a folder during a run into the run's own part and that of others. */
 import type { Stats } from "node:fs"
 import { basename, normalize } from "node:path"
 import type { FileChange } from "@heddle/contracts"

@@ -36,7 +36,7 @@ export const toFileChange = ({ path, from, to }: Change): FileChange => ({
   kind: from === undefined ? "added" : to === undefined ? "deleted" : "modified",
 })
 
-export const diffWithMarks = async (store: Store, step: Step, signal: AbortSignal): Promise<Array<Change>> =>
+const diffWithMarks = async (store: Store, step: Step, signal: AbortSignal): Promise<Array<Change>> =>
   (await diffEachWithMarks(store, [step], signal)).flat()
 
 /** The changes of each step, from one git process. */

@@ -1,3 +1,4 @@
+/** Three-way merges: of a text by lines, of one path, and of two snapshots. */
 import { mkdtemp, rm, writeFile } from "node:fs/promises"
 import { join } from "node:path"
 import { ancestors, type BytePath, inOrder, toText } from "../../files/paths.ts"

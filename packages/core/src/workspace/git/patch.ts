@@ -1,3 +1,4 @@
+/** Makes one patch, with counts of lines, from a series of steps between snapshots. */
 import { isUtf8 } from "node:buffer"
 import { mkdtemp, rm, writeFile } from "node:fs/promises"
 import { tmpdir } from "node:os"

@@ -1,3 +1,4 @@
+/** The entries of a snapshot's tree: their kinds, and their permissions. */
 import { type BytePath, parentOf } from "../../files/paths.ts"
 
 /** What a snapshot holds at a path: git's mode and object id. */

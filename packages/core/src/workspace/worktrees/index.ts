@@ -1,3 +1,6 @@
+/**
+ * Makes, fills and removes the folder of an isolated thread, which is a git worktree if its source has a repository.
+ */
 import { constants, existsSync, type Stats } from "node:fs"
 import { chmod, copyFile, mkdir, readdir, realpath, rm } from "node:fs/promises"
 import { join, relative, resolve } from "node:path"
@@ -6,6 +9,7 @@ import { identity } from "effect/Function"
 import { ABSENT, inBatches, inspect, UNREADABLE, unless } from "../../files/disk.ts"
 import { ancestors, type BytePath, fromText, joinRecords, splitRecords, toBytes } from "../../files/paths.ts"
 import { makeKeyedLock } from "../../keyedLock.ts"
+import { surveyOf } from "../git/capture/Walker.ts"
 import { readIfAny } from "../git/ignore/repository.ts"
 import { ignores, noRules, parsePatterns, withFile } from "../git/ignore/rules.ts"
 import { runJob } from "../git/job.ts"
@@ -14,7 +18,6 @@ import { syncWritten } from "../git/restore/apply.ts"
 import type { SnapshotError } from "../Snapshots.ts"
 import { noteProvided, removeNotes, stampFiles } from "./notes.ts"
 import { privateFolder, readRecord, recordFile, type Worktree, writeRecord } from "./record.ts"
-import { surveyOf } from "./survey.ts"
 import {
   ask,
   atCommit,

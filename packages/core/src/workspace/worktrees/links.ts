@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import { ABSENT, replaceFile, unless } from "../../files/disk.ts"
 import { fromText } from "../../files/paths.ts"
 import { rootMessage } from "../../store/errors.ts"
-import { repositoryAround } from "../repositoryAround.ts"
+import { repositoryAround } from "../git/ignore/repository.ts"
 import { foldersIn, readRecord, recordsIn, type Worktree, writeRecord } from "./record.ts"
 
 /*

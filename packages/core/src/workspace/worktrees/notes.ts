@@ -1,3 +1,4 @@
+/** The notes beside a private folder: the state of its setup, and which of its files are no person's. */
 import { lstat, mkdir, readdir, readFile, rm } from "node:fs/promises"
 import { dirname, join } from "node:path"
 import * as Option from "effect/Option"

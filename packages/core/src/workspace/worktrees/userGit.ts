@@ -1,3 +1,4 @@
+/** Git in a user's own repository: its commits, its branches and its list of worktrees. */
 import { readdir, readFile, realpath } from "node:fs/promises"
 import { homedir } from "node:os"
 import { basename, dirname, join, relative, resolve } from "node:path"

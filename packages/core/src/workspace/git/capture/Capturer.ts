@@ -1,3 +1,4 @@
+/** Takes a snapshot: walks the folder, brings its index in line with what is there, and writes the tree. */
 import { createHash } from "node:crypto"
 import { constants, opendirSync, realpathSync, type Stats, statSync } from "node:fs"
 import { access, opendir, realpath, rm, stat } from "node:fs/promises"

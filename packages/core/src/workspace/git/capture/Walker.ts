@@ -1,14 +1,15 @@
-import { readdir } from "node:fs/promises"
+import { readdir, realpath } from "node:fs/promises"
 import { join } from "node:path"
 import { ABSENT, hasCode, inBatches, UNREADABLE, unless } from "../../../files/disk.ts"
-import { type BytePath, toBytes, toText } from "../../../files/paths.ts"
+import { type BytePath, fromText, toBytes, toText } from "../../../files/paths.ts"
 import { takingTurns } from "../direct.ts"
 import type { Checkout } from "../ignore/repository.ts"
 import { ignores } from "../ignore/rules.ts"
 import { type Pass, type Scope, Scopes } from "../ignore/Scopes.ts"
-import { type Limits, tooManyFiles } from "../limits.ts"
+import { defaultLimits, type Limits, tooManyFiles } from "../limits.ts"
 import { combine, type Facts, factsOf, Memo, stampOf } from "../stamp.ts"
 import { type Entry, LEFT_OUT_FILE, LEFT_OUT_FOLDER } from "../tree.ts"
+import { ObservedPaths } from "./ObservedPaths.ts"
 
 /** What is in a folder, by relative path. */
 export interface Survey {
@@ -152,3 +153,17 @@ const list = async (folder: BytePath, path: BytePath): Promise<Listing> => {
     hasGitignore: children.some((child) => child.path === `${prefix}.gitignore`),
   }
 }
+
+/** Which of a folder's entries a snapshot would hold, and which it would leave out. It reads no file's content. */
+export const surveyOf = async (
+  folder: string,
+  dataFolders: ReadonlyArray<string>,
+  signal: AbortSignal,
+): Promise<Survey> =>
+  new Walker(fromText(await realpath(folder))).survey({
+    excluded: new Set(await Promise.all(dataFolders.map(async (data) => fromText(await realpath(data))))),
+    insist: () => false,
+    limits: { ...defaultLimits, maxFiles: Number.POSITIVE_INFINITY },
+    observed: new ObservedPaths(0, undefined),
+    signal,
+  })

@@ -1,8 +1,9 @@
 import type { Stats } from "node:fs"
 import { readFile, stat } from "node:fs/promises"
 import { join, resolve } from "node:path"
+import { foldersAbove } from "../../../files/boundary.ts"
 import { ABSENT, UNREADABLE, unless } from "../../../files/disk.ts"
-import { ancestors, type BytePath, toBytes } from "../../../files/paths.ts"
+import { ancestors, type BytePath, fromText, toBytes, toText } from "../../../files/paths.ts"
 import { parseIndex } from "../indexFile.ts"
 
 /** A repository of the user's. It is only ever read. */
@@ -54,4 +55,20 @@ export const readTracked = async ({ gitDir }: Repository, idBytes: number): Prom
     for (const folder of ancestors(path)) tracked.add(folder)
   }
   return tracked
+}
+
+export interface EnclosingRepository {
+  /** The top of the work tree. */
+  readonly top: string
+  /** The git directory that all its worktrees share. */
+  readonly commonDir: string
+}
+
+/** The nearest repository whose work tree holds the folder, which is given by its real path. */
+export const repositoryAround = async (folder: string): Promise<EnclosingRepository | undefined> => {
+  for (const top of [folder, ...foldersAbove(folder)]) {
+    const repository = await repositoryAt(fromText(top))
+    if (repository !== undefined) return { top, commonDir: toText(repository.commonDir) }
+  }
+  return undefined
 }

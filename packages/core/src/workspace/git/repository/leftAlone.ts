@@ -1,7 +1,7 @@
 import type { GitHead, LeftAlone } from "@heddle/contracts"
 import { toText } from "../../../files/paths.ts"
 import type { Git } from "../../worktrees/userGit.ts"
-import { commitsOf, describeCommits, type GitRun, placeOf, short } from "./planReset.ts"
+import { commitsOf, describeCommits, describeHead, type GitRun, shortId } from "./planReset.ts"
 import { BRANCH, changedBranches, commitsIn, type GitState, type Refs, tipOf } from "./state.ts"
 
 export type Left = LeftAlone & { readonly runId: string | null }
@@ -57,7 +57,9 @@ export const leftInRepository = async (
       wanted !== null && (await commitsIn(git, [wanted], [tip])).length === 0 && (await isExplained())
     if (onlyGotCommits) continue
     const detail =
-      wanted === null ? "is new" : `${tip === null ? "is deleted" : `is at ${short(tip)}`}, and was at ${short(wanted)}`
+      wanted === null
+        ? "is new"
+        : `${tip === null ? "is deleted" : `is at ${shortId(tip)}`}, and was at ${shortId(wanted)}`
     left.push({ kind: "branch", detail: `${name} ${detail}`, runId: run.redo ? null : run.runId })
   }
   return left
@@ -97,4 +99,4 @@ export const isSameLine = async (git: Git, now: Refs, checkpoint: Refs): Promise
 }
 
 export const headIsElsewhere = (now: GitHead, checkpoint: GitHead): string =>
-  `HEAD is on ${placeOf(now)}, and was on ${placeOf(checkpoint)} at the checkpoint`
+  `HEAD is on ${describeHead(now)}, and was on ${describeHead(checkpoint)} at the checkpoint`

@@ -1,3 +1,4 @@
+/** Plans how a rollback takes back what its runs did to a repository: HEAD, branches and the index. */
 import { relative } from "node:path"
 import type { GitHead } from "@heddle/contracts"
 import { type BytePath, splitRecords, toText } from "../../../files/paths.ts"
@@ -26,10 +27,10 @@ import {
   treeOf,
 } from "./state.ts"
 
-export const short = (commit: string): string => commit.slice(0, 7)
+export const shortId = (commit: string): string => commit.slice(0, 7)
 
-export const placeOf = ({ branch, commit }: GitHead): string =>
-  branch === null ? `commit ${short(commit ?? "")}` : `branch ${JSON.stringify(branch)}`
+export const describeHead = ({ branch, commit }: GitHead): string =>
+  branch === null ? `commit ${shortId(commit ?? "")}` : `branch ${JSON.stringify(branch)}`
 
 const SUBJECT_LENGTH = 120
 
@@ -38,7 +39,7 @@ export const describeCommits = async (git: Git, commits: ReadonlyArray<string>):
   if (commits.length === 0) return []
   const output = await git(["rev-list", "--no-walk=unsorted", "--pretty=oneline", "--encoding=UTF-8", ...commits, "--"])
   return linesOf(output).map((line) =>
-    `${short(line)}${line.slice(line.indexOf(" "), line.indexOf(" ") + SUBJECT_LENGTH)}`.trim(),
+    `${shortId(line)}${line.slice(line.indexOf(" "), line.indexOf(" ") + SUBJECT_LENGTH)}`.trim(),
   )
 }
 
@@ -214,7 +215,7 @@ const refusalOf = async (
       return `${await name(oldest)} has been built on, on branch "${builder.split(" refs/heads/")[1]}".`
     }
     if (stays)
-      return `${await name(oldest)} is not where its run left it: HEAD is on ${placeOf(now)} now, or has moved on.`
+      return `${await name(oldest)} is not where its run left it: HEAD is on ${describeHead(now)} now, or has moved on.`
     if (run.notes?.unpacked)
       return `${await name(oldest)} is too large for Heddle to keep a copy, so a reset could not be undone.`
   }
@@ -237,7 +238,7 @@ const obstacleTo = async (
   index: IndexPlan,
 ): Promise<string | undefined> => {
   if (refs.branch !== null && new Map(now.branches).get(refs.branch) === null) {
-    return `Another worktree has ${placeOf(refs)} checked out.`
+    return `Another worktree has ${describeHead(refs)} checked out.`
   }
   if (index.byOthers.length === 0) return undefined
   const git = await gitWithoutFilters(toText(repository.top), signal)

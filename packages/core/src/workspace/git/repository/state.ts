@@ -1,3 +1,4 @@
+/** Reads the state of a user's repository, and tells how two such states differ. */
 import type { GitHead } from "@heddle/contracts"
 import { type BytePath, splitRecords, toText } from "../../../files/paths.ts"
 import { ask, type Git, gitIn } from "../../worktrees/userGit.ts"

@@ -1,3 +1,4 @@
+/** Writes a planned step into a folder, or a whole snapshot into a new one, and syncs it to disk. */
 import { execFile } from "node:child_process"
 import { constants, type Stats } from "node:fs"
 import { mkdir, open, rm, rmdir } from "node:fs/promises"

@@ -1,3 +1,4 @@
+/** Adds up the changes of several steps path by path, with the files that a snapshot left out. */
 import { ancestors, type BytePath, parentOf } from "../../../files/paths.ts"
 import { type Change, withoutMarks } from "../diff.ts"
 import { type Entry, isMark, LEFT_OUT_FILE, LEFT_OUT_FOLDER, same } from "../tree.ts"

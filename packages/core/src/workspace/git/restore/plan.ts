@@ -1,3 +1,4 @@
+/** Plans the files of a restore: what each path becomes, and where that conflicts with the folder as it is. */
 import { ancestors, type BytePath, toText } from "../../../files/paths.ts"
 import { type PlanOptions, type RestorePlan, SnapshotError, type Step } from "../../Snapshots.ts"
 import type { Captured, Capturer } from "../capture/Capturer.ts"

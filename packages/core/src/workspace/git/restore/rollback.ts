@@ -20,7 +20,7 @@ import {
   leftStaged,
 } from "../repository/leftAlone.ts"
 import { unpack, withScratchObjects } from "../repository/packs.ts"
-import { type GitRun, planReset, short } from "../repository/planReset.ts"
+import { type GitRun, planReset, shortId } from "../repository/planReset.ts"
 import { changesRepository, type GitState, gitOf, type Refs } from "../repository/state.ts"
 import { revise } from "../revise.ts"
 import type { Store } from "../Store.ts"
@@ -215,7 +215,7 @@ const findingsIn = async (
   for (const step of passed.filter(({ run }) => !run.redo)) {
     const isLost = (entry: string) =>
       checkpoint.stash.includes(entry) && !step.from.git?.stash.includes(entry) && !refs.stash.includes(entry)
-    const lost = step.to.git?.stash.filter(isLost).map(short) ?? []
+    const lost = step.to.git?.stash.filter(isLost).map(shortId) ?? []
     if (lost.length === 0) continue
     leftAlone.push(
       ...lost.map((entry) => ({ kind: "stash", detail: `${entry} was popped or dropped`, runId: step.run.runId })),
