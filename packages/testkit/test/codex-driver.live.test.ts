@@ -431,7 +431,8 @@ describe("history", () => {
       const source = yield* codex.open()
       const alpha = yield* say(source, "alpha")
       yield* source.seed([
-        { role: "user", text: "seeded", images: [PIXEL] },
+        // With no hook to get past, it is given like any other.
+        { role: "user", text: "seeded", images: [PIXEL], unanswered: true },
         { role: "assistant", text: "noted", images: [] },
       ])
       const beta = yield* say(source, "beta")
