@@ -16,7 +16,7 @@ import {
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import { maintenanceLayer } from "../postgres/maintenance.ts"
+import { maintenanceLayer } from "../postgres/layer.ts"
 import { copyLog } from "./copy.ts"
 import { MigrationFailed } from "./errors.ts"
 import { draftFolders, needsCopy } from "./folders.ts"

@@ -1,25 +1,22 @@
-/** A `SqlClient` on the server's links, for the runners' leases and claims, which are no part of a transaction of the store. */
+/** A `SqlClient` for the runners' leases and claims, which are no part of a transaction of the store. */
 import * as Reactivity from "@effect/experimental/Reactivity"
 import * as SqlClient from "@effect/sql/SqlClient"
-import type { Connection } from "@effect/sql/SqlConnection"
+import type * as SqlConnection from "@effect/sql/SqlConnection"
 import { SqlError } from "@effect/sql/SqlError"
 import * as PgClient from "@effect/sql-pg/PgClient"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
-import type { Link } from "./Link.ts"
-import type { Lease, Server } from "./Server.ts"
-
-/** It has a pool of its own, so that a lease's renewal never waits for the store's. */
-const CONNECTIONS = 4
+import type { Borrow, Borrowed } from "./Connections.ts"
 
 const failed = (cause: unknown): SqlError => new SqlError({ cause, message: "Failed to execute statement" })
 
 /** Nothing is prepared, since @effect/cluster writes its lists of shards into the text. */
-const connectionOn = (link: Link): Connection => {
+const sqlConnectionOf = ({ connection }: Borrowed): SqlConnection.Connection => {
   const send = (text: string, values: ReadonlyArray<unknown>, rows: "objects" | "arrays") =>
-    Effect.tryPromise({ try: () => link.sendUnprepared(text, values, rows), catch: failed })
-  const execute: Connection["execute"] = (text, values) => Effect.map(send(text, values, "objects"), ({ rows }) => rows)
+    Effect.tryPromise({ try: () => connection.sendUnprepared(text, values, rows), catch: failed })
+  const execute: SqlConnection.Connection["execute"] = (text, values) =>
+    Effect.map(send(text, values, "objects"), ({ rows }) => rows)
   return {
     execute,
     executeUnprepared: execute,
@@ -29,25 +26,30 @@ const connectionOn = (link: Link): Connection => {
   }
 }
 
-/** A link whose user has stopped waiting for an answer may be stuck, so nobody else gets it. */
-const giveBack = ({ link, release }: Lease): void => {
-  if (link.answered < link.sent) link.destroy()
-  release()
+/** A connection whose user has stopped waiting for an answer may be stuck, so nobody else gets it. */
+const release = ({ connection, giveBack }: Borrowed): void => {
+  if (connection.answered < connection.sent) connection.destroy()
+  giveBack()
 }
 
-export const clientLayer = (server: Server): Layer.Layer<SqlClient.SqlClient> =>
+/** The wait can be interrupted, and a connection that comes too late goes straight back. */
+const acquirerOf = (borrow: Borrow): SqlConnection.Connection.Acquirer =>
+  Effect.acquireRelease(
+    Effect.sync(() => ({ borrowed: borrow() })),
+    ({ borrowed }) => Effect.sync(() => void borrowed.then(release, () => {})),
+  ).pipe(
+    Effect.flatMap(({ borrowed }) => Effect.tryPromise({ try: () => borrowed, catch: failed })),
+    Effect.map(sqlConnectionOf),
+  )
+
+/** @effect/cluster reserves a connection for the leases. It is not one of the store's, so a renewal never waits. */
+export const clientLayer = (pool: Borrow, reserved: Borrow): Layer.Layer<SqlClient.SqlClient> =>
   Layer.effect(
     SqlClient.SqlClient,
-    Effect.suspend(() => {
-      const lease = server.pool(CONNECTIONS)
-      // The wait can be interrupted, and a link that comes too late goes straight back.
-      const acquirer = Effect.acquireRelease(
-        Effect.sync(() => ({ leased: lease() })),
-        ({ leased }) => Effect.sync(() => void leased.then(giveBack, () => {})),
-      ).pipe(
-        Effect.flatMap(({ leased }) => Effect.tryPromise({ try: () => leased, catch: failed })),
-        Effect.map(({ link }) => connectionOn(link)),
-      )
-      return SqlClient.make({ acquirer, compiler: PgClient.makeCompiler(), spanAttributes: [] })
+    SqlClient.make({
+      acquirer: acquirerOf(pool),
+      transactionAcquirer: acquirerOf(reserved),
+      compiler: PgClient.makeCompiler(),
+      spanAttributes: [],
     }),
   ).pipe(Layer.provide(Reactivity.layer))

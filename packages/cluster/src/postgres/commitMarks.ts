@@ -3,7 +3,7 @@
  * putting its number in the row of a writer, which has one write at a time. The row then tells which was stored last.
  */
 import { randomUUID } from "node:crypto"
-import type { Link } from "./Link.ts"
+import type { Connection } from "./Connection.ts"
 
 export const commitMarkSchema: ReadonlyArray<string> = [
   `CREATE TABLE commit_marks (
@@ -33,8 +33,8 @@ export const PUT_MARK = `
   ON CONFLICT (writer) DO UPDATE SET number = CASE WHEN NOT mark.retired THEN excluded.number END, at = now()`
 
 /** It waits for the write if that is still running, and retires the writer in case the write has yet to arrive. */
-export const wasStored = async (link: Link, { writer, number }: Mark): Promise<boolean> => {
-  const { rows } = await link.send(
+export const wasStored = async (connection: Connection, { writer, number }: Mark): Promise<boolean> => {
+  const { rows } = await connection.send(
     `INSERT INTO commit_marks (writer, number, retired) VALUES ($1, 0, true)
     ON CONFLICT (writer) DO UPDATE SET retired = true, at = now() RETURNING number`,
     [writer],

@@ -1,6 +1,6 @@
 import { addLastRuns } from "@heddle/core/ports"
 import { runnersSchema } from "../runners/schema.ts"
-import { WORKSPACE_TABLES } from "../workspace/schema.ts"
+import { workspaceSchema } from "../workspace/records.ts"
 import { commitMarkSchema } from "./commitMarks.ts"
 import { searchSchema } from "./search.ts"
 import { shellFeedSchema } from "./shellFeed.ts"
@@ -147,7 +147,7 @@ export const migrations: ReadonlyArray<ReadonlyArray<string>> = [
     ...shellFeedSchema,
     noStatistics,
     ...runnersSchema,
-    ...WORKSPACE_TABLES,
+    ...workspaceSchema,
   ],
   [
     ...addTextColumn("runs", "snapshot_found"),

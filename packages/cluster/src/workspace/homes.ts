@@ -1,12 +1,86 @@
+/** Which runner's disk has the files of each private folder, and what to say where it is not this one's. */
 import { opendir } from "node:fs/promises"
 import { basename } from "node:path"
-import type { Database, Homes, RunRow } from "@heddle/core/ports"
-import { ABSENT, folderOf, hasCode, privateFolder, type ThreadState, worksInOwnFolder } from "@heddle/core/ports"
+import { FolderNotFound } from "@heddle/contracts"
+import {
+  ABSENT,
+  type Database,
+  EMPTY_TREE,
+  folderOf,
+  fromJson,
+  type Homes,
+  hasCode,
+  isImportedRun,
+  itemOf,
+  privateFolder,
+  type Query,
+  query,
+  type RunRow,
+  readPath,
+  requireRun,
+  type ThreadState,
+  worksInOwnFolder,
+} from "@heddle/core/ports"
 import * as Effect from "effect/Effect"
-import { mayHaveHeldFiles, mayHaveWritten } from "./evidence.ts"
-import { readHomeIds } from "./homeIds.ts"
-import { claimFolder, forgetFolder, readFolder, readHome } from "./records.ts"
-import { gone, heldElsewhere, unmounted, writtenApart } from "./unreachable.ts"
+import { claimFolder, forgetFolder, type Home, readFolder, readHome } from "./records.ts"
+
+const OR_MOVE = "or give the thread another worktreePath with thread.update."
+
+const unreachable = (message: string): FolderNotFound => new FolderNotFound({ field: "worktreePath", message })
+
+const whereIs = (home: Home | null): string =>
+  home === null ? "another runner's folder" : `${home.path} on ${home.host}`
+
+const heldElsewhere = (threadId: string, home: Home | null): FolderNotFound =>
+  unreachable(
+    `The private folder of thread "${threadId}" is in ${whereIs(home)}, which this runner cannot reach. Mount that on every runner as --shared, ${OR_MOVE}`,
+  )
+
+const writtenApart = (folder: string, home: Home | null): FolderNotFound =>
+  unreachable(
+    `Another thread filled the same private folder first, in ${whereIs(home)}, so what this run wrote stays in ${folder} on this runner. Give every runner the same --shared folder, ${OR_MOVE}`,
+  )
+
+const gone = (threadId: string, folder: string): FolderNotFound =>
+  unreachable(
+    `The private folder of thread "${threadId}" has held files, and is not at ${folder} on this runner. Mount it or copy it there, ${OR_MOVE}`,
+  )
+
+const unmounted = (shared: string): FolderNotFound =>
+  unreachable(`${shared} is no longer the folder that this runner started with. Mount it again.`)
+
+/** All that the log can tell of a run whose folder nobody has looked at since. */
+const mayHaveWritten = (runId: string): Query<boolean> =>
+  Effect.gen(function* () {
+    const { first_position } = yield* requireRun(runId)
+    const path = yield* readPath(runId, { start: first_position, end: Number.MAX_SAFE_INTEGER })
+    const types = path.flatMap(({ run, rows }) => rows.map((row) => itemOf(run, row, () => undefined).type))
+    return types.includes("tool_call") || types.includes("file_change")
+  })
+
+/**
+ * Whether the log shows files in the thread's private folder, or cannot rule them out. A snapshot names even what
+ * it leaves out. This is for a folder without a record, as in a store that came from SQLite.
+ */
+const mayHaveHeldFiles = (thread: ThreadState): Query<boolean> =>
+  Effect.gen(function* () {
+    if (thread.isolation !== null) return true
+    // A deleted thread's runs have lost both their snapshots and their folder, unless they are inherited.
+    const suspects = yield* query(
+      (sql) => sql<RunRow & { state: string }>`
+        SELECT DISTINCT ON (t.id) r.*, t.state FROM threads t JOIN runs r ON r.thread_id = t.id
+        WHERE t.root_thread_id = ${thread.rootThreadId} AND r.worktree_path IS NULL AND (
+          r.snapshot_before <> ${EMPTY_TREE} OR r.snapshot_after <> ${EMPTY_TREE}
+          OR (r.snapshot_after IS NULL AND r.provider_thread_id IS NOT NULL AND t.deleted = 0))
+        ORDER BY t.id, r.ordinal DESC`,
+    )
+    const inFolder = suspects.filter(
+      ({ state }) => fromJson<ThreadState>(state).privateFolderOf === thread.privateFolderOf,
+    )
+    return yield* Effect.exists(inFolder, (run) =>
+      run.snapshot_after === null ? Effect.negate(isImportedRun(run)) : Effect.succeed(true),
+    )
+  })
 
 /** It asks the disk and not a snapshot. What cannot be listed is not known to be empty. */
 const lookAt = (folder: string): Effect.Effect<"absent" | "empty" | "filled"> =>
@@ -23,14 +97,18 @@ const lookAt = (folder: string): Effect.Effect<"absent" | "empty" | "filled"> =>
  * A private folder that has never held anything has no home, and any runner makes it. The first home in which it
  * holds something, or may, is its home for good.
  */
-export const makeHomes = (shared: string, { read, write }: Database["Type"]): Homes["Type"] => {
+export const makeHomes = (
+  shared: string,
+  homeIds: Effect.Effect<ReadonlyArray<string>>,
+  { read, write }: Database["Type"],
+): Homes["Type"] => {
   const nameOf = (ownerId: string): string => basename(privateFolder(shared, ownerId))
 
   const survey = (thread: ThreadState) =>
     Effect.gen(function* () {
       const name = nameOf(thread.privateFolderOf)
       const folder = folderOf(shared, thread)
-      const ownHomes = yield* readHomeIds(shared)
+      const ownHomes = yield* homeIds
       return { thread, name, folder, ownHomes, ...(yield* read(readFolder(name, ownHomes))) }
     })
   type Survey = Effect.Effect.Success<ReturnType<typeof survey>>
@@ -81,7 +159,7 @@ export const makeHomes = (shared: string, { read, write }: Database["Type"]): Ho
       Effect.gen(function* () {
         if (!worksInOwnFolder(thread)) {
           // A snapshot written under an absent mount would vanish when that came back.
-          return (yield* readHomeIds(shared)).length === 0 ? yield* unmounted(shared) : "here"
+          return (yield* homeIds).length === 0 ? yield* unmounted(shared) : "here"
         }
         const found = yield* survey(thread)
         const away = found.elsewhere.find(({ run_id }) => run_id === run.id)
@@ -95,7 +173,7 @@ export const makeHomes = (shared: string, { read, write }: Database["Type"]): Ho
 
     made: (threadId) =>
       Effect.gen(function* () {
-        const [ownHome] = yield* readHomeIds(shared)
+        const [ownHome] = yield* homeIds
         if (ownHome === undefined) return yield* unmounted(shared)
         // A runner that died while making this fork may have left a record.
         yield* write(Effect.zipRight(forgetFolder(nameOf(threadId)), claimFolder(nameOf(threadId), ownHome)))

@@ -4,11 +4,11 @@ import { requireSharedFolder } from "@heddle/core/sharedFolder"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import { homeIdsOf, takeHome } from "./homeIds.ts"
 import { makeHomes } from "./homes.ts"
 import { makeLocks } from "./locks.ts"
 import { makeOccupancy } from "./occupancy.ts"
 import { forgetEndedOccupants } from "./records.ts"
-import { takeHome } from "./takeHome.ts"
 
 /** The `workspaces` of every engine on a PostgreSQL store, a lone one too. `url` is the store's. */
 export const workspacesOnPostgres =
@@ -24,7 +24,8 @@ export const workspacesOnPostgres =
           Effect.mapError(({ message }) => new StoreUnreadable({ message })),
         )
 
-        const occupancy = yield* makeOccupancy(roots, yield* makeLocks(url))
-        return Context.make(Occupancy, occupancy).pipe(Context.add(Homes, makeHomes(shared, database)))
+        const homeIds = homeIdsOf(shared)
+        const occupancy = yield* makeOccupancy(roots, homeIds, yield* makeLocks(url))
+        return Context.make(Occupancy, occupancy).pipe(Context.add(Homes, makeHomes(shared, homeIds, database)))
       }),
     )

@@ -1,46 +1,71 @@
+/** Locks between runners on folders, and on the making of folders. They are advisory locks of one `LockSession`. */
 import { createHash } from "node:crypto"
 import { setTimeout as sleep } from "node:timers/promises"
-import type { Statement } from "@effect/sql/Statement"
 import { StorageFailed } from "@heddle/contracts"
-import type { Locked } from "@heddle/core/ports"
-import { rootMessage } from "@heddle/core/ports"
-import type { UnknownException } from "effect/Cause"
+import { type Locked, makePlaceLock, rootMessage } from "@heddle/core/ports"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
-import * as Scope from "effect/Scope"
-import { sql } from "../postgres/dialect.ts"
-import { PATIENCE_MS } from "../postgres/layer.ts"
-import { openServer, RETRY_MS } from "../postgres/Server.ts"
-import { HeldLock } from "./HeldLock.ts"
+import type * as Scope from "effect/Scope"
+import { type Connections, openConnections } from "../postgres/Connections.ts"
+import { type Lock, LockSession } from "./LockSession.ts"
+import { keysAround } from "./placeKeys.ts"
+import type { Occupant, OccupantRow } from "./records.ts"
 
-/** A lock takes a connection, so this many folders of a runner are captured or restored at a time. */
-export const CONNECTIONS = 10
-
-export interface LockRequest {
-  /** For messages. */
-  readonly folder: string
-  /** Taken in this order, before `exclusive`. */
-  readonly shared: ReadonlyArray<string>
-  readonly exclusive: string
-  /** Run once the locks are held, so it sees what the last holder wrote. */
-  readonly select?: Statement<unknown>
-  /** Run before the locks are freed, if the work has succeeded. */
-  readonly onSuccess?: () => ReadonlyArray<Statement<unknown>>
+/** A place while its lock is held. */
+export interface Held {
+  /** The runs at work in it, inside it and around it. */
+  readonly occupants: ReadonlyArray<Occupant>
+  /** The row is stored before the lock is freed, if the work succeeds. */
+  readonly enter: (row: OccupantRow) => void
+  readonly whileHeld: Locked
 }
 
-export type WithLock = <Row, A, E, R>(
-  request: LockRequest,
-  work: (rows: ReadonlyArray<Row>, whileHeld: Locked) => Effect.Effect<A, E, R>,
+/** Keeps out those whose keys are the same, or a prefix, or begin with this one. `folder` is for messages. */
+export type WithLock = <A, E, R>(
+  place: { readonly folder: string; readonly key: string },
+  work: (held: Held) => Effect.Effect<A, E, R>,
 ) => Effect.Effect<A, E | StorageFailed, R>
 
-const numberOf = (key: string): string => String(createHash("sha256").update(key).digest().readBigInt64BE())
+const LONGEST_POLL_MS = 50
 
-const statementsOf = ({ shared, exclusive, select }: LockRequest): ReadonlyArray<Statement<unknown>> => [
-  ...shared.map((key) => sql`SELECT pg_advisory_xact_lock_shared(${numberOf(key)}::bigint)`),
-  sql`SELECT pg_advisory_xact_lock(${numberOf(exclusive)}::bigint)`,
-  ...(select === undefined ? [] : [select]),
-]
+/** A place's own lock, after a share of the lock of each place around it. */
+const locksOf = (key: string): Array<Lock> =>
+  [...keysAround(key), key].map((each) => {
+    const hash = createHash("sha256").update(each).digest()
+    return { id: String(hash.readBigInt64BE()), shared: each !== key, gate: String(hash.readBigInt64BE(8)) }
+  })
+
+interface Taken {
+  readonly session: LockSession
+  readonly locks: Array<Lock>
+  readonly occupants: ReadonlyArray<Occupant>
+}
+
+/**
+ * Tries until it gets all the locks at once. Meanwhile it holds the gate of the first lock that it lacks. That keeps
+ * other runners from taking the lock again, so a busy one cannot starve this one. Once told to stop, it gives only
+ * what has to be freed.
+ */
+const take = async (session: LockSession, key: string, stop: { readonly asked: boolean }): Promise<Taken> => {
+  const locks = locksOf(key)
+  let gates: Array<Lock> = []
+  for (let pause = 1; !stop.asked; pause = Math.min(2 * pause, LONGEST_POLL_MS)) {
+    const { taken, occupants } = await session.ask({ tryLock: locks, lookAt: [key] })
+    const lacking = locks[taken.indexOf(false)]
+    if (lacking === undefined) {
+      if (gates.length > 0) await session.ask({ unlock: gates })
+      const related = occupants.filter(({ place }) => place.startsWith(key) || key.startsWith(place))
+      return { session, locks, occupants: related }
+    }
+    // A gate that is taken again before it is given up stays closed throughout.
+    const gate: Lock = { id: lacking.gate, shared: false, gate: lacking.gate }
+    const [hasGate] = (await session.ask({ unlock: locks.filter((_, at) => taken[at]), tryLock: [gate] })).taken
+    await Promise.all([session.ask({ unlock: gates }), sleep(pause)])
+    gates = hasGate ? [gate] : []
+  }
+  return { session, locks: gates, occupants: [] }
+}
 
 const failure = (folder: string, what: string) => (cause: unknown) =>
   new StorageFailed({
@@ -49,77 +74,95 @@ const failure = (folder: string, what: string) => (cause: unknown) =>
 
 /** The work has a fiber of its own, which a loss can stop whatever the caller's state. It has ended when this has. */
 const guardOf =
-  (lock: HeldLock, folder: string): Locked =>
+  (session: LockSession, folder: string): Locked =>
   <A, E, R>(work: Effect.Effect<A, E, R>) =>
     Effect.suspend((): Effect.Effect<A, E | StorageFailed, R> => {
-      const { lost } = lock
-      const wasLost = () => Effect.fail(failure(folder, "was lost")(lost.reason))
-      if (lost.aborted) return wasLost()
+      const wasLost = () => Effect.fail(failure(folder, "was lost")(session.loss?.cause))
+      if (session.loss !== null) return wasLost()
       return Effect.acquireUseRelease(
         Effect.map(Effect.fork(Effect.interruptible(work)), (fiber) => {
           const stop = () => fiber.unsafeInterruptAsFork(fiber.id())
-          if (lost.aborted) stop()
-          lost.addEventListener("abort", stop)
+          if (session.loss !== null) stop()
+          session.onLoss.add(stop)
           return { fiber, stop }
         }),
         ({ fiber }) =>
           Effect.flatMap(
             Fiber.await(fiber),
             (exit): Effect.Effect<A, E | StorageFailed> =>
-              Exit.isInterrupted(exit) && lost.aborted ? wasLost() : exit,
+              Exit.isInterrupted(exit) && session.loss !== null ? wasLost() : exit,
           ),
-        ({ fiber, stop }) => Effect.map(Fiber.interrupt(fiber), () => lost.removeEventListener("abort", stop)),
+        ({ fiber, stop }) => Effect.map(Fiber.interrupt(fiber), () => session.onLoss.delete(stop)),
       )
     })
 
-/** Tries again through a short outage, as the store does. */
-const patiently = <A, R>(attempt: Effect.Effect<A, UnknownException, R>): Effect.Effect<A, UnknownException, R> =>
-  Effect.suspend(() => {
-    let firstFailedAt: number | undefined
-    const mayRetry = async (): Promise<boolean> => {
-      firstFailedAt ??= performance.now()
-      return performance.now() - firstFailedAt < PATIENCE_MS && sleep(RETRY_MS, true)
+/** Gives the live session. The next is opened only once a lost one has ended. */
+const sessionsOn = (connections: Connections): (() => Promise<LockSession>) => {
+  let current: Promise<LockSession> | undefined
+  const forget = (): void => {
+    current = undefined
+  }
+  const open = async (): Promise<LockSession> => {
+    if (connections.isClosed) throw new Error("Heddle is shutting down")
+    return new LockSession(await connections.connect())
+  }
+  return async function live(): Promise<LockSession> {
+    if (current === undefined) {
+      current = open()
+      void current.then(({ ended }) => ended).then(forget, forget)
     }
-    return Effect.retry(attempt, { while: () => Effect.promise(mayRetry) })
-  })
+    const session = await current
+    return session.loss === null ? session : session.ended.then(() => sleep()).then(live)
+  }
+}
 
-/** Locks between runners. They have a pool of their own, since the work under them needs the store's. */
-export const makeLocks = (url: string): Effect.Effect<WithLock, never, Scope.Scope> =>
+/** Frees the locks, and fails if they were not held throughout. A row of a run that has ended goes with them. */
+const free = async ({ session, locks, occupants }: Taken, key: string, enter: Array<OccupantRow>): Promise<void> => {
+  const forget = occupants.filter(({ place }) => place === key).map(({ run_id }) => run_id)
+  const { notEntered } = await session.ask({ enter, forget, unlock: locks })
+  if (notEntered !== undefined) throw notEntered
+}
+
+/**
+ * Gives the maker of a kind of lock, of which `most` are held at a time, since PostgreSQL has room for only so many.
+ * Work may take a lock of another kind, but not of its own.
+ */
+export const makeLocks = (url: string): Effect.Effect<(most: number) => WithLock, never, Scope.Scope> =>
   Effect.gen(function* () {
     // The store has accepted the URL already.
-    const lease = (yield* Effect.orDie(openServer(url, PATIENCE_MS, "heddle-folders"))).pool(CONNECTIONS)
-    // The wait for a free connection happens here, where it has no time limit and can be interrupted.
-    const connections = yield* Effect.makeSemaphore(CONNECTIONS)
+    const connections = yield* Effect.orDie(openConnections(url, undefined, "heddle-folders"))
+    const liveSession = sessionsOn(connections)
 
-    return <Row, A, E, R>(
-      request: LockRequest,
-      work: (rows: ReadonlyArray<Row>, whileHeld: Locked) => Effect.Effect<A, E, R>,
-    ) => {
-      const { folder, onSuccess = () => [] } = request
-      const take = Effect.acquireRelease(
-        Effect.tryPromise(async () => new HeldLock(await lease())),
-        (lock) => Effect.sync(() => lock.abandon()),
-      ).pipe(
-        Effect.flatMap((lock) =>
-          Effect.tryPromise(async () => ({ lock, rows: await lock.take<Row>(statementsOf(request)) })).pipe(
-            Effect.tapError(() => Effect.sync(() => lock.abandon())),
-          ),
-        ),
-      )
+    return (most) => {
+      // A session is granted again what it holds, so the work of this process queues here.
+      const inProcess = makePlaceLock()
+      const withRoom = Effect.unsafeMakeSemaphore(most).withPermits(1)
 
-      return Effect.scopedWith((scope) =>
-        Effect.gen(function* () {
-          const { lock, rows } = yield* patiently(take).pipe(
-            Scope.extend(scope),
-            Effect.mapError(failure(folder, "could not be taken")),
-          )
-          const finish = (statements: ReadonlyArray<Statement<unknown>>) =>
-            Effect.tryPromise({ try: () => lock.finish(statements), catch: failure(folder, "was lost") })
-          const whileHeld = guardOf(lock, folder)
-          const exit = yield* Effect.exit(whileHeld(work(rows, whileHeld)))
-          yield* Exit.isSuccess(exit) ? finish(onSuccess()) : Effect.ignore(finish([]))
-          return yield* exit
-        }),
-      ).pipe(connections.withPermits(1))
+      return ({ folder, key }, work) =>
+        Effect.uninterruptibleMask((restore) =>
+          Effect.gen(function* () {
+            const stop = { asked: false }
+            const taking = connections.retrying(async () => take(await liveSession(), key, stop))
+            const giveUp = (): void => {
+              stop.asked = true
+              taking.then((late) => free(late, key, [])).catch(() => {})
+            }
+            const taken = yield* Effect.onInterrupt(
+              restore(Effect.tryPromise({ try: () => taking, catch: failure(folder, "could not be taken") })),
+              () => Effect.sync(giveUp),
+            )
+            const entries: Array<OccupantRow> = []
+            const whileHeld = guardOf(taken.session, folder)
+            const occupants = taken.occupants.filter(({ at_work }) => at_work === 1)
+            const held: Held = { occupants, whileHeld, enter: (row) => void entries.push(row) }
+            const exit = yield* Effect.exit(restore(whileHeld(Effect.suspend(() => work(held)))))
+            const freed = Effect.tryPromise({
+              try: () => free(taken, key, Exit.isSuccess(exit) ? entries : []),
+              catch: failure(folder, "was lost"),
+            })
+            yield* Exit.isSuccess(exit) ? freed : Effect.ignore(freed)
+            return yield* exit
+          }),
+        ).pipe(withRoom, inProcess({ path: key, inData: false }))
     }
   })

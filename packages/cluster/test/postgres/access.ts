@@ -4,9 +4,9 @@ import { findPostgres } from "@heddle/testkit/postgres"
 import * as Effect from "effect/Effect"
 import { Session } from "../../../core/src/store/Database.ts"
 import type { StoreAccess } from "../../../core/test/store/access.ts"
+import { openConnections } from "../../src/postgres/Connections.ts"
 import { postgresLayer } from "../../src/postgres/layer.ts"
-import { Pipeline } from "../../src/postgres/Pipeline.ts"
-import { Server } from "../../src/postgres/Server.ts"
+import { Statements } from "../../src/postgres/transactions.ts"
 import { freshDatabase, sql } from "./world.ts"
 
 export const runTool = (name: string, flags: ReadonlyArray<string>, input = ""): string =>
@@ -39,19 +39,16 @@ const failingInserts = (url: string, table: string, when = "TRUE") =>
   )
 
 /** A connection of the test's own, as the store makes them. */
-const openLink = (url: string) =>
-  Effect.acquireRelease(
-    Effect.sync(() => new Server(url, 60_000)),
-    (server) => Effect.promise(() => server.close()),
-  ).pipe(Effect.flatMap((server) => Effect.promise(() => server.connect())))
+const openConnection = (url: string) =>
+  Effect.flatMap(openConnections(url, 60_000), (connections) => Effect.promise(() => connections.connect()))
 
 const writeBeside = (url: string, work) =>
   Effect.gen(function* () {
-    const pipeline = new Pipeline(yield* openLink(url), "write")
-    void pipeline.send("BEGIN")
-    yield* Effect.provideService(work, Session, pipeline.session)
-    yield* Effect.promise(() => pipeline.send("COMMIT"))
-    if (pipeline.failure !== null) yield* Effect.die(pipeline.failure.cause)
+    const statements = new Statements(yield* openConnection(url), "write")
+    void statements.send("BEGIN")
+    yield* Effect.provideService(work, Session, statements.session)
+    yield* Effect.promise(() => statements.send("COMMIT"))
+    if (statements.failure !== null) yield* Effect.die(statements.failure.cause)
   }).pipe(Effect.scoped)
 
 export const postgresAt = (url: string): StoreAccess => ({

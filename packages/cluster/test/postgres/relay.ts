@@ -11,9 +11,12 @@ export const startRelay = (url: string) =>
     const sockets = new Set<Socket>()
     let trap: { text: string; fault: Fault } | null = null
     let isShut = false
+    const count = { open: 0, most: 0 }
 
     const relay = createServer((client) => {
       if (isShut) return client.destroy()
+      count.most = Math.max(count.most, ++count.open)
+      client.once("close", () => count.open--)
       const server = connect(Number(new URL(url).port), "127.0.0.1")
       for (const socket of [client, server]) sockets.add(socket.setNoDelay().on("error", () => {}))
       const endServer = () => server.destroy()
@@ -35,6 +38,8 @@ export const startRelay = (url: string) =>
 
     return {
       url: Object.assign(new URL(url), { port: relay.address().port }).href,
+      /** The most connections that have been open at once. */
+      mostOpen: () => count.most,
       /** For the next chunk that holds the text. */
       on: (text: string, fault: Fault) => {
         trap = { text, fault }

@@ -5,8 +5,7 @@ import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
 import { gitSnapshots } from "../../../core/src/workspace/git/layer.ts"
 import { Snapshots } from "../../../core/src/workspace/Snapshots.ts"
-import { untilBlocked } from "../postgres/world.ts"
-import { commitAll, cutFolderLocks, read, startCluster } from "./world.ts"
+import { commitAll, cutFolderLocks, read, startCluster, untilOneWaitsForFolder } from "./world.ts"
 
 /** A runner has begun an isolated fork, and stalls before it looks at the new folder. */
 const stalledFork = Effect.gen(function* () {
@@ -42,7 +41,7 @@ it.scopedLive("a runner that waited to make a fork's folder does not replace one
   Effect.gen(function* () {
     const { b, url, wake } = yield* stalledFork
     const second = yield* Effect.fork(Effect.flip(b.isolate("source", "fork")))
-    yield* Effect.raceFirst(untilBlocked(url), second.await)
+    yield* Effect.raceFirst(untilOneWaitsForFolder(url), second.await)
 
     expect(yield* wake).toMatchObject({ right: { threadId: "fork" } })
     expect((yield* Fiber.join(second)).message).toContain('Another runner has made thread "fork"')
@@ -50,15 +49,15 @@ it.scopedLive("a runner that waited to make a fork's folder does not replace one
   }),
 )
 
-it.scopedLive("more isolated forks than a runner has connections for locks all get their repository's", () =>
+it.scopedLive("more isolated forks than a runner makes at a time all get their repository's", () =>
   Effect.gen(function* () {
     const { a, project } = yield* startCluster({ shared: true })
     commitAll(project, { a: "1" })
     yield* a.create("source", project)
     yield* a.edit("source")
-    const ids = Array.from({ length: 11 }, (_, index) => `fork-${index}`)
+    const ids = Array.from({ length: 17 }, (_, index) => `fork-${index}`)
     yield* Effect.forEach(ids, (id) => a.isolate("source", id), { concurrency: "unbounded" })
 
-    expect((yield* a.api["shell.get"]({})).threads).toHaveLength(12)
+    expect((yield* a.api["shell.get"]({})).threads).toHaveLength(18)
   }),
 )

@@ -6,20 +6,16 @@ import * as Fiber from "effect/Fiber"
 import { WAIT_MS } from "../../../../test/patience.ts"
 import { makeLocks, type WithLock } from "../../src/workspace/locks.ts"
 import { keyOf, keysAround, placeAt } from "../../src/workspace/placeKeys.ts"
-import { freshDatabase, sql } from "../postgres/world.ts"
-import { cutFolderLocks } from "./world.ts"
+import { freshDatabase, openStore, sql, untilRow } from "../postgres/world.ts"
+import { cutFolderLocks, IN_THIS_DATABASE, untilOneWaitsForFolder } from "./world.ts"
 
-const on = (key: string) => ({ folder: key, shared: keysAround(key), exclusive: key })
+const on = (key: string) => ({ folder: key, key })
 
 const twoRunners = Effect.gen(function* () {
   const url = yield* freshDatabase
-  return { url, a: yield* makeLocks(url), b: yield* makeLocks(url) }
+  yield* Effect.scoped(openStore({ url, role: "runner" }))
+  return { url, a: (yield* makeLocks(url))(100), b: (yield* makeLocks(url))(100) }
 })
-
-const HERE = "database = (SELECT oid FROM pg_database WHERE datname = current_database())"
-
-const untilOneWaits = (url: string) =>
-  Effect.repeat(sql(url, `SELECT 1 FROM pg_locks WHERE ${HERE} AND NOT granted`), { until: (rows) => rows.length > 0 })
 
 /** Returns once the lock is held, by work that cannot be interrupted. */
 const hold = (withLock: WithLock, key: string) =>
@@ -39,9 +35,49 @@ it.scopedLive("a folder's lock keeps out those around and inside it, and no othe
       const { letGo } = yield* hold(a, "/p/q/")
       yield* b(on("/p/other/"), () => Effect.void)
       const waiter = yield* Effect.fork(b(on(key), () => Effect.void))
-      yield* untilOneWaits(url)
+      yield* untilOneWaitsForFolder(url)
       yield* Effect.zipRight(letGo, Fiber.join(waiter))
     }
+  }),
+)
+
+it.scopedLive("a lock keeps out the same runner's other work too, and a wait for one folder holds up no other", () =>
+  Effect.gen(function* () {
+    const { url, a, b } = yield* twoRunners
+    const { letGo } = yield* hold(a, "/p/")
+    const waiters = yield* Effect.forEach([a, b], (runner) => Effect.fork(runner(on("/p/q/"), () => Effect.void)))
+    yield* untilOneWaitsForFolder(url)
+    for (const runner of [a, b]) yield* runner(on("/other/"), () => Effect.void)
+
+    expect(waiters.map((waiter) => waiter.unsafePoll())).toEqual([null, null])
+    yield* Effect.zipRight(letGo, Fiber.joinAll(waiters))
+  }),
+)
+
+it.scopedLive("a runner that always holds a lock inside a folder cannot starve one that waits for the folder", () =>
+  Effect.gen(function* () {
+    const { url, a, b } = yield* twoRunners
+    const order: Array<string> = []
+    const note = (name: string) => () => Effect.sync(() => order.push(name))
+    const { letGo } = yield* hold(a, "/p/first/")
+    const waiter = yield* Effect.fork(b(on("/p/"), note("waiter")))
+    yield* untilOneWaitsForFolder(url)
+    const latecomer = yield* Effect.fork(a(on("/p/second/"), note("latecomer")))
+    yield* a(on("/other/"), () => Effect.void)
+    yield* Effect.zipRight(letGo, Fiber.joinAll([waiter, latecomer]))
+
+    expect(order).toEqual(["waiter", "latecomer"])
+  }),
+)
+
+it.scopedLive("a wait that is interrupted leaves nothing locked", () =>
+  Effect.gen(function* () {
+    const { url, a, b } = yield* twoRunners
+    const { letGo } = yield* hold(a, "/p/")
+    const waiter = yield* Effect.fork(b(on("/p/"), () => Effect.void))
+    yield* Effect.all([untilOneWaitsForFolder(url), Fiber.interrupt(waiter), letGo])
+
+    yield* untilRow(url, `SELECT WHERE NOT EXISTS (SELECT FROM pg_locks WHERE ${IN_THIS_DATABASE} AND objsubid = 1)`)
   }),
 )
 
@@ -51,7 +87,7 @@ it.scopedLive("a holder that is interrupted keeps the lock until its work has en
     const { fiber, letGo } = yield* hold(a, "/p/")
     yield* Fiber.interruptFork(fiber)
     const waiter = yield* Effect.fork(b(on("/p/"), () => Effect.void))
-    yield* untilOneWaits(url)
+    yield* untilOneWaitsForFolder(url)
     yield* Effect.zipRight(letGo, Fiber.join(waiter))
   }),
 )
@@ -60,7 +96,7 @@ it.scopedLive("work whose lock is lost is stopped, though it cannot be interrupt
   Effect.gen(function* () {
     const { url, a } = yield* twoRunners
     const second = yield* Deferred.make<string, unknown>()
-    const work = a(on("/p/"), (_, whileHeld) =>
+    const work = a(on("/p/"), ({ whileHeld }) =>
       whileHeld(Effect.zipRight(cutFolderLocks(url), Effect.never)).pipe(
         Effect.tapError(() => Effect.intoDeferred(whileHeld(Effect.succeed("ran")), second)),
         Effect.uninterruptible,
@@ -90,11 +126,15 @@ it.scopedLive("a runner that is paused past its lease lets go, and starts no wor
       client.connect().then(() => client.query(process.argv[2])).then(() => client.end())`
     // This process stands still until another has got the same lock.
     const pause = () =>
-      execFileSync(process.execPath, ["-e", script, url, `${key} WHERE ${HERE} AND mode = 'ExclusiveLock'`], {
-        timeout: WAIT_MS,
-      })
+      execFileSync(
+        process.execPath,
+        ["-e", script, url, `${key} WHERE ${IN_THIS_DATABASE} AND mode = 'ExclusiveLock'`],
+        {
+          timeout: WAIT_MS,
+        },
+      )
     let ran = false
-    const work = a(on("/p/"), (_, whileHeld) =>
+    const work = a(on("/p/"), ({ whileHeld }) =>
       Effect.zipRight(Effect.sync(pause), whileHeld(Effect.sync(() => (ran = true)))),
     )
 

@@ -10,7 +10,7 @@ import type * as Layer from "effect/Layer"
 import type { Snapshots } from "../../../core/src/workspace/Snapshots.ts"
 import { postgresLayer } from "../../src/postgres/layer.ts"
 import { workspacesOnPostgres } from "../../src/workspace/layer.ts"
-import { freshDatabase, sql } from "../postgres/world.ts"
+import { freshDatabase, sql, untilRow } from "../postgres/world.ts"
 
 export type Files = Readonly<Record<string, string>>
 
@@ -35,6 +35,16 @@ export const read = (folder: string): Files =>
 
 export const noticesOf = ({ visibleTurnItems }: ThreadProjection): Record<string, string> =>
   Object.fromEntries(visibleTurnItems.flatMap(({ item }) => (item.type === "notice" ? [[item.code, item.text]] : [])))
+
+export const IN_THIS_DATABASE = "database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+
+/** One runner holds a folder's lock, and another has begun to try for it. */
+export const untilOneWaitsForFolder = (url: string) =>
+  untilRow(
+    url,
+    `SELECT FROM pg_locks WHERE ${IN_THIS_DATABASE} AND objsubid = 1 AND mode = 'ExclusiveLock'
+    HAVING count(DISTINCT pid) > 1`,
+  )
 
 export const cutFolderLocks = (url: string) =>
   sql(

@@ -42,6 +42,6 @@ export const storeToChange = (location: StoreLocation) =>
   Effect.gen(function* () {
     const url = yield* databaseUrlOf(location)
     if (url === undefined) return yield* unservedFolder(location)
-    const { maintenanceLayer } = yield* Effect.promise(() => import("@heddle/cluster/postgres/maintenance"))
+    const { maintenanceLayer } = yield* Effect.promise(() => import("@heddle/cluster/postgres/layer"))
     return maintenanceLayer({ url, create: false })
   })

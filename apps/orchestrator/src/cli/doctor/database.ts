@@ -13,7 +13,7 @@ const verdict = (name: string, detail: string, check: Effect.Effect<unknown, Fai
 
 const checkDatabase = (url: string) =>
   Effect.gen(function* () {
-    const { hasStore } = yield* Effect.promise(() => import("@heddle/cluster/postgres/probe"))
+    const { hasStore } = yield* Effect.promise(() => import("@heddle/cluster/postgres/layer"))
     const probed = yield* Effect.either(hasStore(url))
     const isEmpty = probed._tag === "Right" && !probed.right
     return yield* verdict("Database", `${withoutPassword(url)}${isEmpty ? " (empty until first use)" : ""}`, probed)

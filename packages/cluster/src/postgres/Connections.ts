@@ -1,12 +1,23 @@
+/**
+ * A process has at most eight connections, and no user of one waits for another:
+ *
+ *     4  the store's reads and writes, and a runner's claims    transactions.ts, client.ts
+ *     1  the lock that lets it write                            StoreLock.ts
+ *     1  all its locks on folders                               workspace/LockSession.ts
+ *     1  a runner's leases                                      client.ts
+ *     1  the question whether a silent connection is at work    here
+ */
 import { setTimeout as sleep } from "node:timers/promises"
 import { type StoreOpenError, StoreUnreadable } from "@heddle/core/ports"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { Client, type ClientBase, type ClientConfig, Pool } from "pg"
+import { Connection } from "./Connection.ts"
 import { isConnectionLoss, openError, stateOf } from "./errors.ts"
-import { Link } from "./Link.ts"
 import { resultTypes } from "./values.ts"
 
+/** How long a server may be away, or silent, before work fails. */
+export const PATIENCE_MS = 5000
 export const RETRY_MS = 100
 const IDLE_CONNECTION_MS = 60_000
 
@@ -26,21 +37,45 @@ const nameOf = (config: ClientConfig): string => {
   }
 }
 
-export interface Lease {
-  readonly link: Link
-  readonly release: () => void
+/** A connection of a pool, which is its user's alone until `giveBack`. */
+export interface Borrowed {
+  readonly connection: Connection
+  readonly giveBack: () => void
+}
+
+export type Borrow = () => Promise<Borrowed>
+
+/** Lets one kind of work have only so many connections of a pool at a time, in order of arrival. */
+export const atMost = (most: number, borrow: Borrow): Borrow => {
+  const waiting: Array<() => void> = []
+  let free = most
+  const passOn = (): void => {
+    if (waiting.length === 0) free += 1
+    waiting.shift()?.()
+  }
+  return async () => {
+    if (free > 0) free -= 1
+    else await new Promise<void>((resume) => waiting.push(resume))
+    try {
+      const { connection, giveBack } = await borrow()
+      return { connection, giveBack: () => [giveBack(), passOn()] }
+    } catch (failure) {
+      passOn()
+      throw failure
+    }
+  }
 }
 
 /** Makes, watches and closes connections to one database. Its times are real ones, whichever clock the engine has. */
-export class Server {
-  /** For messages. It holds no password. */
-  readonly name: string
-  readonly #config: ClientConfig
+export class Connections {
+  /** The database's name for messages. It holds no password. */
+  readonly database: string
   readonly patienceMs: number
   isClosed = false
-  readonly #links = new Map<ClientBase, Link>()
+  readonly #config: ClientConfig
+  readonly #open = new Map<ClientBase, Connection>()
   readonly #pools: Array<Pool> = []
-  readonly #watch: NodeJS.Timeout
+  #watch: NodeJS.Timeout | undefined
   #outage: { readonly since: number; last: number } | null = null
 
   constructor(url: string, patienceMs: number, applicationName = "heddle") {
@@ -50,30 +85,30 @@ export class Server {
       connectionTimeoutMillis: patienceMs,
       keepAlive: true,
       keepAliveInitialDelayMillis: 10_000,
+      pipeline: true,
+      types: resultTypes,
     }
-    this.name = nameOf(this.#config)
+    this.database = nameOf(this.#config)
     this.patienceMs = patienceMs
-    this.#watch = this.#watchForSilence()
   }
 
   /** A connection outside the pools. Its user destroys it. */
-  async connect(): Promise<Link> {
-    const client = new Client(this.#linkConfig())
-    const link = this.#linkOf(client)
+  async connect(): Promise<Connection> {
+    const client = new Client(this.#config)
+    const connection = this.#adopt(client)
     try {
       await client.connect()
-      await link.configure()
-      return link
+      await connection.configure()
+      return connection
     } catch (failure) {
-      link.destroy()
+      connection.destroy()
       throw failure
     }
   }
 
-  pool(size: number): () => Promise<Lease> {
-    const config = this.#linkConfig()
-    const linkOf = (client: ClientBase) => this.#links.get(client)
-    const adopt = (client: Client) => this.#linkOf(client)
+  pool(size: number): Borrow {
+    const config = this.#config
+    const adopt = (client: Client) => this.#adopt(client)
     const pool = new Pool({
       max: size,
       idleTimeoutMillis: IDLE_CONNECTION_MS,
@@ -84,7 +119,7 @@ export class Server {
           adopt(this)
         }
       },
-      onConnect: (client) => linkOf(client)?.configure(),
+      onConnect: (client) => this.#open.get(client)?.configure(),
     })
     // The pool has dropped the idle connection that failed.
     pool.on("error", () => {})
@@ -92,15 +127,15 @@ export class Server {
     return async () => {
       for (;;) {
         const client = await pool.connect()
-        const link = linkOf(client)
-        if (link?.isBroken === false) return { link, release: () => client.release(link.isBroken) }
+        const connection = this.#open.get(client)
+        if (connection?.isBroken === false) return { connection, giveBack: () => client.release(connection.isBroken) }
         client.release(true)
       }
     }
   }
 
   /** Tries again through a short outage, such as a restart. Once one has lasted longer, each call tries once. */
-  async patiently<A>(attempt: () => Promise<A>): Promise<A> {
+  async retrying<A>(attempt: () => Promise<A>): Promise<A> {
     for (;;) {
       const began = performance.now()
       try {
@@ -118,42 +153,40 @@ export class Server {
     }
   }
 
-  async close(): Promise<void> {
-    this.isClosed = true
-    clearInterval(this.#watch)
-    const ended = Promise.all(this.#pools.map((pool) => pool.end()))
-    await Promise.race([ended, sleep(1000, undefined, { ref: false })])
-    for (const link of this.#links.values()) link.destroy()
-  }
-
-  #linkConfig(): ClientConfig {
-    return { ...this.#config, pipeline: true, types: resultTypes }
-  }
-
-  #linkOf(client: Client): Link {
-    const link = new Link(client)
-    this.#links.set(client, link)
-    void link.ended.then(() => this.#links.delete(client))
-    return link
-  }
-
   /** A statement may take long. So a connection that is silent is given up only if the server is not working for it. */
-  #watchForSilence(): NodeJS.Timeout {
-    let awaited = new Map<Link, number>()
+  giveUpSilentOnes(): void {
+    let awaited = new Map<Connection, number>()
     const check = async () => {
       const before = awaited
-      const isSilent = (link: Link) => link.answered === before.get(link)
-      const waiting = [...this.#links.values()].filter((link) => link.answered < link.sent)
-      awaited = new Map(waiting.map((link) => [link, link.answered]))
-      if (!waiting.some(isSilent)) return
-      const isWorking = await this.#askWhoWorks()
-      for (const link of waiting) if (isSilent(link) && !isWorking(link.pid)) link.destroy()
+      const isSilent = (connection: Connection) => connection.answered === before.get(connection)
+      const waiting = [...this.#open.values()].filter(({ answered, sent }) => answered < sent)
+      awaited = new Map(waiting.map((connection) => [connection, connection.answered]))
+      if (waiting.some(isSilent)) {
+        const isWorking = await this.#askWhoWorks()
+        for (const connection of waiting) if (isSilent(connection) && !isWorking(connection.pid)) connection.destroy()
+      }
+      if (!this.isClosed) this.#watch?.refresh()
     }
-    return setInterval(check, this.patienceMs).unref()
+    this.#watch = setTimeout(check, this.patienceMs).unref()
+  }
+
+  async close(): Promise<void> {
+    this.isClosed = true
+    clearTimeout(this.#watch)
+    const ended = Promise.all(this.#pools.map((pool) => pool.end()))
+    await Promise.race([ended, sleep(1000, undefined, { ref: false })])
+    for (const connection of this.#open.values()) connection.destroy()
+  }
+
+  #adopt(client: Client): Connection {
+    const connection = new Connection(client)
+    this.#open.set(client, connection)
+    void connection.ended.then(() => this.#open.delete(client))
+    return connection
   }
 
   async #askWhoWorks(): Promise<(pid: number) => boolean> {
-    const client = new Client({ ...this.#config, query_timeout: this.patienceMs })
+    const client = new Client({ ...this.#config, pipeline: false, query_timeout: this.patienceMs })
     client.on("error", () => {})
     try {
       await client.connect()
@@ -170,16 +203,16 @@ export class Server {
   }
 }
 
-/** Its connections are closed with the scope. */
-export const openServer = (
+/** They are closed with the scope. */
+export const openConnections = (
   url: string,
-  patienceMs: number,
+  patienceMs = PATIENCE_MS,
   applicationName?: string,
-): Effect.Effect<Server, StoreOpenError, Scope.Scope> =>
+): Effect.Effect<Connections, StoreOpenError, Scope.Scope> =>
   Effect.acquireRelease(
     Effect.try({
-      try: () => new Server(url, patienceMs, applicationName),
+      try: () => new Connections(url, patienceMs, applicationName),
       catch: (failure) => openError("the database", failure),
     }),
-    (server) => Effect.promise(() => server.close()),
+    (connections) => Effect.promise(() => connections.close()),
   )

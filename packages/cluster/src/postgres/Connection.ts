@@ -25,7 +25,7 @@ const SETTINGS = `
   SELECT pg_backend_pid() AS pid`
 
 /** One connection, and the only way to the server. Statements are pipelined: each is sent without waiting for the answer to the one before. */
-export class Link {
+export class Connection {
   /** The server's process. */
   pid = 0
   sent = 0
