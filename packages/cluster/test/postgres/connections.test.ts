@@ -6,6 +6,8 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
+import * as Logger from "effect/Logger"
+import * as LogLevel from "effect/LogLevel"
 import * as Stream from "effect/Stream"
 import { query } from "../../../core/src/store/Database.ts"
 import { readStreamIds } from "../../../core/src/store/log/events.ts"
@@ -65,9 +67,8 @@ it.scopedLive("a runner does all kinds of work at once on eight connections", ()
     yield* unblock
 
     expect(yield* Fiber.join(working)).toEqual(threadIds.map(() => "completed"))
-    // The eighth only asks about a connection that has long been silent.
     expect(relay.mostOpen()).toBeLessThanOrEqual(8)
-  }),
+  }).pipe(Logger.withMinimumLogLevel(LogLevel.Warning)),
 )
 
 it.scopedLive("a write goes on while reads have all the connections that they may", () =>
