@@ -6,6 +6,8 @@ const Position = Schema.Struct({
   turnId: Schema.String,
   /** Codex's running total. After a resume or fork it can repeat its last report, which is known by this. */
   totalTokens: Schema.Number,
+  /** About how many tokens the next request will hold, for an estimate if it is cut off. */
+  heldTokens: Schema.optional(Schema.Number),
   /** The digest of the instructions that the model was last given. */
   instructions: Schema.NullOr(Schema.String),
 })

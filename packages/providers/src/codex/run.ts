@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect"
 import * as FiberMap from "effect/FiberMap"
 import type * as Scope from "effect/Scope"
 import { deliver } from "../report.ts"
+import type { CutOffRequests } from "./CutOffRequests.ts"
 import type { Notification, RequestId, ServerRequest, ThreadMessage, Turn } from "./frames.ts"
 import { PromptHooks } from "./PromptHooks.ts"
 import type { AskingChannel } from "./questions.ts"
@@ -32,6 +33,7 @@ export const followRun = (
   rpc: RpcClient,
   context: TurnContext,
   channel: AskingChannel,
+  cutOffs: CutOffRequests,
 ): Effect.Effect<ActiveRun, never, Scope.Scope> =>
   Effect.gen(function* () {
     const { threadId } = context
@@ -49,6 +51,7 @@ export const followRun = (
     // Any earlier, Codex would refuse the interrupt or drop the prompt.
     yield* channel.interrupted.pipe(
       Effect.zipRight(Deferred.await(underWay)),
+      Effect.tap(() => cutOffs.interrupting()),
       Effect.flatMap((turnId) => rpc.cast("turn/interrupt", { threadId, turnId })),
       Effect.interruptible,
       Effect.forkScoped,
@@ -124,7 +127,11 @@ export const followRun = (
           const own = message.params.threadId === threadId
           // A command that an earlier turn left running goes on reporting under that turn's id.
           if (own && "turnId" in message.params && message.params.turnId !== turnId && !isLateCall(message)) return
+          // First, since a report may spend the budget, and that interrupt comes after the next request has begun.
+          const estimates = cutOffs.see(message)
           yield* deliver(channel, translator.translate(message))
+          const isLast = own && message.method === "turn/completed"
+          for (const report of estimates) yield* channel.usage({ ...report, isLast })
           if (own) yield* advance(message)
         }).pipe(Effect.asVoid),
       fail: (cause) => Effect.asVoid(Deferred.failCause(ended, cause)),

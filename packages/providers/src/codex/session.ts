@@ -12,6 +12,7 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type { AppServer } from "./appServer.ts"
+import { CutOffRequests } from "./CutOffRequests.ts"
 import { turnFailure } from "./errors.ts"
 import type { ThreadMessage } from "./frames.ts"
 import { changedInstructionsItem, injectItems, type LoadedThread, turnInput } from "./history.ts"
@@ -50,6 +51,7 @@ export const makeSession = (
     const unloaded = yield* Deferred.make<void>()
     const meter: Meter = { model: thread.model, totalTokens: thread.position?.totalTokens ?? 0 }
     const meters = new Map([[threadId, meter]])
+    const cutOffs = new CutOffRequests(threadId, meters, thread.position?.heldTokens)
     const instructions = digestOf(settings.instructions)
     let instructionsChanged = thread.position !== null && thread.position.instructions !== instructions
     /** The turn that each native thread is in: this one, and its sub-agents. */
@@ -131,7 +133,7 @@ export const makeSession = (
         meter.used = undefined
 
         const run = yield* Effect.acquireRelease(
-          Effect.tap(followRun(rpc, { threadId, cwd: settings.cwd, trigger, meters }, channel), (run) => {
+          Effect.tap(followRun(rpc, { threadId, cwd: settings.cwd, trigger, meters }, channel, cutOffs), (run) => {
             active = run
             busy = true
           }),
@@ -148,7 +150,12 @@ export const makeSession = (
         }
 
         const position = recorded
-          ? encodePosition({ turnId: turn.id, totalTokens: meter.totalTokens, instructions })
+          ? encodePosition({
+              turnId: turn.id,
+              totalTokens: meter.totalTokens,
+              heldTokens: cutOffs.heldTokens,
+              instructions,
+            })
           : null
         const end = { position, ...(recorded && { context: { used: meter.used, window: meter.window } }) }
         if (meter.window !== undefined) windows.set(thread.model, meter.window)
@@ -168,9 +175,11 @@ export const makeSession = (
       seed: (messages) =>
         Effect.sync(() => {
           unsent = [...unsent, ...messages]
+          for (const message of messages) cutOffs.given(message)
         }),
       turn: (first, run) =>
         withQuestions(first, run, (prompt, channel) => {
+          cutOffs.given(prompt)
           const params = { input: turnInput(prompt), collaborationMode: collaborationMode(settings, thread) }
           return perform("turn/start", params, "auto", channel)
         }),

@@ -1,4 +1,4 @@
-import { type FileChange, type ItemStatus, tokenUsage } from "@heddle/contracts"
+import { type FileChange, type ItemStatus, type TokenUsage, tokenUsage } from "@heddle/contracts"
 import type { ProviderItem } from "@heddle/core"
 import type { Report } from "../report.ts"
 import { type NativeItem, type Notification, type Tokens, UNREPORTED_CALL, type UnreportedCall } from "./frames.ts"
@@ -25,7 +25,7 @@ export interface TurnContext {
 
 type StreamedType = "assistant_message" | "reasoning" | "plan"
 
-const REPLIES: ReadonlySet<string> = new Set(["agentMessage", "plan"])
+export const REPLIES: ReadonlySet<string> = new Set(["agentMessage", "plan"])
 const HEARTBEAT: ReadonlyArray<Report> = [{ type: "heartbeat" }]
 /** Only for a command that Codex never completes. A completed one comes with its output. */
 const PARTIAL_OUTPUT_CHARS = 64_000
@@ -37,6 +37,15 @@ const isStreamed = (item: ProviderItem): item is Extract<ProviderItem, { type: S
 /** The model sleeps, or waits for its subagents. What changes meanwhile is no work of this call's. */
 const onlyWaits = (native: NativeItem): boolean =>
   native.type === "other" ? native.name === "sleep" : native.type === "collabAgentToolCall" && native.tool === "wait"
+
+export const tokensIn = (request: Tokens): TokenUsage =>
+  tokenUsage({
+    input: request.inputTokens - request.cachedInputTokens - (request.cacheWriteInputTokens ?? 0),
+    cacheRead: request.cachedInputTokens,
+    cacheWrite: request.cacheWriteInputTokens,
+    output: request.outputTokens,
+    reasoning: request.reasoningOutputTokens,
+  })
 
 const finish = (key: string, item: ProviderItem, status: ItemStatus = "completed"): Report => ({
   type: "finish",
@@ -260,13 +269,7 @@ export class TurnTranslator {
     if (repeated || announces) return HEARTBEAT
     // The model's own count. The size that Codex announces afterwards is an estimate, and cannot be set against it.
     if (compaction !== null) compaction.tokensBefore = last.inputTokens
-    const usage = tokenUsage({
-      input: last.inputTokens - last.cachedInputTokens - (last.cacheWriteInputTokens ?? 0),
-      cacheRead: last.cachedInputTokens,
-      cacheWrite: last.cacheWriteInputTokens,
-      output: last.outputTokens,
-      reasoning: last.reasoningOutputTokens,
-    })
+    const usage = tokensIn(last)
     // A request's usage comes once its calls have their results, so a command that is still open has yielded.
     const yielded = own ? [...this.tools].filter(([, item]) => item.type === "tool_call" && item.name === "shell") : []
     const isLast = own && (this.answered || this.context.trigger === "manual")
