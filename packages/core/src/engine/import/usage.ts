@@ -25,7 +25,7 @@ export type Ledger = ReturnType<typeof makeLedger>
 
 /** Prices the part of a report that no earlier import has counted. The file's own figure goes before a list price. */
 export const priced = (
-  { model, usage: whole, costUsd }: ImportedUsage,
+  { model, usage: whole, isEstimate, costUsd }: ImportedUsage,
   usage: TokenUsage,
   price: Importer["price"],
 ): Usage => {
@@ -34,5 +34,8 @@ export const priced = (
     return { model, usage, costPicoUsd: String(BigInt(Math.round(stated))), estimated: false }
   }
   const listed = model === null ? null : price(model, usage)
-  return { model, usage, costPicoUsd: listed === null ? null : String(listed), estimated: listed !== null }
+  const costPicoUsd = listed === null ? null : String(listed)
+  return isEstimate
+    ? { model, usage: tokenUsage({}), costPicoUsd, estimated: true, estimatedTokens: usage.total }
+    : { model, usage, costPicoUsd, estimated: listed !== null }
 }

@@ -1,12 +1,11 @@
 import { basename } from "node:path"
-import { tokenUsage } from "@heddle/contracts"
 import type { ImportedUsage, SessionPart } from "@heddle/core"
 import type { ToolUse } from "@heddle/providers/claude/records"
 import { digest, timeOf } from "../fields.ts"
 import { aside, counted, nestedUnder, prose, spentIn } from "../items.ts"
 import { problemIn, type Rereader, recordsIn } from "../jsonl.ts"
 import { callItem } from "./calls.ts"
-import { blocksOf, decodeLine, type Line, reportIn } from "./lines.ts"
+import { blocksOf, decodeLine, type Line, reportIn, tokensIn } from "./lines.ts"
 import { subagentFile, subagentFilesOf } from "./subagents.ts"
 import { type Node, Tree } from "./Tree.ts"
 
@@ -34,13 +33,7 @@ export const unshownIn = (line: Line): ReadonlyArray<SessionPart> => {
 }
 
 const usageIn = ({ message, timestamp, costUSD }: Line): ReadonlyArray<ImportedUsage> => {
-  const usage = tokenUsage({
-    input: message?.usage?.input_tokens,
-    output: message?.usage?.output_tokens,
-    reasoning: message?.usage?.output_tokens_details?.thinking_tokens,
-    cacheRead: message?.usage?.cache_read_input_tokens,
-    cacheWrite: message?.usage?.cache_creation_input_tokens,
-  })
+  const usage = tokensIn(message?.usage)
   const cost = typeof costUSD === "number" ? { costUsd: costUSD } : {}
   return usage.total === 0
     ? []
@@ -129,7 +122,14 @@ export class Replies {
   }
 
   async *all(nodes: ReadonlyArray<Node>, copied = false): AsyncGenerator<SessionPart> {
-    for (const node of nodes) if (node.role === "reply") yield* this.of(node, await this.lineAt(node), copied)
+    for (const node of nodes) {
+      if (node.role === "reply") yield* this.of(node, await this.lineAt(node), copied)
+      if (node.role === "boundary" && !copied) yield* this.summaryUsage(node)
+    }
+  }
+
+  summaryUsage(boundary: Node): ReadonlyArray<ImportedUsage> {
+    return this.#tree.summaryRequests.usageAt(boundary.place.line)
   }
 
   /** Counts what no call has led to. Claude Code starts subagents of its own, as for a summary or a side question. */

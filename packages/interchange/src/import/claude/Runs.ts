@@ -48,6 +48,7 @@ export class Runs {
       yield* this.#dropCue("")
       this.#boundary = line.compactMetadata
       if (this.#boundary?.trigger === "manual" || this.#run === null) yield* this.#begin(key, line, null, "compaction")
+      yield* this.#replies.summaryUsage(node)
       this.#broken = false
     } else {
       if (line.type === "user") {

@@ -2,6 +2,7 @@ import { countsFault, digest } from "../fields.ts"
 import { type Found, type Place, type Problem, problem, type Records, type Rereader } from "../jsonl.ts"
 import { Facts } from "./Facts.ts"
 import { blocksOf, decodeLine, isBoundary, isMessage, isSynthetic, type Line, textIn } from "./lines.ts"
+import { SummaryRequests } from "./SummaryRequests.ts"
 import { saidIn } from "./said.ts"
 
 /**
@@ -59,6 +60,7 @@ const append = <A>(lists: Map<string, Array<A>>, key: string, value: A): void =>
 /** The first pass over a session file. */
 export class Tree {
   readonly facts = new Facts()
+  readonly summaryRequests = new SummaryRequests()
   /** The lines of the session itself, and those of its subagents, in the file's order. */
   readonly main: Array<Node> = []
   readonly side: Array<Node> = []
@@ -92,6 +94,7 @@ export class Tree {
       const unreadable = isMessage(line) && !line.message
       if (unreadable) yield problem(found.place.line, `The ${line.type} record has no message, and was left out.`)
       else this.facts.add(line)
+      this.summaryRequests.add(line, found.place.line)
       if (!isMessage(line) && line.message && line.parentUuid !== undefined) {
         yield problem(found.place.line, `Its message is of the unknown type "${line.type}", and was left out.`)
       }

@@ -1,5 +1,5 @@
 /** The lines of a Claude Code session file, and only those fields of them that are read. */
-import { decodeOrNone } from "@heddle/contracts"
+import { decodeOrNone, type TokenUsage, tokenUsage } from "@heddle/contracts"
 import { Patch } from "@heddle/providers/claude/records"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
@@ -42,6 +42,22 @@ const Usage = Schema.Struct({
   output_tokens_details: lenient(Schema.Struct({ thinking_tokens: Amount })),
 })
 
+export const tokensIn = (counts: typeof Usage.Type | null | undefined): TokenUsage =>
+  tokenUsage({
+    input: counts?.input_tokens,
+    output: counts?.output_tokens,
+    reasoning: counts?.output_tokens_details?.thinking_tokens,
+    cacheRead: counts?.cache_read_input_tokens,
+    cacheWrite: counts?.cache_creation_input_tokens,
+  })
+
+const ModelTotals = Schema.Struct({
+  inputTokens: Amount,
+  outputTokens: Amount,
+  cacheReadInputTokens: Amount,
+  cacheCreationInputTokens: Amount,
+})
+
 const spoken = {
   type: Words,
   uuid: Words,
@@ -73,6 +89,9 @@ const Line = Schema.Struct({
   /** The prompt hands an accepted plan to a model whose context was cleared. */
   planContent: Words,
   costUSD: lenient(Schema.NonNegative),
+  /** Of a `cost-state` line: the running totals by model, and the time at which they began. */
+  modelUsage: lenient(Schema.Record({ key: Schema.String, value: ModelTotals })),
+  startTime: lenient(Schema.Number),
   toolUseResult: lenient(Schema.Union(Patch, Report)),
   compactMetadata: lenient(Schema.Struct({ trigger: Words, preTokens: Amount, postTokens: Amount })),
   attachment: lenient(typed("queued_command", { prompt: Content, commandMode: Words })),

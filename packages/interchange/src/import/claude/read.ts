@@ -1,9 +1,13 @@
+import { basename } from "node:path"
 import type { SessionPart } from "@heddle/core"
 import { aside, counted, spentIn } from "../items.ts"
 import { type Rereader, recordsIn } from "../jsonl.ts"
 import { recordsSince, type Tail } from "../tail.ts"
+import { decodeLine } from "./lines.ts"
 import { Replies } from "./Replies.ts"
 import { Runs } from "./Runs.ts"
+import { SummaryRequests } from "./SummaryRequests.ts"
+import { subagentFilesOf } from "./subagents.ts"
 import { type Node, Tree } from "./Tree.ts"
 import { conversationIn, type Turn } from "./turns.ts"
 
@@ -27,10 +31,27 @@ async function* leftOut(turns: ReadonlyArray<Turn>, replies: Replies): AsyncGene
   for (const turn of turns) yield* spentIn(await runKeyOf(turn, replies), replies.all(turn.nodes))
 }
 
+const settleSummaries = async (path: string, { facts, summaryRequests }: Tree, since?: number): Promise<void> => {
+  if (summaryRequests.isEmpty) return
+  const files = await subagentFilesOf(path, facts.session.nativeId, since)
+  // Some versions had a subagent make each summary, and its file counts the request.
+  if (files.some((file) => basename(file).startsWith("agent-acompact"))) return summaryRequests.forget()
+  const subagents: Array<SummaryRequests> = []
+  for (const file of files) {
+    const requests = new SummaryRequests()
+    for await (const found of recordsIn(file)) {
+      if (found.type === "record") requests.add(decodeLine(found.value), found.place.line)
+    }
+    subagents.push(requests)
+  }
+  summaryRequests.settle(subagents, since)
+}
+
 /** Two passes: the first finds the turns in the file's tree, and the second reads their lines. */
 export async function* readClaude(path: string, rereader: Rereader, tail?: Tail): AsyncGenerator<SessionPart> {
   const tree = new Tree(rereader)
   yield* tree.read(tail ? recordsSince(path, tail.since) : recordsIn(path))
+  await settleSummaries(path, tree, tail?.since)
   const { session } = tree.facts
   yield { type: "session", ...session }
 
