@@ -1,4 +1,4 @@
-import type { FileChange, ItemStatus } from "@heddle/contracts"
+import { type FileChange, type ItemStatus, tokenUsage } from "@heddle/contracts"
 import type { ProviderItem } from "@heddle/core"
 import { isRecord } from "effect/Predicate"
 import type { Report } from "../report.ts"
@@ -77,6 +77,11 @@ export class Translator {
         this.metered = true
         this.lastRequestTokens = tokensIn(usage).total
         return [{ type: "usage", report: { model, usage: tokensIn(usage), isLast } }]
+      }
+      case "_spent": {
+        const { model, usage, isEstimate, isLast } = update
+        const tokens = isEstimate ? { usage: tokenUsage({}), estimate: usage } : { usage }
+        return [{ type: "usage", report: { model, ...tokens, isLast } }]
       }
       case "_notice":
         return this.whole({ type: "notice", code: update.code, text: update.text })

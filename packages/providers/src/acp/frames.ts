@@ -1,4 +1,4 @@
-import { decodeOrNone } from "@heddle/contracts"
+import { decodeOrNone, TokenUsage } from "@heddle/contracts"
 import * as Schema from "effect/Schema"
 
 /** ACP writes an absent value as `null`, or leaves it out. */
@@ -145,6 +145,13 @@ export const Update = Schema.Union(
   }),
   update(["available_commands_update"], { availableCommands: Schema.Array(Schema.Struct({ name: Schema.String })) }),
   update(["_usage"], { model: Schema.NullOr(Schema.String), usage: Usage, isLast: Schema.Boolean }),
+  /** Requests beside the conversation, and estimates of those that nobody counted. They say nothing of the context's size. */
+  update(["_spent"], {
+    model: Schema.NullOr(Schema.String),
+    usage: TokenUsage,
+    isEstimate: Schema.Boolean,
+    isLast: Schema.Boolean,
+  }),
   update(["_notice"], { code: Schema.String, text: Schema.String }),
   update(["_retry"], { message: Schema.String, attempt: Schema.Number, delayMs: Schema.Number }),
 )

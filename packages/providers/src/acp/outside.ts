@@ -32,7 +32,7 @@ const withEnds = (
       if (position !== null) position = { ...position, runs: position.runs + 1 }
     }
     if (record.type === "item" || record.type === "usage") parts.push(record)
-    if (record.type === "usage" && position !== null && isNew) {
+    if (record.type === "usage" && !record.isEstimate && position !== null && isNew) {
       const { input, cacheRead, cacheWrite, output } = record.usage
       const contextTokens = input + cacheRead + cacheWrite + output
       position = { ...position, spentUsd: position.spentUsd + (record.costUsd ?? 0), contextTokens }

@@ -18,8 +18,11 @@ const SETTINGS = {
   security: { auth: { selectedType: "gemini-api-key" } },
 }
 
-/** A made-up price for the model that the scripted router chooses. */
-const MODELS = { "gemini-3.8-flash": { price: { input: 1, output: 10, cacheRead: 0.1 } } }
+/** Made-up prices for the router's own model, and for the one that it chooses. */
+const MODELS = {
+  "gemini-3.5-flash-lite": { price: { input: 0.1, output: 1 } },
+  "gemini-3.8-flash": { price: { input: 1, output: 10, cacheRead: 0.1 } },
+}
 
 const capabilities = capabilitiesOf({ command: "gemini", args: ["--acp"], env: {} })
 

@@ -1,13 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises"
-import { decodeOrNone, type JsonObject } from "@heddle/contracts"
+import { decodeOrNone, type JsonObject, type TokenUsage } from "@heddle/contracts"
+import { CHARACTERS_PER_TOKEN } from "@heddle/core"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import type { Environment } from "../../environment.ts"
 import { countsIn, decodeUpdate, PromptResult, type ToolCall, textOf, type Update } from "../frames.ts"
 import type { Interpreter } from "../program.ts"
+import { tokensIn } from "../usage.ts"
+import { SMALL_REQUEST } from "./Estimates.ts"
 import { sessionFiles } from "./home.ts"
 import { Text, usageOf } from "./messages.ts"
+import { BATCH_MS, MAIN, type RequestLog, SUMMARISING } from "./RequestLog.ts"
 import { removeErrorReports } from "./remove.ts"
 import { SessionFile } from "./SessionFile.ts"
 
@@ -18,9 +22,13 @@ const NO_FILE_NOTICE = {
 } as const
 
 const RETRY = /^\[Retry (\d+)\/\d+\] (.*)\. Retrying in (\d+)s\.\.\.$/s
-const CHATTER = /^(\[MODE_UPDATE\] \w+|_\[Stream interrupted\. Retrying response\.\.\.\]_)$/
+const STREAM_BROKE = "_[Stream interrupted. Retrying response...]_"
+const MODE_UPDATE = /^\[MODE_UPDATE\] \w+$/
 /** A call's result is written just after its end is reported. */
 const RESULT_WAITS_MS = [0, 2, 5, 10, 25, 50, 100, 250]
+
+/** How long the log may lag when Heddle knows what it waits for, and when there may be nothing to come. */
+const LOG_WAIT_MS = { known: 5 * BATCH_MS, unknown: 1.25 * BATCH_MS, step: 25 }
 
 const decodeParams = decodeOrNone(
   Schema.Struct({
@@ -47,6 +55,14 @@ const withDollarsEscaped = (params: unknown): unknown => {
   return { ...params, mcpServers }
 }
 
+const spent = (model: string | null, usage: TokenUsage, isEstimate: boolean): Update => ({
+  sessionUpdate: "_spent",
+  model,
+  usage,
+  isEstimate,
+  isLast: true,
+})
+
 /**
  * Gemini CLI says little over ACP. It leaves out a call's input and result, the model that its router chose, the tokens
  * of a turn that is cut off, and that it has summarised or shortened the history. Its session file has all of these,
@@ -54,6 +70,7 @@ const withDollarsEscaped = (params: unknown): unknown => {
  */
 export class GeminiInterpreter implements Interpreter {
   readonly #env: Environment
+  readonly #log: RequestLog | null
   #sessionId = ""
   /** The load or prompt that is under way. */
   #request: { readonly id: unknown; readonly method: string; readonly sentAt: number } | null = null
@@ -62,9 +79,16 @@ export class GeminiInterpreter implements Interpreter {
   #lastKind: string | undefined
   #hasSpoken = false
   #retriedFor: string | null = null
+  /** Of the request that is under way. */
+  #streamedCharacters = 0
+  #hasRetried = false
+  /** An estimate of each request of the turn that was made again after it had streamed something. */
+  #attempts: Array<TokenUsage> = []
 
-  constructor(env: Environment) {
+  /** Without a log, its side requests are estimated. */
+  constructor(env: Environment, log: RequestLog | null) {
     this.#env = env
+    this.#log = log
   }
 
   sending(frame: JsonObject): JsonObject {
@@ -75,7 +99,11 @@ export class GeminiInterpreter implements Interpreter {
       this.#lastKind = undefined
       this.#hasSpoken = false
       this.#retriedFor = null
+      this.#streamedCharacters = 0
+      this.#hasRetried = false
+      this.#attempts = []
       this.#file?.beginTurn()
+      this.#log?.beginTurn()
     }
     return { ...frame, params: withDollarsEscaped(params) }
   }
@@ -86,7 +114,9 @@ export class GeminiInterpreter implements Interpreter {
     if (frame.method === undefined && frame.id === request.id) {
       this.#request = null
       const news = await this.#readOn()
-      if (request.method === "session/prompt") return [...news, await this.#answer(frame, request.sentAt)]
+      if (request.method === "session/prompt") {
+        return [...news, ...(await this.#lastSpent(frame)), await this.#answer(frame, request.sentAt)]
+      }
       return [
         Predicate.isRecord(frame.result) ? { ...frame, result: { ...frame.result, _tip: this.#file?.tip } } : frame,
       ]
@@ -111,8 +141,56 @@ export class GeminiInterpreter implements Interpreter {
       if (this.#file === null) return [this.#frameOf(NO_FILE_NOTICE)]
     }
     const isLast = this.#request === null
-    const updates = (await this.#file?.readOn()) ?? []
+    const stored = (await this.#file?.readOn()) ?? []
+    if (stored.some(({ sessionUpdate }) => sessionUpdate === "_usage")) this.#streamedCharacters = 0
+    const updates = this.#log?.isWritten
+      ? [...(await this.#logged(this.#log)), ...stored.filter(({ sessionUpdate }) => sessionUpdate !== "_spent")]
+      : stored
     return updates.map((update) => this.#frameOf("isLast" in update ? { ...update, isLast } : update))
+  }
+
+  async #logged(log: RequestLog): Promise<ReadonlyArray<Update>> {
+    return (await log.readOn(this.#sessionId)).map(({ model, tokens }) =>
+      spent(model, tokensIn(usageOf(tokens)), false),
+    )
+  }
+
+  /** At a turn's end: the side requests that the log had not yet told of, and the requests that gave no reply. */
+  async #lastSpent(frame: JsonObject): Promise<ReadonlyArray<JsonObject>> {
+    const stopReason = Option.getOrNull(decodeAnswer(frame.result))?.stopReason
+    const log = this.#log?.isWritten ? this.#log : null
+    const isCutOff = stopReason !== "end_turn" && this.#streamedCharacters > 0
+    const updates: Array<Update> = []
+    if (log !== null) {
+      // Side requests come before the conversation's last request, so the log is whole once it has that one.
+      const expected = (this.#file?.requests ?? 0) + (isCutOff ? 1 : 0)
+      const isKnown = expected > 0 && !this.#hasRetried && stopReason && (stopReason === "end_turn" || isCutOff)
+      const until = Date.now() + (isKnown ? LOG_WAIT_MS.known : LOG_WAIT_MS.unknown)
+      while (!(isKnown && log.mainRequests - log.mainFailures >= expected) && Date.now() < until) {
+        await sleep(LOG_WAIT_MS.step)
+        updates.push(...(await this.#logged(log)))
+      }
+    }
+    if (this.#file) updates.push(...this.#unanswered(this.#file, log, isCutOff, stopReason === "end_turn"))
+    return updates.map((update) => this.#frameOf(update))
+  }
+
+  /** The requests that left no reply in the session file: those that it made again, and those that were cut off. */
+  *#unanswered(file: SessionFile, log: RequestLog | null, isCutOff: boolean, isWhole: boolean): Iterable<Update> {
+    const model = log?.mainModel ?? file.estimates.model
+    const discarded = log && this.#hasRetried ? tokensIn(usageOf(file.beyondMessages(log.mainTokens))) : null
+    if (discarded?.total) yield spent(model, discarded, false)
+    // The log has a count of each attempt but those whose stream broke.
+    for (const attempt of this.#attempts.slice(0, log?.mainFailures)) yield spent(model, attempt, true)
+    if (isCutOff) yield spent(model, this.#estimateUnderWay(file), true)
+    for (const [role, asked] of (isWhole ? null : log?.open) ?? []) {
+      if (role === MAIN && isCutOff) continue
+      yield spent(asked, role === MAIN || role === SUMMARISING ? this.#estimateUnderWay(file) : SMALL_REQUEST, true)
+    }
+  }
+
+  #estimateUnderWay({ estimates }: SessionFile): TokenUsage {
+    return estimates.next.estimate(Math.ceil(this.#streamedCharacters / CHARACTERS_PER_TOKEN))
   }
 
   async #update(update: Update): Promise<ReadonlyArray<JsonObject>> {
@@ -140,10 +218,21 @@ export class GeminiInterpreter implements Interpreter {
 
     const text = isChunk ? textOf(update.content) : ""
     const [, attempt, message, seconds] = RETRY.exec(text) ?? []
-    if (message === undefined) return CHATTER.test(text) ? news : [...news, this.#frameOf(update)]
+    if (message !== undefined || text === STREAM_BROKE) this.#noteRetry()
+    if (text === STREAM_BROKE || MODE_UPDATE.test(text)) return news
+    if (message === undefined) {
+      this.#streamedCharacters += text.length
+      return [...news, this.#frameOf(update)]
+    }
     this.#retriedFor = message
     const retry = { message, attempt: Number(attempt), delayMs: Number(seconds) * 1000 }
     return [...news, this.#frameOf({ sessionUpdate: "_retry", ...retry })]
+  }
+
+  #noteRetry(): void {
+    if (this.#file && this.#streamedCharacters > 0) this.#attempts.push(this.#estimateUnderWay(this.#file))
+    this.#streamedCharacters = 0
+    this.#hasRetried = true
   }
 
   /** An id begins with its tool's name. The prefix of an MCP tool is dropped, which leaves `SERVER_TOOL`. */

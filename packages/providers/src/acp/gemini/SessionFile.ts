@@ -3,7 +3,8 @@ import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import { linesFrom } from "../../files.ts"
 import type { Update } from "../frames.ts"
-import { type Call, decodeMessage, type Message, SUMMARY_TAKEN, type Tokens, usageOf, wordsOf } from "./messages.ts"
+import { Estimates } from "./Estimates.ts"
+import { type Call, decodeMessage, type Message, type Tokens, takesSummary, usageOf, wordsOf } from "./messages.ts"
 
 const SHORTENED = /<tool_output_masked>|\[Tool output collapsed from previous turn|\[Binary content omitted from/
 const SHORTENED_NOTICE = {
@@ -21,6 +22,7 @@ export class SessionFile {
   hasGrown = false
   /** Since `beginTurn`. */
   readonly calls = new Map<string, Call>()
+  readonly estimates = new Estimates()
   readonly #tokens = new Map<string, Tokens>()
   #last: Message | null = null
   #offset = 0
@@ -31,6 +33,11 @@ export class SessionFile {
 
   get endsWithReply(): boolean {
     return this.#last?.type === "gemini"
+  }
+
+  /** How many requests it has counted since `beginTurn`. */
+  get requests(): number {
+    return this.#tokens.size
   }
 
   beginTurn(): void {
@@ -70,7 +77,9 @@ export class SessionFile {
       this.#tokens.set(id, tokens)
       yield { sessionUpdate: "_usage", model, usage: usageOf(tokens), isLast: false }
     }
-    if (type === "gemini" && tokens === undefined && wordsOf(message) === SUMMARY_TAKEN && this.#last !== null) {
+    const asides = this.estimates.take(message)
+    if (asides !== null) yield { sessionUpdate: "_spent", model, usage: asides, isEstimate: true, isLast: false }
+    if (takesSummary(message) && this.#last !== null) {
       const summary = [{ type: "text", text: wordsOf(this.#last) }]
       yield { sessionUpdate: "compaction_update", compactionId: id, status: "completed", summary }
     }

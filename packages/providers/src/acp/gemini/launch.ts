@@ -12,6 +12,7 @@ import { restricts } from "../governance.ts"
 import type { CommandLine, Program } from "../program.ts"
 import { homeOf, onDisk, textIn } from "./home.ts"
 import { GeminiInterpreter } from "./Interpreter.ts"
+import { loggingTo, RequestLog } from "./RequestLog.ts"
 
 const SYSTEM_FOLDER = process.platform === "darwin" ? "/Library/Application Support/GeminiCli" : "/etc/gemini-cli"
 
@@ -48,6 +49,15 @@ const variablesWithinBoundary = async (env: Environment, folder: string): Promis
   return homeFile === undefined || hasEnvFile(root) ? {} : { ...parseEnv(await textIn(homeFile)) }
 }
 
+const TELEMETRY_SETTING = /"telemetry"\s*:\s*\{(?:[^{}]|\{[^{}]*\})*?"enabled"\s*:(?!\s*false)/
+
+/** Its telemetry goes to one place only, so Heddle leaves it alone if the user has switched it on. */
+const hasOwnTelemetry = async (env: Environment, folder: string, settings: string): Promise<boolean> => {
+  const files = await Promise.all([folder, ...foldersAbove(folder), homeOf(env)].flatMap(envFilesIn).map(textIn))
+  const switches = [env, ...files.map((text) => parseEnv(text))].map((set) => set.GEMINI_TELEMETRY_ENABLED)
+  return switches.some((value) => value === "true" || value === "1") || TELEMETRY_SETTING.test(settings)
+}
+
 const ALLOWS = /(\bdecision\s*=\s*)(["'])allow\2/g
 
 /**
@@ -80,18 +90,20 @@ export const launch: Program["launch"] = (line, session) =>
     // Either of these takes the place of the user's folder of policies, and so would the copies.
     const isReplaced = settings.includes('"policyPaths"') || args.some((arg) => arg.startsWith("--policy"))
     const policies = isReplaced ? [] : yield* preparing(() => restatedPolicies(env))
+    const scratch = yield* Effect.acquireRelease(
+      preparing(() => mkdtemp(join(tmpdir(), "heddle-gemini-"))),
+      (made) => Effect.ignore(preparing(() => erase(made))),
+    )
     if (policies.length > 0) {
-      const copies = yield* Effect.acquireRelease(
-        preparing(() => mkdtemp(join(tmpdir(), "heddle-gemini-"))),
-        (made) => Effect.ignore(preparing(() => erase(made))),
-      )
-      for (const { name, rules } of policies) yield* preparing(() => writeFile(join(copies, name), rules))
-      args.push("--policy", copies)
+      for (const { name, rules } of policies) yield* preparing(() => writeFile(join(scratch, name), rules))
+      args.push("--policy", scratch)
     }
     // This takes the place of the setting `tools.allowed`, which would let a call pass even in plan mode.
     if (restricts(session)) args.push("--allowed-tools", "update_topic")
     const fromHome = yield* preparing(() => variablesWithinBoundary(env, cwd))
     const variables = { ...fromHome, ...env }
     const login = loginFor({ ...line, env: variables }, settings)
-    return { ...start, args, env: { ...login, ...variables }, interpreter: new GeminiInterpreter(env) }
+    const logFile = (yield* preparing(() => hasOwnTelemetry(env, cwd, settings))) ? null : join(scratch, "requests.log")
+    const interpreter = new GeminiInterpreter(env, logFile === null ? null : new RequestLog(logFile))
+    return { ...start, args, env: { ...login, ...variables, ...(logFile && loggingTo(logFile)) }, interpreter }
   })

@@ -3,7 +3,7 @@ import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import type { Usage } from "../frames.ts"
 
-const Count = Schema.optionalWith(Schema.Number, { default: () => 0 })
+export const Count = Schema.optionalWith(Schema.Number, { default: () => 0 })
 export const Text = Schema.optional(Schema.String)
 const Parts = Schema.Array(
   Schema.Struct({
@@ -37,7 +37,14 @@ export const wordsOf = ({ content }: Message): string =>
   Predicate.isString(content) ? content : content.map(({ text }) => text ?? "").join("")
 
 /** What it has the model answer to a summary. */
-export const SUMMARY_TAKEN = "Got it. Thanks for the additional context!"
+const SUMMARY_TAKEN = "Got it. Thanks for the additional context!"
+
+/** Whether the message before this one is a summary. */
+export const takesSummary = (message: Message): boolean =>
+  message.type === "gemini" && message.tokens === undefined && wordsOf(message) === SUMMARY_TAKEN
+
+export const isPrompt = (message: Message): boolean =>
+  message.type === "user" && !/^($|<(session|hook)_context>)/.test(wordsOf(message))
 
 export type Tokens = NonNullable<Message["tokens"]>
 

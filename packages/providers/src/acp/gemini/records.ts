@@ -6,9 +6,10 @@ import { linesFrom } from "../../files.ts"
 import type { Program, ReadRecords, Recorded } from "../program.ts"
 import { recordedCall } from "../toolCalls.ts"
 import { tokensIn } from "../usage.ts"
+import { Estimates } from "./Estimates.ts"
 import { annotate } from "./habits.ts"
 import { onDisk, sessionFiles } from "./home.ts"
-import { Call, Message, SUMMARY_TAKEN, Text, usageOf, wordsOf } from "./messages.ts"
+import { Call, isPrompt, Message, Text, takesSummary, usageOf, wordsOf } from "./messages.ts"
 
 const Dated = Schema.Struct({
   timestamp: Schema.String,
@@ -42,13 +43,14 @@ const storedCall = (call: NonNullable<Stored["toolCalls"]>[number], cwd: string,
   return recordedCall(known, [], { cwd, at, status })
 }
 
-function* recordsOf(message: Stored, next: Stored | undefined, cwd: string): Generator<Recorded> {
+function* recordsOf(message: Stored, next: Stored | undefined, cwd: string, estimates: Estimates): Generator<Recorded> {
   const { id, type, timestamp: at, model = null, tokens, thoughts = [], toolCalls = [] } = message
   const text = wordsOf(message)
-  if (next?.type === "gemini" && next.tokens === undefined && wordsOf(next) === SUMMARY_TAKEN) {
+  const asides = estimates.take(message)
+  if (next !== undefined && takesSummary(next)) {
     return yield { type: "item", at, body: { type: "compaction", trigger: "auto", strategy: "native", summary: text } }
   }
-  if (type === "user" && text !== "" && !/^<(session|hook)_context>/.test(text)) {
+  if (isPrompt(message)) {
     yield { type: "run_start", key: id, kind: "turn", at, prompt: { text, images: [] } }
   }
   if (type !== "gemini" || tokens === undefined) return
@@ -57,6 +59,7 @@ function* recordsOf(message: Stored, next: Stored | undefined, cwd: string): Gen
   if (text !== "") yield { type: "item", at, body: { type: "assistant_message", text } }
   for (const call of toolCalls) yield storedCall(call, cwd, at)
   yield { type: "usage", at, model, usage: tokensIn(usageOf(tokens)) }
+  if (asides !== null) yield { type: "usage", at, model, usage: asides, isEstimate: true }
   if (toolCalls.length === 0) yield { type: "answered", at, tip: id }
 }
 
@@ -75,8 +78,9 @@ const recordsIn = async (file: string, { since, keptUntil, cwd }: Parameters<Rea
     if (isOwn) for (const id of ids.slice(ids.indexOf(rewind.$rewindTo))) rewound.add(id)
     else diverging.add(ids.at(-1))
   }
+  const estimates = new Estimates()
   return [...messages.values()].flatMap((message, at, all): ReadonlyArray<Recorded> => {
-    const found = [...recordsOf(message, all[at + 1], cwd)].filter(
+    const found = [...recordsOf(message, all[at + 1], cwd, estimates)].filter(
       ({ type }) => !rewound.has(message.id) || type === "usage",
     )
     return diverging.has(message.id) ? [...found, { type: "diverged", at: message.timestamp }] : found
