@@ -8,9 +8,9 @@ const SEEDS = Array.from({ length: 24 }, (_, index) => index + 1)
 
 const BUGS = {
   "skipped-receipt-check": {
-    file: "engine/commands/dispatch.ts",
-    right: "Effect.all([readReceipt(threadId, commandId),",
-    wrong: "Effect.all([Effect.succeed(null),",
+    file: "thread/Owners.ts",
+    right: "earlier: found.earlier,",
+    wrong: "earlier: undefined,",
   },
   "fork-past-its-base": {
     file: "engine/commands/fork.ts",
@@ -28,7 +28,7 @@ const BUGS = {
     wrong: "queueMicrotask(() => this.#publish(committed))",
   },
   "prompt-before-stored": {
-    file: "engine/runs/perform.ts",
+    file: "engine/runs/attach.ts",
     right: "const { events } = yield* owners.record(thread.id, attachment)",
     wrong: "const { events } = yield* owners.record(thread.id, attachment, { mayGoOn: () => true })",
   },

@@ -25,9 +25,10 @@ const asOffered = (provider: Provider): Provider => {
   return { ...provider, capabilities: { ...provider.capabilities, localCompaction: localCompaction || !readsLog } }
 }
 
-const take = (instance: Instance): Instance => {
-  instance.holders++
-  return instance
+/** The provider stays usable until it is released, whatever is set or removed meanwhile. */
+interface Held {
+  readonly provider: Provider
+  readonly release: () => Effect.Effect<unknown>
 }
 
 /** The provider instances. One that is replaced or removed takes no new run, and is freed after its last. */
@@ -50,15 +51,15 @@ export class Registry extends Effect.Service<Registry>()("heddle/Registry", {
         )
 
       /** Gives the fiber that frees the instance, so that a run can end without waiting for it. */
-      const letGo = (instance: Instance | undefined): Effect.Effect<Fiber.Fiber<unknown>> =>
-        Effect.gen(function* () {
-          if (instance === undefined || --instance.holders > 0) return Fiber.void
-          const fiber = yield* Effect.forkDaemon(free(instance))
+      const letGo = (instance: Instance | undefined): Effect.Effect<Fiber.Fiber<unknown>> => {
+        if (instance === undefined || --instance.holders > 0) return Effect.succeed(Fiber.void)
+        return Effect.map(Effect.forkDaemon(free(instance)), (fiber) => {
           fiber.addObserver(() => living.delete(instance.provider))
           freeing.add(fiber)
           fiber.addObserver(() => freeing.delete(fiber))
           return fiber
         })
+      }
 
       const find = (instanceId: string, field = "modelSelection.instanceId") => {
         const instance = current.get(instanceId)
@@ -66,6 +67,12 @@ export class Registry extends Effect.Service<Registry>()("heddle/Registry", {
         const message = `${field}: there is no provider "${instanceId}". Choose one of ${[...current.keys()].join(", ")}, or add it to the config.`
         return Either.left(new ProviderNotFound({ field, message }))
       }
+
+      const take = (instanceId: string): Either.Either<Held, ProviderNotFound> =>
+        Either.map(find(instanceId), (instance) => {
+          instance.holders++
+          return { provider: instance.provider, release: () => letGo(instance) }
+        })
 
       const add = (source: ProviderSource) =>
         Effect.gen(function* () {
@@ -110,12 +117,13 @@ export class Registry extends Effect.Service<Registry>()("heddle/Registry", {
         },
         some: (matches: (provider: Provider) => boolean): boolean =>
           [...current.values()].some(({ provider }) => matches(provider)),
-        get: (instanceId: string) => Effect.suspend(() => Either.map(find(instanceId), ({ provider }) => provider)),
-        /** The provider stays usable until the scope closes, whatever is set or removed meanwhile. */
+        get: (instanceId: string) => Either.map(find(instanceId), ({ provider }) => provider),
+        take,
+        /** Takes the provider until the scope closes. */
         hold: (instanceId: string): Effect.Effect<Provider, ProviderNotFound, Scope.Scope> =>
           Effect.acquireRelease(
-            Effect.suspend(() => Either.map(find(instanceId), take)),
-            letGo,
+            Effect.suspend(() => take(instanceId)),
+            ({ release }) => release(),
           ).pipe(Effect.map(({ provider }) => provider)),
         set: (source: ProviderSource) => change(add(source)),
         remove: (instanceId: string) =>

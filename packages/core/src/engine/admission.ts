@@ -3,6 +3,7 @@ import * as Channel from "effect/Channel"
 import * as Effect from "effect/Effect"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
+import { whileHolding } from "../shortcuts.ts"
 
 /** Does what `Stream.unwrapScoped` does, without the nested executor through which that passes every chunk. */
 export const scopedStream = <A, E>(open: Effect.Effect<Stream.Stream<A, E>, E, Scope.Scope>): Stream.Stream<A, E> =>
@@ -17,16 +18,17 @@ export const scopedStream = <A, E>(open: Effect.Effect<Stream.Stream<A, E>, E, S
 /** Holds one of a number of places for the life of a scope, and refuses at once if there is none. */
 const places = (limits: Capacity, limit: keyof Capacity, remedy: string) => {
   let taken = 0
-  const take = Effect.suspend(() => {
-    if (taken >= limits[limit]) return Effect.fail(limitReached(limit, limits[limit], remedy))
-    taken++
-    return Effect.void
-  })
-  const free = () => Effect.sync(() => taken--)
+  const take = (): boolean => taken < limits[limit] && ++taken > 0
+  const free = (wasTaken: boolean): void => {
+    if (wasTaken) taken--
+  }
+  const refusal = () => limitReached(limit, limits[limit], remedy)
+  const forScope = Effect.acquireRelease(Effect.sync(take), (wasTaken) => Effect.sync(() => free(wasTaken)))
   return {
-    call: <A>(work: Effect.Effect<A, HeddleError>) => Effect.acquireUseRelease(take, () => work, free),
+    call: <A>(work: Effect.Effect<A, HeddleError>) =>
+      whileHolding(take, (hasPlace) => (hasPlace ? work : refusal()), free),
     stream: <A>(frames: Stream.Stream<A, HeddleError>) =>
-      scopedStream(Effect.as(Effect.acquireRelease(take, free), frames)),
+      scopedStream(Effect.flatMap(forScope, (hasPlace) => (hasPlace ? Effect.succeed(frames) : refusal()))),
   }
 }
 

@@ -96,12 +96,14 @@ export const requireMcp = (
 export const usableMcpServers = (
   names: ReadonlyArray<string>,
 ): Effect.Effect<ReadonlyArray<McpServer>, McpServerNotFound | ProviderFailed, Settings> =>
-  Effect.flatMap(requireMcpServers(names), (definitions) => {
-    const message = definitions.find(({ problem }) => problem !== undefined)?.problem
-    return message === undefined
-      ? Effect.succeed(definitions.map(({ server }) => server))
-      : new ProviderFailed({ message })
-  })
+  names.length === 0
+    ? Effect.succeed([])
+    : Effect.flatMap(requireMcpServers(names), (definitions) => {
+        const message = definitions.find(({ problem }) => problem !== undefined)?.problem
+        return message === undefined
+          ? Effect.succeed(definitions.map(({ server }) => server))
+          : new ProviderFailed({ message })
+      })
 
 const refusalOf = (provider: Provider, model: string | undefined): string | null =>
   provider.refuseBudget?.(model ?? null) ?? null

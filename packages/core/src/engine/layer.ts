@@ -13,6 +13,7 @@ import type { Exporter } from "../export/port.ts"
 import { boundaryAt } from "../files/boundary.ts"
 import type { Importer } from "../provider/importer.ts"
 import { type Deadlines, defaultDeadlines, type McpDefinition, Settings } from "../Settings.ts"
+import { whileHolding } from "../shortcuts.ts"
 import { Database } from "../store/Database.ts"
 import { type StoreOpenError, StoreUnreadable } from "../store/errors.ts"
 import { Fence } from "../store/Fence.ts"
@@ -102,8 +103,18 @@ type Services =
   | SessionRemover
   | Snapshots
 
-/** Shutting down takes every permit, and so waits for the commands that hold one. */
-const COMMAND_PERMITS = 2 ** 30
+/** Counts the commands that are under way, for a shutdown to wait for them. */
+const countCommands = () => {
+  const areOver = Effect.unsafeMakeLatch(true)
+  let count = 0
+  const begin = (): void => {
+    if (count++ === 0) areOver.unsafeClose()
+  }
+  const end = (): void => {
+    if (--count === 0) areOver.unsafeOpen()
+  }
+  return { areOver, counted: <A, E, R>(command: Effect.Effect<A, E, R>) => whileHolding(begin, () => command, end) }
+}
 
 /** True in an observer's fibers, whose calls are answered until their scope has closed. */
 const isObserving = FiberRef.unsafeMake(false)
@@ -125,7 +136,7 @@ const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: Engine
       SessionRemover,
       Snapshots,
     )(yield* Effect.context<Services>()).pipe(Context.add(Fence, yield* Fence))
-    const commands = yield* Effect.makeSemaphore(COMMAND_PERMITS)
+    const commands = countCommands()
     const backlogs = makeBacklogs()
     let open = true
     // Made before the finalizer below, so that it closes after the runs have ended.
@@ -134,7 +145,7 @@ const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: Engine
     yield* Effect.addFinalizer(() =>
       Effect.suspend(() => {
         open = false
-        return Effect.all([commands.withPermits(COMMAND_PERMITS)(Effect.void), runner.stop, owners.closed.open])
+        return Effect.all([commands.areOver, runner.stop, owners.closed.open])
       }),
     )
     yield* startMonitoring(sharing?.owns)
@@ -155,7 +166,7 @@ const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: Engine
       Effect.whenEffect(
         joinOutsideTurns(threadId),
         Effect.map(Effect.isSuccess(recovered), (isReady) => isReady && open),
-      ).pipe(commands.withPermits(1))
+      ).pipe(commands.counted)
 
     /** A read is answered also if the turns cannot be stored. Among peers, only the thread's own engine may store them. */
     const joinToRead = (threadId: string) =>
@@ -165,7 +176,7 @@ const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: Engine
 
     const api: HeddleApi = {
       dispatch: (command) => {
-        const stored = commands.withPermits(1)(call(Effect.zipRight(recovered, dispatch(command))))
+        const stored = commands.counted(call(Effect.zipRight(recovered, dispatch(command))))
         // This wait holds no lock, since the run needs its thread in order to stop.
         return command.type === "thread.update" && setsModes(changesOf(command))
           ? Effect.zipLeft(stored, runner.modesInForce(command.threadId))

@@ -28,8 +28,7 @@ import type { Snapshots } from "../workspace/Snapshots.ts"
 import { relinkWorktrees } from "../workspace/worktrees/links.ts"
 import { settleRestore } from "./commands/restore.ts"
 import { type JoinServices, joinOutsideTurns } from "./outside/join.ts"
-import { conclude } from "./runs/conclude.ts"
-import { cutOff } from "./runs/perform.ts"
+import { conclude, cutOff } from "./runs/perform.ts"
 import { Runner } from "./runs/Runner.ts"
 
 type Following<A> = Effect.Effect<A, StorageFailed, Database | Owners | Settings | Snapshots>

@@ -54,3 +54,19 @@ export const deleteRows = (table: string, key: ReadonlyArray<string>, rows: Read
       return sql`DELETE FROM ${sql(table)} WHERE ${sql.or(each)}`
     }),
   )
+
+/** The rows that have these keys, each of which has the same columns. */
+export const selectRows = <Found extends object>(
+  table: string,
+  keys: ReadonlyArray<Row>,
+): Query<ReadonlyArray<Found>> => {
+  const columns = Object.keys(keys[0] ?? {})
+  const where = columns.map((column) => `found.${column} = given.${column}`).join(" AND ")
+  return Effect.forEach(chunksOf(keys, ROWS_PER_STATEMENT), (chunk) =>
+    query(
+      (sql) => sql<Found>`
+        SELECT found.* FROM (${rowsLike(sql, table, columns, chunk)}) given CROSS JOIN ${sql(table)} found
+        WHERE ${sql.literal(where)}`,
+    ),
+  ).pipe(Effect.map((found) => found.flat()))
+}

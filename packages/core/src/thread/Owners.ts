@@ -6,11 +6,13 @@ import type * as Scope from "effect/Scope"
 import type { Events } from "../domain/decision.ts"
 import { type Input, type Report, step } from "../domain/step.ts"
 import type { ThreadState } from "../domain/thread.ts"
-import { makeKeyedLock } from "../keyedLock.ts"
-import type { RunRow } from "../projection/tables.ts"
+import { inTurn, makeKeyedLock, type Turn } from "../keyedLock.ts"
+import { fromNullableJson, type RunRow } from "../projection/tables.ts"
+import { thenAtOnce, unlessDone, whileHolding } from "../shortcuts.ts"
 import { Database, type Query } from "../store/Database.ts"
 import { readQueuedRun } from "../store/log/events.ts"
 import { startGroupCommit } from "../store/log/groupCommit.ts"
+import { startGroupRead } from "../store/log/groupRead.ts"
 import type { PartialText } from "../store/log/partials.ts"
 import { readThread } from "../store/views/threads.ts"
 import { requireRun } from "../store/views/tree.ts"
@@ -54,6 +56,7 @@ export class Owners extends Effect.Service<Owners>()("heddle/Owners", {
     const owners = new Map<string, Owner>()
     const commitListeners = new Set<Listener<Commit>>()
     const locks = makeKeyedLock()
+    const lookUp = yield* startGroupRead
     const around: Surroundings = {
       liveText: new Map(),
       wantsWrite: yield* startGroupCommit,
@@ -71,23 +74,39 @@ export class Owners extends Effect.Service<Owners>()("heddle/Owners", {
     }
 
     const holding = <A, E, R>(threadId: string, work: (owner: Owner) => Effect.Effect<A, E, R>) =>
-      Effect.acquireUseRelease(
-        Effect.sync(() => ownerOf(threadId).hold()),
+      whileHolding(
+        () => ownerOf(threadId).hold(),
         () => work(ownerOf(threadId)),
-        (release) => Effect.sync(release),
+        (release) => release(),
       )
 
-    /** Under the lock, so that nothing is written between the read and the step. */
-    const load = (owner: Owner): Query<ThreadState | null> =>
-      owner.state === undefined
-        ? Effect.map(readThread(owner.id), (state) => {
-            owner.state = state
-            return state
-          })
-        : Effect.succeed(owner.state)
+    /** Whoever waits for the lock holds the thread too. */
+    const joinLock = (threadId: string): Turn => {
+      const release = ownerOf(threadId).hold()
+      const { granted, leave } = locks.join(threadId)
+      return {
+        granted,
+        leave: () => {
+          leave()
+          release()
+        },
+      }
+    }
 
-    const withState = <A, E>(owner: Owner, use: (state: ThreadState | null) => Effect.Effect<A, E>) =>
-      Effect.suspend(() => (owner.state === undefined ? Effect.flatMap(read(load(owner)), use) : use(owner.state)))
+    /** Nothing else may write to the thread meanwhile, as under its lock. */
+    const withState = <A, E>(
+      threadId: string,
+      use: (owner: Owner, state: ThreadState | null) => Effect.Effect<A, E>,
+    ): Effect.Effect<A, E | StorageFailed> => {
+      const known = owners.get(threadId)
+      if (known?.state !== undefined) return use(known, known.state)
+      return holding(threadId, (owner) =>
+        Effect.flatMap(read(readThread(threadId)), (state) => {
+          owner.state = state
+          return use(owner, state)
+        }),
+      )
+    }
 
     const advance = (owner: Owner, state: ThreadState | null, events: Events, enclosures: Enclosures): Committed =>
       owner.advance(state, events, new Date(clock.unsafeCurrentTimeMillis()).toISOString(), enclosures)
@@ -97,14 +116,33 @@ export class Owners extends Effect.Service<Owners>()("heddle/Owners", {
       decide: (state: ThreadState | null) => Either.Either<Events, E>,
       enclosures: Enclosures,
     ): Effect.Effect<Committed, E | StorageFailed> =>
-      holding(threadId, (owner) =>
-        withState(owner, (state): Effect.Effect<Committed, E | StorageFailed> => {
+      Effect.suspend(() =>
+        withState(threadId, (owner, state): Effect.Effect<Committed, E | StorageFailed> => {
           const decision = decide(state)
           if (Either.isLeft(decision)) return Effect.fail(decision.left)
           const committed = advance(owner, state, decision.right, enclosures)
           return Effect.as(owner.stored, committed)
         }),
       ).pipe(Effect.uninterruptible)
+
+    const take = (owner: Owner, state: ThreadState | null, report: Report, how: Reporting) => {
+      const events = eventsOf(state, report)
+      how.check?.(events)
+      const committed = advance(owner, state, events, how)
+      if (owner.backlog < LONGEST_BACKLOG && how.mayGoOn?.(events)) return Effect.succeed(committed)
+      return Effect.uninterruptible(Effect.as(owner.stored, committed))
+    }
+
+    const recordNow = (
+      threadId: string,
+      report: Report,
+      how: Reporting = {},
+    ): Effect.Effect<Committed, StorageFailed> => {
+      const known = owners.get(threadId)
+      if (known?.state !== undefined && !locks.isTaken(threadId)) return take(known, known.state, report, how)
+      const taken = () => withState(threadId, (owner, state) => Effect.succeed(take(owner, state, report, how)))
+      return Effect.flatten(inTurn(() => joinLock(threadId), taken))
+    }
 
     /** From memory, or else from the store. */
     const remembered = <A>(threadId: string, recall: (owner: Owner) => A | undefined, stored: Query<A>) =>
@@ -115,22 +153,32 @@ export class Owners extends Effect.Service<Owners>()("heddle/Owners", {
       })
 
     /** Completes once the store holds all that has been reported so far, or has refused it. */
-    const settled = (threadId: string): Effect.Effect<void> =>
-      Effect.suspend(() => Effect.asVoid(Effect.exit(owners.get(threadId)?.stored ?? Effect.void)))
+    const settled = (threadId: string): Effect.Effect<unknown> =>
+      unlessDone(owners.get(threadId)?.stored ?? Effect.void, Effect.exit)
 
     return {
       /** Opens once the engine has stopped, and nothing more will be published. */
       closed: Effect.unsafeMakeLatch(false),
-      settled,
+      settled: (threadId: string): Effect.Effect<void> => Effect.suspend(() => settled(threadId)),
 
       /** Has the thread to itself, with the store up to date. */
       lock:
         (threadId: string) =>
         <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
-          holding(threadId, () => locks(threadId)(Effect.zipRight(settled(threadId), work))),
+          inTurn(
+            () => joinLock(threadId),
+            () => thenAtOnce(settled(threadId), () => work),
+          ),
 
-      /** The state for the holder of the lock. Deleted threads have one too. */
-      load: (threadId: string): Query<ThreadState | null> => Effect.suspend(() => load(ownerOf(threadId))),
+      /** For the holder of the lock: the state, which a deleted thread has too, and the command's receipt if it has one. */
+      load: (threadId: string, commandId: string) =>
+        Effect.suspend(() => {
+          const owner = ownerOf(threadId)
+          return Effect.map(lookUp({ threadId, commandId, needsState: owner.state === undefined }), (found) => {
+            if (owner.state === undefined) owner.state = fromNullableJson<ThreadState>(found.state ?? null)
+            return { earlier: found.earlier, thread: owner.state }
+          })
+        }),
 
       /** Takes a step for the holder of the lock, and gives it once it is durable. */
       submit: (threadId: string, input: Input, enclosures: Enclosures = {}): Effect.Effect<Committed, HeddleError> =>
@@ -149,21 +197,11 @@ export class Owners extends Effect.Service<Owners>()("heddle/Owners", {
       ) => holding(threadId, (owner) => withDraft(owner, before, enclosures, work)),
 
       /** Takes a step on a thread that exists, for a caller that does not hold the lock. */
-      record: (threadId: string, report: Report, how: Reporting = {}): Effect.Effect<Committed, StorageFailed> =>
-        Effect.suspend(() => {
-          const take = (owner: Owner, state: ThreadState | null) => {
-            const events = eventsOf(state, report)
-            how.check?.(events)
-            const committed = advance(owner, state, events, how)
-            if (owner.backlog < LONGEST_BACKLOG && how.mayGoOn?.(events)) return Effect.succeed(committed)
-            return Effect.uninterruptible(Effect.as(owner.stored, committed))
-          }
-          const known = owners.get(threadId)
-          if (known?.state !== undefined && !locks.isTaken(threadId)) return take(known, known.state)
-          return holding(threadId, (owner) =>
-            Effect.flatten(locks(threadId)(withState(owner, (state) => Effect.succeed(take(owner, state))))),
-          )
-        }),
+      record: (threadId: string, report: Report, how?: Reporting): Effect.Effect<Committed, StorageFailed> =>
+        Effect.suspend(() => recordNow(threadId, report, how)),
+
+      /** The same from within an effect. If the thread is free, the step is taken before this returns. */
+      recordNow,
 
       /** Keeps the thread in memory for a run, until the function that it gives is called. */
       hold: (threadId: string): (() => void) => ownerOf(threadId).hold(),

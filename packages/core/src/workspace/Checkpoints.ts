@@ -1,6 +1,5 @@
 import type { FileChange, ItemBody, RunAlongside, StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import type * as Scope from "effect/Scope"
 import type { ThreadState } from "../domain/thread.ts"
 import { makeKeyedLock } from "../keyedLock.ts"
 import { LeftRunning } from "../process/leftRunning.ts"
@@ -183,18 +182,14 @@ export class Checkpoints extends Effect.Service<Checkpoints>()("heddle/Checkpoin
       )
 
     return {
-      /** Watches a run that this process carries out, until the scope closes. `after` takes what it has learned. */
-      watch: (threadId: string, runId: string): Effect.Effect<RunWatch, never, Scope.Scope> =>
-        Effect.acquireRelease(
-          Effect.sync(() => {
-            const commands = leftRunning.get(threadId) ?? new LeftRunning()
-            leftRunning.set(threadId, commands)
-            const watch = new RunWatch(new WatchFile(shared, runId), commands)
-            watches.set(threadId, { runId, watch })
-            return watch
-          }),
-          (watch) => Effect.sync(() => watch.stop()),
-        ),
+      /** Watches a run that this process carries out, until the watch is stopped. `after` takes what it has learned. */
+      watch: (threadId: string, runId: string, fork: (sampling: Effect.Effect<never>) => void): RunWatch => {
+        const commands = leftRunning.get(threadId) ?? new LeftRunning()
+        leftRunning.set(threadId, commands)
+        const watch = new RunWatch(new WatchFile(shared, runId), commands, fork)
+        watches.set(threadId, { runId, watch })
+        return watch
+      },
 
       /** The thread's run is another process's to end. */
       forget,

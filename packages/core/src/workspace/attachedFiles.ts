@@ -98,19 +98,23 @@ const filesOnPath = (read: Transaction, { head }: ThreadState) =>
     return files
   })
 
-/** Puts into the folder the files that a new message names, and those of the thread's history that may be missing. */
+/**
+ * Puts into the folder the files that a new message names, and those of the thread's history that may be missing. Gives
+ * false if its family has none.
+ */
 export const provideFiles = (
   read: Transaction,
   thread: ThreadState,
   folder: string,
   attachments: ReadonlyArray<Attachment>,
-): Effect.Effect<void, StorageFailed | WorkspaceFailed> =>
+): Effect.Effect<boolean, StorageFailed | WorkspaceFailed> =>
   Effect.gen(function* () {
-    if (!(yield* read(familyHasFiles(thread.rootThreadId)))) return
+    if (!(yield* read(familyHasFiles(thread.rootThreadId)))) return false
     const { isWhole } = yield* onDisk(folder, () => listed(folder, thread.id))
     const attached = attachments.filter(isFile)
-    if (isWhole && attached.length === 0) return
+    if (isWhole && attached.length === 0) return true
     yield* copy(read, folder, thread.id, isWhole ? [] : yield* filesOnPath(read, thread), attached)
+    return true
   })
 
 /** Removes the copies that only this thread uses, unless somebody has edited them. */

@@ -216,18 +216,20 @@ export const inSameFolder = (
   run: RunRow,
   files: RunFiles,
   wasCutOff: boolean,
-): Effect.Effect<RunFiles & { readonly folder?: FolderIdentity }, never, Snapshots> =>
-  Effect.gen(function* () {
-    const began = knownFolderOf(run)
-    const path = thread.settings.worktreePath
-    if (began === undefined || path === null || run.snapshot_before === null || files.snapshot === null) return files
+): Effect.Effect<RunFiles & { readonly folder?: FolderIdentity }, never, Snapshots> => {
+  const began = knownFolderOf(run)
+  const path = thread.settings.worktreePath
+  const [first, last] = [run.snapshot_before, files.snapshot]
+  if (began === undefined || path === null || first === null || last === null) return Effect.succeed(files)
+  return Effect.gen(function* () {
     const { folder } = yield* identityOf(thread)
     if (folder === undefined || folder.inode === began.identity.inode) return files
 
     // An agent may make its own folder anew, so the files have to be alike only if Heddle was away meanwhile.
-    const trace = { ...began, snapshots: wasCutOff ? [run.snapshot_before] : [], next: files.snapshot }
+    const trace = { ...began, snapshots: wasCutOff ? [first] : [], next: last }
     const reason = yield* Effect.catchAll(whyDifferent(path, trace), ({ message }) => Effect.succeed(message))
     if (reason === null) return { ...files, folder }
     const text = `This run's files were not captured, because it began in another folder. ${reason}`
     return { ...files, snapshot: null, files: null, notes: [{ type: "notice", code: "files_not_captured", text }] }
   })
+}

@@ -2,6 +2,7 @@ import { existsSync, realpathSync } from "node:fs"
 import { realpath } from "node:fs/promises"
 import { sep } from "node:path"
 import * as Effect from "effect/Effect"
+import { inTurn, type Turn } from "../keyedLock.ts"
 
 /** A folder, by whichever name it was reached. */
 export interface Place {
@@ -55,21 +56,21 @@ interface Ticket {
 export const makePlaceLock = (): PlaceLock => {
   const tickets = new Set<Ticket>()
 
-  const join = (place: Place) => {
-    const ahead = [...tickets].filter((earlier) => related(earlier.place, place))
+  const join = (place: Place): Turn => {
+    let granted: Effect.Effect<void> = Effect.void
+    for (const earlier of tickets) if (related(earlier.place, place)) granted = Effect.zipRight(granted, earlier.done)
     const ticket = { place, done: Effect.unsafeMakeLatch(false) }
     tickets.add(ticket)
-    return { ticket, turn: Effect.forEach(ahead, ({ done }) => done.await, { discard: true }) }
-  }
-  const leave = (ticket: Ticket): void => {
-    tickets.delete(ticket)
-    ticket.done.unsafeOpen()
+    const leave = (): void => {
+      tickets.delete(ticket)
+      ticket.done.unsafeOpen()
+    }
+    return { granted, leave }
   }
 
   return (place) => (effect) =>
-    Effect.acquireUseRelease(
-      Effect.sync(() => join(place)),
-      ({ turn }) => Effect.zipRight(turn, effect),
-      ({ ticket }) => Effect.sync(() => leave(ticket)),
+    inTurn(
+      () => join(place),
+      () => effect,
     )
 }

@@ -45,7 +45,7 @@ describe("concurrent writes", () => {
       const threadIds = Array.from({ length: 40 }, (_, index) => `thread ${index}`)
       for (const threadId of threadIds) {
         owners.hold(threadId)
-        yield* read(owners.load(threadId))
+        yield* owners.load(threadId, "create")
       }
       yield* Effect.forEach(threadIds, create, { concurrency: "unbounded" })
 
@@ -59,7 +59,7 @@ describe("concurrent writes", () => {
       const { database, read, owners, create } = yield* open
       for (const threadId of ["a", "taken", "b"]) {
         owners.hold(threadId)
-        yield* read(owners.load(threadId))
+        yield* owners.load(threadId, "create")
       }
       yield* (yield* ownersOn(database)).create("taken")
       const results = yield* Effect.all(["a", "taken", "b"].map(create), { concurrency: "unbounded", mode: "either" })

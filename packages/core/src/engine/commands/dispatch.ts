@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto"
+import { hash } from "node:crypto"
 import {
   type Command,
   CommandIdConflict,
@@ -21,7 +21,7 @@ import type { ThreadState } from "../../domain/thread.ts"
 import type { Settings } from "../../Settings.ts"
 import { Database } from "../../store/Database.ts"
 import type { Blob } from "../../store/log/blobs.ts"
-import { readReceipt } from "../../store/log/events.ts"
+import { readReceipts } from "../../store/log/events.ts"
 import { readRequest, threadNotFound } from "../../store/views/threads.ts"
 import { readRun } from "../../store/views/tree.ts"
 import type { Committed } from "../../thread/Owner.ts"
@@ -57,7 +57,7 @@ const withSortedKeys = (_key: string, value: unknown): unknown =>
   Predicate.isRecord(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value
 
 const fingerprintOf = (command: Command): string =>
-  createHash("sha256").update(JSON.stringify(command, withSortedKeys)).digest("base64url").slice(0, 22)
+  hash("sha256", JSON.stringify(command, withSortedKeys), "base64url").slice(0, 22)
 
 interface Prepared {
   readonly request: Request
@@ -192,9 +192,9 @@ export const targetOf = (command: Command): string =>
 const unlessStored =
   (threadId: string, commandId: string, fingerprint: string) =>
   (failure: StorageFailed): Effect.Effect<Receipt, StorageFailed, Database> =>
-    Effect.flatMap(Database, ({ read }) => read(readReceipt(threadId, commandId))).pipe(
-      Effect.orElseSucceed(() => null),
-      Effect.flatMap((stored) => (stored?.fingerprint === fingerprint ? Effect.succeed(stored.receipt) : failure)),
+    Effect.flatMap(Database, ({ read }) => read(readReceipts([{ threadId, commandId }]))).pipe(
+      Effect.orElseSucceed(() => []),
+      Effect.flatMap(([stored]) => (stored?.fingerprint === fingerprint ? Effect.succeed(stored.receipt) : failure)),
     )
 
 /** Applies a command once. It writes to one thread, whose lock it holds from the receipt check to the commit. */
@@ -206,15 +206,14 @@ export const dispatch = (given: Command): Effect.Effect<Receipt, HeddleError, Se
     const command = yield* setSecretsAside(given)
     const fingerprint = fingerprintOf(command)
     const { read } = yield* Database
-    const { load } = yield* Owners
-    const [earlier, stored] = yield* read(Effect.all([readReceipt(threadId, commandId), load(threadId)]))
+    const { earlier, thread: stored } = yield* (yield* Owners).load(threadId, commandId)
     const answerStored = (receipt: Receipt) => {
       if (command.type === "thread.delete" && stored !== null) return finishDelete(receipt, stored, command)
       if (command.type === "checkpoint.rollback") return read(withLeftAlone(receipt, commandId))
       return command.type === "thread.import" ? read(withReport(receipt)) : Effect.succeed(receipt)
     }
     if (earlier?.fingerprint === fingerprint) return yield* answerStored(earlier.receipt)
-    if (earlier !== null) {
+    if (earlier !== undefined) {
       const message = `commandId: "${commandId}" was used for a different command on thread "${threadId}". Give each command a new id.`
       return yield* new CommandIdConflict({ threadId, field: "commandId", message })
     }

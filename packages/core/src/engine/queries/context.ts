@@ -11,7 +11,7 @@ import { requireThread } from "../../store/views/threads.ts"
 import { folderOf } from "../../workspace/folders.ts"
 import { requireProvider } from "../providers.ts"
 import type { Registry } from "../Registry.ts"
-import { sessionSettings } from "../runs/session.ts"
+import { sessionSettings } from "../runs/attach.ts"
 
 /** What the thread's next session would be opened with. */
 export const nextSettings = (thread: ThreadState): Effect.Effect<SessionSettings, never, Settings> =>

@@ -1,155 +1,185 @@
-import type { ItemBody } from "@heddle/contracts"
+import type { ItemBody, StorageFailed } from "@heddle/contracts"
 import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as Fiber from "effect/Fiber"
-import * as FiberSet from "effect/FiberSet"
+import * as FiberRef from "effect/FiberRef"
+import * as FiberRefs from "effect/FiberRefs"
+import * as HashMap from "effect/HashMap"
+import * as Runtime from "effect/Runtime"
 import { endWithinBudget } from "../../domain/runs/budget.ts"
 import { canKeep } from "../../domain/runs/modes.ts"
-import { waitingSteers } from "../../domain/runs/steer.ts"
 import type { ActiveRun, ThreadState } from "../../domain/thread.ts"
-import { Monitor } from "../../Monitor.ts"
-import { Settings } from "../../Settings.ts"
 import { rootMessage } from "../../store/errors.ts"
-import { Owners } from "../../thread/Owners.ts"
-import { Checkpoints } from "../../workspace/Checkpoints.ts"
+import type { Owners } from "../../thread/Owners.ts"
+import type { Checkpoints } from "../../workspace/Checkpoints.ts"
 import type { SetupServices } from "../../workspace/setup.ts"
+import { usableMcpServers } from "../capabilities.ts"
 import type { Registry } from "../Registry.ts"
-import type { SecretAnswers } from "../SecretAnswers.ts"
-import { conclude } from "./conclude.ts"
-import { makeLine, type Ticket } from "./line.ts"
-import { cutOff, type Performed, perform } from "./perform.ts"
+import { startAlarms } from "./alarms.ts"
+import { makeLine } from "./line.ts"
+import { conclude, cutOff, type Performed, perform, type Watchers } from "./perform.ts"
+import { Run, runServices } from "./Run.ts"
 import { makeResetTimers } from "./resetTimers.ts"
-import { Sessions } from "./Sessions.ts"
-import { makeSignals, type Signals } from "./signals.ts"
-import { awaitTurn, needsProcess } from "./turn.ts"
+import { holdsProcess } from "./Sessions.ts"
 
-type Services = SetupServices | Owners | Registry | SecretAnswers | Sessions | Checkpoints
+type Services = SetupServices | Owners | Registry | Checkpoints
 
 const shutDown: ItemBody = { type: "notice", code: "shut_down", text: "Heddle was shut down during this run." }
 
 const moved: ItemBody = { type: "notice", code: "moved", text: "The thread moved to another runner during this run." }
 
-const isAsking = ({ active }: ThreadState): boolean => (active?.pendingRequests.length ?? 0) > 0
-
 /** The agent's session holds a report that the log has lost, so the run fails, and leaves no cursor. */
-const unlessLost = (performed: Performed, { lost }: Signals): Performed => {
-  const cause = lost()
-  if (cause === undefined) return performed
-  const error = performed.error ?? { _tag: "StorageFailed", message: rootMessage(Cause.squash(cause)) }
+const unlessLost = (performed: Performed, { fault }: Run): Performed => {
+  if (fault === undefined) return performed
+  const error = performed.error ?? { _tag: "StorageFailed", message: rootMessage(Cause.squash(fault)) }
   return { outcome: "failed", error, position: null, notes: performed.notes }
 }
 
-/** A run that this process is carrying out. */
-interface Underway {
-  readonly signals: Signals
-  /** As of its newest commit. */
-  thread: ThreadState
-  /** Opens once its agent has stopped, which is before its checkpoint. */
-  readonly stopped: Effect.Latch
-  /** The thread is on its way to another process, which will start its queue. */
-  leaving: boolean
-  /** Why Heddle itself interrupted it. */
-  cause?: ItemBody
-  providerThreadId?: string
-}
+/** An annotation has its cost even if its line is dropped. */
+const logEnd = ({ outcome, error }: Performed): Effect.Effect<unknown> =>
+  Effect.whenLogLevel(
+    Effect.suspend(() => Effect.annotateLogs(Effect.logInfo("Run ended"), { outcome, error: error?._tag })),
+    "Info",
+  )
 
 /** Carries out each run once its start is committed. */
 export class Runner extends Effect.Service<Runner>()("heddle/Runner", {
   scoped: (resumesQueues: boolean) =>
     Effect.gen(function* () {
-      const owners = yield* Owners
-      const sessions = yield* Sessions
-      const checkpoints = yield* Checkpoints
-      const fibers = yield* FiberSet.make()
-      const fork = yield* FiberSet.runtime(fibers)<Services>()
-      const active = new Map<string, { readonly underway: Underway; readonly fiber: Fiber.Fiber<void> }>()
-      const line = makeLine((yield* Settings).limits)
-      const tickets = new Map<string, Ticket>()
-      const { span, annotate } = yield* Monitor
+      const services = yield* runServices
+      const { owners, sessions, checkpoints, registry, settings } = services
+      const { span, annotate } = services.monitor
+      const runFork = Runtime.runFork(yield* Effect.runtime<Services>())
+      const fibers = new Set<Fiber.RuntimeFiber<unknown, unknown>>()
+      yield* Effect.addFinalizer(() => Fiber.interruptAll(fibers))
+      const active = new Map<string, { readonly run: Run; readonly fiber: Fiber.Fiber<void> }>()
+      const line = makeLine(settings.limits)
       const linedUp = new Set<string>()
       const timers = yield* makeResetTimers
       let stopping = false
 
-      /** The wait comes before `perform`, whose clock would take it for a stall. */
-      const performInTurn = (thread: ThreadState, run: ActiveRun, underway: Underway) =>
-        Effect.acquireUseRelease(
-          Effect.map(needsProcess(thread), line.join),
-          (ticket) =>
-            Effect.gen(function* () {
-              const { signals } = underway
-              tickets.set(thread.id, ticket)
-              linedUp.add(thread.id)
-              const admitted = yield* span("run.wait")(awaitTurn(thread.id, run.runId, ticket, signals))
-              linedUp.delete(thread.id)
-              const performed = admitted ? yield* perform(thread, run, signals) : cutOff()
-              // With no cursor, or under a stricter mode, nothing can follow in this session. Closing it first also stops
-              // its writes before the checkpoint.
-              const goesOn = performed.position !== null && sessions.keeps(thread.id, underway.thread.settings)
-              yield* goesOn ? sessions.rest(thread.id) : sessions.close(thread.id)
-              return performed
-            }),
-          (ticket) =>
-            Effect.sync(() => {
-              tickets.delete(thread.id)
-              linedUp.delete(thread.id)
-              ticket.leave()
-              underway.stopped.unsafeOpen()
-            }),
+      const keep = <A, E>(fiber: Fiber.RuntimeFiber<A, E>): Fiber.RuntimeFiber<A, E> => {
+        fibers.add(fiber)
+        fiber.addObserver(() => fibers.delete(fiber))
+        return fiber
+      }
+
+      /** The fiber starts once the caller has returned, and its log lines name the run. */
+      const fork = <A, E>(work: Effect.Effect<A, E, Services>, runId: string): Fiber.RuntimeFiber<A, E> =>
+        keep(
+          runFork(Effect.interruptible(work), {
+            immediate: false,
+            updateRefs: (refs, fiberId) => {
+              const fiberRef = FiberRef.currentLogAnnotations
+              const value = HashMap.set(FiberRefs.getOrDefault(refs, fiberRef), "runId", runId)
+              return FiberRefs.updateAs(refs, { fiberId, fiberRef, value })
+            },
+          }),
         )
 
-      const execute = (thread: ThreadState, run: ActiveRun, underway: Underway): Effect.Effect<void, never, Services> =>
-        Effect.gen(function* () {
-          const reported = yield* performInTurn(thread, run, underway)
-          const performed = endWithinBudget(underway.thread.active ?? run, reported)
+      const alarms = new Map<() => void, number>()
+      const watchAlarms = yield* startAlarms(alarms, (ring) => Effect.sync(() => alarms.delete(ring) && ring()))
+      const watchers: Watchers = {
+        start: (run, watcher) => {
+          const fiber = fork(watcher, run.id)
+          run.watchers.push(fiber)
+          return fiber
+        },
+        at: (time, ring) => {
+          alarms.set(ring, time)
+          watchAlarms()
+          return () => alarms.delete(ring)
+        },
+      }
+
+      /** False for a run that is bound to fail, which then says why without waiting for a process. */
+      const needsProcess = ({ settings: { modelSelection, mcpServers } }: ThreadState) => {
+        const provider = Either.getOrUndefined(registry.get(modelSelection.instanceId))
+        if (provider === undefined || mcpServers.length === 0) return Effect.succeed(provider?.holdsProcess === true)
+        return Effect.match(usableMcpServers(mcpServers), {
+          onSuccess: (servers) => holdsProcess(provider, servers),
+          onFailure: () => false,
+        })
+      }
+
+      /** Gives false if the run was interrupted while it waited. */
+      const awaitTurn = (run: Run, needsProcess: boolean): Effect.Effect<boolean> => {
+        const ticket = line.join(needsProcess)
+        run.ticket = ticket
+        const limit = ticket.heldBy()
+        if (limit === null) return Effect.succeed(true)
+        const tell = (status: "waiting" | "starting", message: string) =>
+          owners.publishStatus(run.thread.id, { type: "status", runId: run.id, status, message })
+        return Effect.gen(function* () {
+          const hint = limit === "providerProcesses" ? " Runs that wait for an answer count too." : ""
+          linedUp.add(run.thread.id)
+          tell("waiting", `Waiting for its turn: the limit ${limit} of ${settings.limits[limit]} is reached.${hint}`)
+          yield* Effect.annotateLogs(Effect.logInfo("Run waits for its turn"), { limit })
+          yield* Effect.raceFirst(ticket.admitted, run.interrupted)
+          if (!run.isInterrupted) tell("starting", "Its turn has come.")
+          return !run.isInterrupted
+        }).pipe(Effect.ensuring(Effect.sync(() => linedUp.delete(run.thread.id))))
+      }
+
+      /** The run must end once the disk has room. If Heddle stops or the thread moves first, recovery ends it. */
+      const storeEnd = (run: Run, performed: Performed): Effect.Effect<unknown, StorageFailed, Services> =>
+        conclude(run.thread, run.start, {
+          performed: () => unlessLost(performed, run),
+          partialText: owners.liveText,
+          startNext: () => !stopping && !run.isLeaving,
+        }).pipe(
+          Effect.catchAll((failure) =>
+            Effect.zipRight(
+              Effect.logError("The end of a run could not be stored", failure.message),
+              run.cause === undefined ? Effect.delay(storeEnd(run, performed), "1 second") : failure,
+            ),
+          ),
+        )
+
+      const execute = (run: Run): Effect.Effect<void, never, Services> => {
+        const { thread } = run
+        return Effect.gen(function* () {
+          // The wait comes before `perform`, whose clock would take it for a stall.
+          const isAdmitted = yield* span("run.wait")(awaitTurn(run, yield* needsProcess(thread)))
+          const reported = isAdmitted ? yield* perform(services, watchers, run) : cutOff()
+          // With no cursor, or under a stricter mode, nothing can follow in this session. Closing it first also stops
+          // its writes before the checkpoint.
+          const goesOn = reported.position !== null && sessions.keeps(thread.id, run.latest.settings)
+          yield* goesOn ? sessions.rest(thread.id) : sessions.close(thread.id)
+          run.leaveLine()
+
+          const performed = endWithinBudget(run.latest.active ?? run.start, reported)
           yield* annotate({ "heddle.run.outcome": performed.outcome }, performed.error?._tag)
-          const { cause } = underway
+          const { cause } = run
           const notes = cause && performed.outcome === "interrupted" ? [...performed.notes, cause] : performed.notes
-          const store = conclude(thread, run, {
-            performed: () => unlessLost({ ...performed, notes }, underway.signals),
-            partialText: owners.liveText,
-            startNext: () => !stopping && !underway.leaving,
-          }).pipe(
-            Effect.tapError((failure) => Effect.logError("The end of a run could not be stored", failure.message)),
-          )
-          // The run must end once the disk has room. If Heddle stops or the thread moves first, recovery ends it.
-          const insist: typeof store = Effect.catchAll(store, (failure) =>
-            underway.cause === undefined ? Effect.delay(insist, "1 second") : Effect.fail(failure),
-          )
-          yield* span("run.checkpoint")(insist)
-          yield* Effect.logInfo("Run ended").pipe(
-            Effect.annotateLogs({ outcome: performed.outcome, error: performed.error?._tag }),
-          )
+          yield* span("run.checkpoint")(storeEnd(run, { ...performed, notes }))
+          yield* logEnd(performed)
         }).pipe(
           Effect.catchAllCause((cause) =>
             Effect.logError("A run could not be ended, and will be at the next start", cause),
           ),
-          Effect.annotateLogs({ runId: run.runId }),
           span("run", {
             "heddle.thread.id": thread.id,
-            "heddle.run.id": run.runId,
-            "heddle.run.kind": run.kind,
+            "heddle.run.id": run.id,
+            "heddle.run.kind": run.start.kind,
             "heddle.provider": thread.settings.modelSelection.instanceId,
           }),
         )
-
-      const cutShort = (underway: Underway, cause: ItemBody): void => {
-        underway.cause ??= cause
-        underway.signals.interrupt()
       }
 
-      const begin = (thread: ThreadState, run: ActiveRun): void => {
-        const underway: Underway = {
-          signals: makeSignals(),
-          thread,
-          stopped: Effect.unsafeMakeLatch(false),
-          leaving: false,
-        }
-        if (stopping) cutShort(underway, shutDown)
-        const fiber = fork(Effect.interruptible(Effect.zipRight(Effect.yieldNow(), execute(thread, run, underway))))
-        fiber.addObserver(owners.hold(thread.id))
-        active.set(thread.id, { underway, fiber })
+      const begin = (thread: ThreadState, start: ActiveRun): void => {
+        const run = new Run(thread, start)
+        if (stopping) run.interrupt(shutDown)
+        const release = owners.hold(thread.id)
+        const fiber = fork(execute(run), run.id)
+        fiber.addObserver(() => {
+          run.leaveLine()
+          release()
+        })
+        active.set(thread.id, { run, fiber })
       }
 
       const awaitReset = (thread: ThreadState): void => {
@@ -158,23 +188,22 @@ export class Runner extends Effect.Service<Runner>()("heddle/Runner", {
 
       yield* owners.onCommit(({ before, thread, events }) => {
         // What an earlier turn left running would go on under the old mode.
-        if (before !== null && !canKeep(before.settings, thread.settings)) fork(sessions.closeIfIdle(thread.id))
+        if (before !== null && !canKeep(before.settings, thread.settings))
+          keep(runFork(sessions.closeIfIdle(thread.id)))
         awaitReset(thread)
         for (const event of events) {
-          const running = active.get(thread.id)?.underway
-          running?.signals.observe(event)
-          if (event.type === "run.attached" && running) running.providerThreadId = event.data.providerThreadId
-          if (event.type === "run.ended" && event.data.position !== null && running?.providerThreadId)
-            sessions.reached(thread.id, { runId: event.data.runId, providerThreadId: running.providerThreadId })
+          const run = active.get(thread.id)?.run
+          run?.hear(event)
+          if (event.type === "run.ended" && event.data.position !== null && run?.providerThreadId) {
+            const { providerThreadId, hasFiles } = run
+            sessions.reached(thread.id, { runId: event.data.runId, providerThreadId, hasFiles })
+          }
           if (event.type === "run.ended") active.delete(thread.id)
           if (event.type === "run.started" && thread.active !== null) begin(thread, thread.active)
         }
-        tickets.get(thread.id)?.setAsking(isAsking(thread))
-        const underway = active.get(thread.id)?.underway
-        if (underway === undefined) return
-        underway.thread = thread
-        underway.signals.offer(waitingSteers(thread))
-        if (underway.leaving && isAsking(thread)) cutShort(underway, moved)
+        const run = active.get(thread.id)?.run
+        run?.follow(thread)
+        if (run?.isLeaving && run.isAsking) run.interrupt(moved)
       })
 
       /** A run whose end was already being stored may have started the next, so this goes on until there is none. */
@@ -183,11 +212,11 @@ export class Runner extends Effect.Service<Runner>()("heddle/Runner", {
           yield* timers.drop(threadId)
           const current = active.get(threadId)
           if (current === undefined) return
-          const { underway, fiber } = current
-          underway.leaving = true
+          const { run, fiber } = current
+          run.isLeaving = true
           // No answer can reach a thread that is leaving, and a run that has not begun has no work to finish.
-          if (!isAsking(underway.thread) && !linedUp.has(threadId)) yield* Effect.raceFirst(fiber.await, patience)
-          cutShort(underway, moved)
+          if (!run.isAsking && !linedUp.has(threadId)) yield* Effect.raceFirst(fiber.await, patience)
+          run.interrupt(moved)
           yield* fiber.await
           if (active.get(threadId) !== current) yield* handOver(threadId, patience)
         })
@@ -197,14 +226,19 @@ export class Runner extends Effect.Service<Runner>()("heddle/Runner", {
           yield* timers.drop(threadId)
           const current = active.get(threadId)
           if (current === undefined) return yield* sessions.close(threadId)
-          current.underway.leaving = true
+          current.run.isLeaving = true
           yield* Effect.all([Fiber.interrupt(current.fiber), sessions.close(threadId)], { concurrency: 2 })
           yield* owners.settled(threadId)
-          owners.forget(current.underway.thread)
+          owners.forget(current.run.latest)
           checkpoints.forget(threadId)
           if (active.get(threadId) === current) active.delete(threadId)
           yield* abandon(threadId)
         })
+
+      const untilAllHaveEnded: Effect.Effect<void> = Effect.suspend(() => {
+        const [fiber] = fibers
+        return fiber === undefined ? Effect.void : Effect.zipRight(fiber.await, untilAllHaveEnded)
+      })
 
       return {
         /** How many runs wait for capacity. */
@@ -217,17 +251,17 @@ export class Runner extends Effect.Service<Runner>()("heddle/Runner", {
          */
         modesInForce: (threadId: string): Effect.Effect<void> =>
           Effect.gen(function* () {
-            const underway = active.get(threadId)?.underway
-            if (underway?.signals.isInterrupted() && !sessions.keeps(threadId, underway.thread.settings)) {
-              yield* underway.stopped.await
+            const run = active.get(threadId)?.run
+            if (run?.isInterrupted && !sessions.keeps(threadId, run.latest.settings)) {
+              yield* run.stopped.await
             }
             yield* sessions.closed(threadId)
           }),
         /** Interrupts every run, and waits until their ends are stored. Queued runs stay queued. */
         stop: Effect.suspend(() => {
           stopping = true
-          for (const { underway } of active.values()) cutShort(underway, shutDown)
-          return Effect.zipRight(timers.dropAll, FiberSet.awaitEmpty(fibers))
+          for (const { run } of active.values()) run.interrupt(shutDown)
+          return Effect.zipRight(timers.dropAll, untilAllHaveEnded)
         }),
         handOver: (threadId: string, grace: Duration.DurationInput): Effect.Effect<void> =>
           Effect.flatMap(Clock.currentTimeMillis, (began) => {

@@ -8,6 +8,7 @@ import { canKeep, type Modes } from "../../domain/runs/modes.ts"
 import type { HistoryUnavailable, ProviderError } from "../../provider/errors.ts"
 import type { McpServer, Provider, ProviderSession, SessionOrigin, SessionSettings } from "../../provider/port.ts"
 import { Settings } from "../../Settings.ts"
+import { startAlarms } from "./alarms.ts"
 
 /** An idle session can hold a process of 150 MB, or a long context, so their number is bounded as well as their time. */
 const MAX_IDLE = { processes: 16, sessions: 128 }
@@ -16,6 +17,8 @@ const MAX_IDLE = { processes: 16, sessions: 128 }
 export interface Tip {
   readonly runId: string
   readonly providerThreadId: string
+  /** False if its path has no attached file that the folder must hold. */
+  readonly hasFiles: boolean
 }
 
 export const holdsProcess = (provider: Provider, mcpServers: ReadonlyArray<McpServer> = []): boolean =>
@@ -44,7 +47,6 @@ export class Sessions extends Effect.Service<Sessions>()("heddle/Sessions", {
     const clock = yield* Clock.clockWith(Effect.succeed)
     /** When each is to be closed. Longest idle first. */
     const idle = new Map<string, number>()
-    const someIdle = Effect.unsafeMakeLatch(false)
     const closing = new Map<string, Fiber.Fiber<void>>()
 
     /** The work goes on in a fiber that nobody owns, so that a driver which hangs here holds up nothing for long. */
@@ -87,13 +89,9 @@ export class Sessions extends Effect.Service<Sessions>()("heddle/Sessions", {
       })
     })
 
-    const closeLongestIdle = Effect.suspend(() => {
-      const [longest] = idle
-      if (longest === undefined) return someIdle.close
-      const left = longest[1] - clock.unsafeCurrentTimeMillis()
-      return left > 0 ? Effect.sleep(left) : Effect.zipRight(Effect.fork(closeIfIdle(longest[0])), Effect.yieldNow())
-    })
-    yield* closeLongestIdle.pipe(someIdle.whenOpen, Effect.forever, Effect.interruptible, Effect.forkScoped)
+    const watchIdle = yield* startAlarms(idle, (threadId) =>
+      Effect.zipRight(Effect.fork(closeIfIdle(threadId)), Effect.yieldNow()),
+    )
 
     /** Takes the thread's session out of the idle ones, and gives it if it suits the run. */
     const take = (threadId: string, provider: Provider, purpose: string): ProviderSession | null => {
@@ -180,7 +178,7 @@ export class Sessions extends Effect.Service<Sessions>()("heddle/Sessions", {
       rest: (threadId: string): Effect.Effect<void> =>
         Effect.suspend(() => {
           idle.set(threadId, clock.unsafeCurrentTimeMillis() + Duration.toMillis(deadlines.idleSession))
-          someIdle.unsafeOpen()
+          watchIdle()
           const programs = held.get(threadId)?.holdsProcess
             ? [...idle.keys()].filter((id) => held.get(id)?.holdsProcess)
             : []

@@ -1,50 +1,30 @@
-import type { HeddleError, ItemBody, NativeContext, RunError, RunOutcome } from "@heddle/contracts"
+/** A run from its admission to its end in the log. */
+import type { HeddleError, ItemBody, NativeContext, RunError, RunOutcome, StorageFailed } from "@heddle/contracts"
 import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Deferred from "effect/Deferred"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
 import * as Fiber from "effect/Fiber"
+import * as FiberId from "effect/FiberId"
 import * as Option from "effect/Option"
-import * as Schedule from "effect/Schedule"
-import type { Enclosed } from "../../domain/runs/blocked.ts"
-import type { Report } from "../../domain/step.ts"
 import type { ActiveRun, ThreadState } from "../../domain/thread.ts"
-import { handoffOf } from "../../domain/transfers.ts"
-import { budgetsFor } from "../../history/budget.ts"
-import { afterMerges, mergesFor, reportOf, skipMergeRuns } from "../../history/merges.ts"
-import { promptOf } from "../../history/prompt.ts"
-import { summarise } from "../../history/summarise.ts"
-import { Monitor } from "../../Monitor.ts"
 import { type ProviderError, runErrorOf } from "../../provider/errors.ts"
-import type { Provider, ProviderSession, RunChannel, RunResult } from "../../provider/port.ts"
-import { Settings } from "../../Settings.ts"
-import { Database } from "../../store/Database.ts"
+import type { RunResult } from "../../provider/port.ts"
+import { thenAtOnce } from "../../shortcuts.ts"
 import { rootMessage } from "../../store/errors.ts"
+import type { Committed } from "../../thread/Owner.ts"
 import { Owners } from "../../thread/Owners.ts"
-import { provideFiles } from "../../workspace/attachedFiles.ts"
-import type { RunWatch } from "../../workspace/authors/RunWatch.ts"
-import { requireBranch } from "../../workspace/branch.ts"
-import { Checkpoints } from "../../workspace/Checkpoints.ts"
-import { prepareFolder } from "../../workspace/folders.ts"
-import { identityOf } from "../../workspace/identity.ts"
-import { leftAloneToTell } from "../../workspace/leftAlone.ts"
-import type { SetupServices } from "../../workspace/setup.ts"
-import {
-  needsSummaryTurn,
-  requireAttachments,
-  requireBudgetLeft,
-  requireCompaction,
-  requireMcp,
-} from "../capabilities.ts"
-import { Registry } from "../Registry.ts"
-import type { SecretAnswers } from "../SecretAnswers.ts"
+import { Checkpoints, type RunFiles } from "../../workspace/Checkpoints.ts"
+import { inSameFolder } from "../../workspace/identity.ts"
+import { endCutOffSetup, type SetupServices } from "../../workspace/setup.ts"
+import type { Registry } from "../Registry.ts"
+import { attach, type Phase } from "./attach.ts"
 import { openChannel, untilNextSave } from "./channel.ts"
-import { Sessions } from "./Sessions.ts"
-import { concealed } from "./secrets.ts"
-import { openSession } from "./session.ts"
-import { type SetupFailed, setUp } from "./setup.ts"
-import type { Signals } from "./signals.ts"
+import type { Run, RunServices } from "./Run.ts"
+import { concealed, knownSecrets } from "./secrets.ts"
+import type { SetupFailed } from "./setup.ts"
 
 export interface Performed {
   readonly outcome: RunOutcome
@@ -82,216 +62,136 @@ const interruptIgnored: ItemBody = {
   text: "The provider did not stop in time, so its session was closed.",
 }
 
-const instructionsIgnored = (provider: Provider): ItemBody => ({
-  type: "notice",
-  code: "instructions_ignored",
-  text: `Provider "${provider.instanceId}" takes no instructions for a compaction, so it used its own.`,
-})
-
-/**
- * Puts a blocked prompt on record at once, and insists: unmarked, it would reach a model as history. The session may have
- * kept it, so the run gets no position.
- */
-const recordingBlock =
-  (owners: Owners, threadId: string, runId: string, enclosed: Enclosed) =>
-  (turn: ReturnType<ProviderSession["turn"]>): ReturnType<ProviderSession["turn"]> =>
-    turn.pipe(
-      Effect.flatMap((result) =>
-        result.outcome === "failed" && result.error._tag === "PromptBlocked" ? result.error : Effect.succeed(result),
-      ),
-      Effect.tapErrorTag("PromptBlocked", () =>
-        Effect.retry(owners.record(threadId, { type: "prompt_blocked", runId, enclosed }), Schedule.spaced("1 second")),
-      ),
-    )
-
-/** A run that ends early waits for Heddle's own preparations to stop, but not for a provider, which may hang. */
-type Phase = "preparing" | "opening" | "operating"
-
-/** Gets a session ready and puts that on record. Until then the provider has been told nothing. */
-const attach = (
-  thread: ThreadState,
-  run: ActiveRun,
-  signals: Signals,
-  channel: RunChannel,
-  watch: RunWatch,
-  enter: (phase: Phase) => void,
-) =>
-  Effect.gen(function* () {
-    const { read } = yield* Database
-    const owners = yield* Owners
-    const provider = yield* (yield* Registry).hold(thread.settings.modelSelection.instanceId)
-    const folder = yield* prepareFolder(thread)
-    const { message, compaction } = yield* owners.queuedRun(thread.id, run.queuedSequence)
-    const strategy = compaction?.strategy ?? "auto"
-    yield* message === undefined
-      ? requireCompaction(provider, thread.settings.modelSelection, strategy)
-      : requireAttachments(provider, message.attachments)
-    yield* requireMcp(provider, thread.settings.mcpServers)
-    yield* requireBudgetLeft(provider, thread)
-    yield* requireBranch(thread)
-    if (!(yield* setUp(thread, run, folder, channel))) return null
-    yield* provideFiles(read, thread, folder, message?.attachments ?? [])
-    const prompt = message === undefined ? null : yield* promptOf(read, message)
-    const instructions = compaction?.instructions ?? null
-    const summarises = prompt === null && needsSummaryTurn(provider, thread.settings.modelSelection, strategy)
-
-    const window = provider.contextWindow?.(thread.settings.modelSelection.model ?? null)
-    const merges =
-      thread.pendingMerges.length === 0 ? [] : yield* read(mergesFor(thread, run, budgetsFor(window, 0).merges))
-    const leftAlone = prompt === null ? [] : yield* leftAloneToTell(read, thread)
-    const purpose = { prompt: prompt && afterMerges([...merges.map(handoffOf), ...leftAlone], prompt), summarises }
-    const followsTip = (yield* Sessions).tipOf(thread.id)?.runId === run.parentRunId
-    const parentRunId = followsTip ? run.parentRunId : yield* read(skipMergeRuns(run.parentRunId))
-
-    const identity = (yield* identityOf(thread)).folder
-    const { reportsCalls = false } = provider.capabilities
-    const takeBaseline = yield* (yield* Checkpoints).before(thread.id, run.runId, folder, reportsCalls)
-    // The run may have waited for its turn, or for its setup.
-    const settings = { ...thread.settings, ...signals.newModes() }
-    const opening = Effect.all(
-      [
-        openSession(
-          { ...thread, settings },
-          { ...run, parentRunId },
-          provider,
-          { path: folder, inode: identity?.inode },
-          purpose,
-        ),
-        takeBaseline,
-      ],
-      { concurrency: followsTip ? 1 : 2 },
-    )
-    if (signals.isInterrupted()) return null
-    enter("opening")
-    const opened = yield* opening
-    if (signals.isInterrupted()) return null
-    enter("preparing")
-
-    const [{ session, missed, providerThread, ...arrival }, baseline] = opened
-    yield* requireBudgetLeft(provider, thread, session.model)
-    // A recovery gives the provider's own words as its reason.
-    const transfer = arrival.transfer && {
-      ...arrival.transfer,
-      resolution: yield* concealed(arrival.transfer.resolution),
-    }
-    const notes = yield* concealed(arrival.notes)
-    const ignored =
-      instructions !== null && !summarises && !provider.capabilities.compactionInstructions
-        ? [instructionsIgnored(provider)]
-        : []
-    const attachment: Report = {
-      type: "progress",
-      runId: run.runId,
-      progress: {
-        type: "attach",
-        worktreePath: thread.settings.worktreePath,
-        folder: identity,
-        snapshot: baseline.snapshot,
-        alongside: baseline.alongside,
-        providerThread,
-        transfer,
-        merges,
-        modes: settings,
-        notes: [...leftAlone, ...notes, ...baseline.notes, ...ignored],
-      },
-    }
-    const { events } = yield* owners.record(thread.id, attachment)
-    // Another runner has ended the run, or a mode was set meanwhile that the session would not keep.
-    if (events.length === 0 || events.some(({ type }) => type === "run.interrupt_requested")) return null
-    const added = events.flatMap((event) => (event.type === "item.added" ? event.data : []))
-    const reports = added.filter(({ body }) => reportOf(body).length > 0)
-    const enclosed = {
-      itemIds: reports.map(({ itemId }) => itemId),
-      merges: merges.filter(({ sourceThreadId }) =>
-        reports.some(({ body }) => "mergedFrom" in body && body.mergedFrom === sourceThreadId),
-      ),
-    }
-    const compact = () =>
-      summarises ? summarise(session.turn, instructions, channel) : session.compact(instructions, channel, strategy)
-    yield* watch.prompted
-    return (): ReturnType<ProviderSession["turn"]> =>
-      Effect.zipRight(
-        missed.length === 0 ? Effect.void : session.seed(missed),
-        prompt === null
-          ? compact()
-          : session.turn(
-              afterMerges(
-                reports.map(({ body }) => body),
-                prompt,
-              ),
-              channel,
-            ),
-      ).pipe(recordingBlock(owners, thread.id, run.runId, enclosed))
-  })
-
-const explain = (cause: Cause.Cause<Failure>, signals: Signals): Effect.Effect<Performed> => {
+const explain = (cause: Cause.Cause<Failure>, run: Run): Effect.Effect<Performed> => {
   const failure = Option.getOrNull(Cause.failureOption(cause))
   // A process that dies while it is being stopped has done as it was asked.
-  if (failure?._tag === "ProviderExited" && signals.isInterrupted()) return Effect.succeed(cutOff())
+  if (failure?._tag === "ProviderExited" && run.isInterrupted) return Effect.succeed(cutOff())
   if (failure !== null) return failed(failure)
   const message = `The run failed on a fault in Heddle or its driver: ${rootMessage(Cause.squash(cause))}. See Heddle's log, and send a message to go on.`
   return Effect.zipRight(Effect.logError("A run failed on a defect", cause), failed({ _tag: "InternalError", message }))
 }
 
+/** How a run gets fibers to watch it. Most are over before they need one. */
+export interface Watchers {
+  readonly start: <A, E>(run: Run, watcher: Effect.Effect<A, E>) => Fiber.RuntimeFiber<A, E>
+  /** Calls back at a time, which is never before one that was set earlier. Gives the function that withdraws it. */
+  readonly at: (time: number, callback: () => void) => () => void
+}
+
 /** Has the provider carry out a run. It returns whatever the provider does, and never fails. */
 export const perform = (
-  thread: ThreadState,
-  run: ActiveRun,
-  signals: Signals,
-): Effect.Effect<Performed, never, SetupServices | Owners | Registry | SecretAnswers | Sessions | Checkpoints> =>
-  Effect.gen(function* () {
-    const { deadlines } = yield* Settings
-    const { span } = yield* Monitor
-    const watch = yield* (yield* Checkpoints).watch(thread.id, run.runId)
-    const clock = yield* Clock.clockWith(Effect.succeed)
-    // The first to know how the run ends says so here. A race for each would cost a short turn more than its own work.
-    const ended = yield* Deferred.make<Performed, Failure>()
-    const end = (outcome: Effect.Effect<Performed, Failure>): void => Deferred.unsafeDone(ended, outcome)
-    const { channel, save, tend, intact } = yield* openChannel(thread, run.runId, signals, watch, (cause) =>
-      end(Effect.failCause(cause)),
-    )
-    let phase: Phase = "preparing"
-    const enter = (next: Phase): void => {
-      phase = next
-    }
-    let interruptedAt = 0
-    signals.onInterrupt(() => {
-      interruptedAt = clock.unsafeCurrentTimeMillis()
-      if (phase === "opening") end(Effect.succeed(cutOff()))
-    })
+  services: RunServices,
+  watchers: Watchers,
+  run: Run,
+): Effect.Effect<Performed, never, SetupServices | Registry> => {
+  const { registry, checkpoints, clock } = services
+  const { span } = services.monitor
+  const { deadlines } = services.settings
+  const graceMs = Duration.toMillis(deadlines.interrupt)
+
+  // The first to know how the run ends says so here. A race for each would cost a short turn more than its own work.
+  const ended = Deferred.unsafeMake<Performed, Failure>(FiberId.none)
+  const end = (outcome: Effect.Effect<Performed, Failure>): void => Deferred.unsafeDone(ended, outcome)
+  let phase: Phase = "preparing"
+  const enter = (next: Phase): void => {
+    phase = next
+  }
+  let interruptedAt: number | undefined
+  run.onTrouble = () => {
+    if (run.fault !== undefined) end(Effect.failCause(run.fault))
+    if (!run.isInterrupted || interruptedAt !== undefined) return
+    interruptedAt = clock.unsafeCurrentTimeMillis()
+    if (phase === "opening") end(Effect.succeed(cutOff()))
+  }
+
+  const begin = Effect.flatMap(knownSecrets, (secrets) => {
+    run.onTrouble?.()
+    const watch = checkpoints.watch(run.thread.id, run.id, (sampling) => watchers.start(run, sampling))
+    const { channel, save, tend, close } = openChannel(services, run, watch, secrets)
+    const held = registry.take(run.thread.settings.modelSelection.instanceId)
 
     const work = Effect.gen(function* () {
-      const operate = yield* span("run.open")(attach(thread, run, signals, channel, watch, enter))
+      const { provider } = yield* held
+      const operate = yield* span("run.open")(attach(services, run, provider, channel, enter))
       if (operate === null) return cutOff()
+      watch.prompted()
       enter("operating")
       return yield* performedOf(yield* span("run.provider")(operate()))
     })
-    const graceMs = Duration.toMillis(deadlines.interrupt)
-    const overdue = signals.interrupted.pipe(
-      Effect.andThen(() => Effect.sleep(Math.max(0, interruptedAt + graceMs - clock.unsafeCurrentTimeMillis()))),
-      Effect.as(cutOff(interruptIgnored)),
-    )
+
+    const now = clock.unsafeCurrentTimeMillis()
     // Until its first save or deadline could be due, a run needs nobody to watch it.
-    const quietMs = Math.min(
-      untilNextSave(clock.unsafeCurrentTimeMillis()),
-      graceMs,
-      Duration.toMillis(deadlines.stall),
-    )
-    const watching = Effect.sleep(quietMs).pipe(
-      Effect.zipRight(save),
-      Effect.andThen(() => Effect.raceFirst(tend, overdue)),
+    const stopAlarm = watchers.at(
+      now + Math.min(untilNextSave(now), graceMs, Duration.toMillis(deadlines.stall)),
+      () => {
+        const graceLeft = () => (interruptedAt ?? 0) + graceMs - clock.unsafeCurrentTimeMillis()
+        const overdue = Effect.andThen(run.interrupted, () =>
+          Effect.as(Effect.sleep(Math.max(0, graceLeft())), cutOff(interruptIgnored)),
+        )
+        watchers.start(run, Effect.zipRight(save, Effect.raceFirst(tend, overdue))).addObserver(end)
+      },
     )
 
-    const start = <R>(task: Effect.Effect<Performed, Failure, R>, mayHang: () => boolean) =>
-      Effect.acquireRelease(
-        Effect.tap(Effect.forkDaemon(Effect.interruptible(task)), (fiber) => fiber.addObserver(end)),
-        (fiber) => (mayHang() ? Fiber.interruptFork(fiber) : Fiber.interrupt(fiber)),
-      )
-    yield* start(watching, () => false)
-    yield* start(work, () => phase !== "preparing")
-    return yield* Effect.zipLeft(Deferred.await(ended), intact)
-  }).pipe(
-    Effect.scoped,
-    Effect.catchAllCause((cause) => explain(cause, signals)),
-    Effect.flatMap((ended) => Effect.map(concealed(ended.error), (error) => ({ ...ended, error }))),
+    return Effect.map(Effect.forkDaemon(Effect.interruptible(work)), (fiber) => {
+      fiber.addObserver(end)
+      return Effect.gen(function* () {
+        stopAlarm()
+        if (fiber.unsafePoll() === null)
+          yield* phase === "preparing" ? Fiber.interrupt(fiber) : Fiber.interruptFork(fiber)
+        close()
+        watch.stop()
+        if (run.watchers.length > 0) yield* Fiber.interruptAll(run.watchers)
+        if (Either.isRight(held)) yield* held.right.release()
+      })
+    })
+  })
+
+  return Effect.acquireUseRelease(
+    begin,
+    () => ended,
+    (cleanUp) => cleanUp,
+  ).pipe(
+    // A driver can return before a fault is heard, with a cursor past what the thread shows.
+    Effect.matchCauseEffect({
+      onSuccess: (performed) => (run.fault === undefined ? Effect.succeed(performed) : explain(run.fault, run)),
+      onFailure: (cause) => explain(cause, run),
+    }),
+    Effect.flatMap((performed) =>
+      thenAtOnce(concealed(performed.error), (error) => Effect.succeed({ ...performed, error })),
+    ),
   )
+}
+
+interface Conclusion {
+  /** Asked at the moment of the step, since a report may be lost until then. */
+  readonly performed: () => Performed
+  readonly partialText: (itemId: string) => string | undefined
+  /** Asked at the moment of the commit. */
+  readonly startNext: () => boolean
+  /** The process that ran it has died. */
+  readonly wasCutOff?: boolean
+}
+
+/** Takes the run's checkpoint and ends it. A run that a crash cut off ends the same way. */
+export const conclude = (
+  thread: ThreadState,
+  { runId }: ActiveRun,
+  { performed, partialText, startNext, wasCutOff = false }: Conclusion,
+): Effect.Effect<Committed, StorageFailed, SetupServices | Owners | Checkpoints> =>
+  Effect.gen(function* () {
+    const owners = yield* Owners
+    const row = yield* owners.runRow(thread.id, runId)
+    if (row.provider_thread_id === null) yield* endCutOffSetup(thread, runId)
+    const record = ({ notes: fileNotes, ...files }: RunFiles) =>
+      owners.record(thread.id, {
+        type: "run_ended",
+        end: () => {
+          const { outcome, error, position, context, notes } = performed()
+          const ended = { runId, outcome, error, position, ...(context && { context }), ...files }
+          return { ended, partialText, notes: [...notes, ...fileNotes], startNext: startNext() }
+        },
+      })
+    return yield* (yield* Checkpoints).after(thread, row, (files) =>
+      thenAtOnce(inSameFolder(thread, row, files, wasCutOff), record),
+    )
+  })

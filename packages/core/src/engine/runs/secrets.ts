@@ -11,7 +11,7 @@ const HARMLESS_START = 3
 export type Conceal = <A>(value: A) => A
 
 /** Every spelling of every secret that is known by now, longest first, since one may hold another. */
-type Spellings = () => ReadonlyArray<string>
+export type Spellings = () => ReadonlyArray<string>
 
 const spell = (secret: string): ReadonlyArray<string> => [
   secret,

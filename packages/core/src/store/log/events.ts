@@ -3,7 +3,7 @@ import { type DomainEvent, type EventOf, type KnownEvent, parseRunId, type Recei
 import * as Effect from "effect/Effect"
 import { fillContent, splitContent } from "../../projection/content.ts"
 import { type Query, query, queryOne, type Sql } from "../Database.ts"
-import { insertRows } from "../insert.ts"
+import { insertRows, selectRows } from "../insert.ts"
 import { decodeEvent, encodeFacts } from "./facts.ts"
 import { lastPublished } from "./staging.ts"
 
@@ -130,18 +130,27 @@ export const appendReceipts = (receipts: ReadonlyArray<StoredReceipt>): Query<vo
     })),
   )
 
-export const readReceipt = (threadId: string, commandId: string): Query<StoredReceipt | null> =>
-  queryOne(
-    (sql) => sql<{ fingerprint: string; sequence: number; run_id: string | null }>`
-      SELECT fingerprint, sequence, run_id FROM receipts WHERE thread_id = ${threadId} AND command_id = ${commandId}`,
+interface ReceiptRow {
+  readonly thread_id: string
+  readonly command_id: string
+  readonly fingerprint: string
+  readonly sequence: number
+  readonly run_id: string | null
+}
+
+/** The receipts of those of the commands that have been applied. */
+export const readReceipts = (
+  commands: ReadonlyArray<{ readonly threadId: string; readonly commandId: string }>,
+): Query<ReadonlyArray<StoredReceipt>> =>
+  selectRows<ReceiptRow>(
+    "receipts",
+    commands.map(({ threadId, commandId }) => ({ thread_id: threadId, command_id: commandId })),
   ).pipe(
-    Effect.map((row) => {
-      if (row === null) return null
-      const receipt = {
-        threadId,
-        sequence: row.sequence,
-        ...(row.run_id === null ? {} : { runId: wholeRunId(threadId, row.run_id) }),
-      }
-      return { commandId, fingerprint: row.fingerprint, receipt }
-    }),
+    Effect.map((rows) =>
+      rows.map(({ thread_id: threadId, command_id: commandId, fingerprint, sequence, run_id }) => ({
+        commandId,
+        fingerprint,
+        receipt: { threadId, sequence, ...(run_id === null ? {} : { runId: wholeRunId(threadId, run_id) }) },
+      })),
+    ),
   )

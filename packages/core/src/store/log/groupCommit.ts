@@ -3,7 +3,7 @@ import { partition } from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type * as Scope from "effect/Scope"
-import { nextTurnOfEventLoop } from "../../eventLoop.ts"
+import { startGrouping } from "../../eventLoop.ts"
 import { Monitor } from "../../Monitor.ts"
 import type { Change } from "../../projection/tables.ts"
 import { Database, type Query } from "../Database.ts"
@@ -66,7 +66,8 @@ const store = (writes: ReadonlyArray<Write>): Query<void, StorageFailed> =>
     yield* appendReceipts(writes.flatMap((write) => write.receipts ?? []))
     yield* writeBlobs(writes.flatMap((write) => write.blobs ?? []))
     yield* appendPartials(writes.flatMap((write) => write.partials ?? []))
-    for (const event of events) if (event.type === "run.ended") yield* clearPartials(event.threadId)
+    const ended = events.filter(({ type }) => type === "run.ended").map(({ threadId }) => threadId)
+    if (ended.length > 0) yield* clearPartials(ended)
     for (const event of events) if (event.type === "thread.deleted") yield* noteErasure(event.threadId)
   })
 
@@ -76,8 +77,6 @@ export const startGroupCommit: Effect.Effect<(writer: Writer) => void, never, Da
     const database = yield* Database
     const monitor = yield* Monitor
     const checkOwner = yield* Fence
-    const asking = new Set<Writer>()
-    const isAsked = Effect.unsafeMakeLatch(false)
 
     const commit = (group: ReadonlyArray<Waiting>): Effect.Effect<void> =>
       Effect.gen(function* () {
@@ -91,13 +90,11 @@ export const startGroupCommit: Effect.Effect<(writer: Writer) => void, never, Da
         else for (const { writer } of group) writer.settle(result)
       })
 
-    const commitAsked = Effect.suspend(() => {
-      const group = [...asking].flatMap((writer) => {
+    return yield* startGrouping((asking: ReadonlyArray<Writer>) => {
+      const group = asking.flatMap((writer) => {
         const write = writer.takeWrite()
         return write === undefined ? [] : [{ write, writer }]
       })
-      asking.clear()
-      isAsked.unsafeClose()
       const [usual, imports] = partition(group, ({ write }) => write.staging !== undefined)
       const shared = usual.length === 0 ? Effect.void : commit(usual)
       if (imports.length === 0) return shared
@@ -107,17 +104,5 @@ export const startGroupCommit: Effect.Effect<(writer: Writer) => void, never, Da
         shared,
       )
     })
-
-    yield* isAsked.await.pipe(
-      Effect.zipRight(nextTurnOfEventLoop),
-      Effect.zipRight(commitAsked),
-      Effect.forever,
-      Effect.interruptible,
-      Effect.forkScoped,
-    )
-    return (writer) => {
-      asking.add(writer)
-      isAsked.unsafeOpen()
-    }
   },
 )

@@ -23,8 +23,8 @@ export const appendPartials = (partials: ReadonlyArray<PartialText>): Query<void
     })),
   )
 
-export const clearPartials = (threadId: string): Query<unknown> =>
-  query((sql) => sql`DELETE FROM partials WHERE thread_id = ${threadId}`)
+export const clearPartials = (threadIds: ReadonlyArray<string>): Query<unknown> =>
+  query((sql, { tableOf }) => sql`DELETE FROM partials WHERE thread_id IN (SELECT value FROM ${tableOf(threadIds)})`)
 
 /** The saved text of each item, by item id. */
 export const readPartials = (threadId: string): Query<ReadonlyMap<string, string>> =>

@@ -1,6 +1,5 @@
 import type { ItemBody } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import type * as Scope from "effect/Scope"
 import type { LeftRunning } from "../../process/leftRunning.ts"
 import { EMPTY_TREE } from "../git/tree.ts"
 import type { Capture } from "../Snapshots.ts"
@@ -34,8 +33,10 @@ export class RunWatch {
   readonly #commands: LeftRunning
   readonly #samples: Array<Sample> = []
   readonly #moves = new Map<string, ReadonlyArray<Mv>>()
-  readonly #sampleIsDue = Effect.unsafeMakeLatch(false)
-  readonly #oneAtATime = Effect.unsafeMakeSemaphore(1).withPermits(1)
+  readonly #fork: (sampling: Effect.Effect<never>) => void
+  /** Made with the fiber that waits for it, at the first sample. */
+  #sampleIsDue: Effect.Latch | undefined
+  readonly #oneAtATime = Effect.unsafeMakeSemaphore(1)
   #folder: WatchedFolder | undefined
   #timeline: Timeline | undefined
   #startedAt = Date.now()
@@ -55,7 +56,9 @@ export class RunWatch {
     living: false,
   }
 
-  constructor(file: WatchFile, commands: LeftRunning) {
+  /** The fiber that `fork` starts must be ended once the watch is stopped. */
+  constructor(file: WatchFile, commands: LeftRunning, fork: (sampling: Effect.Effect<never>) => void) {
+    this.#fork = fork
     this.#file = file
     this.#commands = commands
   }
@@ -66,14 +69,10 @@ export class RunWatch {
     this.#startedAt = folder.first.sighting?.at ?? this.#startedAt
   }
 
-  /** The provider is about to get the prompt. Samples are taken from now on, until the scope closes. */
-  readonly prompted: Effect.Effect<void, never, Scope.Scope> = Effect.suspend(() => {
-    if (!this.#folder?.reportsCalls) return Effect.void
-    this.#start(this.#folder)
-    return Effect.asVoid(Effect.forkScoped(Effect.interruptible(this.#sampling)))
-  })
-
-  #start(folder: WatchedFolder): void {
+  /** The provider is about to get the prompt. Samples are taken from now on. */
+  prompted(): void {
+    const folder = this.#folder
+    if (!folder?.reportsCalls || this.#stopped) return
     const now = Date.now()
     this.#timeline = new Timeline(this.#startedAt)
     this.#timeline.add({ kind: "margin", from: this.#startedAt, to: now })
@@ -81,7 +80,8 @@ export class RunWatch {
     this.#checkedAt = now
     this.#pollAt = now + POLL.everyMs
     if (this.#commands.count > 0) this.#commands.search(folder.path, now)
-    this.#write()
+    // In an empty folder nobody has work to be told from the run's, so the file can wait for the first call or beat.
+    if (folder.first.snapshot !== EMPTY_TREE || this.#commands.count > 0) this.#write()
     let beatAt = now
     this.#beats = setInterval(() => {
       if (Date.now() > beatAt + BEAT_MS * 1.2) this.#timeline?.busy(beatAt, Date.now())
@@ -90,10 +90,19 @@ export class RunWatch {
     }, BEAT_MS).unref()
   }
 
-  readonly #sampling: Effect.Effect<never> = Effect.suspend(() => {
-    this.#sampleIsDue.unsafeClose()
-    return this.#timeline?.open === null ? this.#sample : Effect.void
-  }).pipe(this.#sampleIsDue.whenOpen, Effect.forever)
+  #askForSample(): void {
+    if (this.#stopped) return
+    if (this.#sampleIsDue === undefined) {
+      const isDue = Effect.unsafeMakeLatch(false)
+      const next = Effect.suspend(() => {
+        isDue.unsafeClose()
+        return this.#timeline?.open === null ? this.#sample : Effect.void
+      })
+      this.#sampleIsDue = isDue
+      this.#fork(Effect.forever(isDue.whenOpen(next)))
+    }
+    this.#sampleIsDue.unsafeOpen()
+  }
 
   started(key: string, item: Reported): void {
     this.#report(key, item, (timeline, now) => isCall(item) && timeline.started(key, now))
@@ -166,7 +175,7 @@ export class RunWatch {
       const followsCall = this.#timeline?.periods.some(({ to }) => to > since)
       if (this.#file.isWritten && (!isRepeat || followsCall)) this.#file.appendSample(sample)
       return capture.sighting.at
-    }).pipe(this.#oneAtATime)
+    }).pipe(this.#oneAtATime.withPermits(1))
   }
 
   #report(key: string, item: Reported, change: (timeline: Timeline, now: number) => unknown): void {
@@ -192,9 +201,9 @@ export class RunWatch {
       const closedAt = Date.now()
       this.#checkCommands(true)
       timeline.add({ kind: "margin", from: closedAt, to: Date.now() + TRAIL_MS })
-      setTimeout(() => this.#sampleIsDue.unsafeOpen(), TRAIL_MS).unref()
+      setTimeout(() => this.#askForSample(), TRAIL_MS).unref()
     }
-    this.#write()
+    if (this.#file.isWritten || timeline.open !== null || timeline.periods.length > periods) this.#write()
   }
 
   #checkCommands(searchAnyway: boolean): void {
@@ -214,7 +223,7 @@ export class RunWatch {
     const isThinking = this.#timeline?.open === null && !this.#timeline.isAsking
     // A file that is new is dated by its birth, so an empty folder needs no sample.
     const isEmpty = (this.#samples.at(-1) ?? this.#folder?.first)?.snapshot === EMPTY_TREE
-    if (isThinking && !isEmpty && Date.now() >= this.#pollAt) this.#sampleIsDue.unsafeOpen()
+    if (isThinking && !isEmpty && Date.now() >= this.#pollAt) this.#askForSample()
   }
 
   /** Adds what is new to the file. */

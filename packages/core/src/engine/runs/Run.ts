@@ -1,0 +1,150 @@
+import type { ItemBody, KnownEvent, Reply, StorageFailed } from "@heddle/contracts"
+import type * as Cause from "effect/Cause"
+import * as Clock from "effect/Clock"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import type * as Fiber from "effect/Fiber"
+import * as FiberId from "effect/FiberId"
+import { waitingSteers } from "../../domain/runs/steer.ts"
+import type { ActiveRun, QueuedRun, ThreadState } from "../../domain/thread.ts"
+import { Monitor } from "../../Monitor.ts"
+import { Settings } from "../../Settings.ts"
+import { Database } from "../../store/Database.ts"
+import { Owners } from "../../thread/Owners.ts"
+import { Checkpoints } from "../../workspace/Checkpoints.ts"
+import { Registry } from "../Registry.ts"
+import { SecretAnswers } from "../SecretAnswers.ts"
+import type { Ticket } from "./line.ts"
+import { Sessions } from "./Sessions.ts"
+
+/** The services that every run uses, looked up once. */
+export const runServices = Effect.all({
+  settings: Settings,
+  database: Database,
+  owners: Owners,
+  registry: Registry,
+  sessions: Sessions,
+  checkpoints: Checkpoints,
+  secretAnswers: SecretAnswers,
+  monitor: Monitor,
+  clock: Clock.clockWith(Effect.succeed),
+})
+
+export type RunServices = Effect.Effect.Success<typeof runServices>
+
+const CANCEL: Effect.Effect<Reply> = Effect.succeed({ decision: "cancel" })
+
+/**
+ * A run that this process is carrying out. It hears its thread's commits, and so knows what has been stored for it from
+ * outside: interrupts, modes, a budget, steers and answers.
+ */
+export class Run {
+  readonly id: string
+  /** As the run found it. */
+  readonly thread: ThreadState
+  readonly start: ActiveRun
+  /** The thread as of its newest commit. */
+  latest: ThreadState
+  /** Its place in the line, until its agent has stopped. */
+  ticket: Ticket | undefined
+  providerThreadId: string | undefined
+  /** Whether its path may have attached files. */
+  hasFiles = true
+  /** The thread is on its way to another process, which will start its queue. */
+  isLeaving = false
+  /** Why Heddle itself interrupted it. */
+  cause: ItemBody | undefined
+  /** Why a report of its driver is not in the log. The agent's session then holds more than the thread shows. */
+  fault: Cause.Cause<StorageFailed> | undefined
+  isInterrupted = false
+  /** Called at the interrupt, and at each fault. */
+  onTrouble: (() => void) | undefined
+  /** The fibers that watch it, which end when its agent does. */
+  readonly watchers: Array<Fiber.Fiber<unknown, unknown>> = []
+
+  readonly interrupted: Effect.Latch = Effect.unsafeMakeLatch(false)
+  readonly budgetSet: Effect.Latch = Effect.unsafeMakeLatch(false)
+  readonly steerWaits: Effect.Latch = Effect.unsafeMakeLatch(false)
+  /** Opens once its agent has stopped, which is before its checkpoint. */
+  readonly stopped: Effect.Latch = Effect.unsafeMakeLatch(false)
+
+  readonly #replies = new Map<string, Deferred.Deferred<Reply>>()
+  #untaken: ReadonlyArray<QueuedRun> = []
+  #lastTaken = 0
+
+  constructor(thread: ThreadState, start: ActiveRun) {
+    this.id = start.runId
+    this.thread = thread
+    this.start = start
+    this.latest = thread
+  }
+
+  get isAsking(): boolean {
+    return (this.latest.active?.pendingRequests.length ?? 0) > 0
+  }
+
+  hear(event: KnownEvent): void {
+    if (event.type === "run.interrupt_requested") this.interrupt()
+    if (event.type === "run.attached") this.providerThreadId = event.data.providerThreadId
+    if (event.type === "thread.updated" && typeof event.data.settings.budgetUsd === "number")
+      this.budgetSet.unsafeOpen()
+    if (event.type === "request.resolved")
+      Deferred.unsafeDone(this.#replyTo(event.data.requestId), Effect.succeed(event.data.response))
+  }
+
+  /** After the events of each commit. */
+  follow(thread: ThreadState): void {
+    this.latest = thread
+    this.ticket?.setAsking(this.isAsking)
+    this.#offer(waitingSteers(thread))
+  }
+
+  /** `cause` is for an interrupt by Heddle itself. */
+  interrupt(cause?: ItemBody): void {
+    this.cause ??= cause
+    if (this.isInterrupted) return
+    this.isInterrupted = true
+    this.onTrouble?.()
+    this.#offer([])
+    for (const reply of this.#replies.values()) Deferred.unsafeDone(reply, CANCEL)
+    this.interrupted.unsafeOpen()
+  }
+
+  /** Ends the run from anywhere, since the driver may be reporting from a fiber that nobody joins. */
+  breakWith(fault: Cause.Cause<StorageFailed>): undefined {
+    this.fault ??= fault
+    this.onTrouble?.()
+  }
+
+  /** Also gives an answer that was committed before the call. */
+  reply(requestId: string): Effect.Effect<Reply> {
+    return this.isInterrupted && !this.#replies.has(requestId) ? CANCEL : this.#replyTo(requestId)
+  }
+
+  /** Gives each steer once, and none after an interrupt. */
+  takeSteer(): QueuedRun | undefined {
+    const [steer] = this.#untaken
+    this.#lastTaken = steer?.ordinal ?? this.#lastTaken
+    this.#offer(this.#untaken)
+    return steer
+  }
+
+  /** Its agent has stopped, or will never start. */
+  leaveLine(): void {
+    this.ticket?.leave()
+    this.ticket = undefined
+    this.stopped.unsafeOpen()
+  }
+
+  #offer(steers: ReadonlyArray<QueuedRun>): void {
+    this.#untaken = this.isInterrupted ? [] : steers.filter(({ ordinal }) => ordinal > this.#lastTaken)
+    if (this.#untaken.length > 0) this.steerWaits.unsafeOpen()
+    else this.steerWaits.unsafeClose()
+  }
+
+  #replyTo(requestId: string): Deferred.Deferred<Reply> {
+    const reply = this.#replies.get(requestId) ?? Deferred.unsafeMake<Reply>(FiberId.none)
+    this.#replies.set(requestId, reply)
+    return reply
+  }
+}
