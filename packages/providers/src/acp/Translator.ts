@@ -80,6 +80,7 @@ export class Translator {
       }
       case "_spent": {
         const { model, usage, isEstimate, isLast } = update
+        this.metered = true
         const tokens = isEstimate ? { usage: tokenUsage({}), estimate: usage } : { usage }
         return [{ type: "usage", report: { model, ...tokens, isLast } }]
       }

@@ -36,9 +36,9 @@ const demandTrueContext = (bench: Bench, thread: TestThread, name: string, when:
     const request = yield* received(bench.model.requests.at(-1))
     const sent = requestTokens(request)
     const least = estimated ? countTokens(request.messages.map(({ text }) => text)) : sent
-    const margin = (tokens: number) => (estimated ? 0.35 : 0.05) * tokens + 500
+    const margin = (tokens: number, ofEstimate: number) => (estimated ? ofEstimate : 0.05) * tokens + 500
     yield* demand(
-      used >= least - margin(least) && used <= sent + margin(sent),
+      used >= least - margin(least, 0.35) && used <= sent + margin(sent, 0.2),
       `${when}, thread.context gave ${used} tokens, but the next request had ${sent}.`,
     )
     yield* demand(usable === null || usable > used, `${when}, thread.context gave a window of ${usable} tokens.`)

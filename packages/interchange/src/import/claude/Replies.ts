@@ -128,8 +128,10 @@ export class Replies {
     }
   }
 
-  summaryUsage(boundary: Node): ReadonlyArray<ImportedUsage> {
-    return this.#tree.summaryRequests.usageAt(boundary.place.line)
+  /** It has a key of its own, so that a turn stays the same turn when a count takes the place of an estimate. */
+  summaryUsage({ uuid, place }: Node): ReadonlyArray<ImportedUsage> {
+    const spentIn = `summary ${uuid ?? place.line}`
+    return this.#tree.summaryRequests.usageAt(place.line).map((usage) => ({ ...usage, spentIn }))
   }
 
   /** Counts what no call has led to. Claude Code starts subagents of its own, as for a summary or a side question. */

@@ -185,6 +185,7 @@ export class Turns {
     this.#totalTokens = total.total_tokens ?? 0
     const turn = this.all.at(-1) ?? this.#begin(found, null, false)
     turn.totalTokens = this.#totalTokens
+    turn.heldTokens = last.total_tokens ?? undefined
     const usage = tokenUsage({
       input: (last.input_tokens ?? 0) - (last.cached_input_tokens ?? 0) - (last.cache_write_input_tokens ?? 0),
       cacheRead: last.cached_input_tokens,

@@ -37,6 +37,8 @@ export interface Turn {
   error: string | null
   tokensBefore?: number
   totalTokens: number
+  /** The size of the context after its last request. */
+  heldTokens?: number | undefined
   /** Up to its end, Codex may read something other than is shown. */
   damaged: boolean
 }

@@ -19,12 +19,14 @@ export interface CodexTail extends Tail {
 }
 
 const endOf = (turn: Turn, nativeId: string | null, instructions: string | null): RunEnd => {
-  const { id: turnId, totalTokens, error } = turn
+  const { id: turnId, totalTokens, heldTokens, error } = turn
   const closing = turn.entries.at(-1)?.kind
   const answered = !turn.marked && (closing === "compaction" || closing?.startsWith("assistant/"))
   const outcome = turn.outcome ?? (error !== null ? "failed" : answered ? "completed" : "interrupted")
   const whole = nativeId !== null && turnId !== null && turn.outcome !== null && !turn.damaged
-  const cursor = whole ? { nativeId, position: encodePosition({ turnId, totalTokens, instructions }) } : null
+  const cursor = whole
+    ? { nativeId, position: encodePosition({ turnId, totalTokens, heldTokens, instructions }) }
+    : null
   return { type: "run_end", at: turn.endedAt, outcome, cursor, ...(outcome === "failed" && error ? { error } : {}) }
 }
 
