@@ -276,6 +276,7 @@ export type RecordedEvent = typeof RecordedEvent.Type
 
 export type KnownEvent = typeof Envelope.Type & DomainEvent
 
-const isDomainEvent = Schema.is(DomainEvent)
+/** Suspended, so that the check is compiled at its first use and not at every start. */
+const isDomainEvent = Schema.is(Schema.suspend(() => DomainEvent))
 
 export const isKnownEvent = (recorded: RecordedEvent): recorded is KnownEvent => isDomainEvent(recorded)

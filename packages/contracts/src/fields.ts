@@ -1,8 +1,17 @@
 import * as Schema from "effect/Schema"
 
+type OptionalField = Schema.optionalWith<Schema.Schema.All, { nullable: true }>
+
+/** The optional form of each schema. Making one defines eight classes, and every start of a command makes all schemas. */
+const optionals = new WeakMap<Schema.Schema.All, OptionalField>()
+
 /** An optional field. `null` means the same as leaving it out. */
-export const optional = <S extends Schema.Schema.All>(schema: S): Schema.optionalWith<S, { nullable: true }> =>
-  Schema.optionalWith(schema, { nullable: true })
+export function optional<S extends Schema.Schema.All>(schema: S): Schema.optionalWith<S, { nullable: true }>
+export function optional(schema: Schema.Schema.All): OptionalField {
+  const field = optionals.get(schema) ?? Schema.optionalWith(schema, { nullable: true })
+  optionals.set(schema, field)
+  return field
+}
 
 export type OpenLiteral<Known extends string> = Known | (string & {})
 

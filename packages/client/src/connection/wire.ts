@@ -17,12 +17,15 @@ export type ClientMessage =
   | { readonly _tag: "Ack" | "Interrupt"; readonly requestId: string }
   | { readonly _tag: "Ping" }
 
+/** Suspended, so that a program which meets no error does not compile the decoders of all of them. */
+const Failure = Schema.suspend(() => HeddleError)
+
 const ServerMessage = Schema.Union(
   Schema.TaggedStruct("Pong", {}),
   Schema.TaggedStruct("Chunk", { requestId: Schema.String, values: Schema.Array(Schema.Unknown) }),
   Schema.TaggedStruct("Exit", {
     requestId: Schema.String,
-    exit: Schema.Exit({ success: Schema.Unknown, failure: HeddleError, defect: Schema.Defect }),
+    exit: Schema.Exit({ success: Schema.Unknown, failure: Failure, defect: Schema.Defect }),
   }),
   Schema.TaggedStruct("Defect", { defect: Schema.Unknown }),
 )
