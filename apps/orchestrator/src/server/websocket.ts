@@ -26,6 +26,11 @@ const converse = (gateway: Gateway, room: Room, request: IncomingMessage, socket
     // A client that does not read is not listened to either, or its answers would pile up here.
     socket.on("drain", () => webSocket.resume())
     const send = (text: string) => {
+      // What one commit brings to several calls and streams leaves in one write.
+      if (socket.writableCorked === 0) {
+        socket.cork()
+        process.nextTick(() => socket.uncork())
+      }
       webSocket.send(text)
       if (socket.writableNeedDrain) webSocket.pause()
     }

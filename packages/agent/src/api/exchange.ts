@@ -19,16 +19,28 @@ export interface Reader<State> {
   readonly finish: (state: State) => ModelResponse | { readonly failure: unknown } | null
 }
 
-export interface Exchange<State> {
+/** A streamed reply as it arrives. One piece may hold several frames, or none. */
+export interface Pieces<Piece> {
+  readonly next: () => Promise<{ readonly done: true } | { readonly done?: false; readonly value: Piece }>
+  readonly framesIn: (piece: Piece) => Iterable<unknown>
+}
+
+/** For an SDK that gives the frames one by one. */
+export const singleFrames = (frames: AsyncIterable<unknown>): Pieces<unknown> => {
+  const iterator = frames[Symbol.asyncIterator]()
+  return { next: () => iterator.next(), framesIn: (frame) => [frame] }
+}
+
+export interface Exchange<State, Piece> {
   readonly endpoint: Endpoint
   readonly secret: string | null
-  readonly open: (signal: AbortSignal) => Promise<AsyncIterable<unknown>>
+  readonly open: (signal: AbortSignal) => Promise<Pieces<Piece>>
   readonly reader: Reader<State>
 }
 
 /** Runs one streamed request. However it ends, its connection is closed. */
-export const exchange = <State>(
-  { endpoint, secret, open, reader }: Exchange<State>,
+export const exchange = <State, Piece>(
+  { endpoint, secret, open, reader }: Exchange<State, Piece>,
   onEvent: OnModelEvent,
 ): Effect.Effect<ModelResponse, ModelError> => {
   const attempt = <A>(run: () => Promise<A>): Effect.Effect<A, ModelError> =>
@@ -41,15 +53,18 @@ export const exchange = <State>(
   /** Runs outside any fiber, and yields only the work that needs one, so that most deltas wake none. */
   async function* read(signal: AbortSignal): AsyncGenerator<Effect.Effect<void>, ModelResponse> {
     let state = reader.initial
-    for await (const frame of await open(signal)) {
-      const step = isTooDeep(frame) ? null : reader.step(state, frame)
-      if (step === null) throw unreadable(endpoint)
-      state = step[0]
-      for (const event of step[1]) {
-        // Frames that had already come must not be reported after an interruption.
-        signal.throwIfAborted()
-        const work = onEvent(event)
-        if (work !== undefined) yield work
+    const { next, framesIn } = await open(signal)
+    for (let piece = await next(); !piece.done; piece = await next()) {
+      for (const frame of framesIn(piece.value)) {
+        const step = isTooDeep(frame) ? null : reader.step(state, frame)
+        if (step === null) throw unreadable(endpoint)
+        state = step[0]
+        for (const event of step[1]) {
+          // Frames that had already come must not be reported after an interruption.
+          signal.throwIfAborted()
+          const work = onEvent(event)
+          if (work !== undefined) yield work
+        }
       }
     }
     const end = reader.finish(state)

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { exchange } from "../exchange.ts"
+import { exchange, singleFrames } from "../exchange.ts"
 import { rejected } from "../failure.ts"
 import { CLAUDE, issuerAt } from "../issuer.ts"
 import { type ModelApi, ModelError } from "../port.ts"
@@ -39,7 +39,7 @@ export const anthropicApi = (options: AnthropicOptions): ModelApi => {
       const params = requestParams(request, traits)
       const headers = traits.apiVersion === null ? {} : { "anthropic-version": traits.apiVersion }
       const open = async (signal: AbortSignal) =>
-        (await clientFor(secret)).beta.messages.create(params, { signal, headers })
+        singleFrames(await (await clientFor(secret)).beta.messages.create(params, { signal, headers }))
       return yield* exchange({ endpoint, secret, open, reader: messagesReader(request) }, onEvent).pipe(
         Effect.catchAll((error) => {
           const { refusal, message } = error

@@ -1,6 +1,7 @@
 import { hasProperty } from "effect/Predicate"
 import { boundedFetch } from "../boundedFetch.ts"
 import type { ConnectionOptions } from "../credentials.ts"
+import type { Pieces } from "../exchange.ts"
 import { sdkOptions, withoutAmbientHeaders } from "../sdk.ts"
 import { chunksOf } from "./events.ts"
 
@@ -23,7 +24,7 @@ export const openStream = async (
   path: string,
   body: Blob,
   signal: AbortSignal,
-): Promise<AsyncIterable<unknown>> => {
+): Promise<Pieces<Uint8Array>> => {
   loaded ??= loadClient()
   const Client = await loaded
   const client = new Client({

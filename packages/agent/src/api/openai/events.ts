@@ -1,28 +1,30 @@
 import { hasProperty } from "effect/Predicate"
 import { createParser } from "eventsource-parser"
 import { replyGuard } from "../boundedFetch.ts"
-import { streamError } from "../exchange.ts"
+import { type Pieces, streamError } from "../exchange.ts"
 
 /** The chunks of a streamed reply. The SDK's own reader passes each through four generators, and copies it twice. */
-export async function* chunksOf(response: Response): AsyncGenerator<unknown> {
-  if (response.body === null) return
-  const source = response.body.getReader()
+export const chunksOf = (response: Response): Pieces<Uint8Array> => {
+  const source = response.body?.getReader()
   const guard = replyGuard(response)
   const utf8 = new TextDecoder()
   const events: Array<string> = []
   const parser = createParser({ onEvent: ({ data }) => events.push(data) })
   let ended = false
 
-  // The body is read to its end, so that its connection can be used again.
-  for (let piece = await source.read(); !piece.done; piece = await source.read()) {
-    guard(piece.value)
-    parser.feed(utf8.decode(piece.value, { stream: true }))
-    for (const data of events.splice(0)) {
-      ended ||= data.startsWith("[DONE]")
-      if (ended) break
-      const chunk: unknown = JSON.parse(data)
-      if (hasProperty(chunk, "error") && chunk.error) throw streamError(chunk.error, response.headers)
-      yield chunk
-    }
+  return {
+    // The body is read to its end, so that its connection can be used again.
+    next: () => source?.read() ?? Promise.resolve({ done: true }),
+    *framesIn(piece) {
+      guard(piece)
+      parser.feed(utf8.decode(piece, { stream: true }))
+      for (const data of events.splice(0)) {
+        ended ||= data.startsWith("[DONE]")
+        if (ended) break
+        const chunk: unknown = JSON.parse(data)
+        if (hasProperty(chunk, "error") && chunk.error) throw streamError(chunk.error, response.headers)
+        yield chunk
+      }
+    },
   }
 }
