@@ -6,7 +6,7 @@ import * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
 import type { Provider } from "../provider/port.ts"
 import { Settings } from "../Settings.ts"
-import { shuttingDown } from "./queries/bell.ts"
+import { shuttingDown } from "./queries/waiters.ts"
 import { Sessions } from "./runs/Sessions.ts"
 
 /** A provider, or how to make one. The scope lasts until the instance is gone and its last run has ended. */

@@ -38,7 +38,6 @@ import { type Observer, observedLog } from "./observer.ts"
 import { joinOutsideTurns, lacksFinishedTurns } from "./outside/join.ts"
 import { listProviders } from "./providers.ts"
 import { makeBacklogs } from "./queries/backlog.ts"
-import { shuttingDown } from "./queries/bell.ts"
 import { getContext } from "./queries/context.ts"
 import { getCost } from "./queries/cost.ts"
 import { getDiff } from "./queries/diff.ts"
@@ -50,6 +49,7 @@ import { checkSetup } from "./queries/setup.ts"
 import { getShell, subscribeToShell, watchShell } from "./queries/shell.ts"
 import { subscribeToThread } from "./queries/subscribe.ts"
 import { waitForThread } from "./queries/wait.ts"
+import { makeWaiters, shuttingDown } from "./queries/waiters.ts"
 import { getThread } from "./queries/whole.ts"
 import { type ProviderSource, Registry } from "./Registry.ts"
 import { recover } from "./recovery.ts"
@@ -122,7 +122,6 @@ const isObserving = FiberRef.unsafeMake(false)
 const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: EngineOptions) =>
   Effect.gen(function* () {
     const { read, windDown } = yield* Database
-    const owners = yield* Owners
     const runner = yield* Runner
     const services = Context.pick(
       Database,
@@ -138,6 +137,7 @@ const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: Engine
     )(yield* Effect.context<Services>()).pipe(Context.add(Fence, yield* Fence))
     const commands = countCommands()
     const backlogs = makeBacklogs()
+    const waiters = makeWaiters()
     let open = true
     // Made before the finalizer below, so that it closes after the runs have ended.
     const observing = yield* Effect.scopeWith((scope) => Scope.fork(scope, ExecutionStrategy.sequential))
@@ -145,7 +145,7 @@ const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: Engine
     yield* Effect.addFinalizer(() =>
       Effect.suspend(() => {
         open = false
-        return Effect.all([commands.areOver, runner.stop, owners.closed.open])
+        return Effect.all([commands.areOver, runner.stop, waiters.stop])
       }),
     )
     yield* startMonitoring(sharing?.owns)
@@ -186,13 +186,13 @@ const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: Engine
       "thread.items": (input) => call(getItems(input)),
       "thread.runs": (input) => call(getRuns(input)),
       "thread.outline": (input) => call(read(getOutline(input))),
-      "thread.wait": (input) => call(waitForThread(input)),
+      "thread.wait": (input) => call(waitForThread(input, waiters)),
       "thread.subscribe": (input) =>
         scopedStream(
           Effect.suspend(() =>
             open
               ? Effect.provide(
-                  Effect.zipRight(joinToRead(input.threadId), subscribeToThread(input, backlogs)),
+                  Effect.zipRight(joinToRead(input.threadId), subscribeToThread(input, backlogs, waiters)),
                   services,
                 )
               : shuttingDown(),
@@ -202,8 +202,8 @@ const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: Engine
       "threads.search": (input) => call(searchThreads(input)),
       "thread.export": (input) => call(Effect.zipRight(joinToRead(input.threadId), exportThread(exporter, input))),
       "shell.get": (input) => call(getShell(input)),
-      "shell.subscribe": (input) => stream(subscribeToShell(input)),
-      "shell.watch": (input) => stream(watchShell(input)),
+      "shell.subscribe": (input) => stream(subscribeToShell(input, waiters)),
+      "shell.watch": (input) => stream(watchShell(input, waiters)),
       "events.read": (input) => call(getEvents(input)),
       "requests.list": (input) => call(read(getRequests(input))),
       "checkpoint.preview": (input) => call(Effect.zipRight(join(input.threadId), previewRollback(input))),

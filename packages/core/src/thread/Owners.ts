@@ -157,8 +157,6 @@ export class Owners extends Effect.Service<Owners>()("heddle/Owners", {
       unlessDone(owners.get(threadId)?.stored ?? Effect.void, Effect.exit)
 
     return {
-      /** Opens once the engine has stopped, and nothing more will be published. */
-      closed: Effect.unsafeMakeLatch(false),
       settled: (threadId: string): Effect.Effect<void> => Effect.suspend(() => settled(threadId)),
 
       /** Has the thread to itself, with the store up to date. */
@@ -249,14 +247,9 @@ export class Owners extends Effect.Service<Owners>()("heddle/Owners", {
           () => Effect.sync(() => commitListeners.delete(listener)),
         ),
 
-      onThread: (
-        threadId: string,
-        listener: Listener<Commit | Transient>,
-      ): Effect.Effect<unknown, never, Scope.Scope> =>
-        Effect.acquireRelease(
-          Effect.sync(() => ownerOf(threadId).listen(listener)),
-          (stop) => Effect.sync(stop),
-        ),
+      /** Gives the function that stops it. */
+      onThread: (threadId: string, listener: Listener<Commit | Transient>): (() => void) =>
+        ownerOf(threadId).listen(listener),
     }
   }),
 }) {}

@@ -23,6 +23,19 @@ it.scoped("drops the backlogs that have waited longest, once all together are to
   }),
 )
 
+it.scoped("counts the chunks that stalled subscribers keep against the same bound", () =>
+  Effect.gen(function* () {
+    const open = makeBacklogs()
+    for (const stalled of yield* Effect.replicateEffect(open, 3)) {
+      stalled.add(commitOf(3 * MIB))
+      stalled.take()
+    }
+    const waiting = yield* Effect.replicateEffect(open, 5)
+    for (const backlog of waiting) backlog.add(commitOf(3 * MIB))
+    expect(waiting.map((backlog) => backlog.isEmpty())).toEqual([true, true, false, false, false])
+  }),
+)
+
 it.scoped("counts a commit once, however many backlogs hold it", () =>
   Effect.gen(function* () {
     const backlogs = yield* Effect.replicateEffect(makeBacklogs(), 20)

@@ -144,7 +144,7 @@ describe("output that its run does not wait for", () => {
     yield* create("t")
     yield* submit("t", { type: "message", command: { text: "Hello" }, attachments: [], takesSteer: false })
     const heard = []
-    yield* owners.onThread("t", (news) => heard.push(news.type))
+    owners.onThread("t", (news) => heard.push(news.type))
     const progress = { type: "add_item", status: "running", body: { type: "assistant_message", text: "" } }
     const how = { mayGoOn: () => true, onLost: () => heard.push("lost") }
     const startReply = Effect.map(

@@ -1,10 +1,11 @@
 /**
  * What the engine holds for the subscribers of its threads. One that stops reading costs memory twice:
  *
- * 1. Its backlog is the news that it has not taken. Past a bound, for one backlog or for all together, a backlog is
- *    dropped, and its subscriber gets a snapshot when it reads again.
- * 2. The chunk that it took last stays in memory until it asks for the next. That cannot be taken back, so new chunks
- *    are made smaller while too much of this kind is out.
+ * 1. Its backlog is the news that it has not taken. A backlog can be dropped, and its subscriber then gets a snapshot
+ *    when it reads again.
+ * 2. The chunk that it took last stays in memory until it asks for the next, and cannot be taken back.
+ *
+ * Both count against one bound. The more chunks are out, the sooner backlogs are dropped, and the smaller new chunks are.
  */
 import type { KnownEvent } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
@@ -19,11 +20,11 @@ export const MAX_BACKLOG = 1000
 /** The same, for about this many bytes. It is also the size of the largest chunk. */
 const MAX_BACKLOG_BYTES = 4 * MIB
 
-/** The bound on all backlogs together. A commit that several of them hold is in memory once, and counts once. */
-const MAX_BYTES_OF_ALL_BACKLOGS = 16 * MIB
+/** The bound on all backlogs and chunks together. A commit that several backlogs hold is in memory once, and counts once. */
+const MAX_BYTES_OF_ALL = 16 * MIB
 
-/** Once the chunks that are out come to this, a new one may only have the least size. */
-const MAX_BYTES_OF_ALL_CHUNKS = 16 * MIB
+/** What is left to the backlogs together, and to each new chunk, however much is out. Those who read must be able to go on. */
+const LEAST_BYTES_OF_BACKLOGS = MAX_BACKLOG_BYTES
 const LEAST_CHUNK_BYTES = MIB / 4
 
 export type LiveFrame = Transient | { readonly type: "event"; readonly event: KnownEvent }
@@ -31,7 +32,7 @@ export type LiveFrame = Transient | { readonly type: "event"; readonly event: Kn
 /** What a value costs besides its characters. */
 const OVERHEAD = 8
 
-const sizeOf = (value: unknown): number => {
+export const sizeOf = (value: unknown): number => {
   if (typeof value === "string") return OVERHEAD + value.length
   if (typeof value !== "object" || value === null) return OVERHEAD
   return Object.values(value).reduce((size: number, field) => size + sizeOf(field), OVERHEAD)
@@ -99,9 +100,10 @@ export const makeBacklogs = (): OpenBacklog => {
 
   /** Those that have waited longest go first, so that subscribers who read are the last to lose anything. */
   const makeRoom = (): void => {
-    if (bytesOfBacklogs <= MAX_BYTES_OF_ALL_BACKLOGS) return
+    const most = Math.max(LEAST_BYTES_OF_BACKLOGS, MAX_BYTES_OF_ALL - bytesOfChunks)
+    if (bytesOfBacklogs <= most) return
     for (const backlog of [...all].sort((a, b) => a.waitingSince() - b.waitingSince())) {
-      if (bytesOfBacklogs <= MAX_BYTES_OF_ALL_BACKLOGS) return
+      if (bytesOfBacklogs <= most) return
       if (!backlog.isEmpty()) backlog.overflow()
     }
   }
@@ -139,7 +141,7 @@ export const makeBacklogs = (): OpenBacklog => {
     }
 
     const room = () =>
-      Math.min(MAX_BACKLOG_BYTES, Math.max(LEAST_CHUNK_BYTES, MAX_BYTES_OF_ALL_CHUNKS - bytesOfChunks + chunkBytes))
+      Math.min(MAX_BACKLOG_BYTES, Math.max(LEAST_CHUNK_BYTES, MAX_BYTES_OF_ALL - bytesOfChunks + chunkBytes))
     const charge = (size: number): void => {
       bytesOfChunks += size - chunkBytes
       chunkBytes = size

@@ -14,11 +14,10 @@ import { shellRowOf } from "../../projection/thread.ts"
 import { Settings } from "../../Settings.ts"
 import { Database, type Query } from "../../store/Database.ts"
 import { listThreads, readThread, threadsChangedSince } from "../../store/views/threads.ts"
-import type { Owners } from "../../thread/Owners.ts"
 import { folderOf } from "../../workspace/folders.ts"
 import { type Listing, listingOf, type ShellChange, ShellFeed } from "../ShellFeed.ts"
-import { makeBell } from "./bell.ts"
 import { DEFAULT_PAGE } from "./pages.ts"
+import type { Waiters } from "./waiters.ts"
 
 /** The most changed rows that are held for a subscriber, or sent to it at once. */
 export const MAX_CHANGED_ROWS = 200
@@ -71,10 +70,11 @@ const missedThreads = ({ changedSince, rootThreadId }: Input<"shell.subscribe">)
 /** The page that `shell.get` gives, then each row that changes. A slow subscriber gets only the newest form of each. */
 export const subscribeToShell = (
   input: Input<"shell.subscribe">,
-): Stream.Stream<ShellRow, HeddleError, Database | Owners | ShellFeed | Settings> =>
+  waiters: Waiters,
+): Stream.Stream<ShellRow, HeddleError, Database | ShellFeed | Settings> =>
   Effect.gen(function* () {
     const { shared } = yield* Settings
-    const bell = yield* makeBell
+    const waiter = yield* waiters.joinScoped
     const { read } = yield* Database
     /** Null stands for a row that is read again when its turn comes. */
     const changed = new Map<string, ThreadState | null>()
@@ -83,7 +83,7 @@ export const subscribeToShell = (
       // In order of their last change, so that a subscriber which has a row has every older change too.
       changed.delete(change.thread.id)
       changed.set(change.thread.id, changed.size < MAX_CHANGED_ROWS ? change.thread : null)
-      bell.ring()
+      waiter.wake()
     })
 
     const page = (yield* getShell(input)).threads
@@ -91,7 +91,7 @@ export const subscribeToShell = (
     const threads = [...new Map([...page, ...missed].map((row) => [row.id, row])).values()]
     const listedAt = new Map(threads.map((row) => [row.id, row.sequence]))
     const takeChanged = Effect.gen(function* () {
-      if (changed.size === 0) yield* bell.await
+      if (changed.size === 0) yield* waiter.onWake(() => Effect.void)
       const rows: Array<ShellRow> = []
       for (const [id, held] of changed) {
         changed.delete(id)
@@ -109,10 +109,11 @@ export const subscribeToShell = (
 /** The newest `limit` threads as a list that stays right. It is sent whole whenever a thread joins or leaves. */
 export const watchShell = (
   input: Input<"shell.watch">,
-): Stream.Stream<ShellFrame, HeddleError, Database | Owners | ShellFeed | Settings> =>
+  waiters: Waiters,
+): Stream.Stream<ShellFrame, HeddleError, Database | ShellFeed | Settings> =>
   Effect.gen(function* () {
     const { shared } = yield* Settings
-    const bell = yield* makeBell
+    const waiter = yield* waiters.joinScoped
     const changed = new Map<string, ThreadState>()
     /** The sequence at which each row was listed. Null while the list is being read. */
     let listedAt: ReadonlyMap<string, number> | null = null
@@ -124,7 +125,7 @@ export const watchShell = (
       if (before === null || matches(before, input) !== matches(listingOf(thread), input)) outdated = true
       else if (listedAt === null || listedAt.has(thread.id)) changed.set(thread.id, thread)
       else return
-      bell.ring()
+      waiter.wake()
     })
 
     const list = Effect.gen(function* () {
@@ -142,6 +143,6 @@ export const watchShell = (
       changed.clear()
       return threads.length === 0 ? [] : [{ type: "changes", threads }]
     }
-    const next = Effect.flatMap(bell.await, () => (outdated ? list : Effect.succeed(takeChanged())))
+    const next = waiter.onWake(() => (outdated ? list : Effect.succeed(takeChanged())))
     return Stream.concat(Stream.fromIterable(yield* list), Stream.flattenIterables(Stream.repeatEffect(next)))
   }).pipe(Stream.unwrapScoped)

@@ -13,9 +13,9 @@ import { contentBytesAfter, readEvents } from "../../store/log/events.ts"
 import { readPendingRequests, requireThread, threadNotFound } from "../../store/views/threads.ts"
 import { Owners } from "../../thread/Owners.ts"
 import { folderOf } from "../../workspace/folders.ts"
-import { type Allowance, type LiveFrame, MAX_BACKLOG, type OpenBacklog } from "./backlog.ts"
-import { makeBell } from "./bell.ts"
+import { type Allowance, type LiveFrame, MAX_BACKLOG, type OpenBacklog, sizeOf } from "./backlog.ts"
 import { changedRows, type Rows, snapshotRows } from "./views.ts"
+import type { Waiters } from "./waiters.ts"
 
 type Frames = ReadonlyArray<ThreadFrame>
 type FrameChannel = Channel.Channel<Chunk.Chunk<ThreadFrame>, unknown, HeddleError>
@@ -28,22 +28,22 @@ interface Sent {
   readonly textLength: Map<string, number>
 }
 
-const unsent = (sent: Sent, frame: LiveFrame): ReadonlyArray<ThreadFrame> => {
-  if (frame.type === "status") return [frame]
+const unsent = (sent: Sent, frame: LiveFrame): ThreadFrame | undefined => {
+  if (frame.type === "status") return frame
   if (frame.type === "event") {
     const { event } = frame
-    if (event.sequence <= sent.sequence) return []
+    if (event.sequence <= sent.sequence) return undefined
     sent.sequence = event.sequence
     if (event.type === "item.added" && event.data.status === "running") sent.textLength.set(event.data.itemId, 0)
     if (event.type === "item.finished") sent.textLength.delete(event.data.itemId)
-    return [frame]
+    return frame
   }
   const offset = sent.textLength.get(frame.itemId)
   const end = frame.offset + frame.text.length
   // A delta past the end is of an item that finished while the thread was being read. Its event has the text.
-  if (offset === undefined || end <= offset || frame.offset > offset) return []
+  if (offset === undefined || end <= offset || frame.offset > offset) return undefined
   sent.textLength.set(frame.itemId, end)
-  return [{ ...frame, offset, text: frame.text.slice(offset - frame.offset) }]
+  return offset === frame.offset ? frame : { ...frame, offset, text: frame.text.slice(offset - frame.offset) }
 }
 
 const write = (frames: Frames) => Channel.write(Chunk.unsafeFromArray(frames))
@@ -74,21 +74,24 @@ const replayOf = (events: ReadonlyArray<KnownEvent>, texts: Texts): Frames => [
 export const subscribeToThread = (
   { threadId, afterSequence, epoch: knownEpoch, changes = false }: Input<"thread.subscribe">,
   openBacklog: OpenBacklog,
+  waiters: Waiters,
 ): Effect.Effect<Stream.Stream<ThreadFrame, HeddleError>, HeddleError, Database | Owners | Settings | Scope> =>
   Effect.gen(function* () {
     const { read } = yield* Database
     const { shared } = yield* Settings
     const owners = yield* Owners
-    const bell = yield* makeBell
+    const waiter = yield* waiters.joinScoped
     const backlog = yield* openBacklog
     const epoch = yield* read(readEpoch)
     const inEpoch = epoch === undefined ? {} : { epoch }
     let sent: Sent = { sequence: 0, textLength: new Map() }
 
-    yield* owners.onThread(threadId, (news) => {
-      backlog.add(news)
-      bell.ring()
-    })
+    const listen = () =>
+      owners.onThread(threadId, (news) => {
+        backlog.add(news)
+        waiter.wake()
+      })
+    yield* Effect.acquireRelease(Effect.sync(listen), Effect.sync)
 
     const frameOf = (type: "snapshot" | "changes", thread: ThreadState, rows: Rows): Query<Frames> =>
       Effect.map(readPendingRequests(threadId), (pending) => {
@@ -118,13 +121,16 @@ export const subscribeToThread = (
         const status = owners.liveStatus(threadId)
         backlog.dropStatuses()
         const missed = yield* missedFrames(thread, after, texts)
+        // Up to here the room was claimed for stored rows. The chunk also has the text of open items.
+        backlog.charge(sizeOf(missed))
         return status === undefined ? missed : [...missed, status]
       }).pipe(read)
 
     const catchUp = (after: number | undefined): Effect.Effect<Frames, HeddleError> =>
       Effect.map(advance(after), (frames) => [...frames, { type: "synchronized", sequence: sent.sequence, ...inEpoch }])
 
-    const passOn = (frames: ReadonlyArray<LiveFrame>): Frames => frames.flatMap((frame) => unsent(sent, frame))
+    const passOn = (frames: ReadonlyArray<LiveFrame>): Frames =>
+      frames.map((frame) => unsent(sent, frame)).filter((frame) => frame !== undefined)
 
     /** One frame stands for all the new events, and outdates the deltas and statuses around them. */
     const asChanges = (frames: ReadonlyArray<LiveFrame>): Effect.Effect<Frames, HeddleError> =>
@@ -132,10 +138,10 @@ export const subscribeToThread = (
         ? advance(sent.sequence)
         : Effect.succeed(passOn(frames))
 
-    const takeLive = Effect.flatMap(bell.await, () => {
+    const takeLive = waiter.onWake(() => {
       const frames = backlog.take()
       if (frames === null) return catchUp(undefined)
-      if (!backlog.isEmpty()) bell.ring()
+      if (!backlog.isEmpty()) waiter.wake()
       return changes ? asChanges(frames) : Effect.succeed(passOn(frames))
     })
 
