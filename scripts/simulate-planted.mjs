@@ -44,7 +44,7 @@ const BUGS = {
   },
   "projection-misses-update": {
     file: "store/views/changes.ts",
-    right: "{ ...earlier.row, ...change.row }",
+    right: "Object.assign({}, earlier.row, change.row)",
     wrong: "earlier.row",
   },
 }

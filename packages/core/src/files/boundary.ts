@@ -18,14 +18,19 @@ import * as Layer from "effect/Layer"
 const boundaries = new Set<{ readonly path: string }>()
 
 /** A folder that does not exist yet gets the real path that it will have. */
-const real = (path: string): string =>
-  existsSync(path) || path === dirname(path) ? realpathSync.native(path) : join(real(dirname(path)), basename(path))
+export const realPathOf = (path: string): string => {
+  try {
+    return realpathSync.native(path)
+  } catch {
+    return path === dirname(path) ? path : join(realPathOf(dirname(path)), basename(path))
+  }
+}
 
 /** Makes `folders` a boundary for the programs that start while the layer lives. */
 export const boundaryAt = (folders: string): Layer.Layer<never> =>
   Layer.scopedDiscard(
     Effect.suspend(() => {
-      const boundary = { path: real(folders) }
+      const boundary = { path: realPathOf(folders) }
       boundaries.add(boundary)
       return Effect.addFinalizer(() => Effect.sync(() => boundaries.delete(boundary)))
     }),
@@ -39,7 +44,7 @@ export const gitCeilings = (given: string | undefined): { readonly GIT_CEILING_D
 
 /** The real path of the private folder that `folder` is or lies in. Null for a folder of the user's. */
 export const privateRootOf = (folder: string): string | null => {
-  const inside = real(folder)
+  const inside = realPathOf(folder)
   const boundary = [...boundaries].findLast(({ path }) => inside.startsWith(path + sep))
   return boundary === undefined ? null : join(boundary.path, relative(boundary.path, inside).split(sep)[0] ?? "")
 }
@@ -77,6 +82,7 @@ const justSecured = new Set<string>()
 
 /** Makes or mends the boundary's repository, if `folder` is private and needs it. Git passes over one with a part missing. */
 export const secureBoundary = (folder: string): void => {
+  if (justSecured.has(dirname(folder))) return
   const root = privateRootOf(folder)
   if (root === null || justSecured.has(dirname(root))) return
   const boundary = dirname(root)

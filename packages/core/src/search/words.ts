@@ -28,10 +28,16 @@ const fold = (written: string): string => {
   return Array.from(bare.replaceAll("ß", "ss").replaceAll("ς", "σ")).slice(0, LONGEST_WORD).join("")
 }
 
+const wordFrom = (text: string, from: number): RegExpExecArray | null => {
+  WORD.lastIndex = from
+  return WORD.exec(text)
+}
+
 /** The text's words, so many at a time. */
 export function* piecesOf(text: string, size: number): Generator<ReadonlyArray<Word>> {
   let words: Array<Word> = []
-  for (const { 0: written, index: start } of text.matchAll(WORD)) {
+  for (let found = wordFrom(text, 0); found !== null; found = wordFrom(text, found.index + found[0].length)) {
+    const { 0: written, index: start } = found
     if (words.length === size) {
       yield words
       words = []
@@ -67,6 +73,8 @@ const GAP: Word = { word: "·", start: 0, end: 0 }
 /** The parts of each camel-case word, after a gap. */
 export const compoundsIn = (text: string, words: ReadonlyArray<Word>): ReadonlyArray<Word> =>
   words
+    // One that folding left as it was has no capital.
+    .filter(({ word, start, end }) => end - start !== word.length || !text.startsWith(word, start))
     .map((word) => partsOf(text, word))
     .filter((parts) => parts.length > 1)
     .flatMap((parts) => [GAP, ...parts])

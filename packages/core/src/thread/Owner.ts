@@ -88,14 +88,10 @@ export const stamped = (
   at: string,
   commandId: string | undefined,
 ): ReadonlyArray<KnownEvent> =>
-  decided.map((event, index) => ({
-    threadId,
-    sequence: (before?.sequence ?? 0) + index + 1,
-    version: EVENT_VERSION,
-    at,
-    ...(commandId === undefined ? {} : { commandId }),
-    ...event,
-  }))
+  decided.map((event, index) => {
+    const envelope = { threadId, sequence: (before?.sequence ?? 0) + index + 1, version: EVENT_VERSION, at }
+    return commandId === undefined ? Object.assign(envelope, event) : Object.assign(envelope, { commandId }, event)
+  })
 
 /**
  * One thread in memory: its state, what of that is on its way to the disk, and who listens to it.
@@ -279,11 +275,11 @@ export class Owner {
     for (const event of events) if (event.type === "run.queued") this.lastQueued = event
     for (const change of changes) {
       if (change.table !== "runs") continue
-      if (change.op === "insert") this.runs.set(change.row.id, change.row)
+      if (change.op === "insert") this.runs.set(change.row.id, { ...change.row })
       const row = change.op === "update" ? this.runs.get(change.row.id ?? "") : undefined
       if (row === undefined) continue
       if (change.row.outcome) this.runs.delete(row.id)
-      else this.runs.set(row.id, { ...row, ...change.row })
+      else Object.assign(row, change.row)
     }
   }
 

@@ -146,7 +146,8 @@ export class Checkpoints extends Effect.Service<Checkpoints>()("heddle/Checkpoin
             const sample = occupancy.visit(threadId, folder, () => Effect.uninterruptible(snapshots.capture(folder)))
             const capture = Effect.orElseSucceed(sample, () => null)
             const current = watches.get(threadId)
-            if (current?.runId === runId) current.watch.begin({ path: visit.place.path, first, capture, reportsCalls })
+            const { path, inData: isPrivate } = visit.place
+            if (current?.runId === runId) current.watch.begin({ path, isPrivate, first, capture, reportsCalls })
             return { snapshot: first.snapshot, notes: [] }
           }),
           Effect.catchAll(skipped),

@@ -1,7 +1,7 @@
-import { existsSync, realpathSync } from "node:fs"
 import { realpath } from "node:fs/promises"
 import { sep } from "node:path"
 import * as Effect from "effect/Effect"
+import { realPathOf } from "../files/boundary.ts"
 import { inTurn, type Turn } from "../keyedLock.ts"
 
 /** A folder, by whichever name it was reached. */
@@ -25,8 +25,7 @@ export const realFolder = (folder: string): Effect.Effect<string> =>
   Effect.promise(() => realpath(folder).then(asFolder, () => asFolder(folder)))
 
 /** For a folder among Heddle's own data, where a direct call may block no more than the store does. */
-const realOwnFolder = (folder: string): Effect.Effect<string> =>
-  Effect.sync(() => asFolder(existsSync(folder) ? realpathSync.native(folder) : folder))
+const realOwnFolder = (folder: string): Effect.Effect<string> => Effect.sync(() => asFolder(realPathOf(folder)))
 
 /** The first root is the data folder. */
 export const placeOf = (realRoots: ReadonlyArray<string>, folder: string): Effect.Effect<Place> =>
@@ -37,7 +36,8 @@ export const placeOf = (realRoots: ReadonlyArray<string>, folder: string): Effec
 
 /** Whether they are the same folder, or one is inside the other. */
 export const related = (a: Place, b: Place): boolean =>
-  a.inData === b.inData && (a.path.startsWith(b.path) || b.path.startsWith(a.path))
+  a.inData === b.inData &&
+  (a.path.length === b.path.length ? a.path === b.path : a.path.startsWith(b.path) || b.path.startsWith(a.path))
 
 /** Of related places. */
 export const partsOf = (own: Place, other: Place): Parts => ({

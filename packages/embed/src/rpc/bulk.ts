@@ -61,18 +61,21 @@ export const jsonChunks = <Chunk>(
       isBulky(value) ? inChunks(value, convert) : Effect.succeed([JSON.stringify(value)]),
   )
 
+/** What a client would get. It takes a fraction of the time of `structuredClone`. */
+const throughJson = <A>(value: A): A => (value === undefined ? value : JSON.parse(JSON.stringify(value)))
+
 /** A deep copy of plain data. */
 export const copyOf = (value: unknown): Effect.Effect<unknown> =>
   Effect.gen(function* () {
     if (Array.isArray(value) && isBulky(value)) {
       const copy: Array<unknown> = []
       for (let start = 0; start < value.length; start += VALUES_PER_SLICE) {
-        copy.push(...structuredClone(value.slice(start, start + VALUES_PER_SLICE)))
+        copy.push(...throughJson(value.slice(start, start + VALUES_PER_SLICE)))
         yield* giveWay
       }
       return copy
     }
-    if (!Predicate.isRecord(value) || !isBulky(value)) return structuredClone(value)
+    if (!Predicate.isRecord(value) || !isBulky(value)) return throughJson(value)
     const entries: Array<readonly [string, unknown]> = []
     for (const field of Object.keys(value)) {
       if (entries.push([field, yield* copyOf(value[field])]) % VALUES_PER_SLICE === 0) yield* giveWay

@@ -23,11 +23,10 @@ export const insertEvents = (events: ReadonlyArray<KnownEvent>): Query<void> =>
     const contents = []
     for (const event of events) {
       const { facts, content } = splitContent(event)
-      const { type, version, commandId = null } = event
-      const key = { thread_id: event.threadId, sequence: event.sequence }
-      const data = encodeFacts(event.threadId, type, facts)
-      rows.push({ ...key, type, version, at: Date.parse(event.at), command_id: commandId, data })
-      if (content !== null) contents.push({ ...key, body: JSON.stringify(content) })
+      const { threadId: thread_id, sequence, type, version, commandId: command_id = null } = event
+      const data = encodeFacts(thread_id, type, facts)
+      rows.push({ thread_id, sequence, type, version, at: Date.parse(event.at), command_id, data })
+      if (content !== null) contents.push({ thread_id, sequence, body: JSON.stringify(content) })
     }
     // The primary key of `events` is the fence: a writer with a stale state fails here.
     yield* insertRows("events", rows)

@@ -186,6 +186,8 @@ export const sqliteLayer = (data: string): Layer.Layer<Database, StoreOpenError>
       const pragmas = ["page_size = 8192", "journal_mode = WAL", "synchronous = FULL", "fullfsync = ON"]
       // Always on, since each update of a row frees a copy of it that a later delete could not find.
       pragmas.push("secure_delete = ON")
+      // Busy threads rewrite the same pages, and a checkpoint copies each once, however long the log has grown.
+      pragmas.push("wal_autocheckpoint = 4000")
       const configure = Effect.forEach(pragmas, (pragma) => session.execute(`PRAGMA ${pragma}`))
       const migrate = Effect.forEach(migrations.slice(format), (statements, index) => {
         const stamps = [`PRAGMA application_id = ${APPLICATION_ID}`, `PRAGMA user_version = ${format + index + 1}`]

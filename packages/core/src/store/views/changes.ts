@@ -18,7 +18,8 @@ const coalesce = (changes: ReadonlyArray<RowChange>): ReadonlyArray<RowChange> =
     const key = change.table + keyOf(change.table, change.row)
     const earlier = byRow.get(key)
     if (earlier === undefined) byRow.set(key, change)
-    else if (change.op === "update") byRow.set(key, { ...earlier, row: { ...earlier.row, ...change.row } })
+    else if (change.op === "update")
+      byRow.set(key, { op: earlier.op, table: earlier.table, row: Object.assign({}, earlier.row, change.row) })
     else if (earlier.op === "update") byRow.set(key, change)
     else byRow.delete(key)
   }

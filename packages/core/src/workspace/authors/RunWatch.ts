@@ -14,6 +14,7 @@ const POLL = { everyMs: 1000, share: 1 / 30 }
 export interface WatchedFolder {
   /** The real path, with a slash after it. */
   readonly path: string
+  readonly isPrivate: boolean
   readonly first: Capture
   /** Null if the capture fails. The samples on either side then stand in for it. */
   readonly capture: Effect.Effect<Capture | null>
@@ -80,8 +81,8 @@ export class RunWatch {
     this.#checkedAt = now
     this.#pollAt = now + POLL.everyMs
     if (this.#commands.count > 0) this.#commands.search(folder.path, now)
-    // In an empty folder nobody has work to be told from the run's, so the file can wait for the first call or beat.
-    if (folder.first.snapshot !== EMPTY_TREE || this.#commands.count > 0) this.#write()
+    // Nobody else works in a private folder that is empty, so there the file can wait for the first call or beat.
+    if (!folder.isPrivate || folder.first.snapshot !== EMPTY_TREE || this.#commands.count > 0) this.#write()
     let beatAt = now
     this.#beats = setInterval(() => {
       if (Date.now() > beatAt + BEAT_MS * 1.2) this.#timeline?.busy(beatAt, Date.now())
