@@ -4,7 +4,7 @@ import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
 import { postgresLayer } from "./postgres/layer.ts"
 import { postgresShellFeed } from "./postgres/shellFeed.ts"
-import type { JoinFailed } from "./runners/errors.ts"
+import type { JoinFailed } from "./runners/address.ts"
 import { makeRunner, type RunnerOptions } from "./runners/join.ts"
 import { workspacesOnPostgres } from "./workspace/layer.ts"
 

@@ -17,8 +17,7 @@ import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
 import { PATIENCE_MS, RETRY_MS } from "../postgres/Connections.ts"
 import { isConnectionLoss } from "../postgres/errors.ts"
-import { promptly } from "./promptly.ts"
-import { LEASE_SECONDS } from "./timing.ts"
+import { LEASE_SECONDS, withShortTimeout } from "./timing.ts"
 
 export interface Claim {
   /** Returns once a write has found the claim gone. */
@@ -45,7 +44,7 @@ const takenOver = (threadId: string): StorageFailed =>
   new StorageFailed({ message: `Another runner has taken thread "${threadId}" over, so nothing was stored here.` })
 
 /** Tries again through a short outage, as the store does. */
-const patiently = <A>(statement: Effect.Effect<A, SqlError>): Effect.Effect<A, SqlError> =>
+const retrying = <A>(statement: Effect.Effect<A, SqlError>): Effect.Effect<A, SqlError> =>
   Effect.retry(statement, {
     while: ({ cause }) => isConnectionLoss(cause),
     schedule: Schedule.upTo(Schedule.spaced(RETRY_MS), PATIENCE_MS),
@@ -59,7 +58,7 @@ export const makeClaims = (runner: string): Effect.Effect<Claims, never, SqlClie
     const leases = sql<{ shard_id: string }>`
       SELECT shard_id FROM cluster_locks
       WHERE address = ${runner} AND acquired_at > now() - make_interval(secs => ${LEASE_SECONDS})`
-    const leasedShards = yield* promptly(leases).pipe(
+    const leasedShards = yield* withShortTimeout(leases).pipe(
       Effect.match({ onSuccess: (rows) => rows.map((row) => row.shard_id), onFailure: () => [] }),
       Effect.map((shardIds) => new Set<string>(shardIds)),
       Effect.cachedWithTTL("500 millis"),
@@ -84,7 +83,9 @@ export const makeClaims = (runner: string): Effect.Effect<Claims, never, SqlClie
     const giveUp = (threadId: string, { token }: Held): Effect.Effect<void> =>
       Effect.suspend(() => {
         held.delete(threadId)
-        return Effect.ignore(promptly(sql`DELETE FROM claims WHERE thread_id = ${threadId} AND token = ${token}`))
+        return Effect.ignore(
+          withShortTimeout(sql`DELETE FROM claims WHERE thread_id = ${threadId} AND token = ${token}`),
+        )
       })
 
     const take: Claims["take"] = (threadId, shardId) =>
@@ -94,7 +95,7 @@ export const makeClaims = (runner: string): Effect.Effect<Claims, never, SqlClie
           INSERT INTO claims (thread_id, token, runner)
           SELECT ${threadId}, ${claim.token}, ${runner} WHERE EXISTS (${leases} AND shard_id = ${shardId})
           ON CONFLICT (thread_id) DO UPDATE SET token = excluded.token, runner = excluded.runner
-          RETURNING 1`.pipe(patiently)
+          RETURNING 1`.pipe(retrying)
         if (taken.length === 0) return null
         yield* Effect.acquireRelease(
           Effect.sync(() => held.set(threadId, claim)),

@@ -1,21 +1,19 @@
+/** A runner is one process of a cluster. This puts one together from its port, its shards and its engine. */
 import { SqlClient } from "@effect/sql/SqlClient"
 import type { SqlError } from "@effect/sql/SqlError"
 import type { HeddleApi } from "@heddle/contracts"
 import type { LocalEngine, Sharing } from "@heddle/core/ports"
-import { makeKeyedLock, rootMessage, StoreUnreadable } from "@heddle/core/ports"
+import { makeKeyedLock, readStagedIds, readThreadsWithOpenWork, rootMessage, StoreUnreadable } from "@heddle/core/ports"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
-import { type Address, nameOf } from "./address.ts"
-import { clusterApi } from "./api.ts"
+import { type Address, JoinFailed, nameOf } from "./address.ts"
 import { makeClaims } from "./claims.ts"
-import { threadEntityLayer } from "./entity.ts"
-import { JoinFailed } from "./errors.ts"
-import { makeAsk } from "./owners.ts"
-import { shardingLayer } from "./sharding.ts"
-import { watchShards } from "./shards.ts"
-import { sweep } from "./sweep.ts"
+import { makeEntities } from "./entity.ts"
+import type { Ask } from "./protocol.ts"
+import { makeAsk, routedApi } from "./routing.ts"
+import { type Shards, shardingLayer, watchShards } from "./sharding.ts"
 import { LEASE_SECONDS, RENEWAL_SECONDS } from "./timing.ts"
 import { listen, runnerKey } from "./tls.ts"
 
@@ -27,7 +25,7 @@ export interface RunnerOptions {
   readonly hurried?: Effect.Effect<void> | undefined
 }
 
-export interface Runner {
+export interface JoiningRunner {
   /** The address that it listens on. */
   readonly name: string
   readonly sharing: Sharing
@@ -52,12 +50,47 @@ const refuseTwin = (name: string): Effect.Effect<void, JoinFailed | SqlError, Sq
     })
   })
 
+const SWEEP_INTERVAL = "2 minutes"
+const WAKES_AT_ONCE = 16
+
+/** A thread that has moved on again is its next runner's to wake. */
+const WAKE_WAIT = "10 seconds"
+
+/**
+ * Wakes this runner's threads that have open work, whenever `due` opens and every so often. So a thread goes on
+ * after a failover though nobody asks for it, and one that is busy is never closed as idle.
+ */
+const sweep = (engine: LocalEngine, shards: Shards, ask: Ask, due: Effect.Latch): Effect.Effect<never> => {
+  const tryAgain = Effect.catchAllCause((cause) =>
+    Effect.zipRight(Effect.logDebug("Could not wake a thread", cause), due.open),
+  )
+  const wake = (threadId: string) =>
+    ask(threadId, ({ entity }) => entity().wake()).pipe(
+      Effect.disconnect,
+      Effect.timeout(WAKE_WAIT),
+      tryAgain,
+      Effect.when(() => shards.hasThread(threadId)),
+    )
+  const once = engine.read(Effect.all([readThreadsWithOpenWork, readStagedIds])).pipe(
+    Effect.flatMap((lists) =>
+      Effect.forEach(new Set(lists.flat()), wake, { concurrency: WAKES_AT_ONCE, discard: true }),
+    ),
+    tryAgain,
+  )
+  return Effect.all([
+    Effect.timeoutOption(due.await, SWEEP_INTERVAL),
+    due.close,
+    once,
+    Effect.sleep("500 millis"),
+  ]).pipe(Effect.forever)
+}
+
 /** Takes the runner's port. The engine that is given `sharing` joins the cluster, and leaves it when it closes. */
 export const makeRunner = ({
   address,
   drain,
   hurried = Effect.never,
-}: RunnerOptions): Effect.Effect<Runner, JoinFailed | StoreUnreadable, SqlClient | Scope.Scope> =>
+}: RunnerOptions): Effect.Effect<JoiningRunner, JoinFailed | StoreUnreadable, SqlClient | Scope.Scope> =>
   Effect.gen(function* () {
     const sql = yield* SqlClient
     const key = yield* runnerKey
@@ -72,12 +105,13 @@ export const makeRunner = ({
         const sweepDue = yield* Effect.makeLatch(false)
         const sweepSoon = () => sweepDue.unsafeOpen()
         const shards = yield* Effect.provide(watchShards(sweepSoon), sharding)
-        const ask = yield* Effect.provide(makeAsk(drain), sharding)
         const { hasThread } = shards
         const host = { engine, claims, lock: makeKeyedLock(), drain, hurried, hasThread, onCutOff: sweepSoon }
-        yield* Effect.provide(Layer.build(threadEntityLayer(host, shards)), sharding)
+        const entities = makeEntities(host, shards)
+        yield* Effect.provide(Layer.build(entities.layer), sharding)
+        const ask = yield* Effect.provide(makeAsk(drain, entities.direct), sharding)
         yield* Effect.forkScoped(Effect.interruptible(sweep(engine, shards, ask, sweepDue)))
-        return clusterApi(engine, ask)
+        return routedApi(engine, ask)
       }).pipe(Effect.provideService(SqlClient, sql), Effect.mapError(cannotJoin))
 
     return { name, sharing: { fence: claims.fence, owns: claims.holds, join } }

@@ -6,8 +6,7 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { nameOf } from "./address.ts"
-import { promptly } from "./promptly.ts"
-import { LEASE_SECONDS, RENEWAL_SECONDS } from "./timing.ts"
+import { LEASE_SECONDS, RENEWAL_SECONDS, withShortTimeout } from "./timing.ts"
 
 type Storage = RunnerStorage["Type"]
 
@@ -63,8 +62,8 @@ export const leasesLayer = Layer.effect(
       release,
       refresh: patientRefresh(storage.refresh),
       // In a finalizer the library's own time limits do not hold, and a runner would wait for good for a lost connection.
-      unregister: (address) => PersistenceError.refail(promptly(storage.unregister(address))),
-      releaseAll: (address) => PersistenceError.refail(promptly(storage.releaseAll(address))),
+      unregister: (address) => PersistenceError.refail(withShortTimeout(storage.unregister(address))),
+      releaseAll: (address) => PersistenceError.refail(withShortTimeout(storage.releaseAll(address))),
     }),
   ),
 ).pipe(Layer.provide(SqlRunnerStorage.layer))

@@ -1,69 +1,91 @@
+/** What runners ask of one another about a thread: every method of the public contract, and a few things of their own. */
+import type { AlreadyProcessingMessage, MailboxFull, PersistenceError } from "@effect/cluster/ClusterError"
 import * as ClusterSchema from "@effect/cluster/ClusterSchema"
 import * as Entity from "@effect/cluster/Entity"
 import * as Rpc from "@effect/rpc/Rpc"
-import {
-  Command,
-  HeddleError,
-  MergePreview,
-  Receipt,
-  RollbackPreview,
-  ShellRow,
-  ThreadContext,
-  ThreadDiff,
-  ThreadFrame,
-} from "@heddle/contracts"
+import * as RpcSchema from "@effect/rpc/RpcSchema"
+import { HeddleError, type HeddleRpc, HeddleRpcs, type MethodName } from "@heddle/contracts"
+import type { KeyedLock } from "@heddle/core/ports"
+import type * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
+import type * as Stream from "effect/Stream"
 
-/** The runner no longer has the thread, or the subscription. The caller asks again. */
+/** The runner no longer has the thread, or the stream. The caller asks again. */
 export class Moved extends Schema.TaggedError<Moved>()("Moved", {}) {}
 
-const Count = Schema.NonNegativeInt
 const error = Schema.Union(Moved, HeddleError)
-const name = Schema.optional(Schema.String)
 
-export const Pull = Schema.Struct({
-  subscription: Schema.String,
+/** A request for the next frames of a stream. */
+const Pull = Schema.Struct({
+  streamId: Schema.String,
   /** Counts from 0, so that a pull which was sent twice, or whose answer was lost, is noticed. */
-  turn: Count,
-  /** Where to begin, for turn 0. */
-  from: Schema.Struct({ afterSequence: Schema.optional(Count), epoch: name, changes: Schema.optional(Schema.Boolean) }),
+  turn: Schema.NonNegativeInt,
 })
 export type Pull = typeof Pull.Type
 
-/**
- * A thread, by its id. No message is stored: a command's receipt already makes it safe to send again. None is a
- * stream either, since a stream whose reader has died would keep the entity from closing.
- */
+export interface Request {
+  readonly input: unknown
+  readonly pull?: Pull | undefined
+}
+
+/** Any method of the API, for code that treats them all alike. The method's own schemas check what travels. */
+export type AnyMethod = {
+  method(input: unknown): Effect.Effect<unknown, HeddleError> | Stream.Stream<unknown, HeddleError>
+}["method"]
+
+const frameOf = ({ successSchema }: HeddleRpc) =>
+  Option.getOrUndefined(RpcSchema.getStreamSchemas(successSchema.ast))?.success
+
+export const streams = (name: MethodName): boolean => {
+  const rpc = HeddleRpcs.requests.get(name)
+  return rpc !== undefined && frameOf(rpc) !== undefined
+}
+
+/** A stream is pulled, an array of frames at a time. The library's own would stay open for good once its reader died. */
+const relayed = (rpc: HeddleRpc) => {
+  const frame = frameOf(rpc)
+  const input = Schema.make<unknown>(rpc.payloadSchema.ast)
+  const success = Schema.make<unknown>(
+    (frame === undefined ? rpc.successSchema : Schema.NullOr(Schema.Array(frame))).ast,
+  )
+  return Rpc.make(rpc._tag, { payload: { input, pull: Schema.optional(Pull) }, success, error })
+}
+
+/** A thread, by its id. No message is stored: a command's receipt already makes it safe to send again. */
 export const ThreadEntity = Entity.make("Thread", [
-  /** Answers once the runner has adopted the thread, and keeps it from being closed as idle. */
-  Rpc.make("wake", { error }),
+  ...Array.from(HeddleRpcs.requests.values(), relayed),
+  Rpc.make("closeStream", { payload: { streamId: Schema.String } }),
   /** Answers at once. */
   Rpc.make("ping"),
-  Rpc.make("dispatch", { payload: Command, success: Receipt, error }),
+  /** Answers once the runner has adopted the thread, and keeps it from being closed as idle. */
+  Rpc.make("wake", { error }),
   /** Adds the turns that were made outside Heddle, before a fork or a merge reads the thread elsewhere. */
   Rpc.make("joinOutside", { error }),
   /** The same before a read, which leaves a turn that is under way. */
   Rpc.make("joinFinished", { error }),
-  /** Null if the thread is still busy. */
-  Rpc.make("wait", { payload: { timeoutMs: Count }, success: Schema.NullOr(ShellRow), error }),
-  /** The next frames, which may be none. */
-  Rpc.make("pull", { payload: Pull, success: Schema.Array(ThreadFrame), error }),
-  Rpc.make("unsubscribe", { payload: { subscription: Schema.String } }),
   Rpc.make("liveText", {
     payload: { itemIds: Schema.Array(Schema.String) },
     success: Schema.Array(Schema.NullOr(Schema.String)),
     error,
   }),
-  Rpc.make("context", { success: ThreadContext, error }),
-  Rpc.make("diff", { payload: { from: name, to: name }, success: ThreadDiff, error }),
-  Rpc.make("previewMerge", { success: MergePreview, error }),
-  Rpc.make("preview", {
-    payload: {
-      checkpointId: Schema.String,
-      restoreFiles: Schema.optional(Schema.Boolean),
-      resetGit: Schema.optional(Schema.Boolean),
-    },
-    success: RollbackPreview,
-    error,
-  }),
 ]).annotateRpcs(ClusterSchema.ClientTracingEnabled, false)
+
+/** A failure after which the request is made again. */
+export type Passing = Moved | MailboxFull | AlreadyProcessingMessage | PersistenceError
+
+export type Call = (name: MethodName, request: Request) => Effect.Effect<unknown, HeddleError | Passing>
+
+/** The ways to a thread's runner, for one attempt. */
+export interface Route {
+  readonly call: Call
+  readonly entity: () => ReturnType<Effect.Effect.Success<typeof ThreadEntity.client>>
+}
+
+/** Asks a thread's runner, wherever that is by now. The request may be made more than once. */
+export type Ask = <A>(
+  threadId: string,
+  request: (route: Route) => Effect.Effect<A, HeddleError | Passing>,
+  /** Wraps all the attempts, within the deadline. */
+  inTurn?: ReturnType<KeyedLock>,
+) => Effect.Effect<A, HeddleError>

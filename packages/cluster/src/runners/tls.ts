@@ -10,8 +10,7 @@ import type { SqlError } from "@effect/sql/SqlError"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import type * as Scope from "effect/Scope"
-import { type Address, nameOf } from "./address.ts"
-import { JoinFailed } from "./errors.ts"
+import { type Address, JoinFailed, nameOf } from "./address.ts"
 
 /** With this version and cipher there are no certificates, so nothing but the key can end a handshake. */
 const protocol = { minVersion: "TLSv1.2", maxVersion: "TLSv1.2", ciphers: "ECDHE-PSK-CHACHA20-POLY1305" } as const

@@ -10,8 +10,29 @@ import * as Layer from "effect/Layer"
 import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
 import { type Address, nameOf } from "./address.ts"
-import { jsonLines } from "./lines.ts"
 import { dial } from "./tls.ts"
+
+/**
+ * JSON, a message to a line. The library's own form of this breaks a character that two packets share, and takes
+ * quadratic time over a long message. Its MessagePack changes half a surrogate pair, in which a delta may end.
+ */
+export const jsonLines: RpcSerialization["Type"] = RpcSerialization.of({
+  contentType: "application/ndjson",
+  includesFraming: true,
+  unsafeMake: () => {
+    const decoder = new TextDecoder()
+    let begun = ""
+    return {
+      decode: (packet) => {
+        const lines = (typeof packet === "string" ? packet : decoder.decode(packet, { stream: true })).split("\n")
+        lines[0] = begun + lines[0]
+        begun = lines.pop() ?? ""
+        return lines.map((line): unknown => JSON.parse(line))
+      },
+      encode: (message) => `${JSON.stringify(message)}\n`,
+    }
+  },
+})
 
 /** The library takes a write to a runner that has just died for a defect, and would fail the call and not send it on. */
 export const protocolOver = (socket: Socket): Effect.Effect<RpcClient.Protocol["Type"], never, Scope.Scope> =>

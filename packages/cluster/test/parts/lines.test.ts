@@ -1,5 +1,5 @@
 import { expect, it } from "vitest"
-import { jsonLines } from "../../src/runners/lines.ts"
+import { jsonLines } from "../../src/runners/transport.ts"
 
 it("gives back every message, wherever the packets are cut", () => {
   const messages = [{ text: "naïve 👩‍🚀\nnext" }, { half: "\ud83d" }, { half: "\udc69" }]

@@ -15,7 +15,7 @@ import { makeKeyedLock } from "../../../core/src/keyedLock.ts"
 import { makePuppet } from "../../../testkit/src/harness/puppet.ts"
 import { postgresLayer } from "../../src/postgres/layer.ts"
 import { makeClaims } from "../../src/runners/claims.ts"
-import { makeKeeper } from "../../src/runners/tenure.ts"
+import { ownThread } from "../../src/runners/entity.ts"
 
 const threadId = "t"
 
@@ -55,17 +55,17 @@ const runner = (url, name, drain) =>
       hasThread: () => true,
       onCutOff: () => {},
     }
-    const keeper = yield* Scope.extend(makeKeeper(host, threadId, "shard"), entity)
+    const owned = yield* Scope.extend(ownThread(host, threadId, "shard"), entity)
     const dispatch = (command) =>
-      keeper.use(() => api.dispatch({ threadId, commandId: crypto.randomUUID(), ...command }))
+      owned.use(() => api.dispatch({ threadId, commandId: crypto.randomUUID(), ...command }))
     return {
       api,
       puppet,
       dispatch,
       hurry: hurry.open,
-      loseShard: Effect.zipRight(Effect.sync(keeper.leave), handingOver.await),
+      loseShard: Effect.zipRight(Effect.sync(owned.leave), handingOver.await),
       sessionClosed: sessionClosed.await,
-      wake: keeper.use(() => Effect.void),
+      wake: owned.use(() => Effect.void),
       post: (text) => dispatch({ type: "message.dispatch", text }),
       /** Returns once the handover has begun, with the fiber that finishes it. */
       leave: Effect.zipLeft(Effect.fork(Scope.close(entity, Exit.void)), handingOver.await),
