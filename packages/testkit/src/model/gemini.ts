@@ -1,5 +1,4 @@
 import * as Schema from "effect/Schema"
-import { pairingFault } from "./api/pairing.ts"
 import { countTokens } from "./api/tokens.ts"
 import type { Answer, Block, Dialect, Fault, HttpError, ModelMessage, Refusal, WireRequest } from "./dialect.ts"
 import { halves } from "./events.ts"
@@ -10,7 +9,8 @@ const Part = Schema.Struct({
   text: Schema.optional(Schema.String),
   thought: Schema.optional(Schema.Boolean),
   thoughtSignature: Schema.optional(Schema.String),
-  inlineData: Schema.optional(Schema.Object),
+  inlineData: Schema.optional(Schema.Struct({ mimeType: Schema.String })),
+  fileData: Schema.optional(Schema.Object),
   functionCall: Schema.optional(Schema.Struct({ ...Named, args: Schema.Unknown })),
   functionResponse: Schema.optional(Schema.Struct({ ...Named, response: Schema.Unknown })),
 })
@@ -56,8 +56,8 @@ const promptTokens = ({ body }: WireRequest): number => {
 }
 
 const SIGNATURE = Buffer.from("scripted thought signature").toString("base64")
-/** The API takes this in place of a signature, for a call that none of its models made. */
-const NO_SIGNATURE = "skip_thought_signature_validator"
+/** The API takes these in place of a signature, for a call that none of its models made. */
+const STAND_INS = ["skip_thought_signature_validator", "context_engineering_is_the_way_to_go"]
 
 const call = (name: string, args: unknown): Part => ({ functionCall: { name, args } })
 
@@ -79,10 +79,10 @@ const partsOf = (block: Block): ReadonlyArray<Part> => {
   }
 }
 
-/** Only the first call of a reply is signed. */
+/** The first call of a reply is signed, or else its last part. */
 const signed = (parts: ReadonlyArray<Part>): ReadonlyArray<Part> => {
-  const first = parts.find(({ functionCall }) => functionCall !== undefined)
-  return parts.map((part) => (part === first ? { ...part, thoughtSignature: SIGNATURE } : part))
+  const carrier = parts.find(({ functionCall }) => functionCall !== undefined) ?? parts.at(-1)
+  return parts.map((part) => (part === carrier ? { ...part, thoughtSignature: SIGNATURE } : part))
 }
 
 const FINISH_REASONS: Partial<Record<NonNullable<Answer["stop"]>, string>> = {
@@ -119,66 +119,97 @@ const REFUSALS: Readonly<Record<Refusal, HttpError>> = {
   unauthorized: error(400, "INVALID_ARGUMENT", "API key not valid. Please pass a valid API key.", [
     { "@type": "type.googleapis.com/google.rpc.ErrorInfo", reason: "API_KEY_INVALID", domain: "googleapis.com" },
   ]),
-  rate_limited: error(429, "RESOURCE_EXHAUSTED", "You exceeded your current quota.", [
-    {
-      "@type": "type.googleapis.com/google.rpc.QuotaFailure",
-      violations: [{ quotaId: "GenerateRequestsPerDayPerProjectPerModel" }],
-    },
-  ]),
+  rate_limited: error(
+    429,
+    "RESOURCE_EXHAUSTED",
+    "You exceeded your current quota, please check your plan and billing details.",
+    [
+      {
+        "@type": "type.googleapis.com/google.rpc.QuotaFailure",
+        violations: [{ quotaId: "GenerateRequestsPerDayPerProjectPerModel" }],
+      },
+    ],
+  ),
   server_error: error(500, "INTERNAL", "An internal error has occurred."),
   too_long: error(400, "INVALID_ARGUMENT", tooLong(1_200_000, 1_048_576)),
 }
 
-const UNPAIRED =
-  "Please ensure that the number of function response parts is equal to the number of function call parts."
+const countIn = (content: Content | undefined, key: "functionCall" | "functionResponse"): number =>
+  content?.parts.filter((part) => part[key] !== undefined).length ?? 0
 
-/** Calls need no ids, so each is known by its place and its name. */
-const pairingFaultIn = (contents: ReadonlyArray<Content>): Fault | undefined => {
-  const named = (round: number, key: "functionCall" | "functionResponse", content: Content | undefined) =>
-    (content?.parts ?? []).flatMap((part) => part[key]?.name ?? []).map((name, at) => `${round}.${at} ${name}`)
-  const rounds = [undefined, ...contents].map((content, at) => ({
-    calls: named(at, "functionCall", content),
-    results: named(at, "functionResponse", contents[at]),
-  }))
-  return pairingFault(rounds, {
-    unpaired_call: () => UNPAIRED,
-    duplicate_id: () => UNPAIRED,
-    results_out_of_order: () => UNPAIRED,
-    unpaired_result: () => "Please ensure that function response turn comes immediately after a function call turn.",
-  })
+/** Calls need no ids, so the API only counts them. */
+const pairingFaultBetween = (before: Content | undefined, content: Content | undefined): Fault | undefined => {
+  const [calls, results] = [countIn(before, "functionCall"), countIn(content, "functionResponse")]
+  if (calls === 0 && results > 0) {
+    const message = "Please ensure that function response turn comes immediately after a function call turn."
+    return { reason: "unpaired_result", message }
+  }
+  if (calls !== results) {
+    const message =
+      "Please ensure that the number of function response parts is equal to the number of function call parts of the function call turn."
+    return { reason: "unpaired_call", message }
+  }
+  if (countIn(content, "functionCall") > 0 && (before === undefined || before.role === "model")) {
+    const message =
+      "Please ensure that function call turn comes immediately after a user turn or after a function response turn."
+    return { reason: "role_order", message }
+  }
+  return undefined
 }
+
+const pairingFaultIn = (contents: ReadonlyArray<Content>): Fault | undefined =>
+  [undefined, ...contents].flatMap((before, at) => pairingFaultBetween(before, contents[at]) ?? [])[0]
 
 /** Any signature must be the server's own. From Gemini 3 on, each step since the user last spoke needs one. */
 const signatureFaultIn = (contents: ReadonlyArray<Content>, model: string): Fault | undefined => {
   const signatures = contents.flatMap(({ parts }) => parts.flatMap(({ thoughtSignature }) => thoughtSignature ?? []))
-  if (signatures.some((signature) => signature !== SIGNATURE && signature !== NO_SIGNATURE)) {
+  if (signatures.some((signature) => signature !== SIGNATURE && !STAND_INS.includes(signature))) {
     return { reason: "altered_thinking", message: "Corrupted thought signature." }
   }
-  const spokeAt = contents.findLastIndex(({ role, parts }) => role === "user" && parts.some(({ text }) => text))
+  const spokeAt = contents.findLastIndex(({ role, parts }) => role !== "model" && parts.some(({ text }) => text))
   const firstCalls = contents.slice(spokeAt + 1).flatMap(({ parts }) => parts.find((part) => part.functionCall) ?? [])
   return model.startsWith("gemini-2") || firstCalls.every(({ thoughtSignature }) => thoughtSignature !== undefined)
     ? undefined
     : { reason: "thinking_gap", message: "Function call is missing a thought_signature in functionCall parts." }
 }
 
+const partFaultIn = ({ text, inlineData, fileData, functionCall, functionResponse }: Part): Fault | undefined => {
+  if ((text ?? inlineData ?? fileData ?? functionCall ?? functionResponse) === undefined) {
+    return { reason: "empty_text", message: "required oneof field 'data' must have one initialized field" }
+  }
+  const { mimeType = "" } = inlineData ?? {}
+  return /^image\/(?!(png|jpeg|webp|heic|heif)$)/.test(mimeType)
+    ? { reason: "image", message: `Unsupported MIME type: ${mimeType}` }
+    : undefined
+}
+
+/** These models go on from a reply that a request ends with. The later ones refuse it. */
+const CONTINUES = /^gemini-(2\.|3-|3\.1-|3\.5-flash$)/
+
 const faultIn = ({ body, path }: WireRequest): Fault | undefined => {
   const { contents } = decodeRequest(body)
+  if (contents.length === 0) return { reason: "empty_text", message: "contents is not specified" }
   if (contents.some(({ parts }) => parts.length === 0)) {
     return { reason: "empty_text", message: "contents.parts must not be empty." }
   }
-  if (contents.some(({ role }) => role !== "user" && role !== "model")) {
+  // Only Vertex AI needs the role to be given.
+  const roles = path.includes("/publishers/") ? ["user", "model"] : ["user", "model", undefined]
+  if (contents.some(({ role }) => !roles.includes(role))) {
     return { reason: "role_order", message: "Please use a valid role: user, model." }
   }
-  if (contents.at(-1)?.role !== "user") {
+  if (contents.at(-1)?.role === "model" && !CONTINUES.test(modelIn(path))) {
     return { reason: "role_order", message: "Requests ending with a model turn are not supported." }
   }
-  return pairingFaultIn(contents) ?? signatureFaultIn(contents, modelIn(path))
+  const [partFault] = contents.flatMap(({ parts }) => parts.flatMap((part) => partFaultIn(part) ?? []))
+  return partFault ?? pairingFaultIn(contents) ?? signatureFaultIn(contents, modelIn(path))
 }
 
 /** Gemini CLI counts tokens, has its router choose a model, searches the web and summarises a long history. None of these streams. */
 const answerAside = (request: WireRequest): object | undefined => {
   if (request.path.endsWith(":streamGenerateContent")) return undefined
   if (request.path.endsWith(":countTokens")) return { totalTokens: promptTokens(request) }
+  // One that breaks a rule goes on to be rejected.
+  if (faultIn(request) !== undefined) return undefined
   const { contents, generationConfig } = decodeRequest(request.body)
   const text =
     generationConfig?.responseMimeType === "application/json"
@@ -206,9 +237,10 @@ export const geminiDialect: Dialect = {
   },
   stream: (answer, { path }) => {
     const modelVersion = answer.model ?? modelIn(path)
-    const end = chunk([{ text: "" }], FINISH_REASONS[answer.stop ?? "end"] ?? "STOP")
+    const parts = signed([...answer.blocks.flatMap(partsOf), { text: "" }])
+    const end = chunk(parts.slice(-1), FINISH_REASONS[answer.stop ?? "end"] ?? "STOP")
     return {
-      opening: signed(answer.blocks.flatMap(partsOf)).map((part) => ({ data: { ...chunk([part]), modelVersion } })),
+      opening: parts.slice(0, -1).map((part) => ({ data: { ...chunk([part]), modelVersion } })),
       closing: [{ data: { ...end, modelVersion, usageMetadata: usageMetadata(answer) } }],
     }
   },
