@@ -3,10 +3,11 @@ import type { PortableMessage, RunChannel, RunResult, SessionSettings } from "@h
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { Agent } from "./agent.ts"
-import { type Audience, type Ending, exchange } from "./exchange.ts"
+import type { Audience, Ending } from "./exchange.ts"
 import { countsIn } from "./frames.ts"
 import { governanceNotice, restricts } from "./governance.ts"
 import type { Opened } from "./history.ts"
+import { exchangeDespiteImages } from "./images.ts"
 import type { Memory } from "./Memory.ts"
 import { outcomeOf } from "./outcome.ts"
 import { digestOf, encodePosition, type Position } from "./position.ts"
@@ -90,7 +91,9 @@ export class Conversation {
       const before = this.#position
       const runs = before.runs + 1
       this.#memory.beginRun(this.#sessionId, runs)
-      const ending = yield* exchange(this.agent, { sessionId: this.#sessionId, prompt }, run, audience)
+      const request = { sessionId: this.#sessionId, prompt }
+      const refused = this.#memory.imagesRefusedBy(this.settings.model)
+      const ending = yield* exchangeDespiteImages(this.agent, request, run, audience, refused)
 
       const { gauge, answer } = ending
       const spentUsd = gauge?.cost?.currency === "USD" ? gauge.cost.amount : before.spentUsd

@@ -1,4 +1,5 @@
 import type { ProviderStatus } from "@heddle/core"
+import type { RefusedImages } from "./images.ts"
 
 /** A tip matters only while a fork that the engine has planned is being made, so old ones can go. */
 const MAX_TIPS = 10_000
@@ -10,6 +11,7 @@ export class Memory {
   readonly windows = new Map<string | null, number>()
   /** Why the agent cannot compact, once that is known. */
   noCompaction: string | null = null
+  readonly #refusedImages = new Map<string | null, RefusedImages>()
   readonly #tips = new Map<string, number>()
 
   /** Called before a run sends anything to the session. */
@@ -18,6 +20,12 @@ export class Memory {
     this.#tips.set(sessionId, ordinal)
     const [oldest] = this.#tips.keys()
     if (this.#tips.size > MAX_TIPS && oldest !== undefined) this.#tips.delete(oldest)
+  }
+
+  imagesRefusedBy(model: string | null): RefusedImages {
+    const refused = this.#refusedImages.get(model) ?? new Set()
+    this.#refusedImages.set(model, refused)
+    return refused
   }
 
   movedPast(sessionId: string, runs: number): boolean {

@@ -340,5 +340,11 @@ export const opencode: Program = {
   metersRequests: false,
   removeSessions,
   records,
-  habits: { compactsInReply: true, keepsCancelledTurns: true, annotate },
+  habits: {
+    compactsInReply: true,
+    keepsCancelledTurns: true,
+    // This is all that it says of an image that it cannot decode.
+    dropsPromptAt: /service failure \{"service":"session"\}/,
+    annotate,
+  },
 }

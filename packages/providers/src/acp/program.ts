@@ -55,6 +55,8 @@ export interface Habits {
   readonly keepsCancelledTurns: boolean
   /** Matches a prompt that it would not take for the user's words. */
   readonly specialPrompt: RegExp
+  /** Matches a failure that an image can cause, and after which its session is as it was before the prompt. */
+  readonly dropsPromptAt: RegExp | null
   readonly annotate: (call: ToolCall) => KnownCall
   /** Looks at a session that has just opened, and gives what its thread should be told. */
   readonly inspect: (

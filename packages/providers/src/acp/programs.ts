@@ -10,6 +10,7 @@ const PLAIN_HABITS: Habits = {
   compactsInReply: false,
   keepsCancelledTurns: false,
   specialPrompt: /^\s*\//,
+  dropsPromptAt: null,
   annotate: (call) => call,
   inspect: () => Effect.succeed([]),
 }

@@ -20,6 +20,8 @@ export const instructionsNote = (instructions: string | null): ContentBlock =>
 /** For history that must enter a session with no message to go with it. */
 export const ACKNOWLEDGE = note('This is for your information only. Use no tool, and answer "ok".')
 
+export const IMAGE_LEFT_OUT = note("An image is left out here, since it could not be sent to you.")
+
 export const seedBlocks = (messages: ReadonlyArray<PortableMessage>): Blocks =>
   messages.length === 0
     ? []

@@ -1,3 +1,4 @@
+import { ABOUT_IMAGES } from "../images.ts"
 import type { Program } from "../program.ts"
 import { removeEach } from "../removals.ts"
 import { annotate, inspect } from "./habits.ts"
@@ -24,5 +25,5 @@ export const gemini: Program = {
     (sessionIds) =>
       removeEach(sessionIds, (id) => onDisk("Gemini CLI's session could not be removed", () => removeSession(env, id))),
   // It runs a prompt that begins with `$` as a command, and forgets the others when it loads the session.
-  habits: { specialPrompt: /^\s*([/$?]|<(session|hook)_context>)/, annotate, inspect },
+  habits: { specialPrompt: /^\s*([/$?]|<(session|hook)_context>)/, dropsPromptAt: ABOUT_IMAGES, annotate, inspect },
 }

@@ -74,6 +74,11 @@ const recordsIn = async (file: string, { since, keptUntil, cwd }: Parameters<Rea
     const rewind = bytes.includes("$rewindTo") ? Option.getOrNull(decodeRewind(bytes.toString())) : null
     if (rewind === null) continue
     const ids = [...messages.keys()]
+    // It takes back a prompt whose first request has failed, so that was no turn.
+    if (rewind.$rewindTo === ids.at(-1) && messages.get(rewind.$rewindTo)?.type === "user") {
+      messages.delete(rewind.$rewindTo)
+      continue
+    }
     const isOwn = Date.parse(messages.get(rewind.$rewindTo)?.timestamp ?? "") > keptUntil
     if (isOwn) for (const id of ids.slice(ids.indexOf(rewind.$rewindTo))) rewound.add(id)
     else diverging.add(ids.at(-1))
