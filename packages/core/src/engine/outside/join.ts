@@ -149,15 +149,14 @@ const canJoin = ({ active, restore, deleted }: ThreadState): boolean => active =
 
 /** Gives the thread with the turns that it lacked. The caller holds its lock. */
 const withOutsideTurns = (thread: ThreadState): Effect.Effect<ThreadState, StorageFailed, JoinServices> =>
-  canJoin(thread)
-    ? Effect.flatMap(findOutsideTurns(thread), (turns) =>
-        turns.length === 0
-          ? Effect.succeed(thread)
-          : Effect.flatMap(Owners, ({ withDraft }) =>
-              withDraft(thread.id, thread, {}, (draft) => record(draft, thread, turns)),
-            ),
-      )
-    : Effect.succeed(thread)
+  Effect.gen(function* () {
+    // If its only session is open, and nobody could go on in that, the store need not be asked.
+    const open = thread.providerThreadCount === 1 ? (yield* Sessions).providerAtTip(thread.id) : undefined
+    if (!canJoin(thread) || (open !== undefined && open.outside === undefined)) return thread
+    const turns = yield* findOutsideTurns(thread)
+    if (turns.length === 0) return thread
+    return yield* (yield* Owners).withDraft(thread.id, thread, {}, (draft) => record(draft, thread, turns))
+  })
 
 /** The same under the thread's lock, for a thread that need not exist. */
 export const joinOutsideTurns = (threadId: string): Effect.Effect<void, StorageFailed, JoinServices> =>

@@ -154,6 +154,11 @@ export class Sessions extends Effect.Service<Sessions>()("heddle/Sessions", {
 
       tipOf: (threadId: string): Tip | undefined => held.get(threadId)?.tip,
 
+      providerAtTip: (threadId: string): Provider | undefined => {
+        const current = held.get(threadId)
+        return current?.tip && current.provider
+      },
+
       /** Once the run's end is durable. */
       reached: (threadId: string, tip: Tip): void => {
         const current = held.get(threadId)

@@ -24,6 +24,9 @@ interface Waiting extends Question {
   readonly resume: (answer: Effect.Effect<Found, StorageFailed>) => void
 }
 
+/** No id has a control character. */
+const keyOf = (threadId: string, commandId: string): string => `${threadId}\n${commandId}`
+
 const readStates = (threadIds: ReadonlyArray<string>) =>
   threadIds.length === 0
     ? Effect.succeed([])
@@ -46,11 +49,9 @@ export const startGroupRead: Effect.Effect<
       else {
         const [receipts, rows] = result.value
         const states = new Map(rows.map(({ id, state }) => [id, state]))
+        const earlier = new Map(receipts.map((stored) => [keyOf(stored.receipt.threadId, stored.commandId), stored]))
         for (const { threadId, commandId, resume } of group) {
-          const earlier = receipts.find(
-            (stored) => stored.commandId === commandId && stored.receipt.threadId === threadId,
-          )
-          resume(Effect.succeed({ earlier, state: states.get(threadId) }))
+          resume(Effect.succeed({ earlier: earlier.get(keyOf(threadId, commandId)), state: states.get(threadId) }))
         }
       }
     })
