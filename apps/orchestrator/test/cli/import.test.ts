@@ -60,6 +60,16 @@ it.scopedLive("lists sessions, imports them all, and then adds only what is new"
   }),
 )
 
+it.scopedLive("marks the cost of a summary that the file does not count as an estimate", () =>
+  Effect.gen(function* () {
+    const { run, fileOf } = yield* prepare
+    const boundary = { type: "system", subtype: "compact_boundary", uuid: "b", compactMetadata: { preTokens: 1100 } }
+    writeFileSync(fileOf("one"), `${turn("one", 1)}${JSON.stringify(boundary)}\n`)
+    yield* run(`import ${fileOf("one")}`)
+    expect((yield* run("cost")).out).toMatch(/^Total +1,000 +0 +0 +100 +about \$\S+, with 1,100 estimated tokens$/m)
+  }),
+)
+
 it.scopedLive("imports one file into the same thread each time, and names its bad lines", () =>
   Effect.gen(function* () {
     const { run, fileOf } = yield* prepare
