@@ -50,7 +50,7 @@ export const read = async (path: string) => {
     items,
     shown: items.map(brief),
     asides: all("item").flatMap(({ aside, body }) => (aside ? body.text : [])),
-    tokens: all("usage").reduce((sum, { usage }) => sum + usage.total, 0),
+    tokens: all("usage").reduce((sum, { usage, isEstimate }) => sum + (isEstimate ? 0 : usage.total), 0),
     ends: all("run_end"),
     positions: all("run_end").map(({ cursor }) => cursor?.position ?? null),
     problems: all("problem"),

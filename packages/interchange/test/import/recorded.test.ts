@@ -7,8 +7,7 @@ import { discover, FIXTURES, fileOf, filesUnder, read, scratch } from "./reading
 const OPENING = ["!think first", "!parallel", "!delegate !shell echo inner", "two"]
 
 const agents = [
-  // Claude Code does not record what a compaction's own request used.
-  { name: "claude", variable: "CLAUDE_CONFIG_DIR", shell: "Bash", delegate: "Agent", requests: 10 },
+  { name: "claude", variable: "CLAUDE_CONFIG_DIR", shell: "Bash", delegate: "Agent", requests: 11 },
   { name: "codex", variable: "CODEX_HOME", shell: "shell", delegate: "spawnAgent", requests: 12 },
   { name: "codex-legacy", variable: "CODEX_HOME", shell: "shell", delegate: "spawn_agent", requests: 11 },
 ]
