@@ -7,6 +7,7 @@ import * as Fiber from "effect/Fiber"
 import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
 import * as Logger from "effect/Logger"
+import * as LogLevel from "effect/LogLevel"
 import * as Runtime from "effect/Runtime"
 import * as Scope from "effect/Scope"
 import { callerOf, isClosed, settle } from "./caller.ts"
@@ -39,10 +40,11 @@ const warnProcess = (message: string) => Effect.sync(() => process.emitWarning(m
 const start = (options: OpenOptions, scope: Scope.CloseableScope) =>
   Effect.gen(function* () {
     const checked = yield* checkOptions(options)
-    const logger = checked.onLog === undefined ? Logger.none : loggerOf(checked.onLog)
-    const runtime = withoutFiberMetrics(
-      yield* Layer.toRuntime(Layer.fresh(Logger.replace(Logger.defaultLogger, logger))),
-    )
+    const logging =
+      checked.onLog === undefined
+        ? Layer.merge(Logger.remove(Logger.defaultLogger), Logger.minimumLogLevel(LogLevel.None))
+        : Logger.replace(Logger.defaultLogger, loggerOf(checked.onLog))
+    const runtime = withoutFiberMetrics(yield* Layer.toRuntime(Layer.fresh(logging)))
     // Made first, so that it closes last: a port's client sees how the engine ended its runs.
     const ports = yield* FiberSet.make()
     const { api, providers } = yield* Effect.provide(

@@ -1,3 +1,4 @@
+import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { rootMessage } from "../store/errors.ts"
@@ -6,12 +7,13 @@ import { SnapshotError, Snapshots } from "./Snapshots.ts"
 const guard =
   <Args extends ReadonlyArray<unknown>, A>(operation: (...args: Args) => Effect.Effect<A, SnapshotError>) =>
   (...args: Args): Effect.Effect<A, SnapshotError> =>
-    Effect.suspend(() => operation(...args)).pipe(
-      Effect.tapDefect((cause) => Effect.logError("The snapshot store failed on a defect", cause)),
-      Effect.catchAllDefect(
-        (defect) =>
+    Effect.catchAllDefect(
+      Effect.suspend(() => operation(...args)),
+      (defect) =>
+        Effect.zipRight(
+          Effect.logError("The snapshot store failed on a defect", Cause.die(defect)),
           new SnapshotError({ message: `The snapshot store has a fault: ${rootMessage(defect)}. See Heddle's log.` }),
-      ),
+        ),
     )
 
 /** Turns a snapshot store's defects into its failures, so that a run still ends and a restore is still reverted. */

@@ -96,8 +96,9 @@ const prepare = (
         // What the thread refuses is said before what its provider cannot do.
         yield* step(thread, request)
         const { instanceId } = command.modelSelection ?? selectionAfterQueue(thread, aheadOf(thread, command))
-        yield* requireMcp(yield* requireProvider(instanceId), thread.settings.mcpServers)
-        yield* requireAttachments(yield* requireProvider(instanceId), attachments)
+        const provider = yield* requireProvider(instanceId)
+        yield* requireMcp(provider, thread.settings.mcpServers)
+        yield* requireAttachments(provider, attachments)
         return { request, blobs: accepted.map(({ blob }) => blob) }
       }
       case "compact": {
