@@ -1,5 +1,4 @@
 export { unpricedMessage } from "./domain/runs/budget.ts"
-export * from "./engine/Heddle.ts"
 export * from "./engine/layer.ts"
 export type { ObservedLog, Observer, ThreadMark } from "./engine/observer.ts"
 export * from "./engine/Registry.ts"

@@ -1,3 +1,4 @@
+/** Refuses what a thread's provider cannot do: take an image, compact, use MCP servers or keep a budget. */
 import {
   type Attachment,
   type CompactionStrategy,

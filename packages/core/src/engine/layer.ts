@@ -11,6 +11,7 @@ import { changesOf } from "../domain/commands/update.ts"
 import { setsModes } from "../domain/runs/modes.ts"
 import type { Exporter } from "../export/port.ts"
 import { boundaryAt } from "../files/boundary.ts"
+import { Monitor } from "../Monitor.ts"
 import type { Importer } from "../provider/importer.ts"
 import { type Deadlines, defaultDeadlines, type McpDefinition, Settings } from "../Settings.ts"
 import { whileHolding } from "../shortcuts.ts"
@@ -19,6 +20,7 @@ import { type StoreOpenError, StoreUnreadable } from "../store/errors.ts"
 import { Fence } from "../store/Fence.ts"
 import { sqliteLayer } from "../store/sqlite/layer.ts"
 import { lockDataFolder } from "../store/sqlite/lock.ts"
+import { readThread, readThreadsWithOpenWork } from "../store/views/threads.ts"
 import { Owners } from "../thread/Owners.ts"
 import { Checkpoints } from "../workspace/Checkpoints.ts"
 import { engineSnapshots } from "../workspace/git/layer.ts"
@@ -32,7 +34,6 @@ import { scopedStream, withinLimits } from "./admission.ts"
 import { dispatch } from "./commands/dispatch.ts"
 import { previewMerge } from "./commands/merge.ts"
 import { previewRollback } from "./commands/rollback.ts"
-import { Heddle } from "./Heddle.ts"
 import { listSessions } from "./import/sessions.ts"
 import { type Observer, observedLog } from "./observer.ts"
 import { joinOutsideTurns, lacksFinishedTurns } from "./outside/join.ts"
@@ -53,13 +54,36 @@ import { makeWaiters, shuttingDown } from "./queries/waiters.ts"
 import { getThread } from "./queries/whole.ts"
 import { type ProviderSource, Registry } from "./Registry.ts"
 import { recover } from "./recovery.ts"
-import { Runner } from "./runs/Runner.ts"
 import { Sessions } from "./runs/Sessions.ts"
+import { Supervisor } from "./runs/Supervisor.ts"
 import { SecretAnswers } from "./SecretAnswers.ts"
 import { SessionRemover } from "./SessionRemover.ts"
 import { localShellFeed, ShellFeed } from "./ShellFeed.ts"
 import { localEngine, type Sharing } from "./sharing.ts"
-import { startMonitoring } from "./startMonitoring.ts"
+
+/** The engine: every method of the public contract, on decoded input. */
+export class Heddle extends Context.Tag("heddle/Heddle")<Heddle, HeddleApi>() {}
+
+const startMonitoring = (owns: (threadId: string) => boolean = () => true) =>
+  Effect.gen(function* () {
+    const monitor = yield* Monitor
+    const { read } = yield* Database
+    const supervisor = yield* Supervisor
+    const sessions = yield* Sessions
+    yield* (yield* Owners).onCommit(monitor.published)
+    const busyThreads = read(
+      Effect.flatMap(readThreadsWithOpenWork, (ids) => Effect.forEach(ids.filter(owns), readThread)),
+    )
+    monitor.opened(
+      Effect.map(busyThreads, (threads) => ({
+        activeRuns: threads.filter((thread) => thread?.active).length,
+        queuedRuns: threads.reduce((total, thread) => total + (thread?.queue.length ?? 0), 0),
+        linedUpRuns: supervisor.linedUp(),
+        askingRuns: threads.filter((thread) => thread?.active?.pendingRequests.length).length,
+        sessions: sessions.count(),
+      })),
+    )
+  })
 
 export interface EngineOptions {
   /** The data folder. It is created if need be, and locked while the engine is open. */
@@ -122,7 +146,7 @@ const isObserving = FiberRef.unsafeMake(false)
 const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: EngineOptions) =>
   Effect.gen(function* () {
     const { read, windDown } = yield* Database
-    const runner = yield* Runner
+    const supervisor = yield* Supervisor
     const services = Context.pick(
       Database,
       Owners,
@@ -145,7 +169,7 @@ const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: Engine
     yield* Effect.addFinalizer(() =>
       Effect.suspend(() => {
         open = false
-        return Effect.all([commands.areOver, runner.stop, waiters.stop])
+        return Effect.all([commands.areOver, supervisor.stop, waiters.stop])
       }),
     )
     yield* startMonitoring(sharing?.owns)
@@ -179,7 +203,7 @@ const makeEngine = ({ observer, resumeQueues = true, exporter, sharing }: Engine
         const stored = commands.counted(call(Effect.zipRight(recovered, dispatch(command))))
         // This wait holds no lock, since the run needs its thread in order to stop.
         return command.type === "thread.update" && setsModes(changesOf(command))
-          ? Effect.zipLeft(stored, runner.modesInForce(command.threadId))
+          ? Effect.zipLeft(stored, supervisor.modesInForce(command.threadId))
           : stored
       },
       "thread.get": (input) => call(Effect.zipRight(joinToRead(input.threadId), getThread(input))),
@@ -250,7 +274,7 @@ export const engineLayer = (options: EngineOptions): Layer.Layer<Heddle | Regist
       ? sqliteLayer(data)
       : Layer.provide(options.store, Layer.scopedDiscard(lockDataFolder(data)))
   return Layer.scoped(Heddle, makeEngine(options)).pipe(
-    Layer.provide([Runner.Default(options.resumeQueues ?? true), SessionRemover.Default(options.sharing?.owns)]),
+    Layer.provide([Supervisor.Default(options.resumeQueues ?? true), SessionRemover.Default(options.sharing?.owns)]),
     Layer.provideMerge(Registry.Default(options.providers)),
     Layer.provide([Sessions.Default, Checkpoints.Default]),
     Layer.provide(options.shellFeed ?? localShellFeed),

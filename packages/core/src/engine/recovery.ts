@@ -1,3 +1,4 @@
+/** What a start does before it takes commands: it follows a moved data folder, and finishes what was left open. */
 import { join, relative } from "node:path"
 import { isDeepStrictEqual } from "node:util"
 import type { ItemBody, KnownFolder, StorageFailed } from "@heddle/contracts"
@@ -29,7 +30,7 @@ import { relinkWorktrees } from "../workspace/worktrees/links.ts"
 import { settleRestore } from "./commands/restore.ts"
 import { type JoinServices, joinOutsideTurns } from "./outside/join.ts"
 import { conclude, cutOff } from "./runs/perform.ts"
-import { Runner } from "./runs/Runner.ts"
+import { Supervisor } from "./runs/Supervisor.ts"
 
 type Following<A> = Effect.Effect<A, StorageFailed, Database | Owners | Settings | Snapshots>
 
@@ -100,7 +101,7 @@ const followMove: Following<void> = Effect.gen(function* () {
   yield* relinkWorktrees(shared, (yield* Database).read(readUserFolders))
 })
 
-export type Services = JoinServices | Checkpoints | Runner
+export type Services = JoinServices | Checkpoints | Supervisor
 
 const crashed: ItemBody = {
   type: "notice",
@@ -136,7 +137,7 @@ const goOn = (threadId: string): Step =>
   Effect.gen(function* () {
     yield* joinOutsideTurns(threadId)
     const { thread } = yield* (yield* Owners).record(threadId, { type: "recovered" })
-    const { awaitReset } = yield* Runner
+    const { awaitReset } = yield* Supervisor
     awaitReset(thread)
   })
 

@@ -12,7 +12,7 @@ import { joinOutsideTurns, lacksFinishedTurns, openToOutsideTurns } from "./outs
 import { getItems } from "./queries/reads.ts"
 import { getThread } from "./queries/whole.ts"
 import { type Services as RecoveryServices, recoverThread } from "./recovery.ts"
-import { Runner } from "./runs/Runner.ts"
+import { Supervisor } from "./runs/Supervisor.ts"
 
 /** The methods that show text while it streams. */
 export type Views = Pick<HeddleApi, "thread.get" | "thread.items">
@@ -53,7 +53,7 @@ export const localEngine = (api: HeddleApi, call: Call): Effect.Effect<LocalEngi
   Effect.gen(function* () {
     const { read } = yield* Database
     const owners = yield* Owners
-    const { handOver, abandon } = yield* Runner
+    const { handOver, abandon } = yield* Supervisor
     const services = yield* Effect.context<RecoveryServices>()
 
     const showing = (liveText: LiveText): Views => {

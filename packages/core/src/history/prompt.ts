@@ -20,7 +20,7 @@ export const isUnedited = (stats: Stats | undefined): boolean => stats?.mtimeMs 
 export const needsFile = (mimeType: string, bytes: Buffer): boolean =>
   !isImage(mimeType) && (!isUtf8(bytes) || bytes.includes(0) || bytes.toString("latin1", 0, 5) === "%PDF-")
 
-export const isFile = ({ blobId }: Attachment): boolean => blobId.startsWith(FILE_BLOB)
+export const isAttachedFile = ({ blobId }: Attachment): boolean => blobId.startsWith(FILE_BLOB)
 
 /** Relative, so that it holds in a fork's folder too, and with a name that needs no quoting in a shell. */
 export const pathOfFile = ({ blobId, name }: Attachment): string => {
@@ -50,7 +50,7 @@ const withAttachments = (message: Message): Query<Prompt> =>
     const images: Array<Image> = []
     for (const attachment of message.attachments) {
       const { name, mimeType, size, blobId } = attachment
-      if (isFile(attachment)) {
+      if (isAttachedFile(attachment)) {
         texts.push(
           `Attached file ${JSON.stringify(name)} (${size} bytes) is in the working folder, at ${pathOfFile(attachment)}`,
         )

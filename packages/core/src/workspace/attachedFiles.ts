@@ -7,7 +7,7 @@ import type { ThreadState } from "../domain/thread.ts"
 import { ABSENT, replaceFile, unless } from "../files/disk.ts"
 import { fromText } from "../files/paths.ts"
 import { pathTo, readBack } from "../history/path.ts"
-import { ATTACHED, COPIED_AT, isFile, isUnedited, pathOfFile } from "../history/prompt.ts"
+import { ATTACHED, COPIED_AT, isAttachedFile, isUnedited, pathOfFile } from "../history/prompt.ts"
 import { makeKeyedLock } from "../keyedLock.ts"
 import type { Transaction } from "../store/Database.ts"
 import { rootMessage } from "../store/errors.ts"
@@ -92,7 +92,7 @@ const filesOnPath = (read: Transaction, { head }: ThreadState) =>
   Effect.gen(function* () {
     const files: Array<Attachment> = []
     yield* readBack(pathTo(read, head?.runId ?? null), { start: 0, end: head?.rowCount ?? 0 }, ({ item }) => {
-      if (item.type === "user_message") files.push(...item.attachments.filter(isFile))
+      if (item.type === "user_message") files.push(...item.attachments.filter(isAttachedFile))
       return true
     })
     return files
@@ -111,7 +111,7 @@ export const provideFiles = (
   Effect.gen(function* () {
     if (!(yield* read(familyHasFiles(thread.rootThreadId)))) return false
     const { isWhole } = yield* onDisk(folder, () => listed(folder, thread.id))
-    const attached = attachments.filter(isFile)
+    const attached = attachments.filter(isAttachedFile)
     if (isWhole && attached.length === 0) return true
     yield* copy(read, folder, thread.id, isWhole ? [] : yield* filesOnPath(read, thread), attached)
     return true

@@ -1,3 +1,4 @@
+/** Tells whether the folder at a path is the one that a run worked in, after a move, a copy or a replacement. */
 import { createHash } from "node:crypto"
 import type { BigIntStats } from "node:fs"
 import { open, readdir, realpath, stat } from "node:fs/promises"

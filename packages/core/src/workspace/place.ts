@@ -1,3 +1,4 @@
+/** Where a folder really is, how two folders overlap, and the lock that keeps work in them apart. */
 import { realpath } from "node:fs/promises"
 import { sep } from "node:path"
 import * as Effect from "effect/Effect"

@@ -7,8 +7,7 @@ import { scratchFolder } from "@heddle/testkit"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import { Heddle } from "../../src/engine/Heddle.ts"
-import { type EngineOptions, engineLayer } from "../../src/engine/layer.ts"
+import { type EngineOptions, engineLayer, Heddle } from "../../src/engine/layer.ts"
 
 export const RECORDED_STORES = fileURLToPath(new URL("../../../../fixtures/stores", import.meta.url))
 

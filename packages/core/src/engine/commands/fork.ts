@@ -9,6 +9,7 @@ import * as Effect from "effect/Effect"
 import type { Copy } from "../../domain/commands/fork.ts"
 import { step } from "../../domain/step.ts"
 import type { ThreadState } from "../../domain/thread.ts"
+import { forkPoint, startedRun } from "../../history/points.ts"
 import type { Settings } from "../../Settings.ts"
 import { Database, type Query } from "../../store/Database.ts"
 import { requireThread } from "../../store/views/threads.ts"
@@ -20,7 +21,6 @@ import type { Snapshots } from "../../workspace/Snapshots.ts"
 import { requireKeptBudget } from "../capabilities.ts"
 import { requireSelection } from "../providers.ts"
 import type { Registry } from "../Registry.ts"
-import { forkPoint, startedRun } from "./points.ts"
 
 const filesAsked = (source: ThreadState, { sourcePoint }: ForkThread): Query<AskedFiles, HeddleError> => {
   switch (sourcePoint?.type) {

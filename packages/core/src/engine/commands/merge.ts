@@ -10,6 +10,7 @@ import {
 import { busy } from "../../domain/decision.ts"
 import { type Request, step } from "../../domain/step.ts"
 import type { ThreadState } from "../../domain/thread.ts"
+import { pointAt } from "../../history/points.ts"
 import { givenBy, lastMergedSnapshot } from "../../merge/ledger.ts"
 import { captureFork, commitsOf, type Merge, notMerged, planWrites } from "../../merge/plan.ts"
 import { readNews, renderReport, type Whereabouts } from "../../merge/report.ts"
@@ -22,7 +23,6 @@ import { folderOf, prepareFolder } from "../../workspace/folders.ts"
 import { listNames } from "../../workspace/names.ts"
 import { Occupancy } from "../../workspace/Occupancy.ts"
 import { Snapshots } from "../../workspace/Snapshots.ts"
-import { pointAt } from "./points.ts"
 import { type Site, writePlan } from "./restore.ts"
 
 type Services = Database | Occupancy | Snapshots | Settings

@@ -4,6 +4,7 @@ import type { RollbackNote } from "../../domain/commands/rollback.ts"
 import type { Point } from "../../domain/point.ts"
 import { step } from "../../domain/step.ts"
 import type { ThreadState } from "../../domain/thread.ts"
+import { checkpointPoint } from "../../history/points.ts"
 import { mergesOwedAt } from "../../merge/ledger.ts"
 import type { Settings } from "../../Settings.ts"
 import { Database, type Query } from "../../store/Database.ts"
@@ -16,7 +17,6 @@ import { leftAloneBy, noteAfter, plainly, readNote } from "../../workspace/leftA
 import { Occupancy } from "../../workspace/Occupancy.ts"
 import { confirmFolder, type GitRoute, gitRouteTo, NO_ROUTE, type Route, routeTo } from "../../workspace/route.ts"
 import { type RestorePlan, Snapshots } from "../../workspace/Snapshots.ts"
-import { checkpointPoint } from "./points.ts"
 import { notRestored, type Site, writePlan } from "./restore.ts"
 
 type Services = Database | Owners | Occupancy | Snapshots | Settings

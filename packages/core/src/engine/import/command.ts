@@ -20,6 +20,7 @@ import { idTaken } from "../../domain/commands/settings.ts"
 import { busy } from "../../domain/decision.ts"
 import { checkpointAfter } from "../../domain/imports.ts"
 import { hasOpenRuns, type ThreadState } from "../../domain/thread.ts"
+import { pointAt } from "../../history/points.ts"
 import type { SessionFacts, SessionPart } from "../../provider/importer.ts"
 import type { Settings } from "../../Settings.ts"
 import { Database, type Query } from "../../store/Database.ts"
@@ -29,12 +30,9 @@ import { type ImportedRun, readImportedRuns, readLastImport } from "../../store/
 import type { Draft } from "../../thread/draft.ts"
 import { Owners } from "../../thread/Owners.ts"
 import { checkWorktreePath } from "../../workspace/folders.ts"
-import { pointAt } from "../commands/points.ts"
 import { requireSelection } from "../providers.ts"
 import type { Registry } from "../Registry.ts"
 import { concealer } from "../runs/secrets.ts"
-import { makeProblems } from "./problems.ts"
-import { validTime } from "./run.ts"
 import {
   defaultSelection,
   digestWith,
@@ -44,7 +42,7 @@ import {
   selectionOn,
   sessionKeyOf,
 } from "./sessions.ts"
-import { makeTranscriber } from "./transcribe.ts"
+import { makeProblems, makeTranscriber, validTime } from "./transcribe.ts"
 
 /** What differs between a first import and a later one: the events before the session's runs, and after them. */
 interface Destination {

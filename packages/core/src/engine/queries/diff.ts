@@ -2,6 +2,7 @@ import { type HeddleError, type Input, parseCheckpointId, type ThreadDiff, Works
 import * as Effect from "effect/Effect"
 import type { Point } from "../../domain/point.ts"
 import type { ThreadState } from "../../domain/thread.ts"
+import { checkpointPoint, forkPoint, pointAt } from "../../history/points.ts"
 import { filesOf } from "../../projection/runs.ts"
 import type { RunRow } from "../../projection/tables.ts"
 import { Settings } from "../../Settings.ts"
@@ -13,7 +14,6 @@ import { runsBetween } from "../../workspace/route.ts"
 import { type DiffStep, type SnapshotError, Snapshots } from "../../workspace/Snapshots.ts"
 import { withoutSetup } from "../../workspace/setup.ts"
 import { privateFolder } from "../../workspace/worktrees/record.ts"
-import { checkpointPoint, forkPoint, pointAt } from "../commands/points.ts"
 
 const REMEDY = "Choose checkpoints that leave that run out."
 

@@ -7,6 +7,7 @@ import {
   type ThreadOutline,
 } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
+import { requireReachableRun } from "../../history/points.ts"
 import { fromNullableJson } from "../../projection/tables.ts"
 import type { Query } from "../../store/Database.ts"
 import {
@@ -17,7 +18,6 @@ import {
   outlineOfThread,
 } from "../../store/views/outline.ts"
 import { requireThread } from "../../store/views/threads.ts"
-import { requireReachableRun } from "../commands/points.ts"
 import { DEFAULT_PAGE } from "./pages.ts"
 
 const outlineRunOf = (row: OutlineRow, merges: ReadonlyArray<ConsumedMerge>): OutlineRun => ({

@@ -46,7 +46,7 @@ const logEnd = ({ outcome, error }: Performed): Effect.Effect<unknown> =>
   )
 
 /** Carries out each run once its start is committed. */
-export class Runner extends Effect.Service<Runner>()("heddle/Runner", {
+export class Supervisor extends Effect.Service<Supervisor>()("heddle/Supervisor", {
   scoped: (resumesQueues: boolean) =>
     Effect.gen(function* () {
       const services = yield* runServices

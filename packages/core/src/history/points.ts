@@ -8,13 +8,13 @@ import {
   type SourcePoint,
 } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import type { Point } from "../../domain/point.ts"
-import type { ThreadState } from "../../domain/thread.ts"
-import { pointOf } from "../../projection/runs.ts"
-import type { RunRow } from "../../projection/tables.ts"
-import type { Query } from "../../store/Database.ts"
-import { readThread } from "../../store/views/threads.ts"
-import { isOnPath, readRun, requireRun } from "../../store/views/tree.ts"
+import type { Point } from "../domain/point.ts"
+import type { ThreadState } from "../domain/thread.ts"
+import { pointOf } from "../projection/runs.ts"
+import type { RunRow } from "../projection/tables.ts"
+import type { Query } from "../store/Database.ts"
+import { readThread } from "../store/views/threads.ts"
+import { isOnPath, readRun, requireRun } from "../store/views/tree.ts"
 
 export const pointAt = (runId: string | null): Query<Point> =>
   runId === null ? Effect.succeed(null) : Effect.map(requireRun(runId), pointOf)
