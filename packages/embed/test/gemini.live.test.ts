@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs"
+import { existsSync, readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { directedByPrompt, geminiAgent, type Script, scriptedModel } from "@heddle/testkit"
 import { expect, it } from "vitest"
@@ -80,16 +80,33 @@ it("shows each call as the model made it, and counts each request's tokens for t
     output: "out",
     exitCode: 3,
   })
-  expect((await say("!think hm")).tokenUsage).toMatchObject({ input: 130, cacheRead: 20, output: 5, reasoning: 2 })
+  const { tokenUsage } = await say("!think hm")
+  const { modelVersion: router, usageMetadata: routing } = model.asides.at(-1)
+  expect(tokenUsage).toMatchObject({
+    input: 130 + routing.promptTokenCount,
+    cacheRead: 20,
+    output: 5 + routing.candidatesTokenCount,
+    reasoning: 2,
+  })
 
   await update({ modelSelection: { instanceId: "gemini", model: "gemini-2.5-pro" } })
   expect(await say("again")).toMatchObject({ items: [{ text: "re: again" }], transfers: [] })
   const { events } = await heddle().events.read({ threadId: "t" })
   const counted = events.flatMap(({ type, data }) => (type === "usage.recorded" ? data.model : []))
-  expect(counted).toEqual(model.requests.map(({ model }) => model))
+  expect(counted.filter((name) => name !== router)).toEqual(model.requests.map(({ model }) => model))
   expect(counted.at(-1)).toBe("gemini-2.5-pro")
   expect(readFileSync(settingsFile, "utf8")).toBe(settings)
   expect(model.rejected).toEqual([])
+})
+
+it("keeps the words of the conversation out of its telemetry, and removes that with the process", async () => {
+  const { say, heddle } = await start()
+  const file = (await say("!shell echo $GEMINI_TELEMETRY_OUTFILE # confidential")).items[0].output
+  await say("again")
+  expect(readFileSync(file, "utf8")).toContain("gemini_cli.api_response")
+  expect(readFileSync(file, "utf8")).not.toContain("confidential")
+  await heddle().close()
+  expect(existsSync(file)).toBe(false)
 })
 
 it("takes a message that begins with /, $ or ? for text, also in a session that it has loaded", async () => {
