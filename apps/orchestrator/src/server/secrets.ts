@@ -18,9 +18,11 @@ const databaseSecrets = (given: string | undefined): ReadonlyArray<string> => {
 }
 
 /** The token and the database's password, for the engine to hide: an agent's command can read files and processes. */
-export const ownSecrets = (data: string, database?: string): Effect.Effect<ReadonlyArray<string>> =>
+export const ownSecrets = (data: string, database?: string): Effect.Effect<ReadonlyArray<string>> => {
+  const ofDatabase = databaseSecrets(database)
   // A token that cannot be used lets nobody in.
-  Effect.map(Effect.allSuccesses([environmentToken, storedToken(data)]), (tokens) => [
+  return Effect.map(Effect.allSuccesses([environmentToken, storedToken(data)]), (tokens) => [
     ...tokens.flatMap((token = "") => (isLong(token) ? [token] : [])),
-    ...databaseSecrets(database),
+    ...ofDatabase,
   ])
+}

@@ -1,9 +1,10 @@
 import { hash, randomBytes, timingSafeEqual } from "node:crypto"
+import { readFileSync, statSync } from "node:fs"
 import { chmod } from "node:fs/promises"
 import { join } from "node:path"
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
-import { readIfPresent, reasonOf, writePrivately } from "../config/files.ts"
+import { reasonOf, writePrivately } from "../config/files.ts"
 
 export class TokenUnusable extends Data.TaggedError("TokenUnusable")<{ readonly message: string }> {}
 
@@ -25,10 +26,12 @@ const onTokenFile = <A>(data: string, action: (file: string) => Promise<A>): Eff
 
 export const environmentToken = Effect.suspend(() => checked(process.env.HEDDLE_TOKEN, "HEDDLE_TOKEN"))
 
+/** Every run reads it, and a call through the thread pool costs several direct ones. */
+const readToken = async (file: string): Promise<Buffer | undefined> =>
+  statSync(file, { throwIfNoEntry: false }) && readFileSync(file)
+
 export const storedToken = (data: string): Effect.Effect<string | undefined, TokenUnusable> =>
-  Effect.flatMap(onTokenFile(data, readIfPresent), (bytes) =>
-    checked(bytes?.toString(), `The token in ${tokenFile(data)}`),
-  )
+  Effect.flatMap(onTokenFile(data, readToken), (bytes) => checked(bytes?.toString(), `The token in ${tokenFile(data)}`))
 
 /** The data folder's token, generated on first use. The caller holds the folder's lock. */
 export const ensureStoredToken = (data: string): Effect.Effect<string, TokenUnusable> =>

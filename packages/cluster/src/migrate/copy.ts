@@ -1,11 +1,31 @@
+import { createHash } from "node:crypto"
 import type { SqlError } from "@effect/sql/SqlError"
 import type { StorageFailed } from "@heddle/contracts"
 import { type Database, insertRows, type Query, query, type Session } from "@heddle/core/ports"
 import * as Effect from "effect/Effect"
-import { Digest } from "./Digest.ts"
 import { MigrationFailed } from "./errors.ts"
 import { forEachPage, type Reader, type Row, sourceBytesOf } from "./pages.ts"
 import { TABLES, type Table } from "./tables.ts"
+
+const sha256 = (data: string | Uint8Array): string => createHash("sha256").update(data).digest("hex")
+
+/** Of a set of rows, whatever their order. Bytes count as their SHA-256, which may stand in their place. */
+class Digest {
+  rows = 0
+  #sum = 0n
+
+  add(rows: ReadonlyArray<Row>): void {
+    for (const row of rows) {
+      const values = Object.values(row).map((value) => (value instanceof Uint8Array ? sha256(value) : value))
+      this.#sum += BigInt(`0x${sha256(JSON.stringify(values))}`)
+    }
+    this.rows += rows.length
+  }
+
+  equals(other: Digest): boolean {
+    return this.rows === other.rows && this.#sum === other.#sum
+  }
+}
 
 /** The target's transaction is the one that the work runs in. */
 const inTarget: Reader<SqlError, Session> = (work) => work

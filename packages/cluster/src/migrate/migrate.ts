@@ -1,4 +1,5 @@
 import { resolve } from "node:path"
+import { StorageFailed } from "@heddle/contracts"
 import {
   borrowDataFolder,
   Database,
@@ -9,18 +10,31 @@ import {
   readOnlySqliteLayer,
   rebuildStore,
   requireStore,
+  rootMessage,
+  Session,
   type StoreTotals,
+  type Transaction,
   verifyPages,
   verifyStore,
 } from "@heddle/core/ports"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import { isNotSqlError } from "../postgres/errors.ts"
 import { maintenanceLayer } from "../postgres/layer.ts"
 import { copyLog } from "./copy.ts"
 import { MigrationFailed } from "./errors.ts"
 import { draftFolders, needsCopy } from "./folders.ts"
-import { joinTransaction } from "./join.ts"
+
+/** The store as the transaction at hand sees it, for work that would begin transactions of its own. */
+const joinTransaction = (database: Database["Type"]): Effect.Effect<Layer.Layer<Database>, never, Session> =>
+  Effect.map(Session, (session) => {
+    const joined: Transaction = (work) =>
+      Effect.mapError(Effect.provideService(work, Session, session), (error) =>
+        isNotSqlError(error) ? error : new StorageFailed({ message: rootMessage(error) }),
+      )
+    return Layer.succeed(Database, { ...database, read: joined, write: joined, writeAlone: joined })
+  })
 
 export interface Progress {
   readonly step: "check" | "files" | "copy" | "compare" | "project" | "verify"

@@ -1,3 +1,4 @@
+import { SqlError } from "@effect/sql/SqlError"
 import { StorageFailed } from "@heddle/contracts"
 import { DataFolderLocked, type StoreOpenError, StoreTooNew, StoreUnreadable } from "@heddle/core/ports"
 import { DatabaseError } from "pg"
@@ -10,6 +11,8 @@ export const stateOf = (failure: unknown): string | undefined =>
 const SESSION_ENDED = /^(08|57P|25P03)/
 
 export const isConnectionLoss = (failure: unknown): boolean => SESSION_ENDED.test(stateOf(failure) ?? "08")
+
+export const isNotSqlError = <E>(error: E): error is Exclude<E, SqlError> => !(error instanceof SqlError)
 
 export const isRefusal = (failure: unknown): failure is StoreOpenError =>
   failure instanceof DataFolderLocked || failure instanceof StoreTooNew || failure instanceof StoreUnreadable

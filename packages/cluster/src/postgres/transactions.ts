@@ -10,7 +10,7 @@ import type { Connection } from "./Connection.ts"
 import { atMost, type Borrow, type Borrowed, type Connections, RETRY_MS } from "./Connections.ts"
 import { firstMark, type Mark, NOT_NULL_VIOLATION, PUT_MARK, wasStored } from "./commitMarks.ts"
 import { dialect, sql } from "./dialect.ts"
-import { isConnectionLoss, stateOf, storageFailure } from "./errors.ts"
+import { isConnectionLoss, isNotSqlError, stateOf, storageFailure } from "./errors.ts"
 import { BEGIN_WRITE, WRITE_LOCK } from "./locks.ts"
 import { migrations } from "./migrations.ts"
 import type { StoreLock } from "./StoreLock.ts"
@@ -93,8 +93,6 @@ const setbackOf = ({ failure }: Statements): Setback | null =>
     cause: failure.cause,
     mayPass: isConnectionLoss(failure.cause) || PASSING_STATES.includes(stateOf(failure.cause)),
   }
-
-const isNotSqlError = <E>(error: E): error is Exclude<E, SqlError> => !(error instanceof SqlError)
 
 const transaction =
   ({ database }: Connections, begin: Begin): Transaction =>

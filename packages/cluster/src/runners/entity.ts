@@ -30,8 +30,6 @@ export interface Host {
   readonly drain: Duration.DurationInput
   /** Once this has returned, no run gets any more time. */
   readonly hurried: Effect.Effect<void>
-  /** Whether the thread's shard is this runner's. */
-  readonly hasThread: (threadId: string) => boolean
   /** Called when an ownership has ended with work that may still be open. */
   readonly onCutOff: () => void
 }
@@ -61,9 +59,10 @@ const ALL_CALLS = 2 ** 30
 
 /** Owns one thread for an entity, whenever it is asked for. Closing the scope hands the thread over. */
 export const ownThread = (
-  { engine, claims, lock, drain, hurried, hasThread, onCutOff }: Host,
+  { engine, claims, lock, drain, hurried, onCutOff }: Host,
   threadId: string,
   shardId: string,
+  hasShard: () => boolean,
 ): Effect.Effect<OwnedThread, never, Scope.Scope> =>
   Effect.gen(function* () {
     /** Of the newest ownership. */
@@ -123,7 +122,7 @@ export const ownThread = (
 
     const begin = Effect.suspend((): Effect.Effect<OpenOwnership, Moved | StorageFailed> => {
       // The library does not close an entity that it was still making when the shard left, and the shard may come back.
-      if (isClosed || !hasThread(threadId)) return new Moved()
+      if (isClosed || !hasShard()) return new Moved()
       if (next !== null) return Deferred.await(next)
       const begun = Deferred.unsafeMake<OpenOwnership, Moved | StorageFailed>(FiberId.none)
       next = begun
@@ -165,12 +164,13 @@ export type Direct = (threadId: string) => Serve | undefined
 export const makeEntities = (host: Host, shards: Shards) => {
   const { api, liveText, joinOutside, joinFinished } = host.engine
   const methods: Readonly<Record<MethodName, AnyMethod>> = api
-  const open = new Map<string, { readonly serve: Serve; directUntil: number }>()
+  const open = new Map<string, { readonly serve: Serve; readonly hasShard: () => boolean; directUntil: number }>()
 
   const handlers = Effect.gen(function* () {
     const { entityId: threadId, shardId } = yield* Entity.CurrentAddress
     const pulls = yield* makePulls
-    const { use, leave } = yield* ownThread(host, threadId, shardId.toString())
+    const hasShard = () => shards.has(shardId)
+    const { use, leave } = yield* ownThread(host, threadId, shardId.toString(), hasShard)
     // The library closes an entity only once its calls have ended, and those that wait for news have to be told.
     yield* shards.onLoss(shardId, leave)
 
@@ -181,7 +181,7 @@ export const makeEntities = (host: Host, shards: Shards) => {
         if (Effect.isEffect(answer)) return name === "dispatch" ? answer : Effect.raceFirst(answer, over)
         return pull === undefined ? Effect.dieMessage(`${name} has to be pulled`) : pulls.pull(pull, answer, over)
       })
-    const entity = { serve, directUntil: 0 }
+    const entity = { serve, hasShard, directUntil: 0 }
     yield* Effect.acquireRelease(
       Effect.sync(() => open.set(threadId, entity)),
       () => Effect.sync(() => open.get(threadId) === entity && open.delete(threadId)),
@@ -203,7 +203,7 @@ export const makeEntities = (host: Host, shards: Shards) => {
 
   const direct: Direct = (threadId) => {
     const entity = open.get(threadId)
-    return entity && performance.now() < entity.directUntil && shards.hasThread(threadId) ? entity.serve : undefined
+    return entity?.hasShard() && performance.now() < entity.directUntil ? entity.serve : undefined
   }
   // The engine orders a thread's commands, and the runner that took a call has counted it against its limits.
   const limits = { concurrency: "unbounded", mailboxCapacity: "unbounded" } as const

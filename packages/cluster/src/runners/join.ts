@@ -66,7 +66,6 @@ const sweep = (engine: LocalEngine, shards: Shards, ask: Ask, due: Effect.Latch)
   )
   const wake = (threadId: string) =>
     ask(threadId, ({ entity }) => entity().wake()).pipe(
-      Effect.disconnect,
       Effect.timeout(WAKE_WAIT),
       tryAgain,
       Effect.when(() => shards.hasThread(threadId)),
@@ -105,8 +104,7 @@ export const makeRunner = ({
         const sweepDue = yield* Effect.makeLatch(false)
         const sweepSoon = () => sweepDue.unsafeOpen()
         const shards = yield* Effect.provide(watchShards(sweepSoon), sharding)
-        const { hasThread } = shards
-        const host = { engine, claims, lock: makeKeyedLock(), drain, hurried, hasThread, onCutOff: sweepSoon }
+        const host = { engine, claims, lock: makeKeyedLock(), drain, hurried, onCutOff: sweepSoon }
         const entities = makeEntities(host, shards)
         yield* Effect.provide(Layer.build(entities.layer), sharding)
         const ask = yield* Effect.provide(makeAsk(drain, entities.direct), sharding)

@@ -74,18 +74,17 @@ export const ThreadEntity = Entity.make("Thread", [
 /** A failure after which the request is made again. */
 export type Passing = Moved | MailboxFull | AlreadyProcessingMessage | PersistenceError
 
-export type Call = (name: MethodName, request: Request) => Effect.Effect<unknown, HeddleError | Passing>
-
 /** The ways to a thread's runner, for one attempt. */
 export interface Route {
-  readonly call: Call
+  readonly call: (name: MethodName, request: Request) => Effect.Effect<unknown, HeddleError | Passing>
   readonly entity: () => ReturnType<Effect.Effect.Success<typeof ThreadEntity.client>>
 }
 
-/** Asks a thread's runner, wherever that is by now. The request may be made more than once. */
+export type Attempt<A> = (route: Route) => Effect.Effect<A, HeddleError | Passing>
+
+/** Asks a thread's runner, wherever that is by now. It may take several attempts, and `inTurn` wraps them all. */
 export type Ask = <A>(
   threadId: string,
-  request: (route: Route) => Effect.Effect<A, HeddleError | Passing>,
-  /** Wraps all the attempts, within the deadline. */
+  attempt: Attempt<A>,
   inTurn?: ReturnType<KeyedLock>,
 ) => Effect.Effect<A, HeddleError>

@@ -1,70 +1,87 @@
 /** Takes every call on any runner. One that names a thread goes to that thread's entity, unless the store can answer it. */
 import type { Sharding } from "@effect/cluster/Sharding"
 import { type HeddleApi, type HeddleError, type MethodName, RunnerUnreachable } from "@heddle/contracts"
-import { type LocalEngine, makeKeyedLock, readPartials, readThread, type Views } from "@heddle/core/ports"
+import {
+  type KeyedLock,
+  type LocalEngine,
+  makeKeyedLock,
+  readPartials,
+  readThread,
+  startAlarms,
+  type Views,
+} from "@heddle/core/ports"
 import * as Cause from "effect/Cause"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
+import * as Fiber from "effect/Fiber"
 import { identity } from "effect/Function"
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
+import type { Scope } from "effect/Scope"
 import type { Direct } from "./entity.ts"
-import { type AnyMethod, type Ask, type Passing, type Route, streams, ThreadEntity } from "./protocol.ts"
+import { type AnyMethod, type Ask, type Attempt, type Passing, type Route, streams, ThreadEntity } from "./protocol.ts"
 import { followStream } from "./streams.ts"
 import { LEASE_SECONDS } from "./timing.ts"
 
 const RETRY_DELAY = "100 millis"
 
 /** Longer than most calls take, and than a pull. */
-const FIRST_PING = "20 seconds"
+const PING_MS = 20_000
 
-export const makeAsk = (drain: Duration.DurationInput, direct: Direct): Effect.Effect<Ask, never, Sharding> =>
-  Effect.map(ThreadEntity.client, (entityOf): Ask => {
+/** Each request has a fiber of its own, which is left to end by itself, since a command cannot be interrupted. */
+export const makeAsk = (drain: Duration.DurationInput, direct: Direct): Effect.Effect<Ask, never, Sharding | Scope> =>
+  Effect.gen(function* () {
+    const entityOf = yield* ThreadEntity.client
+    const clock = yield* Effect.clock
     const longestMove = Duration.sum(drain, `${2 * LEASE_SECONDS} seconds`)
+    const firstPings = new Map<Effect.Effect<unknown>, number>()
+    const setAlarm = yield* startAlarms(firstPings, (watch) => {
+      firstPings.delete(watch)
+      return Effect.fork(watch)
+    })
 
     /** A call may be long, so what has a deadline is the runner's sign of life. */
-    const unreachable = (threadId: string): Effect.Effect<never, RunnerUnreachable> =>
-      entityOf(threadId)
-        .ping()
-        .pipe(
-          Effect.exit,
-          Effect.timeoutFail({
-            duration: longestMove,
-            onTimeout: () =>
-              new RunnerUnreachable({
-                threadId,
-                message: `No runner answers for thread "${threadId}". Check that each runner reaches the database, and the others at their --cluster addresses. Then send the same request again.`,
-              }),
-          }),
-          Effect.delay(FIRST_PING),
-          Effect.forever,
-        )
-
-    return <A>(
-      threadId: string,
-      request: (route: Route) => Effect.Effect<A, HeddleError | Passing>,
-      inTurn: NonNullable<Parameters<Ask>[2]> = identity,
-    ) => {
-      // A command cannot be interrupted, so here too it gets a fiber that the deadline can leave behind.
-      const call: Route["call"] = (name, request) => {
-        const serve = direct(threadId)
-        return serve === undefined ? entityOf(threadId)[name](request) : Effect.disconnect(serve(name, request))
-      }
-      const again = Effect.delay(
-        Effect.suspend(() => attempt),
-        RETRY_DELAY,
+    const unreachable = (threadId: string): Effect.Effect<never, RunnerUnreachable> => {
+      const message = `No runner answers for thread "${threadId}". Check that each runner reaches the database, and the others at their --cluster addresses. Then send the same request again.`
+      return Effect.exit(entityOf(threadId).ping()).pipe(
+        Effect.timeoutFail({ duration: longestMove, onTimeout: () => new RunnerUnreachable({ threadId, message }) }),
+        Effect.zipRight(Effect.sleep(PING_MS)),
+        Effect.forever,
       )
+    }
+
+    return <A>(threadId: string, request: Attempt<A>, inTurn: ReturnType<KeyedLock> = identity) => {
+      const entity = () => entityOf(threadId)
+      const call: Route["call"] = (name, asked) => direct(threadId)?.(name, asked) ?? entity()[name](asked)
       const attempt: Effect.Effect<A, HeddleError> = Effect.catchAllCause(
-        Effect.suspend(() => request({ call, entity: () => entityOf(threadId) })),
+        Effect.suspend(() => request({ call, entity })),
         (cause) =>
           Either.match(Cause.failureOrCause(cause), {
-            onLeft: (failure) => (isPassing(failure) ? again : Effect.fail(failure)),
+            onLeft: (failure) => (isPassing(failure) ? Effect.delay(attempt, RETRY_DELAY) : Effect.fail(failure)),
             // An entity that closes interrupts the calls which it still has.
-            onRight: (other) => (Cause.isInterruptedOnly(other) ? again : Effect.failCause(other)),
+            onRight: (other) =>
+              Cause.isInterruptedOnly(other) ? Effect.delay(attempt, RETRY_DELAY) : Effect.failCause(other),
           }),
       )
-      return Effect.raceFirst(inTurn(attempt), unreachable(threadId))
+      const awaitAnswer = (asking: Fiber.RuntimeFiber<A, HeddleError>) =>
+        Effect.async<A, HeddleError>((resume) => {
+          const giveUp = (failure: RunnerUnreachable) => Effect.sync(() => resume(Effect.fail(failure)))
+          const watch = Effect.suspend(() =>
+            Effect.raceFirst(asking.await, Effect.catchAll(unreachable(threadId), giveUp)),
+          )
+          firstPings.set(watch, clock.unsafeCurrentTimeMillis() + PING_MS)
+          setAlarm()
+          asking.addObserver((exit) => {
+            firstPings.delete(watch)
+            resume(exit)
+          })
+        })
+      return Effect.acquireUseRelease(
+        Effect.forkDaemon(Effect.interruptible(inTurn(attempt))),
+        awaitAnswer,
+        (asking) => (asking.unsafePoll() === null ? Fiber.interruptFork(asking) : Effect.void),
+      )
     }
   })
 
@@ -119,7 +136,6 @@ export const routedApi = (engine: LocalEngine, ask: Ask): HeddleApi => {
       if (itemIds.length === 0) return engine.api
       const texts = yield* ask(threadId, ({ entity }) => entity().liveText({ itemIds })).pipe(
         Effect.map((found) => new Map(itemIds.map((itemId, index) => [itemId, found[index] ?? undefined]))),
-        Effect.disconnect,
         Effect.timeout(LIVE_TEXT_WAIT),
         Effect.catchTag("TimeoutException", () => engine.read(readPartials(threadId))),
       )
@@ -136,7 +152,6 @@ export const routedApi = (engine: LocalEngine, ask: Ask): HeddleApi => {
 
   const joinToRead = (threadId: string): Effect.Effect<void> =>
     ask(threadId, ({ entity }) => entity().joinFinished()).pipe(
-      Effect.disconnect,
       Effect.timeout(JOIN_WAIT),
       Effect.whenEffect(engine.mayLackTurns(threadId)),
       Effect.ignoreLogged,
@@ -158,7 +173,7 @@ export const routedApi = (engine: LocalEngine, ask: Ask): HeddleApi => {
       if (name === "dispatch") return send(threadId, input)
       const answer = ask(threadId, ({ call }) => call(name, { input }))
       const hasDeadline = "timeoutMs" in input && input.timeoutMs !== undefined
-      return hasDeadline ? Effect.raceFirst(Effect.disconnect(answer), waitInStore(method, input)) : answer
+      return hasDeadline ? Effect.raceFirst(answer, waitInStore(method, input)) : answer
     }
   }
 

@@ -49,6 +49,7 @@ export const shardingLayer = (key: Buffer, { address, server }: RunnerPort) =>
 
 /** The shards that `@effect/cluster` has given this runner. */
 export interface Shards {
+  readonly has: (shardId: ShardId.ShardId) => boolean
   readonly hasThread: (threadId: string) => boolean
   readonly onLoss: (shardId: ShardId.ShardId, listener: () => void) => Effect.Effect<unknown, never, Scope.Scope>
 }
@@ -79,6 +80,7 @@ export const watchShards = (
     yield* look.pipe(Effect.delay("100 millis"), Effect.forever, Effect.interruptible, Effect.forkScoped)
 
     return {
+      has: sharding.hasShardId,
       hasThread: (threadId) => sharding.hasShardId(sharding.getShardId(EntityId.make(threadId), GROUP)),
       onLoss: ({ id }, listener) =>
         Effect.acquireRelease(

@@ -16,12 +16,10 @@ const BEAT_MS = 1_000
 /** The holder gives up this much sooner, so that its work has stopped by then. */
 const MARGIN_MS = 500
 
+/** Each key has a lock, and a gate. Both are refused while another session holds the gate. */
 export interface Lock {
-  /** A bigint, as text. */
-  readonly id: string
-  readonly shared: boolean
-  /** Another lock. This one is refused while another session holds that. */
-  readonly gate: string
+  readonly key: string
+  readonly kind: "shared" | "exclusive" | "gate"
 }
 
 /** What is done in one round trip, in this order. */
@@ -44,15 +42,19 @@ export interface Answer {
   readonly notEntered: unknown
 }
 
+const tableOf = (locks: ReadonlyArray<Lock>) => sql`
+  unnest(${locks.map(({ key }) => key)}::text[], ${locks.map(({ kind }) => kind)}::text[]) given (key, kind)`
+
+const LOCK_ID = sql.literal("hashtextextended(key, (kind = 'gate')::int)")
+
 const tryLocks = (locks: ReadonlyArray<Lock>) => sql<{ taken: 0 | 1 }>`
-  SELECT CASE WHEN NOT pg_try_advisory_xact_lock_shared(gate) THEN false
-    WHEN shared THEN pg_try_advisory_lock_shared(id) ELSE pg_try_advisory_lock(id) END AS taken
-  FROM unnest(${locks.map(({ id }) => id)}::bigint[], ${locks.map(({ shared }) => shared)}::boolean[],
-    ${locks.map(({ gate }) => gate)}::bigint[]) wanted (id, shared, gate)`
+  SELECT CASE WHEN NOT pg_try_advisory_xact_lock_shared(hashtextextended(key, 1)) THEN false
+    WHEN kind = 'shared' THEN pg_try_advisory_lock_shared(${LOCK_ID}) ELSE pg_try_advisory_lock(${LOCK_ID}) END AS taken
+  FROM ${tableOf(locks)}`
 
 const unlock = (locks: ReadonlyArray<Lock>) => sql`
-  SELECT count(CASE WHEN shared THEN pg_advisory_unlock_shared(id) ELSE pg_advisory_unlock(id) END)
-  FROM unnest(${locks.map(({ id }) => id)}::bigint[], ${locks.map(({ shared }) => shared)}::boolean[]) held (id, shared)`
+  SELECT count(CASE kind WHEN 'shared' THEN pg_advisory_unlock_shared(${LOCK_ID}) ELSE pg_advisory_unlock(${LOCK_ID}) END)
+  FROM ${tableOf(locks)}`
 
 /** Its timers are real ones, as the server's are. */
 export class LockSession {

@@ -1,14 +1,16 @@
 /** The ids by which the store knows a data or shared folder, which is the home of the private folders in it. */
 import { randomUUID } from "node:crypto"
 import { existsSync } from "node:fs"
-import { mkdir, readdir, writeFile } from "node:fs/promises"
+import { mkdir, writeFile } from "node:fs/promises"
 import { join } from "node:path"
 import { setImmediate as nextTurn } from "node:timers/promises"
 import type { StorageFailed } from "@heddle/contracts"
 import {
   connect,
   Database,
+  type Disk,
   databaseFile,
+  diskAt,
   fromText,
   queryOne,
   rootMessage,
@@ -23,17 +25,29 @@ const ID = /^[0-9a-f-]{36}$/
 
 const idsIn = (shared: string): string => join(shared, "homes")
 
+/** How a process reaches its shared folder, and the ids that it finds there. */
+export interface SharedDisk {
+  readonly disk: Disk
+  readonly homeIds: Effect.Effect<ReadonlyArray<string>>
+}
+
 /**
  * The ids that a data or shared folder goes by, read anew since a mount can come and go. It has none if it is out of
  * reach, and several if two runners began it at once, or other runners' folders were copied into it. Those who ask in
  * the same turn of the event loop share one reading.
  */
-export const homeIdsOf = (shared: string): Effect.Effect<ReadonlyArray<string>> => {
+export const homeIdsOf = (
+  shared: string,
+  disk: Disk = diskAt(shared, shared),
+): Effect.Effect<ReadonlyArray<string>> => {
   let next: Promise<ReadonlyArray<string>> | undefined
   const read = async (): Promise<ReadonlyArray<string>> => {
     next = undefined
-    const names = await readdir(idsIn(shared)).catch(() => [])
-    return names.filter((name) => ID.test(name)).sort()
+    try {
+      return (await disk.list(fromText(idsIn(shared)))).filter((name) => ID.test(name)).sort()
+    } catch {
+      return []
+    }
   }
   return Effect.promise(() => {
     next ??= nextTurn().then(read)

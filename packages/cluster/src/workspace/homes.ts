@@ -1,13 +1,14 @@
 /** Which runner's disk has the files of each private folder, and what to say where it is not this one's. */
-import { opendir } from "node:fs/promises"
 import { basename } from "node:path"
-import { FolderNotFound } from "@heddle/contracts"
+import { FolderNotFound, type StorageFailed } from "@heddle/contracts"
 import {
   ABSENT,
   type Database,
+  type Disk,
   EMPTY_TREE,
   folderOf,
   fromJson,
+  fromText,
   type Homes,
   hasCode,
   isImportedRun,
@@ -18,11 +19,15 @@ import {
   type RunRow,
   readPath,
   requireRun,
+  startGrouping,
   type ThreadState,
   worksInOwnFolder,
 } from "@heddle/core/ports"
 import * as Effect from "effect/Effect"
-import { claimFolder, forgetFolder, type Home, readFolder, readHome } from "./records.ts"
+import * as Exit from "effect/Exit"
+import type * as Scope from "effect/Scope"
+import type { SharedDisk } from "./homeIds.ts"
+import { claimFolder, type FolderRow, forgetFolder, type Home, readFolders, readHome } from "./records.ts"
 
 const OR_MOVE = "or give the thread another worktreePath with thread.update."
 
@@ -83,15 +88,26 @@ const mayHaveHeldFiles = (thread: ThreadState): Query<boolean> =>
   })
 
 /** It asks the disk and not a snapshot. What cannot be listed is not known to be empty. */
-const lookAt = (folder: string): Effect.Effect<"absent" | "empty" | "filled"> =>
+const lookAt = (disk: Disk, folder: string, isKnownFilled = false): Effect.Effect<"absent" | "empty" | "filled"> =>
   Effect.promise(async () => {
     try {
-      const entries = await opendir(folder, { bufferSize: 1 })
-      return (await entries.read().finally(() => entries.close())) === null ? "empty" : "filled"
+      if (isKnownFilled && (await disk.inspect(fromText(folder)))?.isDirectory()) return "filled"
+      return (await disk.list(fromText(folder))).length === 0 ? "empty" : "filled"
     } catch (error) {
       return hasCode(error, ABSENT) ? "absent" : "filled"
     }
   })
+
+type ReadFolder = (name: string) => Effect.Effect<ReadonlyArray<FolderRow>, StorageFailed>
+
+/** Every run asks twice, so those that ask together share one statement. */
+export const startFolderReads = ({ read }: Database["Type"]): Effect.Effect<ReadFolder, never, Scope.Scope> =>
+  startGrouping(
+    (group: ReadonlyArray<{ readonly name: string; readonly resume: (rows: ReturnType<ReadFolder>) => void }>) =>
+      Effect.map(Effect.exit(read(readFolders(group.map(({ name }) => name)))), (all) => {
+        for (const { name, resume } of group) resume(Exit.map(all, (rows) => rows.filter((row) => row.name === name)))
+      }),
+  ).pipe(Effect.map((ask) => (name) => Effect.async((resume) => ask({ name, resume }))))
 
 /**
  * A private folder that has never held anything has no home, and any runner makes it. The first home in which it
@@ -99,7 +115,8 @@ const lookAt = (folder: string): Effect.Effect<"absent" | "empty" | "filled"> =>
  */
 export const makeHomes = (
   shared: string,
-  homeIds: Effect.Effect<ReadonlyArray<string>>,
+  { disk, homeIds }: SharedDisk,
+  readFolder: ReadFolder,
   { read, write }: Database["Type"],
 ): Homes["Type"] => {
   const nameOf = (ownerId: string): string => basename(privateFolder(shared, ownerId))
@@ -109,7 +126,12 @@ export const makeHomes = (
       const name = nameOf(thread.privateFolderOf)
       const folder = folderOf(shared, thread)
       const ownHomes = yield* homeIds
-      return { thread, name, folder, ownHomes, ...(yield* read(readFolder(name, ownHomes))) }
+      const rows = yield* readFolder(name)
+      const elsewhere = rows.flatMap(({ run_id, run_home }) =>
+        run_id === null || ownHomes.includes(run_home) ? [] : { run_id, home: run_home },
+      )
+      // The home is undefined if the folder has no record.
+      return { thread, name, folder, ownHomes, elsewhere, home: rows[0]?.home }
     })
   type Survey = Effect.Effect.Success<ReturnType<typeof survey>>
 
@@ -123,7 +145,7 @@ export const makeHomes = (
       if (ownHome === undefined) return yield* unmounted(shared)
       if (typeof home === "string" && !ownHomes.includes(home)) return home
 
-      const found = yield* lookAt(folder)
+      const found = yield* lookAt(disk, folder, typeof home === "string")
       const wasUsed = home === undefined ? yield* read(mayHaveHeldFiles(thread)) : home !== null
       if (wasUsed && found === "absent") return yield* gone(thread.id, folder)
       if (typeof home === "string") return home
@@ -152,6 +174,7 @@ export const makeHomes = (
     })
 
   return {
+    isOnOwnDisk: disk.isDirect,
     confirm: (thread) => confirm(thread, false),
     fill: (thread) => confirm(thread, true),
 
@@ -167,7 +190,7 @@ export const makeHomes = (
 
         const home = yield* settle(found, false)
         if (home === null || found.ownHomes.includes(home)) return "here"
-        if ((yield* lookAt(found.folder)) !== "filled") return yield* notHere(thread, home)
+        if ((yield* lookAt(disk, found.folder)) !== "filled") return yield* notHere(thread, home)
         return yield* writtenApart(found.folder, yield* read(readHome(home)))
       }),
 

@@ -1,11 +1,11 @@
 import type { Workspaces } from "@heddle/core/ports"
-import { Database, Homes, Occupancy, protectOwnFiles, StoreUnreadable } from "@heddle/core/ports"
+import { Database, diskAt, Homes, Occupancy, protectOwnFiles, StoreUnreadable } from "@heddle/core/ports"
 import { requireSharedFolder } from "@heddle/core/sharedFolder"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { homeIdsOf, takeHome } from "./homeIds.ts"
-import { makeHomes } from "./homes.ts"
+import { makeHomes, startFolderReads } from "./homes.ts"
 import { makeLocks } from "./locks.ts"
 import { makeOccupancy } from "./occupancy.ts"
 import { forgetEndedOccupants } from "./records.ts"
@@ -24,8 +24,10 @@ export const workspacesOnPostgres =
           Effect.mapError(({ message }) => new StoreUnreadable({ message })),
         )
 
-        const homeIds = homeIdsOf(shared)
-        const occupancy = yield* makeOccupancy(roots, homeIds, yield* makeLocks(url))
-        return Context.make(Occupancy, occupancy).pipe(Context.add(Homes, makeHomes(shared, homeIds, database)))
+        const disk = diskAt(shared, roots.data)
+        const sharedDisk = { disk, homeIds: homeIdsOf(shared, disk) }
+        const homes = makeHomes(shared, sharedDisk, yield* startFolderReads(database), database)
+        const occupancy = yield* makeOccupancy(roots, sharedDisk, yield* makeLocks(url))
+        return Context.make(Occupancy, occupancy).pipe(Context.add(Homes, homes))
       }),
     )

@@ -1,5 +1,4 @@
 /** Locks between runners on folders, and on the making of folders. They are advisory locks of one `LockSession`. */
-import { createHash } from "node:crypto"
 import { setTimeout as sleep } from "node:timers/promises"
 import { StorageFailed } from "@heddle/contracts"
 import { type Locked, makePlaceLock, rootMessage } from "@heddle/core/ports"
@@ -31,10 +30,7 @@ const LONGEST_POLL_MS = 50
 
 /** A place's own lock, after a share of the lock of each place around it. */
 const locksOf = (key: string): Array<Lock> =>
-  [...keysAround(key), key].map((each) => {
-    const hash = createHash("sha256").update(each).digest()
-    return { id: String(hash.readBigInt64BE()), shared: each !== key, gate: String(hash.readBigInt64BE(8)) }
-  })
+  [...keysAround(key), key].map((each) => ({ key: each, kind: each === key ? "exclusive" : "shared" }))
 
 interface Taken {
   readonly session: LockSession
@@ -59,7 +55,7 @@ const take = async (session: LockSession, key: string, stop: { readonly asked: b
       return { session, locks, occupants: related }
     }
     // A gate that is taken again before it is given up stays closed throughout.
-    const gate: Lock = { id: lacking.gate, shared: false, gate: lacking.gate }
+    const gate: Lock = { key: lacking.key, kind: "gate" }
     const [hasGate] = (await session.ask({ unlock: locks.filter((_, at) => taken[at]), tryLock: [gate] })).taken
     await Promise.all([session.ask({ unlock: gates }), sleep(pause)])
     gates = hasGate ? [gate] : []

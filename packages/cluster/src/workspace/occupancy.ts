@@ -10,6 +10,7 @@ import {
   type Visit,
 } from "@heddle/core/ports"
 import * as Effect from "effect/Effect"
+import type { SharedDisk } from "./homeIds.ts"
 import type { WithLock } from "./locks.ts"
 import { isInHome, keyOf, placeAt } from "./placeKeys.ts"
 import type { OccupantRow } from "./records.ts"
@@ -24,12 +25,14 @@ const keyApart = (kind: string, name: string): string => `${kind}:${name.replace
 /** A visit locks its folder, and shares the locks of those around it. It takes two round trips. */
 export const makeOccupancy = (
   { data, shared }: Roots,
-  homeIds: Effect.Effect<ReadonlyArray<string>>,
+  { disk, homeIds }: SharedDisk,
   locks: (most: number) => WithLock,
 ): Effect.Effect<Occupancy["Type"]> =>
   Effect.gen(function* () {
     const realShared = yield* realFolder(shared)
-    const roots = [realShared, yield* realFolder(data)]
+    const realData = yield* realFolder(data)
+    // What is in the first root is looked at with direct calls.
+    const roots = disk.isDirect ? [realShared, realData] : [realData, realShared]
     const [visiting, making, inRepository] = [locks(MOST_VISITS), locks(MOST_MADE), locks(MOST_MADE)]
     const expected = new Set<string>()
 

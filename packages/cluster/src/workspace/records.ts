@@ -66,16 +66,13 @@ export interface Home {
   readonly path: string
 }
 
-export interface RunElsewhere {
-  readonly run_id: string
-  readonly home: string
-}
-
-export interface FolderRecord {
-  /** Null while it has never held anything, and undefined if there is no record. */
-  readonly home: string | null | undefined
-  /** The runs at work in a folder by its name in another home. */
-  readonly elsewhere: ReadonlyArray<RunElsewhere>
+export interface FolderRow {
+  readonly name: string
+  /** Null while the folder has never held anything. */
+  readonly home: string | null
+  readonly run_id: string | null
+  /** The home in which that run works. */
+  readonly run_home: string
 }
 
 export const registerHome = (id: string, path: string): Query<unknown> =>
@@ -91,19 +88,14 @@ export const readHome = (id: string): Query<Home | null> =>
 export const knowsAnyHome = (ids: ReadonlyArray<string>): Query<boolean> =>
   Effect.exists(ids, (id) => Effect.map(readHome(id), (home) => home !== null))
 
-export const readFolder = (name: string, ownHomes: ReadonlyArray<string>): Query<FolderRecord> =>
+/** One row for each run at work in a folder that has a record, and at least one for the folder. */
+export const readFolders = (names: ReadonlyArray<string>): Query<ReadonlyArray<FolderRow>> =>
   query(
-    (sql) => sql<{ home: string | null; run_id: string | null; run_home: string }>`
-      SELECT f.home, occupants.run_id, occupants.home AS run_home FROM private_folders f
-      LEFT JOIN occupants ON occupants.place ^@ ${privateFolderKey(name)} AND ${IS_AT_WORK}
-      WHERE f.name = ${name}`,
-  ).pipe(
-    Effect.map((rows) => ({
-      home: rows[0]?.home,
-      elsewhere: rows.flatMap(({ run_id, run_home }) =>
-        run_id === null || ownHomes.includes(run_home) ? [] : { run_id, home: run_home },
-      ),
-    })),
+    (sql) => sql<FolderRow>`
+      SELECT f.name, f.home, at_work.run_id, at_work.home AS run_home
+      FROM unnest(${names}::text[], ${names.map(privateFolderKey)}::text[]) wanted (name, key)
+      JOIN LATERAL (SELECT * FROM private_folders WHERE name = wanted.name OFFSET 0) f ON true
+      LEFT JOIN LATERAL (SELECT * FROM occupants WHERE place ^@ key AND ${IS_AT_WORK} OFFSET 0) at_work ON true`,
   )
 
 /** Gives the folder's home, which is the first that anyone claimed. A claim of null only makes a record. */

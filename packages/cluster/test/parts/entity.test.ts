@@ -52,10 +52,12 @@ const runner = (url, name, drain) =>
       lock: makeKeyedLock(),
       drain,
       hurried: hurry.await,
-      hasThread: () => true,
       onCutOff: () => {},
     }
-    const owned = yield* Scope.extend(ownThread(host, threadId, "shard"), entity)
+    const owned = yield* Scope.extend(
+      ownThread(host, threadId, "shard", () => true),
+      entity,
+    )
     const dispatch = (command) =>
       owned.use(() => api.dispatch({ threadId, commandId: crypto.randomUUID(), ...command }))
     return {

@@ -21,21 +21,21 @@ const outcomeAfter = (time, ping, request) =>
     return yield* Fiber.join(asking)
   })
 
-it.effect("asks again when the thread has moved, or its entity has closed", () =>
+it.scoped("asks again when the thread has moved, or its entity has closed", () =>
   Effect.gen(function* () {
     const answers = [new Moved(), Effect.interrupt, Effect.succeed("done")]
     expect(yield* outcomeAfter("1 second", Effect.void, () => answers.shift())).toBe("done")
   }),
 )
 
-it.effect("waits for a long call while its runner answers pings", () =>
+it.scoped("waits for a long call while its runner answers pings", () =>
   Effect.gen(function* () {
     const long = () => Effect.delay(Effect.succeed("done"), "10 minutes")
     expect(yield* outcomeAfter("10 minutes", Effect.void, long)).toBe("done")
   }),
 )
 
-it.effect("gives up on a thread whose runner answers nothing", () =>
+it.scoped("gives up on a thread whose runner answers nothing", () =>
   Effect.gen(function* () {
     const outcome = yield* outcomeAfter("54 seconds", Effect.never, () => Effect.never)
     expect(outcome).toMatchObject({ _tag: "RunnerUnreachable", threadId: "t" })
@@ -51,7 +51,7 @@ const apiOver = (owner, api = { dispatch: null }) =>
     Effect.map((ask) => routedApi({ api }, ask)),
   )
 
-it.effect("keeps a thread's commands in order while it moves, and holds up no other thread's", () =>
+it.scoped("keeps a thread's commands in order while it moves, and holds up no other thread's", () =>
   Effect.gen(function* () {
     const applied = []
     const refusals = [new Moved()]
@@ -66,7 +66,7 @@ it.effect("keeps a thread's commands in order while it moves, and holds up no ot
   }),
 )
 
-it.effect("gives up on the commands that wait their turn as soon as on the first", () =>
+it.scoped("gives up on the commands that wait their turn as soon as on the first", () =>
   Effect.gen(function* () {
     const api = yield* apiOver({ dispatch: () => Effect.never })
     const send = Effect.fork(Effect.flip(api.dispatch({ threadId: "t" })))
@@ -76,7 +76,7 @@ it.effect("gives up on the commands that wait their turn as soon as on the first
   }),
 )
 
-it.effect("routes a method that it has never heard of by the thread that its input names", () =>
+it.scoped("routes a method that it has never heard of by the thread that its input names", () =>
   Effect.gen(function* () {
     const api = yield* apiOver(
       { "new.method": () => Effect.succeed("there") },
@@ -89,7 +89,7 @@ it.effect("routes a method that it has never heard of by the thread that its inp
   }),
 )
 
-it.effect("ends a wait in time while its thread has no runner, as the store says by then", () =>
+it.scoped("ends a wait in time while its thread has no runner, as the store says by then", () =>
   Effect.gen(function* () {
     const inStore = ({ threadId, timeoutMs }) => {
       const timedOut = new WaitTimedOut({ threadId, field: "timeoutMs", message: `after ${timeoutMs}` })

@@ -13,6 +13,8 @@ type Reaching<A> = Effect.Effect<A, FolderNotFound | StorageFailed>
 export class Homes extends Context.Tag("heddle/Homes")<
   Homes,
   {
+    /** The private folders are on the data folder's disk, where a direct call blocks no more than the store's own. */
+    readonly isOnOwnDisk: boolean
     /** Fails if the thread's private folder holds files that this process cannot reach. */
     readonly confirm: (thread: ThreadState) => Reaching<void>
     /** The same, before Heddle itself writes files there. */
@@ -31,6 +33,7 @@ export class Homes extends Context.Tag("heddle/Homes")<
 
 /** A store in the data folder has no other home. */
 export const onlyHome: Homes["Type"] = {
+  isOnOwnDisk: true,
   confirm: () => Effect.void,
   fill: () => Effect.void,
   afterRun: () => Effect.succeed("here"),

@@ -44,12 +44,12 @@ export const checkWorktreePath = (path: string | undefined): Effect.Effect<void,
 /** Makes a private folder when it is first needed. A user's folder that has gone is an error, never made anew. */
 export const prepareFolder = (thread: ThreadState): Effect.Effect<string, FolderNotFound | StorageFailed, Settings> =>
   Effect.gen(function* () {
-    const { data, shared, homes } = yield* Settings
+    const { shared, homes } = yield* Settings
     const folder = folderOf(shared, thread)
     yield* homes.confirm(thread)
     if (thread.settings.worktreePath !== null) yield* requireFolder(folder)
     // A shared folder may be a network mount, where a direct call could block.
-    else if (shared !== data || !existsSync(folder)) {
+    else if (!homes.isOnOwnDisk || !existsSync(folder)) {
       yield* Effect.tryPromise({
         try: () => mkdir(folder, { recursive: true, mode: 0o700 }),
         catch: () => noFolder(folder),

@@ -186,8 +186,7 @@ const carryOut = (
   })
 
 /** The one thread that a command writes to. */
-export const targetOf = (command: Command): string =>
-  "targetThreadId" in command ? command.targetThreadId : command.threadId
+const targetOf = (command: Command): string => ("targetThreadId" in command ? command.targetThreadId : command.threadId)
 
 /** A folder's lock can be lost along with the connection of a commit that was stored all the same. */
 const unlessStored =

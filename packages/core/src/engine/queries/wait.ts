@@ -11,7 +11,7 @@ import { Owners } from "../../thread/Owners.ts"
 import { folderOf } from "../../workspace/folders.ts"
 import type { Waiter, Waiters } from "./waiters.ts"
 
-export const waitTimedOut = (threadId: string, timeoutMs: number): WaitTimedOut =>
+const waitTimedOut = (threadId: string, timeoutMs: number): WaitTimedOut =>
   new WaitTimedOut({
     threadId,
     field: "timeoutMs",

@@ -8,6 +8,7 @@ type Soon<A> = A | Promise<A>
 
 /** The calls that are made for each of thousands of files. */
 export interface Disk {
+  readonly isDirect: boolean
   /** As `lstat`, with nothing for a path that is absent. */
   readonly inspect: (path: BytePath) => Soon<fs.Stats | undefined>
   readonly list: (path: BytePath) => Soon<ReadonlyArray<BytePath>>
@@ -23,6 +24,7 @@ export interface Disk {
 const named = (path: BytePath): string | Buffer => (/[\x80-\xff]/.test(path) ? toBytes(path) : path)
 
 const direct: Disk = {
+  isDirect: true,
   inspect: (path) => {
     try {
       return fs.lstatSync(named(path), { throwIfNoEntry: false })
@@ -40,6 +42,7 @@ const direct: Disk = {
 }
 
 export const pooledDisk: Disk = {
+  isDirect: false,
   inspect,
   list: (path) => pooled.readdir(named(path), "latin1"),
   read: (path) => pooled.readFile(named(path)),
@@ -55,6 +58,13 @@ export const pooledDisk: Disk = {
  */
 export const diskFor = (folder: { readonly dev: number } | undefined, ownDevice: number): Disk =>
   folder?.dev === ownDevice ? direct : pooledDisk
+
+/** The way to a folder that exists, such as the shared one, for a process with this data folder. */
+export const diskAt = (folder: string, data: string): Disk =>
+  diskFor(
+    fs.statSync(folder, { throwIfNoEntry: false }),
+    fs.statSync(data, { throwIfNoEntry: false })?.dev ?? Number.NaN,
+  )
 
 const SLICE_MS = 5
 

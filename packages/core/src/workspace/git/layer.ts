@@ -11,6 +11,7 @@ import { attribute, isUneventful } from "./attribute.ts"
 import { type Captured, Capturer, sightingOf } from "./capture/Capturer.ts"
 import { readDetails } from "./details.ts"
 import { diff, toFileChange } from "./diff.ts"
+import { diskAt } from "./direct.ts"
 import { type Job, runJob } from "./job.ts"
 import { defaultLimits, type Limits } from "./limits.ts"
 import { merge } from "./merge.ts"
@@ -48,7 +49,8 @@ export const gitSnapshots = (options: GitSnapshotsOptions): Layer.Layer<Snapshot
     const capturer = new Capturer(store, options.exclude, limits)
 
     // The indexes are in the data folder, wherever the snapshots are.
-    const ownDisk = join(dirname(options.indexes ?? store.directory), sep)
+    const [shared, data] = [dirname(store.directory), dirname(options.indexes ?? store.directory)]
+    const ownDisk = join(diskAt(shared, data).isDirect ? shared : data, sep)
     const inFolder = <A>(action: string, folder: string, work: (folder: string, job: Job) => Promise<A>) =>
       runJob(`${action} ${folder}`, limits.timeoutMs, async (job) => work(await realFolder(folder), job))
 
