@@ -20,11 +20,11 @@ const START = { bytes: 0, values: 0, depth: 0, inString: false, escaped: false }
 export const jsonGauge = (most: Readonly<Record<JsonExcess, number>>, { lines = false } = {}) => {
   let state = START
 
-  const measure = (piece: Uint8Array): JsonExcess | undefined => {
+  const measure = (piece: Uint8Array, start: number, end: number): JsonExcess | undefined => {
     let { values, depth, inString, escaped } = state
-    const bytes = state.bytes + piece.length
+    const bytes = state.bytes + end - start
     if (bytes > most.bytes) return "bytes"
-    for (let at = 0; at < piece.length; at++) {
+    for (let at = start; at < end; at++) {
       const byte = piece[at]
       if (escaped) escaped = false
       else if (byte === QUOTE) inString = !inString
@@ -42,12 +42,12 @@ export const jsonGauge = (most: Readonly<Record<JsonExcess, number>>, { lines = 
   return (piece: Uint8Array): JsonExcess | undefined => {
     let start = 0
     for (let end = lines ? piece.indexOf(NEWLINE) : -1; end !== -1; end = piece.indexOf(NEWLINE, start)) {
-      const excess = measure(piece.subarray(start, end))
+      const excess = measure(piece, start, end)
       if (excess !== undefined) return excess
       state = START
       start = end + 1
     }
-    return measure(piece.subarray(start))
+    return measure(piece, start, piece.length)
   }
 }
 

@@ -51,6 +51,17 @@ const textsOf = (message: Message): ReadonlyArray<string> => {
   })
 }
 
+/** A message is in every later request too, so it is measured once. */
+const lengths = new WeakMap<Message, number>()
+
+const lengthOf = (message: Message): number => {
+  const known = lengths.get(message)
+  if (known !== undefined) return known
+  const length = sum(textsOf(message).map((text) => text.length))
+  lengths.set(message, length)
+  return length
+}
+
 /** Text has about four characters a token. No tokenizer gets this many from it, once its padding is set aside. */
 const MOST_CHARACTERS_PER_TOKEN = 6
 const PADDING = /([\s\p{P}\p{S}])\1+/gu
@@ -61,10 +72,10 @@ const LEAST_KEPT = 1000
 /** Whether a server that counted this many tokens cannot have read the whole request. */
 const isTooFew = (counted: number, { system, messages }: ModelRequest): boolean => {
   if (counted < LEAST_KEPT) return false
-  const texts = [system, ...messages.flatMap(textsOf)]
-  const exceeds = (lengthOf: (text: string) => number) => sum(texts.map(lengthOf)) > counted * MOST_CHARACTERS_PER_TOKEN
+  const most = counted * MOST_CHARACTERS_PER_TOKEN
   // The first test is cheap, and nearly always settles it.
-  return exceeds((text) => text.length) && exceeds((text) => text.replace(PADDING, "$1").length)
+  if (system.length + sum(messages.map(lengthOf)) <= most) return false
+  return sum([system, ...messages.flatMap(textsOf)].map((text) => text.replace(PADDING, "$1").length)) > most
 }
 
 /**

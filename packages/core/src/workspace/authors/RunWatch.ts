@@ -220,7 +220,8 @@ export class RunWatch {
   #beat(): void {
     this.#checkCommands(false)
     this.#write()
-    this.#file.beat()
+    // A recovery asks when Heddle was last alive only if something was at work then.
+    if (this.#written.open !== null || this.#written.living) this.#file.beat()
     const isThinking = this.#timeline?.open === null && !this.#timeline.isAsking
     // A file that is new is dated by its birth, so an empty folder needs no sample.
     const isEmpty = (this.#samples.at(-1) ?? this.#folder?.first)?.snapshot === EMPTY_TREE

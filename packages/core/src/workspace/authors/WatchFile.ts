@@ -9,7 +9,7 @@ import type { Period, RunEvidence, Sample } from "./evidence.ts"
 import type { Mv } from "./mv.ts"
 import type { OpenPeriod } from "./Timeline.ts"
 
-/** How often a living Heddle touches the file. */
+/** How often a living Heddle touches the file, while a call or a command is at work. */
 export const BEAT_MS = 250
 
 type StoredFacts = ReadonlyArray<readonly [BytePath, Facts]>
