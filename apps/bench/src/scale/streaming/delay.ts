@@ -1,49 +1,44 @@
 import assert from "node:assert/strict"
+import { join } from "node:path"
 import { type Launch, startServer } from "../../processes/child.ts"
 import { childScript } from "../../processes/paths.ts"
 import { hostBesidePeers } from "../../subjects/install.ts"
-import type { ScaleBenchmark, ScaleResult } from "../benchmark.ts"
+import { noted, type ScaleBenchmark, type ScaleResult } from "../benchmark.ts"
 import { type Served, scratchFolder, serve } from "../heddle.ts"
-import { count, inTurn, quantile, within } from "../ratios.ts"
+import { against, count, inTurn, quantile, within } from "../ratios.ts"
 import { heldConfig, startHeldModel } from "./model.ts"
 import { type Route, throughDurableStreams, throughHeddle, throughRelay } from "./routes.ts"
 import { DELTAS_A_SECOND, openStreams, type Streams } from "./streams.ts"
 
-/** Another server for the same load. Heddle's p99 may be so many `times` its own. */
-interface Rival {
-  readonly name: string
-  readonly times: number
-  readonly args: Launch["args"]
-  readonly route: (url: string) => Route
+/** Another server, in a process of its own, with as many replies open through it as through Heddle. */
+const startOther = async (args: Launch["args"], home: string, route: (url: string) => Route, count: number) => {
+  const { url, pid, stop } = await startServer({ command: process.execPath, args, home })
+  const opened = await openStreams(route(url), `${pid}`, count)
+  const close = async (): Promise<void> => {
+    opened.end()
+    await stop()
+    assert(opened.streams.every((stream) => stream.isWhole()))
+  }
+  return { ...opened, [Symbol.asyncDispose]: close }
 }
 
-const compare = async (subject: Streams, rival: Rival, home: string, quick: boolean): Promise<ScaleResult> => {
-  const threads = subject.streams.length
-  const { url, stop } = await startServer({ command: process.execPath, args: rival.args, home })
-  try {
-    const baseline = await openStreams(rival.route(url), "rival", threads)
-    const rounds = (times: number, seconds: number) =>
-      inTurn(
-        times,
-        () => subject.streamFor(seconds),
-        () => baseline.streamFor(seconds),
-      )
-    await rounds(1, quick ? 1 : 3)
-    const delays = await rounds(quick ? 1 : 3, quick ? 2 : 4)
-    baseline.end()
-    assert(baseline.streams.every((stream) => stream.isWhole()))
-
-    const at = (share: number) => ({
-      subject: quantile(delays.subject.flat(), share),
-      baseline: quantile(delays.baseline.flat(), share),
-    })
-    const load = `${threads} threads streaming ${count(threads * DELTAS_A_SECOND)} deltas a second`
-    const p99 = within(rival.times, `p99 delay of a delta, ${load}, against ${rival.name}`, at(0.99))
-    const medians = `medians ${at(0.5).subject.toFixed(2)} and ${at(0.5).baseline.toFixed(2)} ms`
-    return { ...p99, measured: `${p99.measured} (${medians})` }
-  } finally {
-    await stop()
-  }
+/** The two take the load in turn. */
+const compare = async (subject: Streams, baseline: Streams, quick: boolean) => {
+  const rounds = (times: number, seconds: number) =>
+    inTurn(
+      times,
+      () => subject.streamFor(seconds),
+      () => baseline.streamFor(seconds),
+    )
+  await rounds(1, quick ? 1 : 3)
+  const delays = await rounds(quick ? 1 : 3, quick ? 2 : 4)
+  const at = (share: number) => ({
+    subject: quantile(delays.subject.flat(), share),
+    baseline: quantile(delays.baseline.flat(), share),
+  })
+  const [p99, median] = [at(0.99), at(0.5)]
+  const measured = `${against(p99)} (medians ${median.subject.toFixed(2)} and ${median.baseline.toFixed(2)} ms)`
+  return { p99, measured }
 }
 
 const checkStored = async (heddle: Served, { streams }: Streams): Promise<ScaleResult> => {
@@ -64,22 +59,30 @@ export const deltaDelay: ScaleBenchmark = {
     using model = await startHeldModel()
     await using data = await scratchFolder()
     await using heddle = await serve(data.path, heldConfig(model))
-    const subject = await openStreams(throughHeddle(heddle, model), "thread", quick ? 50 : 500)
+    const threads = quick ? 50 : 500
+    const subject = await openStreams(throughHeddle(heddle, model), "thread", threads)
 
-    const rivals: Array<Rival> = [
-      {
-        name: "a bare ws relay",
-        times: 5,
-        args: [childScript("relay"), model.baseUrl],
-        route: (url) => throughRelay(url, model),
-      },
-    ]
-    if (peers) {
-      const args = [hostBesidePeers("durable-streams-host.mjs")]
-      rivals.push({ name: "@durable-streams/server", times: 0.5, args, route: throughDurableStreams })
-    }
     const results: Array<ScaleResult> = []
-    for (const rival of rivals) results.push(await compare(subject, rival, data.path, quick))
+    const judge = async (times: number, name: string, baseline: Streams): Promise<void> => {
+      const { p99, measured } = await compare(subject, baseline, quick)
+      const load = `${threads} threads streaming ${count(threads * DELTAS_A_SECOND)} deltas a second`
+      results.push({ ...within(times, `p99 delay of a delta, ${load}, against ${name}`, p99), measured })
+    }
+    {
+      const relaying = [childScript("relay"), model.baseUrl]
+      await using relay = await startOther(relaying, data.path, (url) => throughRelay(url, model), threads)
+      await judge(5, "a bare ws relay", relay)
+
+      const saving = [childScript("saving"), model.baseUrl, join(data.path, "floor.db")]
+      const route = (url: string) => throughRelay(url, model, { acknowledges: true })
+      await using floor = await startOther(saving, data.path, route, threads)
+      results.push(noted("the same for the floor", (await compare(floor, relay, quick)).measured))
+    }
+    if (peers) {
+      const host = [hostBesidePeers("durable-streams-host.mjs")]
+      await using peer = await startOther(host, data.path, throughDurableStreams, threads)
+      await judge(0.5, "@durable-streams/server", peer)
+    }
     subject.end()
     return [...results, await checkStored(heddle, subject)]
   },

@@ -1,24 +1,15 @@
 // The least that any server does: for each WebSocket, it asks the model for a reply and passes on every delta.
 import { request } from "node:http"
 import { type WebSocket, WebSocketServer } from "ws"
+import { deltaReader } from "./events.ts"
 
 const [, , modelUrl] = process.argv
 
 const relay = (socket: WebSocket, threadId: string): void => {
-  const asking = request(`${modelUrl}/chat/completions`, { method: "POST" }, (reply) => {
-    let unfinished = ""
-    let offset = 0
-    reply.setEncoding("utf8").on("data", (piece) => {
-      const events = `${unfinished}${piece}`.split("\n\n")
-      unfinished = events.pop() ?? ""
-      for (const event of events.filter((each) => each.startsWith("data: {"))) {
-        const text: string | undefined = JSON.parse(event.slice("data: ".length)).choices[0].delta.content
-        if (text === undefined) continue
-        socket.send(JSON.stringify({ offset, text }))
-        offset += text.length
-      }
-    })
-  })
+  const read = deltaReader((delta) => socket.send(JSON.stringify(delta)))
+  const asking = request(`${modelUrl}/chat/completions`, { method: "POST" }, (reply) =>
+    reply.setEncoding("utf8").on("data", read),
+  )
   asking.end(JSON.stringify({ messages: [{ role: "user", content: threadId }] }))
 }
 

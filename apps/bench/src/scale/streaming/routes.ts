@@ -3,9 +3,10 @@ import { once } from "node:events"
 import { Agent, type IncomingMessage, request } from "node:http"
 import { WebSocket } from "ws"
 import type { Served } from "../heddle.ts"
+import { type OnDelta, textReader } from "./events.ts"
 import type { HeldModel, Reply } from "./model.ts"
 
-export type OnDelta = (delta: { readonly offset: number; readonly text: string }) => void
+const ACKNOWLEDGEMENT = '{"_tag":"Ack","requestId":"1"}'
 
 /** Opens one stream through a server, with a connection of its own. What the reply says comes to `onDelta`. */
 export type Route = (threadId: string, onDelta: OnDelta) => Promise<Reply>
@@ -19,10 +20,13 @@ const endingWith = (reply: Reply, socket: WebSocket): Reply => ({
 })
 
 export const throughRelay =
-  (url: string, model: HeldModel): Route =>
+  (url: string, model: HeldModel, { acknowledges = false } = {}): Route =>
   async (threadId, onDelta) => {
     const socket = new WebSocket(url.replace("http", "ws"))
-    socket.on("message", (data) => onDelta(JSON.parse(String(data))))
+    socket.on("message", (data) => {
+      onDelta(JSON.parse(String(data)))
+      if (acknowledges) socket.send(ACKNOWLEDGEMENT)
+    })
     await once(socket, "open")
     socket.send(threadId)
     return endingWith(await model.replyTo(threadId), socket)
@@ -40,7 +44,7 @@ export const throughHeddle =
       const message = JSON.parse(String(data))
       if (message._tag !== "Chunk") return
       for (const frame of message.values) if (frame.type === "delta") onDelta(frame)
-      socket.send('{"_tag":"Ack","requestId":"1"}')
+      socket.send(ACKNOWLEDGEMENT)
     })
     await once(socket, "open")
     socket.send(JSON.stringify({ _tag: "Request", id: "1", tag: "thread.subscribe", payload: { threadId } }))
@@ -49,6 +53,8 @@ export const throughHeddle =
   }
 
 const DATA_EVENT = "event: data\ndata:"
+
+const dataIn = (event: string) => (event.startsWith(DATA_EVENT) ? event.slice(DATA_EVENT.length) : undefined)
 
 /**
  * That server calls no model, so the reply is appended to it directly, and read as server-sent events. A stream has one
@@ -70,18 +76,8 @@ export const throughDurableStreams =
     }
 
     await write("PUT")
-    let unfinished = ""
-    let offset = 0
     const events = await send("GET", "?offset=-1&live=sse")
-    events.setEncoding("utf8").on("data", (piece) => {
-      const whole = `${unfinished}${piece}`.split("\n\n")
-      unfinished = whole.pop() ?? ""
-      for (const event of whole.filter((each) => each.startsWith(DATA_EVENT))) {
-        const text = event.slice(DATA_EVENT.length)
-        onDelta({ offset, text })
-        offset += text.length
-      }
-    })
+    events.setEncoding("utf8").on("data", textReader(dataIn, onDelta))
 
     const unsent: Array<string> = []
     let appended = Promise.resolve()
