@@ -35,6 +35,7 @@ export {
 } from "./maintenance/verify.ts"
 export { asOwned } from "./process/ownership.ts"
 export { ProcessTree } from "./process/ProcessTree.ts"
+export { programFolder } from "./process/temporaryFolders.ts"
 export * from "./provider/errors.ts"
 export * from "./provider/images.ts"
 export type * from "./provider/importer.ts"

@@ -1,13 +1,14 @@
 import { spawn } from "node:child_process"
 import { once } from "node:events"
-import { cpSync, renameSync, writeFileSync } from "node:fs"
+import { cpSync, existsSync, renameSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, it } from "@effect/vitest"
 import { scratchFolder } from "@heddle/testkit"
 import * as Effect from "effect/Effect"
 import { onTestFinished } from "vitest"
 import { asOwned, markOf, processKeyOf } from "../src/process/ownership.ts"
-import { processTable } from "../src/process/processTable.ts"
+import { processTable, thisProcess } from "../src/process/processTable.ts"
+import { programFolder } from "../src/process/temporaryFolders.ts"
 import { lockDataFolder } from "../src/store/sqlite/lock.ts"
 
 const start = (script: string, options: object) =>
@@ -42,6 +43,24 @@ it.scoped("a start ends a dead owner's programs, even in a folder that has moved
 
     yield* lockDataFolder(join(root, "moved"))
     expect([deaf, unmarkedChild, stranger].map(isAlive)).toEqual([false, false, true])
+  }),
+)
+
+it.scoped("a start removes the temporary folders of a dead owner's programs, and no others", () =>
+  Effect.gen(function* () {
+    const [{ data }, other] = [yield* folderOfDeadOwner, yield* folderOfDeadOwner]
+    const folderOf = (data: string, owner: string) =>
+      Effect.tap(programFolder(String), (folder) =>
+        writeFileSync(join(folder, ".marks"), `${markOf(join(data, "lock"))}=${owner}\n`),
+      )
+    const folders = yield* Effect.all([
+      folderOf(data, deadOwner),
+      folderOf(data, processKeyOf(thisProcess())),
+      folderOf(other.data, deadOwner),
+    ])
+
+    yield* lockDataFolder(data)
+    expect(folders.map((folder) => existsSync(folder))).toEqual([false, true, true])
   }),
 )
 

@@ -1,4 +1,6 @@
-import { assertSameView, codexAgent } from "@heddle/testkit"
+import { existsSync } from "node:fs"
+import { dirname } from "node:path"
+import { assertSameView, codexAgent, geminiAgent } from "@heddle/testkit"
 import { expect, it } from "vitest"
 import { corruptSessions } from "./damage.ts"
 import { serveAgent } from "./server.ts"
@@ -23,4 +25,14 @@ it("codex: a session file that was cut short is replaced from the log, on a fork
   await fork("cut")
   expect(await strategiesAfter("cut", "delta")).toEqual(["portable_context"])
   expect(await strategiesAfter("t", "epsilon")).toEqual(["portable_context"])
+})
+
+it("gemini: the start after a kill removes the telemetry that was left behind", async () => {
+  const server = await serveAgent(geminiAgent)
+  const modelSelection = { instanceId: "gemini" }
+  await server.dispatch({ type: "thread.create", threadId: "t", modelSelection, runtimeMode: "full-access" })
+  const { turnItems } = await server.send("t", "!shell echo $GEMINI_TELEMETRY_OUTFILE")
+  const file = turnItems.find(({ type }) => type === "tool_call").output
+  await server.restart("SIGKILL", {}, () => expect(existsSync(file)).toBe(true))
+  expect(existsSync(dirname(file))).toBe(false)
 })

@@ -32,6 +32,15 @@ export const startMarking = (mark: string): (() => void) => {
   return () => marks.delete(mark)
 }
 
+/** As they stand in a program's environment. */
+export const currentMarks = (): string => [...marks].map(([mark, owner]) => `${mark}=${owner}\n`).join("")
+
+/** Whether the text has the mark, with an owner that is dead. One that has closed the data folder may still be at work. */
+export const isOrphaned = (text: string, mark: string, living: ReadonlyArray<ProcessEntry>): boolean => {
+  const owner = new RegExp(`${mark}=([0-9a-f]{32})`).exec(text)?.[1]
+  return owner !== undefined && !living.some((entry) => processKeyOf(entry) === owner)
+}
+
 type Environment = Readonly<Record<string, string | undefined>>
 
 /**
@@ -58,18 +67,13 @@ const withoutOwnLine = (table: ReadonlyArray<ProcessEntry>): ReadonlyArray<Proce
 
 /** Ends the programs that a dead Heddle started for a data folder, and gives their number. */
 export const endOrphans = async (mark: string): Promise<number> => {
-  const pattern = new RegExp(`${mark}=([0-9a-f]{32})`)
   let everyone: ReadonlyArray<ProcessEntry> = []
   const survey = trackFamily(
     () => {
       everyone = processTable("any age")
       return withoutOwnLine(everyone)
     },
-    ({ environment }) => {
-      const owner = pattern.exec(environment)?.[1]
-      // A program that has closed this data folder may still be at work on another.
-      return owner !== undefined && !everyone.some((entry) => processKeyOf(entry) === owner)
-    },
+    ({ environment }) => isOrphaned(environment, mark, everyone),
   )
 
   // Twice, since one survey can miss a process in the middle of a fork or exec.

@@ -7,6 +7,7 @@ import type * as Scope from "effect/Scope"
 import { protectOwnFiles } from "../../data/protect.ts"
 import { keepReserve } from "../../data/reserve.ts"
 import { endOrphans, markOf, startMarking } from "../../process/ownership.ts"
+import { removeOrphanedFolders } from "../../process/temporaryFolders.ts"
 import { DataFolderLocked, isNoRoom, rootMessage, StoreUnreadable } from "../errors.ts"
 import { connect, unreadable } from "./connection.ts"
 
@@ -44,9 +45,12 @@ const takeOverProcesses = (
   Effect.gen(function* () {
     const mark = yield* Effect.try({ try: () => markOf(lockFile), catch: (failure) => unreadable(lockFile, failure) })
     const isReopening = ownedBefore.has(mark) && lastOwner === String(process.pid)
-    const processes = lastOwner === null || isReopening ? 0 : yield* Effect.promise(() => endOrphans(mark))
-    if (processes > 0)
-      yield* Effect.annotateLogs(Effect.logInfo("Ended what an earlier Heddle left running"), { processes })
+    if (lastOwner !== null && !isReopening) {
+      const processes = yield* Effect.promise(() => endOrphans(mark))
+      if (processes > 0)
+        yield* Effect.annotateLogs(Effect.logInfo("Ended what an earlier Heddle left running"), { processes })
+      yield* Effect.promise(() => removeOrphanedFolders(mark))
+    }
     ownedBefore.add(mark)
     yield* Effect.acquireRelease(
       Effect.sync(() => startMarking(mark)),

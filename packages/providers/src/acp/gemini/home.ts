@@ -11,8 +11,13 @@ export const homeOf = (env: Environment): string => env.GEMINI_CLI_HOME || env.H
 
 export const textIn = (file: string): Promise<string> => readFile(file, "utf8").catch(() => "")
 
+export const failedAs =
+  (failure: string) =>
+  (cause: unknown): ProviderFailed =>
+    new ProviderFailed({ message: `${failure} (${cause}).` })
+
 export const onDisk = <A>(failure: string, action: () => Promise<A>): Effect.Effect<A, ProviderFailed> =>
-  Effect.tryPromise({ try: action, catch: (cause) => new ProviderFailed({ message: `${failure} (${cause}).` }) })
+  Effect.tryPromise({ try: action, catch: failedAs(failure) })
 
 /** Each is `~/.gemini/tmp/PROJECT/chats/session-TIME-ID.jsonl`, with the start of the id. The oldest is the one in use. */
 export const sessionFiles = async (env: Environment, sessionId: string): Promise<ReadonlyArray<string>> => {

@@ -1,16 +1,15 @@
 /** How Gemini CLI is started: its folder, login, variables and policies. */
 import { existsSync } from "node:fs"
-import { mkdir, mkdtemp, readFile, writeFile } from "node:fs/promises"
-import { tmpdir } from "node:os"
+import { mkdir, readFile, writeFile } from "node:fs/promises"
 import { basename, dirname, join, resolve } from "node:path"
 import { parseEnv } from "node:util"
-import { foldersAbove, privateRootOf } from "@heddle/core"
+import { foldersAbove, privateRootOf, programFolder } from "@heddle/core"
 import * as Effect from "effect/Effect"
 import type { Environment } from "../../environment.ts"
-import { erase, namesIn } from "../../files.ts"
+import { namesIn } from "../../files.ts"
 import { restricts } from "../governance.ts"
 import type { CommandLine, Program } from "../program.ts"
-import { homeOf, onDisk, textIn } from "./home.ts"
+import { failedAs, homeOf, onDisk, textIn } from "./home.ts"
 import { GeminiInterpreter } from "./Interpreter.ts"
 import { loggingTo, RequestLog } from "./RequestLog.ts"
 
@@ -75,10 +74,12 @@ const restatedPolicies = async (env: Environment): Promise<ReadonlyArray<{ name:
     : []
 }
 
+const NOT_SET_UP = "Gemini CLI could not be set up"
+
 export const launch: Program["launch"] = (line, session) =>
   Effect.gen(function* () {
     const { launcher, env } = line
-    const preparing = <A>(action: () => Promise<A>) => onDisk("Gemini CLI could not be set up", action)
+    const preparing = <A>(action: () => Promise<A>) => onDisk(NOT_SET_UP, action)
     // It takes settings, variables and MCP servers from where it starts, whatever folder the session names.
     const cwd = session?.cwd ?? homeOf(env)
     const fromHere = (word: string) => (word !== basename(word) && existsSync(word) ? resolve(word) : word)
@@ -90,10 +91,7 @@ export const launch: Program["launch"] = (line, session) =>
     // Either of these takes the place of the user's folder of policies, and so would the copies.
     const isReplaced = settings.includes('"policyPaths"') || args.some((arg) => arg.startsWith("--policy"))
     const policies = isReplaced ? [] : yield* preparing(() => restatedPolicies(env))
-    const scratch = yield* Effect.acquireRelease(
-      preparing(() => mkdtemp(join(tmpdir(), "heddle-gemini-"))),
-      (made) => Effect.ignore(preparing(() => erase(made))),
-    )
+    const scratch = yield* programFolder(failedAs(NOT_SET_UP))
     if (policies.length > 0) {
       for (const { name, rules } of policies) yield* preparing(() => writeFile(join(scratch, name), rules))
       args.push("--policy", scratch)
