@@ -256,6 +256,31 @@ it.each([
   expect(JSON.stringify(model.requests)).not.toContain("OKAPI")
 })
 
+it.each(["new", "loaded"])("leaves out the history that a hook stops at, in a %s session", async (kind) => {
+  const command = `if grep -q OKAPI; then echo '{"continue":false}'; fi`
+  const { say, update, restart, model, heddle } = await start({
+    own: { hooks: { BeforeAgent: [{ hooks: [{ type: "command", command }] }] } },
+  })
+  const [gemini, echo] = ["gemini", "echo"].map((instanceId) => ({ modelSelection: { instanceId } }))
+  if (kind === "new") await update(echo)
+  await say("first")
+  await update(echo)
+  for (const prompt of ["my secret is OKAPI", "second"]) await say(prompt)
+  await update(gemini)
+  const told = await say("third")
+  expect(told).toMatchObject({ status: "completed" })
+  expect(told.items).toContainEqual(expect.objectContaining({ text: expect.stringContaining("A hook objected") }))
+  const counted = async () => (await heddle().events.read({ threadId: "t" })).events.map(({ data }) => data.model)
+  const router = model.asides.at(-1).modelVersion
+  expect((await counted()).filter((name) => name === router)).toHaveLength(model.asides.length)
+
+  await restart()
+  const last = await say("last")
+  expect(last).toMatchObject({ ordinal: 5, status: "completed", transfers: told.transfers })
+  expect(model.requests.at(-1).history.prompts).toEqual(["first", "second", "third", "last"])
+  expect(JSON.stringify(model.requests)).not.toContain("OKAPI")
+})
+
 it("takes a budget on a model whose price is in the config, and on no other", async () => {
   const { say, update } = await start({ thread: { ...FULL, budgetUsd: 0.5 } })
   expect((await say("!tokens 400000")).costUsd).toBeCloseTo(0.4, 3)

@@ -1,18 +1,26 @@
 import { type NativeContext, tokenUsage } from "@heddle/contracts"
-import type { PortableMessage, RunChannel, RunResult, SessionSettings } from "@heddle/core"
+import {
+  type PortableMessage,
+  type ProviderError,
+  ProviderFailed,
+  type RunChannel,
+  type RunResult,
+  type SessionSettings,
+} from "@heddle/core"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { Agent } from "./agent.ts"
 import type { Audience, Ending } from "./exchange.ts"
 import { countsIn } from "./frames.ts"
 import { governanceNotice, restricts } from "./governance.ts"
-import type { Opened } from "./history.ts"
+import { type Opened, openHistory } from "./history.ts"
 import { exchangeDespiteImages } from "./images.ts"
 import type { Memory } from "./Memory.ts"
 import { outcomeOf } from "./outcome.ts"
 import { digestOf, encodePosition, type Position } from "./position.ts"
 import type { Notice } from "./program.ts"
 import type { Blocks } from "./prompts.ts"
+import { applySettings } from "./settings.ts"
 import { costBetween, tokensIn } from "./usage.ts"
 
 interface Prepared extends Opened {
@@ -83,6 +91,15 @@ export class Conversation {
       const readable = messages.map((message) => ({ ...message, images: [] }))
       return Effect.as(run.finish("images", { type: "handoff", text }), readable)
     })
+  }
+
+  /** Has the agent read the session from its own record again. */
+  load(): Effect.Effect<void, ProviderError> {
+    return Effect.gen(this, function* () {
+      const start = { way: "resume", sessionId: this.#sessionId, position: this.#position } as const
+      const opened = yield* openHistory(this.agent, start, this.settings, this.#memory)
+      yield* applySettings(this.agent, opened, this.settings)
+    }).pipe(Effect.catchTag("HistoryUnavailable", ({ message }) => new ProviderFailed({ message })))
   }
 
   /** Sends a prompt, and reports what it cost. */

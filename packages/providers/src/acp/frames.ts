@@ -74,8 +74,8 @@ export const PromptResult = Schema.Struct({
   stopReason: Schema.String,
   usage: optional(Usage),
   _meta: optional(Schema.Unknown),
-  /** A hook has kept the prompt from the model. The session may hold it all the same. */
-  _blocked: optional(Schema.Struct({ isStored: Schema.Boolean })),
+  /** A hook has kept the prompt from the model. The session may hold it all the same, for good or until it is loaded again. */
+  _blocked: optional(Schema.Struct({ isStored: Schema.Boolean, endsAtLoad: optional(Schema.Boolean) })),
   _tip: Text,
 })
 export type PromptResult = typeof PromptResult.Type

@@ -14,6 +14,9 @@ export const isBlocked = ({ answer }: Ending): boolean => Either.getOrUndefined(
 /** Whether a hook has blocked the prompt, and the session is as it was. */
 export const leftNoTrace = ({ answer }: Ending): boolean => Either.getOrUndefined(answer)?._blocked?.isStored === false
 
+/** Whether a hook has blocked the prompt, and the session will be as it was once it has been loaded again. */
+export const needsLoad = ({ answer }: Ending): boolean => Either.getOrUndefined(answer)?._blocked?.endsAtLoad === true
+
 /** `position` is kept only where the agent is known to have stored what the run shows. */
 export const outcomeOf = (agent: Agent, ending: Ending, position: string): RunResult => {
   const { answer, cancelled, breach, incomplete } = ending

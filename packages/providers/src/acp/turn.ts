@@ -12,7 +12,7 @@ import { deliver } from "../report.ts"
 import type { Conversation } from "./Conversation.ts"
 import type { Audience } from "./exchange.ts"
 import { judgeUnasked } from "./governance.ts"
-import { isBlocked, LIMIT_NOTICES, leftNoTrace } from "./outcome.ts"
+import { isBlocked, LIMIT_NOTICES, leftNoTrace, needsLoad } from "./outcome.ts"
 import { askFor, standingDecision } from "./permissions.ts"
 import { instructionsNote, promptBlocks, seedBlocks } from "./prompts.ts"
 import { fillIn } from "./questions.ts"
@@ -63,7 +63,12 @@ export const turn = (
 
     let [given, ending] = [seed, yield* say(seed)]
     for (const history of lesserHistories(seed)) {
-      if (ending.cancelled || !leftNoTrace(ending)) break
+      if (ending.cancelled) break
+      // Whatever else happens, a prompt that was blocked must be reported as such.
+      const isAsItWas = needsLoad(ending)
+        ? yield* Effect.isSuccess(Effect.tapError(conversation.load(), ({ message }) => Effect.logWarning(message)))
+        : leftNoTrace(ending)
+      if (!isAsItWas) break
       given = history
       ending = yield* say(history)
     }

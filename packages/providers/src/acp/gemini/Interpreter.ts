@@ -256,7 +256,8 @@ export class GeminiInterpreter implements Interpreter {
     const counts = countsIn(answer)
     if (stopReason === "end_turn" && !this.#hasSpoken && counts?.totalTokens === 0) {
       // A hook that answers `continue: false` leaves the prompt in the history, for the next request.
-      const _blocked = { isStored: this.#file?.hasGrown ?? true }
+      const isStored = this.#file?.hasGrown ?? true
+      const _blocked = { isStored, endsAtLoad: isStored && (await this.#file?.takeBackPrompt()) === true }
       return { ...frame, result: { stopReason, _blocked, _tip: this.#file?.tip } }
     }
     const { inputTokens = 0, outputTokens = 0, cachedReadTokens = 0, thoughtTokens = 0 } = counts ?? {}

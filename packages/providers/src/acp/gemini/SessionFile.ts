@@ -1,10 +1,20 @@
 import { existsSync } from "node:fs"
+import { appendFile } from "node:fs/promises"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import { linesFrom } from "../../files.ts"
 import type { Update } from "../frames.ts"
 import { Estimates } from "./Estimates.ts"
-import { type Call, decodeMessage, type Message, type Tokens, takesSummary, usageOf, wordsOf } from "./messages.ts"
+import {
+  type Call,
+  decodeMessage,
+  isPrompt,
+  type Message,
+  type Tokens,
+  takesSummary,
+  usageOf,
+  wordsOf,
+} from "./messages.ts"
 
 const SHORTENED = /<tool_output_masked>|\[Tool output collapsed from previous turn|\[Binary content omitted from/
 const SHORTENED_NOTICE = {
@@ -44,6 +54,13 @@ export class SessionFile {
     this.hasGrown = false
     this.calls.clear()
     this.#tokens.clear()
+  }
+
+  /** Takes back a prompt that has no reply, by the line that Gemini CLI itself writes for that. False if there is none. */
+  async takeBackPrompt(): Promise<boolean> {
+    if (this.#last === null || !isPrompt(this.#last)) return false
+    await appendFile(this.path, `${JSON.stringify({ $rewindTo: this.#last.id })}\n`)
+    return true
   }
 
   /** The part of a turn's total that no message has accounted for. */
