@@ -39,7 +39,7 @@ const start = (agent, script: Script = directedByPrompt) =>
       if ("refusal" in reply) return reply
       const sizeOf = (value: unknown) => Math.ceil(JSON.stringify(value).length / 4)
       const usage = reply.usage ?? { input: sizeOf(request.body), output: sizeOf(reply.blocks) }
-      served[hold || reply.cut || reply.failWith ? "cutOff" : "whole"].push(
+      served[reply.hold || reply.cut || reply.failWith ? "cutOff" : "whole"].push(
         usage.input + (usage.cacheRead ?? 0) + usage.output,
       )
       return { ...reply, usage }
@@ -99,6 +99,24 @@ describe("Codex", () => {
       const thread = yield* heddle.thread(["one"], FULL)
       yield* Effect.all([thread.post("hold"), streaming(thread)])
       yield* thread.send("instead", { dispatchMode: { type: "steer_active" } })
+      yield* expectAllCounted
+    }),
+  )
+
+  it.scopedLive("has the requests estimated that steers cut off before any output, and no others", () =>
+    Effect.gen(function* () {
+      const { heddle, model, served, expectAllCounted } = yield* start(codexAgent, (request) =>
+        request.history.prompts.at(-1)?.startsWith("quiet") ? { blocks: [], hold: true } : directedByPrompt(request),
+      )
+      const steer = { dispatchMode: { type: "steer_active" } } as const
+      const thread = yield* heddle.thread(["one"], FULL)
+      yield* Effect.all([thread.post("quiet"), model.held, thread.post(`quiet ${LONG} ${LONG}`, steer), model.held])
+      yield* thread.post("!shell until test -e go; do sleep 0.02; done", steer)
+      yield* heddle.steps({ type: "await_item", threadId: thread.id, itemType: "tool_call" })
+      yield* thread.post("last", steer)
+      writeFileSync(join(heddle.folder, "go"), "")
+      yield* thread.idle
+      expect(served.cutOff).toHaveLength(2)
       yield* expectAllCounted
     }),
   )

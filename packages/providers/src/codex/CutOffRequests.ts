@@ -14,9 +14,11 @@ interface Requests {
   stage: "none" | "sent" | "answering"
   /** Whether the newest item is a whole reply, which no other request follows. */
   hasReplied: boolean
+  /** Whether a steer came while the request had given nothing yet. One that came before it cuts nothing off. */
+  isSteered: boolean
   streamedCharacters: number
-  /** The results of the current request's calls. Its count comes after them, and leaves them out. */
-  resultTokens: number
+  /** The results of the current request's calls, and the steers that came meanwhile. Its count leaves them out. */
+  addedTokens: number
   runningTotal?: number
 }
 
@@ -24,9 +26,12 @@ const idle = (next: NextRequest): Requests => ({
   next,
   stage: "none",
   hasReplied: false,
+  isSteered: false,
   streamedCharacters: 0,
-  resultTokens: 0,
+  addedTokens: 0,
 })
+
+const tokensOf = ({ text, images }: Prompt): number => estimateTokens(text) + images.length * IMAGE_TOKENS
 
 const resultOf = (item: NativeItem): string => {
   if (item.type === "commandExecution") return item.aggregatedOutput ?? ""
@@ -57,8 +62,15 @@ export class CutOffRequests {
   }
 
   /** Notes a message that the session's own thread is given. */
-  given({ text, images }: Prompt): void {
-    this.#of(this.#threadId).next.add(estimateTokens(text) + images.length * IMAGE_TOKENS)
+  given(prompt: Prompt): void {
+    this.#of(this.#threadId).next.add(tokensOf(prompt))
+  }
+
+  /** Notes a message that is sent into the running turn. */
+  steering(prompt: Prompt): void {
+    const requests = this.#of(this.#threadId)
+    requests.isSteered ||= requests.stage === "sent"
+    requests.addedTokens += tokensOf(prompt)
   }
 
   /** From now until the turn's end, no request follows one that ends. */
@@ -76,14 +88,15 @@ export class CutOffRequests {
         const { type } = message.params.item
         if (type === "hookPrompt" || type === "subAgentActivity") return []
         const opens = type === "userMessage" || type === "contextCompaction"
-        const steeredOff = type === "userMessage" && requests.stage === "answering" ? this.#cutOff(threadId) : []
+        const isUnderWay = requests.stage === "answering" || requests.isSteered
+        const steeredOff = type === "userMessage" && isUnderWay ? this.#cutOff(threadId) : []
         requests.stage = opens ? "sent" : "answering"
         requests.hasReplied = type === "contextCompaction"
         return steeredOff
       }
       case "item/completed":
         requests.hasReplied = REPLIES.has(message.params.item.type)
-        requests.resultTokens += Math.min(estimateTokens(resultOf(message.params.item)), MOST_RESULT_TOKENS)
+        requests.addedTokens += Math.min(estimateTokens(resultOf(message.params.item)), MOST_RESULT_TOKENS)
         return []
       case "item/agentMessage/delta":
       case "item/plan/delta":
@@ -125,8 +138,8 @@ export class CutOffRequests {
   }
 
   #end(requests: Requests, stage: Requests["stage"]): void {
-    requests.next.add(requests.resultTokens)
-    Object.assign(requests, { stage, streamedCharacters: 0, resultTokens: 0 })
+    requests.next.add(requests.addedTokens)
+    Object.assign(requests, { stage, isSteered: false, streamedCharacters: 0, addedTokens: 0 })
   }
 
   #failed(threadId: string): ReadonlyArray<UsageReport> {

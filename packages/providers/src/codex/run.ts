@@ -42,7 +42,7 @@ export const followRun = (
     const ended = yield* Deferred.make<TurnEnd, ProviderError>()
     const underWay = yield* Deferred.make<string>()
     const purpose = context.trigger === "manual" ? "contextCompaction" : "userMessage"
-    const steering = yield* steerTurn(rpc, threadId, Deferred.await(underWay), channel)
+    const steering = yield* steerTurn(rpc, threadId, Deferred.await(underWay), channel, cutOffs)
     const promptHooks = new PromptHooks()
     let blockedBy: string | null = null
     let turnId: string | null = null

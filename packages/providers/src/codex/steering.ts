@@ -2,6 +2,7 @@ import type { RunChannel, Steer } from "@heddle/core"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
+import type { CutOffRequests } from "./CutOffRequests.ts"
 import { turnInput } from "./history.ts"
 import type { RpcClient } from "./rpc.ts"
 
@@ -20,6 +21,7 @@ export const steerTurn = (
   threadId: string,
   underWay: Effect.Effect<string>,
   channel: RunChannel,
+  cutOffs: CutOffRequests,
 ): Effect.Effect<Steering, never, Scope.Scope> =>
   Effect.gen(function* () {
     const sent: Array<Steer> = []
@@ -27,6 +29,7 @@ export const steerTurn = (
       Effect.flatMap(Effect.zipRight(channel.steerWaits, channel.takeSteer), (steer) => {
         if (steer === null) return Effect.void
         sent.push(steer)
+        cutOffs.steering(steer.prompt)
         return rpc.call("turn/steer", { threadId, expectedTurnId, input: turnInput(steer.prompt) }, Schema.Unknown)
       })
 
