@@ -4,7 +4,7 @@ import { claudeAgent, codexAgent } from "@heddle/testkit"
 import { expect, it, vi } from "vitest"
 import { WAIT_MS } from "../../../../test/patience.ts"
 import { scratchFolder } from "../cli/binary.ts"
-import { serveAgent } from "./server.ts"
+import { builtIn, serveAgent } from "./server.ts"
 
 /** Has the hook `"continue": false` too, after which Claude Code keeps the prompt for its next turn. */
 const HOOK = `case "$(cat)" in *hunter2*) echo 'No secrets.' >&2; exit 2;; *hunter3*) echo '{"continue":false,"stopReason":"Stop."}';; esac`
@@ -53,3 +53,14 @@ it.each([codexAgent, claudeAgent])(
     expect(JSON.stringify(model.requests.map(({ body }) => body))).not.toContain("hunter")
   },
 )
+
+it("does not advise sending a message again that the server took before it shut down", async () => {
+  const { heddle, dispatch, stop } = await serveAgent(builtIn("direct"))
+  await dispatch({ type: "thread.create", threadId: "t", modelSelection: { instanceId: "direct" } })
+  const sending = heddle.launch("send", "t", "!hold")
+  await sending.saw("out", "re:")
+  await stop("SIGTERM")
+  const { code, err } = await sending.finished
+  expect([code, err]).toEqual([1, expect.stringContaining("`heddle show t`")])
+  expect(err).not.toContain("again")
+})

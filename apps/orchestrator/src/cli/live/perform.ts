@@ -1,4 +1,4 @@
-import { isWithheld, type Run, type ShellRow } from "@heddle/contracts"
+import { isWithheld, type Run, type ShellRow, ShuttingDown } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type { Connection } from "../connection/Backend.ts"
 import { dispatch, type Intent } from "../connection/dispatch.ts"
@@ -20,13 +20,23 @@ export const failureOf = (run: Run, thread: ShellRow): Failure => {
   return new RunInterrupted({ message: `${label} was ${describeStatus(run.outcome)}.${after}` })
 }
 
+/** The server advises sending the request again, which would now make a second run. */
+const shutDownDuring = (threadId: string, runId: string): ShuttingDown =>
+  new ShuttingDown({
+    message: `Heddle shut down after it had accepted ${runLabel(runId)}. \`heddle show ${threadId}\` tells what became of it.`,
+  })
+
 /** Carries out a turn or a compaction and reports it. It fails unless the run completes. */
-export const performRun = (connection: Connection, intent: RunIntent, json: boolean) =>
-  Effect.gen(function* () {
-    const { threadId } = intent
-    const begin = Effect.flatMap(dispatch(connection.api, intent), ({ runId }) =>
-      runId === undefined ? Effect.dieMessage(`${intent.type} was accepted without a run`) : Effect.succeed(runId),
-    )
+export const performRun = (connection: Connection, intent: RunIntent, json: boolean) => {
+  const { threadId } = intent
+  let accepted: string | undefined
+  return Effect.gen(function* () {
+    const begin = Effect.flatMap(dispatch(connection.api, intent), ({ runId }) => {
+      accepted = runId
+      return runId === undefined
+        ? Effect.dieMessage(`${intent.type} was accepted without a run`)
+        : Effect.succeed(runId)
+    })
     const isQueued = intent.type === "compact" || intent.dispatchMode === undefined
     const { run, items, declined } = yield* followRun(connection, { threadId, begin, isQueued }, json)
 
@@ -39,4 +49,9 @@ export const performRun = (connection: Connection, intent: RunIntent, json: bool
     }
     if (run.outcome === "completed") return json ? undefined : yield* remark((look) => [renderRunEnd(run, look)])
     return yield* Effect.fail(failureOf(run, yield* readThread(connection.api, threadId)))
-  })
+  }).pipe(
+    Effect.mapError((failure) =>
+      failure._tag === "ShuttingDown" && accepted !== undefined ? shutDownDuring(threadId, accepted) : failure,
+    ),
+  )
+}
