@@ -7,7 +7,10 @@ import * as PgClient from "@effect/sql-pg/PgClient"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
-import type { Borrow, Borrowed } from "./Connections.ts"
+import { atMost, type Borrow, type Borrowed } from "./Connections.ts"
+
+/** Of the store's connections, so that a flood of claims leaves the others to reads and writes. */
+const MOST_AT_ONCE = 2
 
 const failed = (cause: unknown): SqlError => new SqlError({ cause, message: "Failed to execute statement" })
 
@@ -47,7 +50,7 @@ export const clientLayer = (pool: Borrow, reserved: Borrow): Layer.Layer<SqlClie
   Layer.effect(
     SqlClient.SqlClient,
     SqlClient.make({
-      acquirer: acquirerOf(pool),
+      acquirer: acquirerOf(atMost(MOST_AT_ONCE, pool)),
       transactionAcquirer: acquirerOf(reserved),
       compiler: PgClient.makeCompiler(),
       spanAttributes: [],

@@ -1,5 +1,5 @@
 /** The store's transactions. Each is tried again if it has stored nothing for a reason that may pass. */
-import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises"
+import { setTimeout as sleep } from "node:timers/promises"
 import { SqlError } from "@effect/sql/SqlError"
 import { StorageFailed } from "@heddle/contracts"
 import { type Database, Session, type Transaction } from "@heddle/core/ports"
@@ -116,34 +116,34 @@ interface ReadGroup {
 }
 
 /**
- * Reads that wait for a connection together share one transaction, and so their round trips. It begins after the last
- * of them was asked for, so each sees all that was committed before it.
+ * A read has a transaction to itself while there is a connection for it, so that a slow one holds up no other. Those
+ * that have to wait share the next, and so their round trips. It begins after the last of them was asked for, so each
+ * sees all that was committed before it.
  */
 const groupedReads = (borrow: Borrow): Begin => {
+  let groups = 0
   let waiting: ReadGroup | undefined
 
+  const begin = async (isWaiting: () => boolean): Promise<Borrowed> => {
+    const borrowed = await borrow().finally(() => {
+      if (isWaiting()) waiting = undefined
+    })
+    const { connection } = borrowed
+    connection.send("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").catch((cause) => connection.destroy(cause))
+    return borrowed
+  }
   const startGroup = (): ReadGroup => {
-    const group: ReadGroup = {
-      readers: 0,
-      begun: nextTurn()
-        .then(borrow)
-        .finally(() => {
-          if (waiting === group) waiting = undefined
-        })
-        .then((borrowed) => {
-          // If this fails the connection is lost, and so the next statement fails too.
-          const { connection } = borrowed
-          connection.send("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").catch((cause) => connection.destroy(cause))
-          return borrowed
-        }),
-    }
+    const group: ReadGroup = { readers: 0, begun: begin(() => waiting === group) }
+    groups += 1
+    group.begun.catch(() => groups--)
     return group
   }
 
   return async (attempt) => {
     // One read's fault fails the others, which then try again alone.
-    if (attempt === 1) waiting ??= startGroup()
-    const group = attempt === 1 && waiting ? waiting : startGroup()
+    const shares = attempt === 1 && groups >= MOST_READING
+    const group = (shares && waiting) || startGroup()
+    if (shares) waiting = group
     group.readers += 1
     const { connection, giveBack } = await group.begun
     const statements = new Statements(connection, "read")
@@ -153,6 +153,7 @@ const groupedReads = (borrow: Borrow): Begin => {
       if (group.readers > 0) return setback
       // Nothing depends on the answer, so the next transaction can queue behind it.
       void statements.send("COMMIT")
+      groups -= 1
       giveBack()
       return setback
     }

@@ -19,6 +19,7 @@ import type { Claim, Claims } from "./claims.ts"
 import { type AnyMethod, Moved, type Request, ThreadEntity } from "./protocol.ts"
 import type { Shards } from "./sharding.ts"
 import { makePulls } from "./streams.ts"
+import { CALL_GRACE_SECONDS } from "./timing.ts"
 
 /** What all the threads of a runner have in common. */
 export interface Host {
@@ -174,11 +175,13 @@ export const makeEntities = (host: Host, shards: Shards) => {
     // The library closes an entity only once its calls have ended, and those that wait for news have to be told.
     yield* shards.onLoss(shardId, leave)
 
-    // A handover waits for a command. Any other call only reads, so it stops, and is made again at the next runner.
+    // A handover stops a call, which is then made again at the next runner. A command first gets some time to finish.
     const serve: Serve = (name, { input, pull }) =>
       use(({ over }) => {
         const answer = methods[name](input)
-        if (Effect.isEffect(answer)) return name === "dispatch" ? answer : Effect.raceFirst(answer, over)
+        const stop =
+          name === "dispatch" ? Effect.tapError(over, () => Effect.sleep(`${CALL_GRACE_SECONDS} seconds`)) : over
+        if (Effect.isEffect(answer)) return Effect.raceFirst(answer, stop)
         return pull === undefined ? Effect.dieMessage(`${name} has to be pulled`) : pulls.pull(pull, answer, over)
       })
     const entity = { serve, hasShard, directUntil: 0 }

@@ -17,7 +17,7 @@ const ATTEMPT_MS = RENEWAL_SECONDS * 750
  * At the first renewal that fails, the library drops every shard, and with them every run. So one is passed over
  * for as long as the next would still be in time.
  */
-export const patientRefresh = (refresh: Storage["refresh"]): Storage["refresh"] => {
+export const refreshWithinLease = (refresh: Storage["refresh"]): Storage["refresh"] => {
   let renewedAt = Number.NEGATIVE_INFINITY
   return (address, shardIds) =>
     Effect.gen(function* () {
@@ -60,7 +60,7 @@ export const leasesLayer = Layer.effect(
     RunnerStorage.of({
       ...storage,
       release,
-      refresh: patientRefresh(storage.refresh),
+      refresh: refreshWithinLease(storage.refresh),
       // In a finalizer the library's own time limits do not hold, and a runner would wait for good for a lost connection.
       unregister: (address) => PersistenceError.refail(withShortTimeout(storage.unregister(address))),
       releaseAll: (address) => PersistenceError.refail(withShortTimeout(storage.releaseAll(address))),

@@ -54,14 +54,14 @@ export const makeAsk = (drain: Duration.DurationInput, direct: Direct): Effect.E
     return <A>(threadId: string, request: Attempt<A>, inTurn: ReturnType<KeyedLock> = identity) => {
       const entity = () => entityOf(threadId)
       const call: Route["call"] = (name, asked) => direct(threadId)?.(name, asked) ?? entity()[name](asked)
+      const again: Effect.Effect<A, HeddleError> = Effect.suspend(() => Effect.delay(attempt, RETRY_DELAY))
       const attempt: Effect.Effect<A, HeddleError> = Effect.catchAllCause(
         Effect.suspend(() => request({ call, entity })),
         (cause) =>
           Either.match(Cause.failureOrCause(cause), {
-            onLeft: (failure) => (isPassing(failure) ? Effect.delay(attempt, RETRY_DELAY) : Effect.fail(failure)),
+            onLeft: (failure) => (isPassing(failure) ? again : Effect.fail(failure)),
             // An entity that closes interrupts the calls which it still has.
-            onRight: (other) =>
-              Cause.isInterruptedOnly(other) ? Effect.delay(attempt, RETRY_DELAY) : Effect.failCause(other),
+            onRight: (other) => (Cause.isInterruptedOnly(other) ? again : Effect.failCause(other)),
           }),
       )
       const awaitAnswer = (asking: Fiber.RuntimeFiber<A, HeddleError>) =>

@@ -15,7 +15,7 @@ import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
 import { leasesLayer } from "./leases.ts"
-import { LEASE_SECONDS, RENEWAL_SECONDS } from "./timing.ts"
+import { CALL_GRACE_SECONDS, LEASE_SECONDS, RENEWAL_SECONDS } from "./timing.ts"
 import type { RunnerPort } from "./tls.ts"
 import { jsonLines, runnersLayer } from "./transport.ts"
 
@@ -30,7 +30,7 @@ const configOf = ({ host, port }: RunnerPort["address"]) =>
     shardLockRefreshInterval: `${RENEWAL_SECONDS} seconds`,
     refreshAssignmentsInterval: "500 millis",
     entityMessagePollInterval: "1 second",
-    entityTerminationTimeout: "5 seconds",
+    entityTerminationTimeout: `${CALL_GRACE_SECONDS} seconds`,
     simulateRemoteSerialization: false,
   })
 

@@ -7,6 +7,9 @@ export const LEASE_SECONDS = 7
 
 export const RENEWAL_SECONDS = 2
 
+/** How long a command may go on once its thread has to move. */
+export const CALL_GRACE_SECONDS = 5
+
 /** How long a pull waits for news at the thread's runner, before it is made again. */
 export const POLL_SECONDS = 15
 

@@ -2,7 +2,7 @@ import { expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as TestClock from "effect/TestClock"
-import { patientRefresh } from "../../src/runners/leases.ts"
+import { refreshWithinLease } from "../../src/runners/leases.ts"
 
 it.effect("keeps the shards through failed renewals only while the next could still be in time", () =>
   Effect.gen(function* () {
@@ -14,7 +14,7 @@ it.effect("keeps the shards through failed renewals only while the next could st
         return yield* Fiber.join(renewing)
       })
     const answers = []
-    const refresh = patientRefresh(() => answers.pop())
+    const refresh = refreshWithinLease(() => answers.pop())
     const down = Effect.fail("down")
 
     expect(yield* renew(down)).toBe("failed")

@@ -84,15 +84,15 @@ it.scopedLive("a write goes on while reads have all the connections that they ma
   }),
 )
 
-it.scopedLive("reads that are asked for together share a transaction, and one's failure is its own", () =>
+it.scopedLive("reads share a transaction only if they have to wait, and one's failure is its own", () =>
   Effect.gen(function* () {
     const { read } = yield* openStore({ url: yield* freshDatabase, role: "alone" })
-    const began = read(query((sql) => sql`SELECT pg_backend_pid(), now()::text`))
-    const [first, second] = yield* Effect.all([began, began], all)
-    expect(first).toEqual(second)
+    const began = read(query((sql) => sql`SELECT pg_backend_pid() || ' ' || now() AS transaction`))
+    const transactions = yield* Effect.all(Effect.replicate(began, 10), all)
+    expect(new Set(transactions.map(([{ transaction }]) => transaction)).size).toBe(4)
 
     const faulty = Effect.flip(read(query((sql) => sql`SELECT 1 / 0`)))
-    const [failure, ids] = yield* Effect.all([faulty, read(readStreamIds)], all)
+    const [, , , failure, ids] = yield* Effect.all([began, began, began, faulty, read(readStreamIds)], all)
     expect([failure.message, ids]).toEqual([expect.stringContaining("division by zero"), []])
   }),
 )
