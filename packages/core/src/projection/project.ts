@@ -247,7 +247,8 @@ export const forgetFolder = (runId: string): Change =>
 
 /**
  * Brings the rows of an event of a deleted thread in line with its erased form, without a replay of the log.
- * The event's own rows in `overlaps` and `saves` must have been removed.
+ * It sets no status that a later event may have changed. The event's own rows in `overlaps` and `saves` must have
+ * been removed.
  */
 export const projectErased = (thread: ThreadState, event: KnownEvent): ReadonlyArray<Change> => {
   switch (event.type) {
@@ -264,8 +265,17 @@ export const projectErased = (thread: ThreadState, event: KnownEvent): ReadonlyA
     case "transfer.opened":
       return [{ op: "update", table: "transfers", row: { id: event.data.transferId, source_snapshot: null } }]
     case "request.resolved":
-    case "transfer.consumed":
-      return changesOf(thread, event, thread)
+      return [
+        {
+          op: "update",
+          table: "requests",
+          row: { id: event.data.requestId, response: JSON.stringify(event.data.response) },
+        },
+      ]
+    case "transfer.consumed": {
+      const row = { id: event.data.transferId, resolution: JSON.stringify(event.data.resolution) }
+      return [{ op: "update", table: "transfers", row }]
+    }
     case "restore.started":
     case "restore.rescued":
       return filesOverwritten(thread, event)

@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Stream from "effect/Stream"
 import { promptBlocked } from "../../src/provider/errors.ts"
+import { select, storeOf } from "../store/access.ts"
 import { linesOf, onEcho, reply, startWorld, transfersOf } from "./world.ts"
 
 const steer = { dispatchMode: { type: "steer_active" } }
@@ -76,6 +77,21 @@ describe("a prompt that a hook blocks", () => {
       expect((yield* heddle.play(source, "beta")).prompt.text).toBe("beta")
       yield* merge
       expect((yield* heddle.play(source, "gamma")).prompt.text).toContain("finding")
+    }),
+  )
+
+  it.scoped("leaves a merge that it took with it failed, when its thread is erased", () =>
+    Effect.gen(function* () {
+      const heddle = yield* startWorld()
+      const source = yield* heddle.played("alpha")
+      const fork = yield* source.fork()
+      yield* heddle.play(fork, "finding")
+      yield* heddle.dispatch({ type: "thread.merge_back", sourceThreadId: fork.id, targetThreadId: source.id })
+      yield* block(heddle, source)
+      yield* heddle.dispatch({ type: "thread.delete", threadId: source.id })
+
+      const [transfers] = yield* select(storeOf(heddle), `SELECT status FROM transfers WHERE type = 'merge_back'`)
+      expect(transfers).toEqual([{ status: "failed" }])
     }),
   )
 
