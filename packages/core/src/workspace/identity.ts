@@ -223,6 +223,8 @@ export const inSameFolder = (
   const [first, last] = [run.snapshot_before, files.snapshot]
   if (began === undefined || path === null || first === null || last === null) return Effect.succeed(files)
   return Effect.gen(function* () {
+    // One look settles it for nearly every run.
+    if ((yield* Effect.promise(() => inodeOf(path))) === began.identity.inode) return files
     const { folder } = yield* identityOf(thread)
     if (folder === undefined || folder.inode === began.identity.inode) return files
 

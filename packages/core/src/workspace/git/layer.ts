@@ -120,6 +120,7 @@ export const engineSnapshots = (
 }
 
 const realFolder = async (folder: string): Promise<string> => {
-  if ((await unless(ABSENT, stat(folder)))?.isDirectory()) return realpath(folder)
+  const [stats, real] = await Promise.all([unless(ABSENT, stat(folder)), unless(ABSENT, realpath(folder))])
+  if (stats?.isDirectory() && real !== undefined) return real
   throw new SnapshotError({ message: `The folder ${folder} does not exist. Create it, or move it back.` })
 }
