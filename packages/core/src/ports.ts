@@ -19,18 +19,18 @@ export { fillContent } from "./projection/content.ts"
 export { itemOf } from "./projection/items.ts"
 export { fromJson, type RunRow } from "./projection/tables.ts"
 export type { Phrase, Term } from "./search/words.ts"
+export type { CheckOwner } from "./store/Database.ts"
 export {
   Database,
   type Query,
   query,
   queryOne,
-  Session,
   type Sql,
+  SqlExecutor,
   type Transaction,
 } from "./store/Database.ts"
 export type { Dialect, SearchIndex } from "./store/dialect.ts"
 export { DataFolderLocked, rootMessage, type StoreOpenError, StoreTooNew, StoreUnreadable } from "./store/errors.ts"
-export type { CheckOwner } from "./store/Fence.ts"
 export { insertRows } from "./store/insert.ts"
 export { decodeEvent } from "./store/log/facts.ts"
 export { readPartials } from "./store/log/partials.ts"

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto"
 import type { SqlError } from "@effect/sql/SqlError"
 import type { StorageFailed } from "@heddle/contracts"
-import { type Database, insertRows, type Query, query, type Session } from "@heddle/core/ports"
+import { type Database, insertRows, type Query, query, type SqlExecutor } from "@heddle/core/ports"
 import * as Effect from "effect/Effect"
 import { MigrationFailed } from "./errors.ts"
 import { forEachPage, type Reader, type Row, sourceBytesOf } from "./pages.ts"
@@ -28,7 +28,7 @@ class Digest {
 }
 
 /** The target's transaction is the one that the work runs in. */
-const inTarget: Reader<SqlError, Session> = (work) => work
+const inTarget: Reader<SqlError, SqlExecutor> = (work) => work
 
 /** Inserts are only sent, and would pile up in memory unless an answer were waited for. */
 const insertPage = ({ name }: Table, rows: ReadonlyArray<Row>): Query<unknown> =>

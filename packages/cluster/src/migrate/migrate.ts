@@ -11,7 +11,7 @@ import {
   rebuildStore,
   requireStore,
   rootMessage,
-  Session,
+  SqlExecutor,
   type StoreTotals,
   type Transaction,
   verifyPages,
@@ -27,10 +27,10 @@ import { MigrationFailed } from "./errors.ts"
 import { draftFolders, needsCopy } from "./folders.ts"
 
 /** The store as the transaction at hand sees it, for work that would begin transactions of its own. */
-const joinTransaction = (database: Database["Type"]): Effect.Effect<Layer.Layer<Database>, never, Session> =>
-  Effect.map(Session, (session) => {
+const joinTransaction = (database: Database["Type"]): Effect.Effect<Layer.Layer<Database>, never, SqlExecutor> =>
+  Effect.map(SqlExecutor, (executor) => {
     const joined: Transaction = (work) =>
-      Effect.mapError(Effect.provideService(work, Session, session), (error) =>
+      Effect.mapError(Effect.provideService(work, SqlExecutor, executor), (error) =>
         isNotSqlError(error) ? error : new StorageFailed({ message: rootMessage(error) }),
       )
     return Layer.succeed(Database, { ...database, read: joined, write: joined, writeAlone: joined })

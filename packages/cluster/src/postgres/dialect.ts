@@ -7,7 +7,7 @@ import { searchIndex } from "./search.ts"
 import { asJson } from "./values.ts"
 
 export const sql: Sql = Statement.make(
-  Effect.dieMessage("A Session runs statements"),
+  Effect.dieMessage("An executor runs statements"),
   PgClient.makeCompiler(),
   [],
   undefined,

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises"
 import { SqlError } from "@effect/sql/SqlError"
 import { StorageFailed } from "@heddle/contracts"
-import { type Database, Session, type Transaction } from "@heddle/core/ports"
+import { type Database, SqlExecutor, type Transaction } from "@heddle/core/ports"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type { QueryResult } from "pg"
@@ -53,7 +53,7 @@ export class Statements {
     })
   }
 
-  readonly session: Session["Type"] = {
+  readonly executor: SqlExecutor["Type"] = {
     sql,
     dialect,
     run: (statement) =>
@@ -81,7 +81,7 @@ interface Setback {
 }
 
 interface Begun {
-  readonly session: Session["Type"]
+  readonly executor: SqlExecutor["Type"]
   /** Gives null if the database did as it was asked. It rejects only if nobody can tell. */
   readonly end: (commit: boolean) => Promise<Setback | null>
 }
@@ -100,8 +100,8 @@ const transaction =
     Effect.gen(function* () {
       const explained = (failure: unknown) => storageFailure(database, failure)
       for (let attempt = 1; ; attempt += 1) {
-        const { session, end } = yield* Effect.tryPromise({ try: () => begin(attempt), catch: explained })
-        const exit = yield* Effect.exit(Effect.provideService(work, Session, session))
+        const { executor, end } = yield* Effect.tryPromise({ try: () => begin(attempt), catch: explained })
+        const exit = yield* Effect.exit(Effect.provideService(work, SqlExecutor, executor))
         const setback = yield* Effect.tryPromise({ try: () => end(Exit.isSuccess(exit)), catch: explained })
         if (setback === null)
           return yield* Effect.mapError(exit, (error) => (isNotSqlError(error) ? error : explained(error)))
@@ -157,7 +157,7 @@ const groupedReads = (borrow: Borrow): Begin => {
       giveBack()
       return setback
     }
-    return { session: statements.session, end }
+    return { executor: statements.executor, end }
   }
 }
 
@@ -206,7 +206,7 @@ export const makeDatabase = (connections: Connections, pool: Borrow, storeLock: 
       storeLock.renew()
       return { cause: new Error("another Heddle has taken it over"), mayPass: true }
     }
-    return { session: statements.session, end }
+    return { executor: statements.executor, end }
   }
 
   return {

@@ -8,7 +8,7 @@ import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
 import { inject } from "vitest"
-import { Database, Session } from "../../../core/src/store/Database.ts"
+import { Database, SqlExecutor } from "../../../core/src/store/Database.ts"
 import { makePuppet } from "../../../testkit/src/harness/puppet.ts"
 import { postgresLayer } from "../../src/postgres/layer.ts"
 
@@ -17,15 +17,15 @@ it.scopedLive("sends no misplaced text when a reply ends while a new subscriber'
     const url = yield* Effect.promise(() => createDatabase(inject("postgres")))
     const database = Context.get(yield* Layer.build(postgresLayer({ url, role: "alone" })), Database)
     const duringNextRead = []
-    const slowed = (session) => ({
-      ...session,
+    const slowed = (executor) => ({
+      ...executor,
       run: (statement) =>
         Effect.tap(
-          session.run(statement),
+          executor.run(statement),
           () => statement.compile()[0].includes("FROM threads") && duringNextRead.pop(),
         ),
     })
-    const read = (query) => database.read(Effect.updateService(query, Session, slowed))
+    const read = (query) => database.read(Effect.updateService(query, SqlExecutor, slowed))
     const puppet = yield* makePuppet()
     const { providers, kill } = yield* puppet.providers
     const store = Layer.succeed(Database, { ...database, read })

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process"
 import { join } from "node:path"
 import { findPostgres } from "@heddle/testkit/postgres"
 import * as Effect from "effect/Effect"
-import { Session } from "../../../core/src/store/Database.ts"
+import { SqlExecutor } from "../../../core/src/store/Database.ts"
 import type { StoreAccess } from "../../../core/test/store/access.ts"
 import { openConnections } from "../../src/postgres/Connections.ts"
 import { postgresLayer } from "../../src/postgres/layer.ts"
@@ -46,7 +46,7 @@ const writeBeside = (url: string, work) =>
   Effect.gen(function* () {
     const statements = new Statements(yield* openConnection(url), "write")
     void statements.send("BEGIN")
-    yield* Effect.provideService(work, Session, statements.session)
+    yield* Effect.provideService(work, SqlExecutor, statements.executor)
     yield* Effect.promise(() => statements.send("COMMIT"))
     if (statements.failure !== null) yield* Effect.die(statements.failure.cause)
   }).pipe(Effect.scoped)

@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
 import { escapeLiteral } from "pg"
-import { Database, query, queryOne, Session } from "../../../core/src/store/Database.ts"
+import { Database, query, queryOne, SqlExecutor } from "../../../core/src/store/Database.ts"
 import { type Shape, storeHistory } from "../../../core/test/cost/history.ts"
 import { type Operations, operations, threadId, turn } from "../../../core/test/cost/operations.ts"
 import { onEcho, stillFolder } from "../../../core/test/engine/world.ts"
@@ -53,19 +53,19 @@ const scansIn = (shape: Shape, { before = "", after = "" }, chosen = measured) =
     const scans: Array<string> = []
     let current: string | null = null
 
-    const meter = (session: Session["Type"]) => ({
-      ...session,
+    const meter = (executor: SqlExecutor["Type"]) => ({
+      ...executor,
       run: (statement) =>
         Effect.gen(function* () {
           const operation = current
-          if (operation === null) return yield* session.run(statement)
-          const [start, rows, end] = yield* Effect.all([visited, session.run(statement), visited])
+          if (operation === null) return yield* executor.run(statement)
+          const [start, rows, end] = yield* Effect.all([visited, executor.run(statement), visited])
           if (end - start > MOST_ROWS)
             scans.push(`${operation}: ${end - start} rows\n${yield* planOf(...statement.compile())}`)
           return rows
-        }).pipe(Effect.provideService(Session, session)),
+        }).pipe(Effect.provideService(SqlExecutor, executor)),
     })
-    const metered = (transaction) => (work) => transaction(Effect.updateService(work, Session, meter))
+    const metered = (transaction) => (work) => transaction(Effect.updateService(work, SqlExecutor, meter))
     const database = Effect.map(Database, (plain) => ({
       ...plain,
       read: metered(plain.read),

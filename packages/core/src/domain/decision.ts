@@ -1,4 +1,4 @@
-import { type DomainEvent, type HeddleError, NotSupported, ThreadArchived, ThreadBusy } from "@heddle/contracts"
+import { type DomainEvent, type HeddleError, ThreadArchived, ThreadBusy } from "@heddle/contracts"
 import * as Either from "effect/Either"
 import { isPaused, type ThreadState } from "./thread.ts"
 
@@ -25,6 +25,3 @@ export const archived = (thread: ThreadState, field = "threadId"): ThreadArchive
     field,
     message: `Thread "${thread.id}" is archived. Send thread.unarchive first.`,
   })
-
-export const notSupported = (field: string, value: string, remedy: string): NotSupported =>
-  new NotSupported({ field, message: `${field}: this release does not support ${value}. ${remedy}` })

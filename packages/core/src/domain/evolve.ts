@@ -1,7 +1,7 @@
 import type { EventOf, Head, KnownEvent } from "@heddle/contracts"
 import { blankSettings } from "./commands/settings.ts"
 import { modesOf, setsModes } from "./runs/modes.ts"
-import { unpaused } from "./runs/pause.ts"
+import { unpaused } from "./runs/queue.ts"
 import { addSpend, nothingSpent } from "./spend.ts"
 import { type ActiveRun, hasOpenRuns, placeInQueue, type ThreadState, visibleRowCount } from "./thread.ts"
 import { transferClosed, transferOpened } from "./transfers.ts"

@@ -15,7 +15,7 @@ import {
 import { defaultSettings } from "./commands/settings.ts"
 import type { Events } from "./decision.ts"
 import { activeRunOf } from "./evolve.ts"
-import { addItems, type ProviderThreadChoice, providerThreadOf } from "./runs/progress.ts"
+import { addItems, openedIfNew, type ProviderThreadChoice } from "./runs/progress.ts"
 import type { Usage } from "./spend.ts"
 import type { ThreadState } from "./thread.ts"
 
@@ -68,7 +68,7 @@ const ended = (thread: ThreadState, end: PastRunEnd): Events => {
   const { runId, outcome, position, files } = end
   const error = outcome === "failed" ? { _tag: "ProviderFailed", message: end.failure ?? "The turn failed." } : null
   const errors: ReadonlyArray<ItemBody> = error ? [{ type: "error", tag: error._tag, text: error.message }] : []
-  const attached = end.providerThread === null ? null : providerThreadOf(thread, end.providerThread)
+  const attached = end.providerThread === null ? null : openedIfNew(thread, end.providerThread)
   const { worktreePath } = thread.settings
   const found = files && { worktreePath, snapshot: files.before, ...(files.folder && { folder: files.folder }) }
   // With no snapshot, a rollback over a turn that edited files must say that it cannot restore them.

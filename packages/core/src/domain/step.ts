@@ -26,14 +26,11 @@ import { decideRollback, finishRollback, type RollbackOutcome } from "./commands
 import { decideUpdate } from "./commands/update.ts"
 import { accept, type Decision, type Events } from "./decision.ts"
 import { decideImported, type Imported } from "./imports.ts"
-import type { Point } from "./point.ts"
-import { decidePromptBlocked, type Enclosed } from "./runs/blocked.ts"
 import { decideRunEnd, type RunEnd } from "./runs/end.ts"
-import { decideReset } from "./runs/pause.ts"
-import { decideProgress, type Progress } from "./runs/progress.ts"
-import { startQueue } from "./runs/queue.ts"
+import { decideProgress, decidePromptBlocked, type Enclosed, type Progress } from "./runs/progress.ts"
+import { decideReset, startQueue } from "./runs/queue.ts"
 import { decideSteerBlocked, decideSteerLanded, decideSteerSent, type QueuedMessage } from "./runs/steer.ts"
-import type { ThreadState } from "./thread.ts"
+import type { Point, ThreadState } from "./thread.ts"
 import type { OwedMerge } from "./transfers.ts"
 
 /** A command, with the facts that were looked up for it. It may be refused. */

@@ -9,6 +9,7 @@ import type {
   QueuePause,
   RunKind,
   ThreadSettings,
+  TokenUsage,
 } from "@heddle/contracts"
 import type { Modes } from "./runs/modes.ts"
 import { type Spend, usdOf } from "./spend.ts"
@@ -155,3 +156,6 @@ export const budgetOf = ({ settings: { budgetUsd }, spend }: ThreadState): Budge
   budgetUsd === null ? null : { usd: budgetUsd, exhausted: (usdOf(spend.picoUsd) ?? 0) >= budgetUsd }
 
 export const isBudgetSpent = (thread: ThreadState): boolean => budgetOf(thread)?.exhausted === true
+
+/** Where a fork starts or a rollback lands: an ended run, or null for the empty conversation. */
+export type Point = { readonly head: Head; readonly tokenUsage: TokenUsage | null } | null

@@ -1,7 +1,6 @@
 import type { DomainEvent, EventOf, ItemBody, TransferType } from "@heddle/contracts"
 import type { Events } from "./decision.ts"
-import type { Point } from "./point.ts"
-import type { ThreadState } from "./thread.ts"
+import type { Point, ThreadState } from "./thread.ts"
 
 export const transferIdFor = (threadId: string, ordinal: number): string => `${threadId}:transfer:${ordinal}`
 

@@ -8,8 +8,7 @@ import {
   type SourcePoint,
 } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import type { Point } from "../domain/point.ts"
-import type { ThreadState } from "../domain/thread.ts"
+import type { Point, ThreadState } from "../domain/thread.ts"
 import { pointOf } from "../projection/runs.ts"
 import type { RunRow } from "../projection/tables.ts"
 import type { Query } from "../store/Database.ts"

@@ -1,7 +1,7 @@
 /** Where a run's session opens, and what the thread then says of how its history got there. */
 import type { ItemBody, ModelSelection, StorageFailed, TransferType } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import type { Attachment } from "../domain/runs/progress.ts"
+import type { RunBinding } from "../domain/runs/progress.ts"
 import { type Anchor, nativeWays } from "../projection/nativeWays.ts"
 import { pointOf } from "../projection/runs.ts"
 import { fromNullableJson, type RunRow } from "../projection/tables.ts"
@@ -106,7 +106,7 @@ const whyFromLog = (arrival: Arrival): { readonly type: TransferType; readonly r
 }
 
 /** Null where the session simply went on: a resume or a rewind that missed nothing. */
-export const transferOf = (arrival: Arrival): Attachment["transfer"] => {
+export const transferOf = (arrival: Arrival): RunBinding["transfer"] => {
   const { way, missed, refusals } = arrival
   const from = pointOf(arrival.parent)
   const reason = refusals.length === 0 ? undefined : refusals.join(" ")
@@ -120,7 +120,7 @@ export const transferOf = (arrival: Arrival): Attachment["transfer"] => {
 }
 
 /** For a provider that reads the log, which misses nothing: its own runs are native to it however they ended. */
-export const logTransferOf = (arrival: Pick<Arrival, "parent" | "instanceId" | "way">): Attachment["transfer"] => {
+export const logTransferOf = (arrival: Pick<Arrival, "parent" | "instanceId" | "way">): RunBinding["transfer"] => {
   const from = pointOf(arrival.parent)
   const other = otherInstance(arrival)
   if (other !== null) {

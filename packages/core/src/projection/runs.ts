@@ -9,9 +9,8 @@ import {
   scopeIdFor,
   tokenUsage,
 } from "@heddle/contracts"
-import type { Point } from "../domain/point.ts"
 import { nothingSpent, type Spend, usdOf } from "../domain/spend.ts"
-import type { ThreadState } from "../domain/thread.ts"
+import type { Point, ThreadState } from "../domain/thread.ts"
 import { fromNullableJson, type RunRow } from "./tables.ts"
 
 /** What is zero, unpriced or not estimated is left out, since every run has a row. */

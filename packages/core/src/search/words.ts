@@ -1,5 +1,6 @@
 /** Cuts a message into the words of the search index, and a query into the terms that are looked up there. */
 /** Cuts a message into the words of the search index, and a query into the terms that are looked up there. */
+/** Cuts a message into the words of the search index, and a query into the terms that are looked up there. */
 /** A word as the index has it, and the place in the text that it came from. */
 export interface Word {
   readonly word: string

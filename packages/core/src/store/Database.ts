@@ -8,9 +8,9 @@ import type { Dialect } from "./dialect.ts"
 /** Builds statements, with each value as a parameter. */
 export type Sql = Constructor
 
-/** A connection to the store. */
-export class Session extends Context.Tag("heddle/Session")<
-  Session,
+/** Runs statements inside one transaction. */
+export class SqlExecutor extends Context.Tag("heddle/SqlExecutor")<
+  SqlExecutor,
   {
     readonly sql: Sql
     readonly dialect: Dialect
@@ -19,13 +19,13 @@ export class Session extends Context.Tag("heddle/Session")<
   }
 >() {}
 
-/** Work on the store. Only a transaction provides a `Session`, so none can run outside of one. */
-export type Query<A, E = never> = Effect.Effect<A, E | SqlError, Session>
+/** Work on the store. Only a transaction provides an executor, so none can run outside of one. */
+export type Query<A, E = never> = Effect.Effect<A, E | SqlError, SqlExecutor>
 
 /** The query may be run again, if its connection was lost before anything was stored. */
 export type Transaction = <A, E, R>(
   query: Effect.Effect<A, E, R>,
-) => Effect.Effect<A, Exclude<E, SqlError> | StorageFailed, Exclude<R, Session>>
+) => Effect.Effect<A, Exclude<E, SqlError> | StorageFailed, Exclude<R, SqlExecutor>>
 
 export class Database extends Context.Tag("heddle/Database")<
   Database,
@@ -46,11 +46,19 @@ export class Database extends Context.Tag("heddle/Database")<
 type Build<Row> = (sql: Sql, dialect: Dialect) => Statement<Row>
 
 export const query = <Row>(statement: Build<Row>): Query<ReadonlyArray<Row>> =>
-  Effect.flatMap(Session, ({ sql, dialect, run }) => run(statement(sql, dialect)))
+  Effect.flatMap(SqlExecutor, ({ sql, dialect, run }) => run(statement(sql, dialect)))
 
 export const queryOne = <Row>(statement: Build<Row>): Query<Row | null> =>
   Effect.map(query(statement), (rows) => rows[0] ?? null)
 
 /** Work that each database does in its own way. */
 export const inDialect = <A>(pick: (dialect: Dialect) => Query<A>): Query<A> =>
-  Effect.flatMap(Session, ({ dialect }) => pick(dialect))
+  Effect.flatMap(SqlExecutor, ({ dialect }) => pick(dialect))
+
+/** Opens each transaction that writes to threads, and fails it if another process has taken one of them over. */
+export type CheckOwner = (threadIds: ReadonlyArray<string>) => Query<void, StorageFailed>
+
+/** A process that has the store to itself needs no check. */
+export class Fence extends Context.Reference<Fence>()("heddle/Fence", {
+  defaultValue: (): CheckOwner => () => Effect.void,
+}) {}

@@ -1,8 +1,7 @@
 /** The runs that a rollback undoes and redoes on its way to a checkpoint, for the files and for the repository. */
 import { type FileChange, FilesNotRestorable, type KnownFolder } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import type { Point } from "../domain/point.ts"
-import { type ThreadState, worksInCopy, worksInOwnFolder } from "../domain/thread.ts"
+import { type Point, type ThreadState, worksInCopy, worksInOwnFolder } from "../domain/thread.ts"
 import { filesOf } from "../projection/runs.ts"
 import { fromNullableJson, type RunRow } from "../projection/tables.ts"
 import type { Query } from "../store/Database.ts"

@@ -2,8 +2,7 @@ import { describe, it } from "@effect/vitest"
 import { type ForkThread, type Rollback, tokenUsage } from "@heddle/contracts"
 import { type Copy, decideFork } from "../../src/domain/commands/fork.ts"
 import { decideRollback } from "../../src/domain/commands/rollback.ts"
-import type { Point } from "../../src/domain/point.ts"
-import type { ThreadState } from "../../src/domain/thread.ts"
+import type { Point, ThreadState } from "../../src/domain/thread.ts"
 import {
   archived,
   created,

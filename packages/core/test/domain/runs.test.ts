@@ -2,7 +2,7 @@ import { describe, expect, it } from "@effect/vitest"
 import { type ItemBody, tokenUsage } from "@heddle/contracts"
 import { evolve } from "../../src/domain/evolve.ts"
 import { decideRunEnd, type RunEnd } from "../../src/domain/runs/end.ts"
-import { type Attachment, decideProgress, type Progress } from "../../src/domain/runs/progress.ts"
+import { decideProgress, type Progress, type RunBinding } from "../../src/domain/runs/progress.ts"
 import type { ThreadState } from "../../src/domain/thread.ts"
 import {
   asked,
@@ -36,7 +36,7 @@ const runningFork = [...forked, queued(1), started(1, "source:run:2")]
 
 describe("a run's progress", () => {
   const report = (progress: Progress) => (thread: ThreadState) => decideProgress(thread, runId, progress)
-  const attach = (fields: Partial<Attachment>) =>
+  const attach = (fields: Partial<RunBinding>) =>
     report({
       type: "attach",
       worktreePath: null,

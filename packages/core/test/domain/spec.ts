@@ -12,8 +12,7 @@ import {
 import * as Either from "effect/Either"
 import type { Decision, Events } from "../../src/domain/decision.ts"
 import { evolve } from "../../src/domain/evolve.ts"
-import type { Point } from "../../src/domain/point.ts"
-import type { ThreadState } from "../../src/domain/thread.ts"
+import type { Point, ThreadState } from "../../src/domain/thread.ts"
 
 /** Every spec is about the thread "t". */
 export const on = { commandId: "c", threadId: "t" }

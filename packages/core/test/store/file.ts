@@ -1,6 +1,6 @@
 import Sqlite from "better-sqlite3"
 import * as Effect from "effect/Effect"
-import { Session } from "../../src/store/Database.ts"
+import { SqlExecutor } from "../../src/store/Database.ts"
 import { connect } from "../../src/store/sqlite/connection.ts"
 import { databaseFile } from "../../src/store/sqlite/layer.ts"
 
@@ -19,7 +19,7 @@ export const writeBeside = (data: string, work) =>
     const session = yield* connect(databaseFile(data), false)
     yield* Effect.all([
       session.execute("BEGIN"),
-      Effect.provideService(work, Session, session),
+      Effect.provideService(work, SqlExecutor, session),
       session.execute("COMMIT"),
     ])
   }).pipe(Effect.scoped)

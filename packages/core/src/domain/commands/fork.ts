@@ -1,7 +1,6 @@
 import type { ForkedFrom, ForkThread, Isolation } from "@heddle/contracts"
 import { accept, type Decision, reject } from "../decision.ts"
-import type { Point } from "../point.ts"
-import type { ThreadState } from "../thread.ts"
+import type { Point, ThreadState } from "../thread.ts"
 import { openTransfer, transferIdFor } from "../transfers.ts"
 import { givenSettings, idTaken } from "./settings.ts"
 

@@ -1,6 +1,6 @@
 import { type InterruptRun, parseRunId, RunNotFound, TooLateToCancel } from "@heddle/contracts"
 import { accept, type Decision, type Events, reject } from "../decision.ts"
-import { paused } from "../runs/pause.ts"
+import { paused } from "../runs/queue.ts"
 import type { ActiveRun, PendingRequest, ThreadState } from "../thread.ts"
 
 export const expireRequests = (runId: string, requests: ReadonlyArray<PendingRequest>): Events =>

@@ -10,8 +10,7 @@ import {
   runIdFor,
 } from "@heddle/contracts"
 import { accept, archived, busy, type Decision, type Events, reject } from "../decision.ts"
-import type { Point } from "../point.ts"
-import { isBusy, type ThreadState } from "../thread.ts"
+import { isBusy, type Point, type ThreadState } from "../thread.ts"
 import { supersede, transferIdFor } from "../transfers.ts"
 
 /** The outcome of a three-way merge that has no conflict. */

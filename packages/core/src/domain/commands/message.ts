@@ -1,7 +1,6 @@
 import { type Attachment, type DispatchMessage, InvalidRequest } from "@heddle/contracts"
 import { accept, archived, busy, type Decision, type Events, reject } from "../decision.ts"
-import { resumed, unpaused } from "../runs/pause.ts"
-import { enqueue } from "../runs/queue.ts"
+import { enqueue, resumed, unpaused } from "../runs/queue.ts"
 import { keepsSelection } from "../runs/steer.ts"
 import { hasOpenRuns, isBudgetSpent, type QueuedRun, type ThreadState } from "../thread.ts"
 import { requestInterrupt } from "./interrupt.ts"

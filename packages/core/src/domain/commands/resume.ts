@@ -1,7 +1,7 @@
 import { InvalidRequest } from "@heddle/contracts"
 import { accept, type Decision, reject } from "../decision.ts"
 import { spentMessage } from "../runs/budget.ts"
-import { resumeQueue } from "../runs/pause.ts"
+import { resumeQueue } from "../runs/queue.ts"
 import { budgetOf, type ThreadState } from "../thread.ts"
 
 /** A queue that is under way is left as it is, since a reset or a message may have come first. */

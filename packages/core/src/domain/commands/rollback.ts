@@ -1,8 +1,7 @@
 import type { EventOf } from "@heddle/contracts"
 import { CheckpointNotFound, parseCheckpointId, type Rollback, scopeIdFor } from "@heddle/contracts"
 import { accept, archived, busy, type Decision, type Events, reject } from "../decision.ts"
-import type { Point } from "../point.ts"
-import { isBusy, type ThreadState } from "../thread.ts"
+import { isBusy, type Point, type ThreadState } from "../thread.ts"
 import { type OwedMerge, openTransfer, replaceMerges, transferIdFor } from "../transfers.ts"
 
 const replacePendingTransfer = (thread: ThreadState, target: Point): Events => {

@@ -3,9 +3,8 @@ import { expireRequests } from "../commands/interrupt.ts"
 import type { Events } from "../decision.ts"
 import type { ActiveRun, ThreadState } from "../thread.ts"
 import { endWithinBudget } from "./budget.ts"
-import { pauseAfterRun } from "./pause.ts"
 import { addItems } from "./progress.ts"
-import { start } from "./queue.ts"
+import { pauseAfterRun, start } from "./queue.ts"
 import { mayHoldCancelledSteer } from "./steer.ts"
 
 export interface RunEnd {

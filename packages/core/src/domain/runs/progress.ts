@@ -11,9 +11,8 @@ import {
   type TransferType,
 } from "@heddle/contracts"
 import type { Events } from "../decision.ts"
-import type { Point } from "../point.ts"
 import type { Usage } from "../spend.ts"
-import type { ActiveRun, ThreadState } from "../thread.ts"
+import type { ActiveRun, Point, ThreadState } from "../thread.ts"
 import { consumeMerges, handoffOf, isPendingMerge, type OwedMerge, openTransfer, transferIdFor } from "../transfers.ts"
 import { stopAfterUsage } from "./budget.ts"
 import { type Modes, standingDecision, stopUnlessKept } from "./modes.ts"
@@ -21,7 +20,8 @@ import { type Modes, standingDecision, stopUnlessKept } from "./modes.ts"
 /** The id of the provider thread that a run continues, or else a new one. */
 export type ProviderThreadChoice = string | Omit<EventOf<"provider_thread.opened">["data"], "providerThreadId">
 
-export interface Attachment {
+/** What a run is bound to before its provider hears the prompt: a folder, a snapshot and a provider thread. */
+export interface RunBinding {
   readonly worktreePath: string | null
   readonly folder?: FolderIdentity | undefined
   readonly snapshot: string | null
@@ -42,7 +42,7 @@ export interface Attachment {
 
 /** What the engine reports about a run between its start and its end. */
 export type Progress =
-  | ({ readonly type: "attach" } & Attachment)
+  | ({ readonly type: "attach" } & RunBinding)
   | { readonly type: "add_item"; readonly status: ItemStatus; readonly body: ItemBody }
   | { readonly type: "finish_item"; readonly itemId: string; readonly status: ItemStatus; readonly body: JsonObject }
   | { readonly type: "withdraw_item"; readonly itemId: string }
@@ -56,7 +56,7 @@ export const addItems = (run: ActiveRun, bodies: ReadonlyArray<ItemBody>, status
     data: { runId: run.runId, itemId: itemIdFor(run.runId, run.itemCount + offset), status, body },
   }))
 
-const consumeTransfer = (thread: ThreadState, runId: string, transfer: Attachment["transfer"]): Events => {
+const consumeTransfer = (thread: ThreadState, runId: string, transfer: RunBinding["transfer"]): Events => {
   if (transfer === null || transfer.from === null) return []
   const transferId = thread.pendingTransferId ?? transferIdFor(thread.id, thread.transferCount + 1)
   const opened =
@@ -66,7 +66,7 @@ const consumeTransfer = (thread: ThreadState, runId: string, transfer: Attachmen
   return [...opened, { type: "transfer.consumed", data: { transferId, runId, resolution: transfer.resolution } }]
 }
 
-export const providerThreadOf = (
+export const openedIfNew = (
   thread: ThreadState,
   choice: ProviderThreadChoice,
 ): { readonly id: string; readonly opened: Events } => {
@@ -75,12 +75,12 @@ export const providerThreadOf = (
   return { id, opened: [{ type: "provider_thread.opened", data: { providerThreadId: id, ...choice } }] }
 }
 
-const attach = (thread: ThreadState, run: ActiveRun, attachment: Attachment): Events => {
+const attach = (thread: ThreadState, run: ActiveRun, binding: RunBinding): Events => {
   const { runId } = run
-  const { providerThread, worktreePath, folder, snapshot, alongside } = attachment
-  const merges = (attachment.merges ?? []).filter((merge) => isPendingMerge(thread, merge))
-  const { id: providerThreadId, opened } = providerThreadOf(thread, providerThread)
-  const items = [...merges.map(handoffOf), ...attachment.notes]
+  const { providerThread, worktreePath, folder, snapshot, alongside } = binding
+  const merges = (binding.merges ?? []).filter((merge) => isPendingMerge(thread, merge))
+  const { id: providerThreadId, opened } = openedIfNew(thread, providerThread)
+  const items = [...merges.map(handoffOf), ...binding.notes]
   const attached = { ...run, itemCount: run.itemCount + items.length }
   return [
     {
@@ -88,11 +88,11 @@ const attach = (thread: ThreadState, run: ActiveRun, attachment: Attachment): Ev
       data: { runId, worktreePath, snapshot, ...(folder && { folder }), ...(alongside && { alongside }) },
     },
     ...opened,
-    ...consumeTransfer(thread, runId, attachment.transfer),
+    ...consumeTransfer(thread, runId, binding.transfer),
     ...consumeMerges(runId, merges),
     { type: "run.attached", data: { runId, providerThreadId } },
     ...addItems(run, items),
-    ...stopUnlessKept(attached, attachment.modes ?? thread.settings, thread.settings),
+    ...stopUnlessKept(attached, binding.modes ?? thread.settings, thread.settings),
   ]
 }
 
@@ -138,3 +138,30 @@ export const decideProgress = (thread: ThreadState, runId: string, progress: Pro
     }
   }
 }
+
+/** What a turn's prompt held beside its message. */
+export interface Enclosed {
+  readonly itemIds: ReadonlyArray<string>
+  readonly merges: ReadonlyArray<OwedMerge>
+}
+
+const undelivered = ({ sourceThreadId }: OwedMerge): ItemBody => ({
+  type: "notice",
+  code: "merge_blocked",
+  text: `The report of the fork "${sourceThreadId}" went with this message, so the model did not get it either. Merge the fork again.`,
+})
+
+/**
+ * A hook has refused the turn's prompt, so no model may ever get any part of it. A merge is not left pending,
+ * since its report may be what the hook objects to, and would then fail every later message.
+ */
+export const decidePromptBlocked = ({ active }: ThreadState, runId: string, { itemIds, merges }: Enclosed): Events =>
+  active?.runId === runId && active.kind === "turn"
+    ? [
+        ...[itemIdFor(runId, 0), ...itemIds].map(
+          (itemId) => ({ type: "item.blocked", data: { runId, itemId } }) as const,
+        ),
+        ...merges.map(({ transferId }) => ({ type: "transfer.failed", data: { transferId, runId } }) as const),
+        ...addItems(active, merges.map(undelivered)),
+      ]
+    : []

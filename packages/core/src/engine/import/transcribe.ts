@@ -9,7 +9,7 @@ import {
   tokenUsage,
 } from "@heddle/contracts"
 import type { TurnFiles } from "../../domain/imports.ts"
-import { type ProviderThreadChoice, providerThreadOf } from "../../domain/runs/progress.ts"
+import { openedIfNew, type ProviderThreadChoice } from "../../domain/runs/progress.ts"
 import type { Usage } from "../../domain/spend.ts"
 import type { ImportedItem, ImportedUsage, Importer, RunEnd, RunStart, SessionPart } from "../../provider/importer.ts"
 import type { Image } from "../../provider/port.ts"
@@ -233,7 +233,7 @@ export const makeTranscriber = ({ home, problems, shared, startedAt, counted, ..
     const known = providerThreads.get(nativeId)
     if (known !== undefined) return known
     const fresh = { ...home, nativeId, rewinds: false, imported: true, forkedFromProviderThreadId: null }
-    providerThreads.set(nativeId, providerThreadOf(draft.thread(), fresh).id)
+    providerThreads.set(nativeId, openedIfNew(draft.thread(), fresh).id)
     return fresh
   }
 

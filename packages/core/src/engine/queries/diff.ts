@@ -1,7 +1,6 @@
 import { type HeddleError, type Input, parseCheckpointId, type ThreadDiff, WorkspaceFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
-import type { Point } from "../../domain/point.ts"
-import type { ThreadState } from "../../domain/thread.ts"
+import type { Point, ThreadState } from "../../domain/thread.ts"
 import { checkpointPoint, forkPoint, pointAt } from "../../history/points.ts"
 import { filesOf } from "../../projection/runs.ts"
 import type { RunRow } from "../../projection/tables.ts"

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import { type ThreadState, visibleRowCount } from "../../domain/thread.ts"
 import type { Span } from "../../projection/items.ts"
 import { requestOf } from "../../projection/thread.ts"
-import { Database, type Query, type Session } from "../../store/Database.ts"
+import { Database, type Query, type SqlExecutor } from "../../store/Database.ts"
 import { readBlob } from "../../store/log/blobs.ts"
 import { readEvents } from "../../store/log/events.ts"
 import { inSlices, SLICE } from "../../store/slices.ts"
@@ -17,7 +17,7 @@ import { itemsPage, pageOf, runsPage, spanOf } from "./pages.ts"
 /** A method that answers from one transaction. */
 type Read<Name extends MethodName> = (
   input: Input<Name>,
-) => Effect.Effect<Output<Name>, HeddleError | SqlError, Session>
+) => Effect.Effect<Output<Name>, HeddleError | SqlError, SqlExecutor>
 
 /** A method that takes more transactions for a long page, and answers from the state that the first one saw. */
 type PagedRead<Name extends MethodName> = (

@@ -3,9 +3,8 @@ import type { ItemBody, StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Schedule from "effect/Schedule"
-import type { Enclosed } from "../../domain/runs/blocked.ts"
 import { modesOf } from "../../domain/runs/modes.ts"
-import type { Attachment } from "../../domain/runs/progress.ts"
+import type { Enclosed, RunBinding } from "../../domain/runs/progress.ts"
 import type { Report } from "../../domain/step.ts"
 import type { ThreadState } from "../../domain/thread.ts"
 import { handoffOf } from "../../domain/transfers.ts"
@@ -47,7 +46,7 @@ import type { Sessions } from "./Sessions.ts"
 import { concealed } from "./secrets.ts"
 import { setUp } from "./setup.ts"
 
-interface OpenedSession extends Pick<Attachment, "providerThread" | "transfer"> {
+interface OpenedSession extends Pick<RunBinding, "providerThread" | "transfer"> {
   readonly session: ProviderSession
   /** What the session lacks. It is added only once the run is on record as attached. */
   readonly missed: ReadonlyArray<PortableMessage>

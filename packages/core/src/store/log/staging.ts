@@ -2,8 +2,7 @@ import type { Fragment } from "@effect/sql/Statement"
 import type { StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import { nextTurnOfEventLoop } from "../../eventLoop.ts"
-import { Database, type Query, query, queryOne, type Sql } from "../Database.ts"
-import { Fence } from "../Fence.ts"
+import { Database, Fence, type Query, query, queryOne, type Sql } from "../Database.ts"
 import { discardItems } from "../views/messages.ts"
 
 /**

@@ -7,7 +7,7 @@ import { type Constructor, type Fragment, unsafeFragment } from "@effect/sql/Sta
 import * as SqliteClient from "@effect/sql-sqlite-node/SqliteClient"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
-import { query, queryOne, type Session } from "../Database.ts"
+import { query, queryOne, type SqlExecutor } from "../Database.ts"
 import type { Dialect } from "../dialect.ts"
 import { damageMessage, isDamage, isNoRoom, rootMessage, StoreUnreadable } from "../errors.ts"
 import { ftsIndex, rewriteIndex } from "./fts.ts"
@@ -75,7 +75,7 @@ const cannotConnect = (filename: string, failure: unknown): StoreUnreadable =>
       })
     : unreadable(filename, failure)
 
-export type Connection = Session["Type"] & {
+export type Connection = SqlExecutor["Type"] & {
   /** For a statement that has no parameters, and whose rows do not matter. */
   readonly execute: (text: string) => Effect.Effect<unknown, SqlError>
 }
@@ -86,7 +86,7 @@ const PREPARED_STATEMENTS = 1000
  * Statements go straight to the reserved connection. One that ran itself would open a span and a scope, which cost
  * more than SQLite's own work on most.
  */
-const sessionOn = (sql: SqliteClient.SqliteClient, reserved: SqlConnection.Connection): Connection => {
+const connectionOn = (sql: SqliteClient.SqliteClient, reserved: SqlConnection.Connection): Connection => {
   const prepareAgain = (text: string, values: ReadonlyArray<unknown>) =>
     Effect.try({
       try: () => reserved.executeUnprepared(text, values, undefined),
@@ -121,7 +121,7 @@ export const connect = (filename: string, readonly: boolean): Effect.Effect<Conn
       disableWAL: true,
       prepareCacheSize: PREPARED_STATEMENTS,
     })
-    return sessionOn(sql, yield* Effect.orDie(sql.reserve))
+    return connectionOn(sql, yield* Effect.orDie(sql.reserve))
   }).pipe(
     Effect.provideServiceEffect(Reactivity.Reactivity, Reactivity.make),
     // The client takes a file that cannot be opened for a defect.

@@ -5,7 +5,7 @@ import type { StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type * as Scope from "effect/Scope"
-import { Database, Session, type Transaction } from "../Database.ts"
+import { Database, SqlExecutor, type Transaction } from "../Database.ts"
 import {
   damageMessage,
   isDamage,
@@ -116,21 +116,21 @@ const isNotSqlError = <E>(error: E): error is Exclude<E, SqlError> => !(error in
 const unguarded: StoreGuard = { beforeWrite: Effect.void, afterWrite: Effect.void, untilTouched: Effect.never }
 
 const transactions = (
-  session: Connection,
+  connection: Connection,
   filename: string,
   guard: StoreGuard,
 ): Effect.Effect<Database["Type"], never, Scope.Scope> =>
   Effect.gen(function* () {
-    const connection = yield* Effect.makeSemaphore(1)
+    const oneAtATime = yield* Effect.makeSemaphore(1)
     // A store that is lost while Heddle is idle is saved too, before a kill could take it.
     yield* guard.untilTouched.pipe(
-      Effect.zipRight(connection.withPermits(1)(guard.beforeWrite)),
+      Effect.zipRight(oneAtATime.withPermits(1)(guard.beforeWrite)),
       Effect.forever,
       Effect.ignore,
       Effect.interruptible,
       Effect.forkScoped,
     )
-    const { execute } = session
+    const { execute } = connection
     /** A write could spread damage, and take away what might still be saved. So none follows once some is seen. */
     let damage: StorageFailed | null = null
     const explained = (error: unknown): StorageFailed => {
@@ -142,7 +142,7 @@ const transactions = (
       (begin: Effect.Effect<unknown, SqlError>): Transaction =>
       (work) =>
         begin.pipe(
-          Effect.zipRight(Effect.provideService(work, Session, session)),
+          Effect.zipRight(Effect.provideService(work, SqlExecutor, connection)),
           Effect.zipLeft(execute("COMMIT")),
           // It fails if SQLite has rolled back by itself, as it does on a full disk.
           Effect.onError(() => Effect.ignore(execute("ROLLBACK"))),
@@ -152,19 +152,19 @@ const transactions = (
     const inTurn =
       (run: Transaction): Transaction =>
       (work) =>
-        connection.withPermits(1)(run(work))
+        oneAtATime.withPermits(1)(run(work))
     const write: Transaction = (work) =>
       guard.beforeWrite.pipe(
         Effect.zipRight(Effect.suspend(() => damage ?? transaction(execute("BEGIN IMMEDIATE"))(work))),
         Effect.zipLeft(guard.afterWrite),
         Effect.uninterruptible,
       )
-    const dropOldVersions = Effect.ignore(vacuumIfSmall(session, Effect.ignore(write(rewriteIndex)))).pipe(
-      Effect.zipRight(emptyWal(session)),
+    const dropOldVersions = Effect.ignore(vacuumIfSmall(connection, Effect.ignore(write(rewriteIndex)))).pipe(
+      Effect.zipRight(emptyWal(connection)),
       Effect.match({ onSuccess: ([result]) => result?.busy === 0, onFailure: () => false }),
       (dropping) => Effect.suspend(() => (damage === null ? dropping : Effect.succeed(false))),
       (dropping) => Effect.orElseSucceed(Effect.zipRight(guard.beforeWrite, dropping), () => false),
-      connection.withPermits(1),
+      oneAtATime.withPermits(1),
     )
     const read = inTurn(transaction(execute("BEGIN")))
     return { read, write: inTurn(write), writeAlone: inTurn(write), windDown: Effect.void, dropOldVersions }
@@ -179,8 +179,8 @@ export const sqliteLayer = (data: string): Layer.Layer<Database, StoreOpenError>
       yield* lockDataFolder(data)
       yield* refuseIfOnPostgres(data)
       const format = yield* formatOf(filename)
-      const session = yield* connect(filename, false)
-      const { write } = yield* transactions(session, filename, unguarded)
+      const connection = yield* connect(filename, false)
+      const { write } = yield* transactions(connection, filename, unguarded)
 
       // A typical reply fills half of a 4 KB page, and wastes the rest.
       const pragmas = ["page_size = 8192", "journal_mode = WAL", "synchronous = FULL", "fullfsync = ON"]
@@ -188,20 +188,20 @@ export const sqliteLayer = (data: string): Layer.Layer<Database, StoreOpenError>
       pragmas.push("secure_delete = ON")
       // Busy threads rewrite the same pages, and a checkpoint copies each once, however long the log has grown.
       pragmas.push("wal_autocheckpoint = 4000")
-      const configure = Effect.forEach(pragmas, (pragma) => session.execute(`PRAGMA ${pragma}`))
+      const configure = Effect.forEach(pragmas, (pragma) => connection.execute(`PRAGMA ${pragma}`))
       const migrate = Effect.forEach(migrations.slice(format), (statements, index) => {
         const stamps = [`PRAGMA application_id = ${APPLICATION_ID}`, `PRAGMA user_version = ${format + index + 1}`]
-        return write(Effect.forEach([...statements, ...stamps], session.execute))
+        return write(Effect.forEach([...statements, ...stamps], connection.execute))
       })
       const guard = yield* Effect.zipRight(configure, migrate).pipe(
-        Effect.zipRight(guardStore(session, filename)),
+        Effect.zipRight(guardStore(connection, filename)),
         Effect.mapError((failure) =>
           failure._tag === "StorageFailed"
             ? new StoreUnreadable({ message: failure.message })
             : unreadable(filename, failure),
         ),
       )
-      return yield* transactions(session, filename, guard)
+      return yield* transactions(connection, filename, guard)
     }),
   )
 
@@ -217,6 +217,8 @@ export const readOnlySqliteLayer = (data: string): Layer.Layer<Database, StoreOp
           message: `${filename} has an older format. Start Heddle once to migrate it.`,
         })
       }
-      return yield* Effect.flatMap(connect(filename, true), (session) => transactions(session, filename, unguarded))
+      return yield* Effect.flatMap(connect(filename, true), (connection) =>
+        transactions(connection, filename, unguarded),
+      )
     }),
   )
