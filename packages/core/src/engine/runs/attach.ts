@@ -21,7 +21,6 @@ import type {
   Prompt,
   Provider,
   ProviderSession,
-  RunChannel,
   SessionOrigin,
   SessionSettings,
 } from "../../provider/port.ts"
@@ -41,6 +40,7 @@ import {
   requireMcp,
   usableMcpServers,
 } from "../capabilities.ts"
+import type { OpenChannel } from "./channel.ts"
 import type { Run, RunServices } from "./Run.ts"
 import type { Sessions } from "./Sessions.ts"
 import { concealed } from "./secrets.ts"
@@ -160,15 +160,19 @@ const instructionsIgnored = (provider: Provider): ItemBody => ({
  * kept it, so the run gets no position.
  */
 const recordingBlock =
-  (owners: Owners, threadId: string, runId: string, enclosed: Enclosed) =>
+  (owners: Owners, threadId: string, runId: string, enclosed: Enclosed, closeChannel: () => void) =>
   (turn: ReturnType<ProviderSession["turn"]>): ReturnType<ProviderSession["turn"]> =>
     turn.pipe(
       Effect.flatMap((result) =>
         result.outcome === "failed" && result.error._tag === "PromptBlocked" ? result.error : Effect.succeed(result),
       ),
-      Effect.tapErrorTag("PromptBlocked", () =>
-        Effect.retry(owners.record(threadId, { type: "prompt_blocked", runId, enclosed }), Schedule.spaced("1 second")),
-      ),
+      Effect.tapErrorTag("PromptBlocked", () => {
+        closeChannel()
+        return Effect.retry(
+          owners.record(threadId, { type: "prompt_blocked", runId, enclosed }),
+          Schedule.spaced("1 second"),
+        )
+      }),
     )
 
 /** A run that ends early waits for Heddle's own preparations to stop, but not for a provider, which may hang. */
@@ -179,7 +183,7 @@ export const attach = (
   services: RunServices,
   run: Run,
   provider: Provider,
-  channel: RunChannel,
+  { channel, close }: OpenChannel,
   enter: (phase: Phase) => void,
 ) =>
   Effect.gen(function* () {
@@ -296,5 +300,5 @@ export const attach = (
               ),
               channel,
             ),
-      ).pipe(recordingBlock(owners, thread.id, run.id, enclosed))
+      ).pipe(recordingBlock(owners, thread.id, run.id, enclosed, close))
   })

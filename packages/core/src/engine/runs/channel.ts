@@ -25,7 +25,7 @@ import type { Run, RunServices } from "./Run.ts"
 import { isRoutine } from "./routine.ts"
 import { type Conceal, concealing, concealingStream, type Spellings, withAnswers } from "./secrets.ts"
 
-interface OpenChannel {
+export interface OpenChannel {
   readonly channel: RunChannel
   /** Saves the text that has streamed since the last time. */
   readonly save: Effect.Effect<void, StorageFailed>

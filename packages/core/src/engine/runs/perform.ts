@@ -107,12 +107,12 @@ export const perform = (
   const begin = Effect.flatMap(knownSecrets, (secrets) => {
     run.onTrouble?.()
     const watch = checkpoints.watch(run.thread.id, run.id, (sampling) => watchers.start(run, sampling))
-    const { channel, save, tend, close } = openChannel(services, run, watch, secrets)
+    const reports = openChannel(services, run, watch, secrets)
     const held = registry.take(run.thread.settings.modelSelection.instanceId)
 
     const work = Effect.gen(function* () {
       const { provider } = yield* held
-      const operate = yield* span("run.open")(attach(services, run, provider, channel, enter))
+      const operate = yield* span("run.open")(attach(services, run, provider, reports, enter))
       if (operate === null) return cutOff()
       watch.prompted()
       enter("operating")
@@ -128,7 +128,7 @@ export const perform = (
         const overdue = Effect.andThen(run.interrupted, () =>
           Effect.as(Effect.sleep(Math.max(0, graceLeft())), cutOff(interruptIgnored)),
         )
-        watchers.start(run, Effect.zipRight(save, Effect.raceFirst(tend, overdue))).addObserver(end)
+        watchers.start(run, Effect.zipRight(reports.save, Effect.raceFirst(reports.tend, overdue))).addObserver(end)
       },
     )
 
@@ -138,7 +138,7 @@ export const perform = (
         stopAlarm()
         if (fiber.unsafePoll() === null)
           yield* phase === "preparing" ? Fiber.interrupt(fiber) : Fiber.interruptFork(fiber)
-        close()
+        reports.close()
         watch.stop()
         if (run.watchers.length > 0) yield* Fiber.interruptAll(run.watchers)
         if (Either.isRight(held)) yield* held.right.release()
