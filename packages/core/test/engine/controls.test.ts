@@ -95,6 +95,17 @@ describe("a prompt that a hook blocks", () => {
     }),
   )
 
+  it.scoped("ends what its driver may report, also before that is on record", () =>
+    Effect.gen(function* () {
+      const { thread, alpha } = yield* running()
+      yield* alpha.end(Effect.fail(promptBlocked("")))
+      // The commit waits for the next turn of the event loop, and fibers do not.
+      yield* Effect.repeatN(Effect.yieldNow(), 10)
+      yield* alpha.channel.finish("late", { type: "assistant_message", text: "too late" })
+      expect(linesOf(yield* thread.idle)).not.toContain("too late")
+    }),
+  )
+
   it.scoped("comes to a subscriber as a change to its item", () =>
     Effect.gen(function* () {
       const { heddle, thread, alpha, update } = yield* running()
