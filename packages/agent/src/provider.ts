@@ -6,7 +6,7 @@ import { describeParts } from "./context/describe.ts"
 import { emptyWindow, extendWindow } from "./context/rows.ts"
 import { makeWindows } from "./context/Windows.ts"
 import { type AgentOptions, withDefaults } from "./options.ts"
-import { budgetRefusal } from "./pricing/estimate.ts"
+import { budgetRefusal, listPrice } from "./pricing/estimate.ts"
 import { makeSession } from "./session.ts"
 import { roomFor, setUp } from "./setup.ts"
 import type { McpConnection } from "./tools/mcp/port.ts"
@@ -59,6 +59,8 @@ export const agentProvider = (given: AgentOptions): Provider => {
       const model = selected ?? options.defaultModel
       return model === undefined ? null : budgetRefusal(catalogue, model)
     },
+
+    costOf: (model, usage) => listPrice(catalogue, model ?? options.defaultModel ?? null, usage),
 
     contextWindow: (model) => roomFor(options, model ?? options.defaultModel ?? "")?.usable ?? null,
 

@@ -1,14 +1,12 @@
 import { type TokenUsage, tokenUsage } from "@heddle/contracts"
-
-/** About what Codex and Gemini CLI send before any message: their own prompt and their tools. */
-const OWN_TOKENS = 10_000
+import { AGENT_PROMPT_TOKENS } from "@heddle/core"
 
 /** Follows the size of a conversation, to estimate a request that is cut off before its server has counted it. */
 export class NextRequest {
   #tokens: number
   #cached = 0
 
-  constructor(tokens = OWN_TOKENS) {
+  constructor(tokens = AGENT_PROMPT_TOKENS) {
     this.#tokens = tokens
   }
 

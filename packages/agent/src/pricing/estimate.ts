@@ -1,4 +1,4 @@
-import { addTokenUsage, tokenUsage } from "@heddle/contracts"
+import { addTokenUsage, type TokenUsage, tokenUsage } from "@heddle/contracts"
 import { type Provider, type ProviderSession, type RunChannel, type UsageReport, unpricedMessage } from "@heddle/core"
 import * as Effect from "effect/Effect"
 import type { Catalogue } from "./port.ts"
@@ -8,6 +8,10 @@ export const budgetRefusal = (catalogue: Catalogue, model: string, requested = m
   catalogue.costOf({ model, usage: tokenUsage({}), cacheWrite1h: 0 }, requested) === null
     ? unpricedMessage(model)
     : null
+
+/** The list price of one request, or null if the model is not known or has none. */
+export const listPrice = (catalogue: Catalogue, model: string | null, usage: TokenUsage): bigint | null =>
+  model === null ? null : catalogue.costOf({ model, usage, cacheWrite1h: 0 }, model)
 
 const withCost = (report: UsageReport, requested: string | null, catalogue: Catalogue): UsageReport => {
   const model = report.model ?? requested
@@ -24,6 +28,7 @@ const withCost = (report: UsageReport, requested: string | null, catalogue: Cata
 export const withEstimatedCost = (provider: Provider, catalogue: Catalogue): Provider => ({
   ...provider,
   refuseBudget: (model) => (model === null ? null : budgetRefusal(catalogue, model)),
+  costOf: (model, usage) => listPrice(catalogue, model, usage),
   open: (origin, settings) =>
     Effect.map(provider.open(origin, settings), (session): ProviderSession => {
       const priced = (run: RunChannel): RunChannel => ({

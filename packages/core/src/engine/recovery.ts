@@ -28,6 +28,7 @@ import { compareRepositories, identify, isUnique, traceOf, whyDifferent } from "
 import type { Snapshots } from "../workspace/Snapshots.ts"
 import { relinkWorktrees } from "../workspace/worktrees/links.ts"
 import { settleRestore } from "./commands/restore.ts"
+import { estimateKilledRequest } from "./killedRequest.ts"
 import { type JoinServices, joinOutsideTurns } from "./outside/join.ts"
 import { conclude, cutOff } from "./runs/perform.ts"
 import { Supervisor } from "./runs/Supervisor.ts"
@@ -120,6 +121,7 @@ const endRun = (threadId: string): Effect.Effect<void, StorageFailed, Services> 
       partialText: (itemId) => partials.get(itemId),
       startNext: () => false,
       wasCutOff: true,
+      unreported: yield* estimateKilledRequest(thread, thread.active, partials),
     })
   })
 

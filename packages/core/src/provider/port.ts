@@ -56,6 +56,11 @@ export interface Provider {
    * at once, with its cost. If that shows only in a run, the engine stops it at the first report without a cost.
    */
   readonly refuseBudget?: (model: string | null) => string | null
+  /**
+   * What one request costs in pico-dollars, or null if the model has no price. The engine asks it for a request that was
+   * under way when Heddle was killed. A null `model` is the provider's default.
+   */
+  readonly costOf?: (model: string | null, usage: TokenUsage) => bigint | null
   /** The levels of effort that may be set. Without it, any may. */
   readonly efforts?: ReadonlyArray<string> | undefined
   /** Its keys as they are now. The engine replaces them wherever any provider reports them. */

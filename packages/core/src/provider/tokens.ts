@@ -6,6 +6,9 @@ export const CHARACTERS_PER_TOKEN = 4
 /** About what vendors charge for a full-size image. */
 export const IMAGE_TOKENS = 1_500
 
+/** About what an agent program sends before any message: its own prompt and its tools. */
+export const AGENT_PROMPT_TOKENS = 10_000
+
 const PREVIEW_LENGTH = 200
 
 export const estimateTokens = (text: string): number => Math.ceil(text.length / CHARACTERS_PER_TOKEN)

@@ -6,6 +6,7 @@ import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
+import * as Struct from "effect/Struct"
 import { environmentKeepingLogin } from "./claudeLogin.ts"
 import type { InstanceKeys } from "./keys.ts"
 import { fromFiles, outsideReader } from "./outside.ts"
@@ -175,7 +176,7 @@ export const drivers = [
         const estimating = withEstimatedCost(provider, makeCatalogue({ transport: "openai", region: null }, models))
         if (acp.metersRequests(line)) return estimating
         // It still refuses a budget.
-        return models === undefined ? provider : { ...provider, open: estimating.open }
+        return models === undefined ? provider : { ...provider, ...Struct.pick(estimating, "open", "costOf") }
       }
       return Effect.map(acp.acpProvider({ instanceId, transport, authMethod, ...known }), (provider) =>
         withAlignedMcp({ ...priced(provider), outside }, Object.keys(env)),

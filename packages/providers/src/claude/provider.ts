@@ -60,6 +60,10 @@ export const claudeProvider = (options: {
       const cost = options.prices?.costOf({ model, usage: tokenUsage({}), cacheWrite1h: 0 }) ?? null
       return cost === null ? unpricedMessage(model) : null
     },
+    costOf: (selected, usage) => {
+      const model = namedModel(selected)
+      return model === null ? null : (options.prices?.costOf({ model, usage, cacheWrite1h: 0 }) ?? null)
+    },
     probe: probe(options.transport),
     removeSessions: (sessionIds) => removeSessions(options.transport, sessionIds),
     open: (origin, settings) => openSession(options.transport, origin, settings, options.prices),

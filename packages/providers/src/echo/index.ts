@@ -52,6 +52,7 @@ const openSession = (origin: SessionOrigin): Effect.Effect<ProviderSession, Hist
 export const echoProvider: Provider = {
   instanceId: "echo",
   driver: "echo",
+  costOf: () => 0n,
   capabilities: {
     rewind: false,
     fork: true,

@@ -54,6 +54,7 @@ export interface Quirks {
   alive: boolean
   contextWindow: number | null
   budgetRefusal: string | null
+  picoUsdPerToken: bigint | null
 }
 
 const patient = (channel: RunChannel): RunChannel => {
@@ -82,6 +83,7 @@ export const makePuppet = (capabilities: Partial<ProviderCapabilities> = {}): Ef
       alive: true,
       contextWindow: null,
       budgetRefusal: null,
+      picoUsdPerToken: null,
     }
     let openSessions = 0
 
@@ -100,6 +102,7 @@ export const makePuppet = (capabilities: Partial<ProviderCapabilities> = {}): Ef
       },
       contextWindow: () => quirks.contextWindow,
       refuseBudget: () => quirks.budgetRefusal,
+      costOf: (_model, { total }) => quirks.picoUsdPerToken && quirks.picoUsdPerToken * BigInt(total),
       probe: Effect.suspend(() => Effect.as(quirks.onProbe, { available: true, models: [] })),
       removeSessions: (nativeIds) =>
         Effect.as(quirks.onRemove(nativeIds), new Map(nativeIds.map((id) => [id, "removed"]))),

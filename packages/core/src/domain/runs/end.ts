@@ -1,6 +1,7 @@
 import type { EventOf, ItemBody } from "@heddle/contracts"
 import { expireRequests } from "../commands/interrupt.ts"
 import type { Events } from "../decision.ts"
+import { addSpend, type Usage } from "../spend.ts"
 import type { ActiveRun, ThreadState } from "../thread.ts"
 import { endWithinBudget } from "./budget.ts"
 import { addItems } from "./progress.ts"
@@ -12,6 +13,8 @@ export interface RunEnd {
   /** What had streamed into an item that is still open. */
   readonly partialText: (itemId: string) => string | undefined
   readonly notes: ReadonlyArray<ItemBody>
+  /** What it spent and could not report. It is in the same commit as the end, so that no recovery counts it twice. */
+  readonly unreported?: Usage | null | undefined
   /** False while shutting down, so that queued runs wait for the next start. */
   readonly startNext: boolean
 }
@@ -25,13 +28,14 @@ const cutOffItems = (run: ActiveRun, partialText: RunEnd["partialText"]): Events
 
 /** Closes whatever the run left open, ends it, and starts the next or pauses the queue in the same commit. */
 export const decideRunEnd = (thread: ThreadState, end: RunEnd): Events => {
-  const { partialText, notes, startNext } = end
+  const { partialText, notes, startNext, unreported } = end
   const run = thread.active
   if (run?.runId !== end.ended.runId) return []
 
   const ended = endWithinBudget(run, end.ended)
   const { runId, error } = ended
-  const pause = pauseAfterRun(thread, error)
+  const spent: Events = unreported ? [{ type: "usage.recorded", data: { runId, ...unreported } }] : []
+  const pause = pauseAfterRun(unreported ? { ...thread, spend: addSpend(thread.spend, unreported) } : thread, error)
   const failure: ReadonlyArray<ItemBody> =
     error === null ? [] : [{ type: "error", tag: error._tag, text: error.message }]
   const transferId = error === null ? null : thread.pendingTransferId
@@ -39,6 +43,7 @@ export const decideRunEnd = (thread: ThreadState, end: RunEnd): Events => {
   // The session may hold a summary that the thread does not show, so the next run must not go on in it.
   const mayHaveCompactedUnseen = run.kind === "compaction" && ended.outcome !== "completed"
   return [
+    ...spent,
     ...cutOffItems(run, partialText),
     ...expireRequests(runId, run.pendingRequests),
     ...addItems(run, [...notes, ...failure]),

@@ -20,21 +20,26 @@ export const nextSettings = (thread: ThreadState): Effect.Effect<SessionSettings
     mcpServers: mcpServers.map(({ server }) => server).filter(({ name }) => thread.settings.mcpServers.includes(name)),
   }))
 
-const contextOf = (
+/** What the thread's next request holds. */
+export const describeContext = (
   read: Transaction,
   thread: ThreadState,
 ): Effect.Effect<ThreadContext, HeddleError, Registry | Settings> =>
   Effect.gen(function* () {
     const { instanceId, model = null } = thread.settings.modelSelection
     const provider = yield* requireProvider(instanceId)
-    const { describeContext } = provider
-    if (describeContext === undefined) {
+    if (provider.describeContext === undefined) {
       return { instanceId, model, source: "thread", ...(yield* estimateContext(read, thread, provider)) }
     }
     const history = historyOf(read, Effect.succeed(thread))
-    const described = yield* describeContext(history, yield* nextSettings(thread)).pipe(
-      Effect.catchTag("ModelNotUsable", ({ message }) => new NotSupported({ field: "modelSelection.model", message })),
-    )
+    const described = yield* provider
+      .describeContext(history, yield* nextSettings(thread))
+      .pipe(
+        Effect.catchTag(
+          "ModelNotUsable",
+          ({ message }) => new NotSupported({ field: "modelSelection.model", message }),
+        ),
+      )
     return { instanceId, source: "request", ...described }
   })
 
@@ -43,7 +48,7 @@ export const getContext = ({
 }: Input<"thread.context">): Effect.Effect<ThreadContext, HeddleError, Database | Registry | Settings> =>
   Effect.gen(function* () {
     const read = takingTurns((yield* Database).read)
-    const context = yield* Effect.exit(contextOf(read, yield* read(requireThread(threadId))))
+    const context = yield* Effect.exit(describeContext(read, yield* read(requireThread(threadId))))
     // A delete meanwhile has erased rows, so whatever came of them is wrong.
     yield* read(requireThread(threadId))
     return yield* context

@@ -9,6 +9,7 @@ import * as Either from "effect/Either"
 import * as Fiber from "effect/Fiber"
 import * as FiberId from "effect/FiberId"
 import * as Option from "effect/Option"
+import type { Usage } from "../../domain/spend.ts"
 import type { ActiveRun, ThreadState } from "../../domain/thread.ts"
 import { type ProviderError, runErrorOf } from "../../provider/errors.ts"
 import type { RunResult } from "../../provider/port.ts"
@@ -170,13 +171,14 @@ interface Conclusion {
   readonly startNext: () => boolean
   /** The process that ran it has died. */
   readonly wasCutOff?: boolean
+  readonly unreported?: Usage | null
 }
 
 /** Takes the run's checkpoint and ends it. A run that a crash cut off ends the same way. */
 export const conclude = (
   thread: ThreadState,
   { runId }: ActiveRun,
-  { performed, partialText, startNext, wasCutOff = false }: Conclusion,
+  { performed, partialText, startNext, wasCutOff = false, unreported }: Conclusion,
 ): Effect.Effect<Committed, StorageFailed, SetupServices | Owners | Checkpoints> =>
   Effect.gen(function* () {
     const owners = yield* Owners
@@ -188,7 +190,7 @@ export const conclude = (
         end: () => {
           const { outcome, error, position, context, notes } = performed()
           const ended = { runId, outcome, error, position, ...(context && { context }), ...files }
-          return { ended, partialText, notes: [...notes, ...fileNotes], startNext: startNext() }
+          return { ended, partialText, unreported, notes: [...notes, ...fileNotes], startNext: startNext() }
         },
       })
     return yield* (yield* Checkpoints).after(thread, row, (files) =>
