@@ -40,15 +40,57 @@ it("gives Gemini a note in place of a GIF, which its server refuses, and in a fo
   expect(model.requests.at(-1)).toMatchObject({ imageCount: 1, history: { prompts: ["look", "next", "forked"] } })
 })
 
-it("lets a thread go on after a refused image on opencode, which keeps a prompt that has failed", async () => {
+/** opencode's dialect, on a server that refuses a GIF while `isStrict` says so. */
+const refusingGifs = (isStrict = () => true) => {
   const fault = { reason: "image", message: "Unsupported MIME type: image/gif" }
-  const faultIn = (request) => (JSON.stringify(request.body).includes("image/gif") ? fault : undefined)
+  const faultIn = (request) => (isStrict() && JSON.stringify(request.body).includes("image/gif") ? fault : undefined)
   const reject = ({ message }) => ({ status: 400, body: { error: { message } } })
-  const { model, send } = await shownImages(opencodeAgent, { ...opencodeAgent.dialect, rules: { faultIn, reject } })
+  return { ...opencodeAgent.dialect, rules: { faultIn, reject } }
+}
+
+it("goes on with a note in the same run on opencode, which keeps a prompt that has failed", async () => {
+  const { model, send } = await shownImages(opencodeAgent, refusingGifs())
   const thread = await send("t", "next")
-  expect(outcomesIn(thread)).toEqual([expect.stringContaining(fault.message), "completed"])
-  expect(noticeIn(thread)).toMatchObject({ runId: "t:run:2" })
+  expect(outcomesIn(thread)).toEqual(["completed", "completed"])
+  expect(noticeIn(thread)).toMatchObject({ runId: "t:run:1" })
   expect(model.requests.at(-1)).toMatchObject({ imageCount: 1, history: { prompts: ["look", "next"] } })
+  expect(JSON.stringify(model.requests.at(-1).body)).toContain("An image is left out here")
+})
+
+it("goes on in the same run when opencode's server refuses an image that it took before", async () => {
+  let isStrict = false
+  const { model, send } = await shownImages(
+    opencodeAgent,
+    refusingGifs(() => isStrict),
+  )
+  isStrict = true
+  await send("t", "next")
+  const thread = await send("t", "last")
+  expect(outcomesIn(thread)).toEqual(["completed", "completed", "completed"])
+  expect(noticeIn(thread)).toMatchObject({ runId: "t:run:2" })
+  expect(model.requests.at(-1)).toMatchObject({ imageCount: 1, history: { prompts: ["look", "next", "last"] } })
+})
+
+it("compacts a thread on opencode whose server refuses an image that it took before", async () => {
+  let isStrict = false
+  const { dispatch, settled, send } = await shownImages(
+    opencodeAgent,
+    refusingGifs(() => isStrict),
+  )
+  await send("t", "next")
+  // The session cannot go back, so the compaction is told the history with its images.
+  await dispatch({
+    type: "thread.fork",
+    sourceThreadId: "t",
+    targetThreadId: "fork",
+    sourcePoint: { type: "run", runId: "t:run:1" },
+  })
+  isStrict = true
+  await dispatch({ type: "compact", threadId: "fork" })
+  const fork = await settled("fork")
+  expect(outcomesIn(fork)).toEqual(["completed"])
+  expect(fork.turnItems.filter(({ type }) => type === "compaction")).toMatchObject([{ status: "completed" }])
+  expect(noticeIn(fork)).toBeDefined()
 })
 
 it("gives opencode a note in place of an image that it cannot decode", async () => {

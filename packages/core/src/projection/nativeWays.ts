@@ -14,12 +14,16 @@ export interface Anchor {
   readonly predatesRestore: boolean
 }
 
+/** Where a run ended in a provider thread. One that went on in a new session has no position in the old one. */
+export const positionIn = ({ id }: ProviderThreadRow, run: RunRow): string | null =>
+  run.provider_thread_id === id ? run.native_position : null
+
 /**
  * Whether a native thread can go back in place from its last run to an ancestor. A compaction in
- * between rules it out, and a last run with no cursor may have compacted unseen.
+ * between rules it out, and a last run with no cursor there may have compacted unseen.
  */
 export const canRewind = (providerThread: ProviderThreadRow, to: RunRow, last: RunRow): boolean =>
-  providerThread.rewinds === 1 && last.native_position !== null && last.compactions === to.compactions
+  providerThread.rewinds === 1 && positionIn(providerThread, last) !== null && last.compactions === to.compactions
 
 /** The ways to open a session at the anchor, best first. A new session, seeded from the log, comes after them. */
 export const nativeWays = (

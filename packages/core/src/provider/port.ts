@@ -286,5 +286,13 @@ export interface RunChannel {
  */
 export type RunResult = { readonly position: string | null; readonly context?: NativeContext | undefined } & (
   | { readonly outcome: "completed" | "interrupted" }
-  | { readonly outcome: "failed"; readonly error: ProviderError }
+  | {
+      readonly outcome: "failed"
+      readonly error: ProviderError
+      /**
+       * The session holds something that its server refuses, and the model has done nothing yet. The engine does the same
+       * operation again in a new session, which is told the history from the log. After a few times, `error` stands.
+       */
+      readonly needsNewSession?: boolean
+    }
 )

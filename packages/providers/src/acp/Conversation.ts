@@ -108,7 +108,7 @@ export class Conversation {
       const before = this.#position
       const runs = before.runs + 1
       this.#memory.beginRun(this.#sessionId, runs)
-      const request = { sessionId: this.#sessionId, prompt }
+      const request = { sessionId: this.#sessionId, prompt, isFirst: before.runs === 0 }
       const refused = this.#memory.imagesRefusedBy(this.settings.model)
       const ending = yield* exchangeDespiteImages(this.agent, request, run, audience, refused)
 

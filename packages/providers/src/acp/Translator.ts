@@ -51,7 +51,7 @@ export class Translator {
   readonly #calls = new Map<string, Call>()
   readonly #summaries = new Map<string, string>()
   #stream: Stream | null = null
-  #count = 0
+  static #count = 0
 
   constructor(cwd: string, annotate = (call: ToolCall): KnownCall => call) {
     this.#cwd = cwd
@@ -127,9 +127,10 @@ export class Translator {
     return [...this.#endStream(status), ...open.map((call) => this.#finish(call, "interrupted"))]
   }
 
+  /** One run can send several prompts, each with a translator of its own, so they share the count. */
   #nextKey(): string {
-    this.#count += 1
-    return `item ${this.#count}`
+    Translator.#count += 1
+    return `item ${Translator.#count}`
   }
 
   #chunk(type: Stream["type"], text: string, messageId: string | undefined): Reports {

@@ -34,9 +34,11 @@ export const compact = (conversation: Conversation, run: RunChannel): Effect.Eff
     const { agent } = conversation
     const seed = seedBlocks(yield* conversation.takeSeed(run))
     const item = { type: "compaction", trigger: "manual", strategy: "native", summary: null } as const
-    // What the session holds after a compaction that went wrong is not known.
+    // What the session holds after a compaction that went wrong is not known. A new session goes on with the same item.
     const abandon = (result: RunResult) =>
-      Effect.as(run.finish(KEY, item, result.outcome), { ...result, position: null })
+      result.outcome === "failed" && result.needsNewSession
+        ? Effect.succeed(result)
+        : Effect.as(run.finish(KEY, item, result.outcome), { ...result, position: null })
     const fail = (message: string) =>
       abandon({ outcome: "failed", position: null, error: new CompactionFailed({ message }) })
 

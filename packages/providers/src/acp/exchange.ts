@@ -35,6 +35,8 @@ export interface Ending {
   /** The thread lacks something that the agent sent. */
   readonly incomplete: boolean
   readonly gauge: Gauge | null
+  /** The session holds an image that its server refuses, and a new one may do without it. */
+  readonly needsNewSession?: true
 }
 
 /** Sends one prompt, and follows it until the agent answers. */

@@ -11,7 +11,7 @@ import { type Blocks, IMAGE_LEFT_OUT } from "./prompts.ts"
 /*
  * An agent may be unable to read an image, or its model's server may refuse one, as Gemini's does a GIF. After a failure
  * the next session is told the history with its images, so one such image would fail every later turn. Where the agent
- * has dropped the prompt, it is sent again with a note in the image's place. Otherwise the next turn has the note.
+ * has dropped the prompt, it is sent again with a note in the image's place. Otherwise the run goes on in a new session.
  */
 
 type Image = Extract<ContentBlock, { readonly type: "image" }>
@@ -36,7 +36,7 @@ const isWork = (report: Report): boolean => "item" in report && report.item.type
 /** An exchange in which a refused image gives way to a note. */
 export const exchangeDespiteImages = (
   agent: Agent,
-  { sessionId, prompt }: { readonly sessionId: string; readonly prompt: Blocks },
+  { sessionId, prompt, isFirst }: { readonly sessionId: string; readonly prompt: Blocks; readonly isFirst: boolean },
   run: RunChannel,
   audience: Audience,
   refused: RefusedImages,
@@ -63,6 +63,8 @@ export const exchangeDespiteImages = (
         ending = yield* attempt
       } else if (ABOUT_IMAGES.test(failure)) {
         for (const { data } of suspects) refused.add(digestOf(data))
+        // With no suspect here, the image is in the session's history, and the new session's prompt will have it.
+        if (suspects.length > 0 || !isFirst) return { ...ending, needsNewSession: true }
       }
     }
     if (leftOut.size > 0 && (hasBegun || Either.isRight(ending.answer))) {

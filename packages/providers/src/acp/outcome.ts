@@ -19,12 +19,12 @@ export const needsLoad = ({ answer }: Ending): boolean => Either.getOrUndefined(
 
 /** `position` is kept only where the agent is known to have stored what the run shows. */
 export const outcomeOf = (agent: Agent, ending: Ending, position: string): RunResult => {
-  const { answer, cancelled, breach, incomplete } = ending
+  const { answer, cancelled, breach, incomplete, needsNewSession } = ending
   if (breach !== null) return { outcome: "failed", position: null, error: breach }
   if (Either.isLeft(answer)) {
     return cancelled
       ? { outcome: "interrupted", position: null }
-      : { outcome: "failed", position: null, error: answer.left }
+      : { outcome: "failed", position: null, error: answer.left, ...(needsNewSession && { needsNewSession }) }
   }
   const { stopReason } = answer.right
   if (isBlocked(ending)) {

@@ -40,9 +40,13 @@ export interface RunBinding {
   readonly modes?: Modes
 }
 
+/** A run goes on in a new session. Its baseline and its merges stay as they are. */
+type SessionBinding = Omit<RunBinding, "worktreePath" | "folder" | "snapshot" | "alongside">
+
 /** What the engine reports about a run between its start and its end. */
 export type Progress =
   | ({ readonly type: "attach" } & RunBinding)
+  | ({ readonly type: "reattach" } & SessionBinding)
   | { readonly type: "add_item"; readonly status: ItemStatus; readonly body: ItemBody }
   | { readonly type: "finish_item"; readonly itemId: string; readonly status: ItemStatus; readonly body: JsonObject }
   | { readonly type: "withdraw_item"; readonly itemId: string }
@@ -75,18 +79,20 @@ export const openedIfNew = (
   return { id, opened: [{ type: "provider_thread.opened", data: { providerThreadId: id, ...choice } }] }
 }
 
-const attach = (thread: ThreadState, run: ActiveRun, binding: RunBinding): Events => {
+const baselined = (runId: string, { worktreePath, folder, snapshot, alongside }: RunBinding): Events => [
+  {
+    type: "run.baselined",
+    data: { runId, worktreePath, snapshot, ...(folder && { folder }), ...(alongside && { alongside }) },
+  },
+]
+
+const attach = (thread: ThreadState, run: ActiveRun, binding: SessionBinding): Events => {
   const { runId } = run
-  const { providerThread, worktreePath, folder, snapshot, alongside } = binding
   const merges = (binding.merges ?? []).filter((merge) => isPendingMerge(thread, merge))
-  const { id: providerThreadId, opened } = openedIfNew(thread, providerThread)
+  const { id: providerThreadId, opened } = openedIfNew(thread, binding.providerThread)
   const items = [...merges.map(handoffOf), ...binding.notes]
   const attached = { ...run, itemCount: run.itemCount + items.length }
   return [
-    {
-      type: "run.baselined",
-      data: { runId, worktreePath, snapshot, ...(folder && { folder }), ...(alongside && { alongside }) },
-    },
     ...opened,
     ...consumeTransfer(thread, runId, binding.transfer),
     ...consumeMerges(runId, merges),
@@ -103,6 +109,8 @@ export const decideProgress = (thread: ThreadState, runId: string, progress: Pro
 
   switch (progress.type) {
     case "attach":
+      return [...baselined(runId, progress), ...attach(thread, run, progress)]
+    case "reattach":
       return attach(thread, run, progress)
     case "add_item":
       return addItems(run, [progress.body], progress.status)

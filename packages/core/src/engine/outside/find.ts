@@ -13,6 +13,7 @@ import {
 import type { ThreadState } from "../../domain/thread.ts"
 import { skipMergeRuns } from "../../history/merges.ts"
 import { itemOf } from "../../projection/items.ts"
+import { positionIn } from "../../projection/nativeWays.ts"
 import type { ProviderThreadRow, RunRow } from "../../projection/tables.ts"
 import type { OutsideReader } from "../../provider/importer.ts"
 import { Settings } from "../../Settings.ts"
@@ -33,7 +34,7 @@ const spanOf = ({ started_at, ended_at }: RunRow): Span => ({
   to: Date.parse(ended_at ?? ""),
 })
 
-const knownRun = (read: Transaction, run: RunRow): Effect.Effect<KnownRun, StorageFailed> =>
+const knownRun = (read: Transaction, session: ProviderThreadRow, run: RunRow): Effect.Effect<KnownRun, StorageFailed> =>
   Effect.gen(function* () {
     // A message that was blocked or withdrawn is among these too, since the session may have a record of it.
     const path = yield* read(readPath(run.id, { start: run.first_position, end: run.row_count }))
@@ -43,7 +44,7 @@ const knownRun = (read: Transaction, run: RunRow): Effect.Effect<KnownRun, Stora
       ...spanOf(run),
       runId: run.id,
       kind: run.kind,
-      position: run.native_position,
+      position: positionIn(session, run),
       origin: (yield* read(isImportedRun(run))) ? "outside" : wasKilled ? "killed" : "heddle",
       texts: items.flatMap((item) => (item.type === "user_message" ? item.text : [])),
     }
@@ -82,10 +83,10 @@ export const findOutsideTurns = (
     const found: Array<FoundTurn> = []
     for (const group of Object.values(groupBy(readable, ({ session }) => session.instance_id))) {
       const [{ reader }] = group
-      const sessions = yield* Effect.forEach(group, ({ session: { native_id, last_run_id } }) =>
-        Effect.map(read(requireRun(last_run_id ?? "")), (last) => ({
-          nativeId: native_id,
-          position: last.native_position,
+      const sessions = yield* Effect.forEach(group, ({ session }) =>
+        Effect.map(read(requireRun(session.last_run_id ?? "")), (last) => ({
+          nativeId: session.native_id,
+          position: positionIn(session, last),
         })),
       )
       // A session that cannot be read must not keep the thread from going on.
@@ -97,8 +98,10 @@ export const findOutsideTurns = (
       )
       for (const { session } of group) {
         const turns = turnsIn(ends?.get(session.native_id) ?? [])
-        const inSession = recent.filter((run) => run.provider_thread_id === session.id && spanOf(run).to >= since)
-        const runs = turns.length === 0 ? [] : yield* Effect.forEach(inSession, (run) => knownRun(read, run))
+        // Its last run may have gone on in a new session.
+        const wasHere = (run: RunRow) => run.provider_thread_id === session.id || run.id === session.last_run_id
+        const inSession = recent.filter((run) => wasHere(run) && spanOf(run).to >= since)
+        const runs = turns.length === 0 ? [] : yield* Effect.forEach(inSession, (run) => knownRun(read, session, run))
         for (const turn of outsideTurns(turns, runs, { headRunId, lastEnd })) {
           found.push({ ...turn, session, price: reader.price })
         }

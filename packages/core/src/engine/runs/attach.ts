@@ -1,4 +1,5 @@
 /** Gets a run its folder, its prompt and a session that holds its history. */
+import { isDeepStrictEqual } from "node:util"
 import type { ItemBody, StorageFailed } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
@@ -21,9 +22,11 @@ import type {
   Prompt,
   Provider,
   ProviderSession,
+  RunResult,
   SessionOrigin,
   SessionSettings,
 } from "../../provider/port.ts"
+import type { Settings } from "../../Settings.ts"
 import { thenAtOnce } from "../../shortcuts.ts"
 import { requireRun } from "../../store/views/tree.ts"
 import type { Owners } from "../../thread/Owners.ts"
@@ -40,6 +43,7 @@ import {
   requireMcp,
   usableMcpServers,
 } from "../capabilities.ts"
+import type { Registry } from "../Registry.ts"
 import type { OpenChannel } from "./channel.ts"
 import type { Run, RunServices } from "./Run.ts"
 import type { Sessions } from "./Sessions.ts"
@@ -60,7 +64,15 @@ interface Purpose {
   readonly prompt: Prompt | null
   /** The session is only to write a summary, and is thrown away after that. */
   readonly summarises: boolean
+  /** Why the run has given up its session. The next one is a new one. */
+  readonly givenUp?: string
 }
+
+/** A provider's work on a turn or a compaction. */
+type Operation = Effect.Effect<RunResult, ProviderError, Registry | Settings>
+
+/** How often one run may go on in a new session. Each time, the driver has learnt one thing to leave out. */
+const MOST_NEW_SESSIONS = 3
 
 export const sessionSettings = ({ id, settings }: ThreadState, cwd: string): SessionSettings => ({
   threadId: id,
@@ -100,7 +112,7 @@ const openSession = (
   provider: Provider,
   settings: SessionSettings,
   folderInode: string | undefined,
-  { prompt, summarises }: Purpose,
+  { prompt, summarises, givenUp }: Purpose,
 ): Effect.Effect<OpenedSession, ProviderError | StorageFailed> =>
   Effect.gen(function* () {
     const { threadId } = settings
@@ -108,7 +120,10 @@ const openSession = (
     const promptSize = prompt === null ? 0 : sizeOf([{ role: "user", ...prompt }])
     const parent = parentRunId === null ? null : yield* read(requireRun(parentRunId))
     const budgets = budgetsFor(yield* windowAt(read, parent, provider, settings.model), promptSize)
-    const route = parent === null ? NEW_SESSION : yield* findRoute(read, threadId, parent, provider, budgets)
+    const route =
+      parent === null || givenUp !== undefined
+        ? { ...NEW_SESSION, passedOver: givenUp ?? null }
+        : yield* findRoute(read, threadId, parent, provider, budgets)
 
     // A summary is written in a copy where there can be one, which leaves the native thread fit to go back to.
     const origins = summarises ? route.origins.toReversed() : route.origins
@@ -161,7 +176,7 @@ const instructionsIgnored = (provider: Provider): ItemBody => ({
  */
 const recordingBlock =
   (owners: Owners, threadId: string, runId: string, enclosed: Enclosed, closeChannel: () => void) =>
-  (turn: ReturnType<ProviderSession["turn"]>): ReturnType<ProviderSession["turn"]> =>
+  (turn: Operation): Operation =>
     turn.pipe(
       Effect.flatMap((result) =>
         result.outcome === "failed" && result.error._tag === "PromptBlocked" ? result.error : Effect.succeed(result),
@@ -174,6 +189,10 @@ const recordingBlock =
         )
       }),
     )
+
+/** False if another runner has ended the run, or a mode was set meanwhile that the session would not keep. */
+const mayOperate = (attached: ReadonlyArray<{ readonly type: string }>): boolean =>
+  attached.length > 0 && attached.every(({ type }) => type !== "run.interrupt_requested")
 
 /** A run that ends early waits for Heddle's own preparations to stop, but not for a provider, which may hang. */
 export type Phase = "preparing" | "opening" | "operating"
@@ -230,6 +249,7 @@ export const attach = (
     const settings = { ...sessionSettings(thread, folder), ...modes, ...(mcpServers.length > 0 && { mcpServers }) }
     if (run.isInterrupted) return null
     enter("opening")
+    const purpose = { prompt: prompt && afterMerges([...merges.map(handoffOf), ...leftAlone], prompt), summarises }
     const atTip = sessions.tipOf(thread.id)
     const warm =
       atTip?.runId === parentRunId && !summarises
@@ -239,10 +259,7 @@ export const attach = (
       warm !== null && atTip !== undefined
         ? [{ ...AT_TIP, session: warm, providerThread: atTip.providerThreadId }, yield* takeBaseline]
         : yield* Effect.zip(
-            openSession(services, parentRunId, provider, settings, identity?.inode, {
-              prompt: prompt && afterMerges([...merges.map(handoffOf), ...leftAlone], prompt),
-              summarises,
-            }),
+            openSession(services, parentRunId, provider, settings, identity?.inode, purpose),
             takeBaseline,
             { concurrent: true },
           )
@@ -255,7 +272,7 @@ export const attach = (
       ...arrival.transfer,
       resolution: yield* concealed(arrival.transfer.resolution),
     }
-    const notes = yield* concealed(arrival.notes)
+    const notes = [...(yield* concealed(arrival.notes))]
     const ignored =
       instructions !== null && !summarises && !provider.capabilities.compactionInstructions
         ? [instructionsIgnored(provider)]
@@ -277,8 +294,7 @@ export const attach = (
       },
     }
     const { events } = yield* owners.record(thread.id, attachment)
-    // Another runner has ended the run, or a mode was set meanwhile that the session would not keep.
-    if (events.length === 0 || events.some(({ type }) => type === "run.interrupt_requested")) return null
+    if (!mayOperate(events)) return null
     const added = events.flatMap((event) => (event.type === "item.added" ? event.data : []))
     const reports = added.filter(({ body }) => reportOf(body).length > 0)
     const enclosed = {
@@ -287,18 +303,56 @@ export const attach = (
         reports.some(({ body }) => "mergedFrom" in body && body.mergedFrom === sourceThreadId),
       ),
     }
-    const compact = () =>
-      summarises ? summarise(session.turn, instructions, channel) : session.compact(instructions, channel, strategy)
-    return (): ReturnType<ProviderSession["turn"]> =>
-      thenAtOnce(missed.length === 0 ? Effect.void : session.seed(missed), () =>
-        prompt === null
-          ? compact()
-          : session.turn(
-              afterMerges(
-                reports.map(({ body }) => body),
-                prompt,
-              ),
-              channel,
-            ),
-      ).pipe(recordingBlock(owners, thread.id, run.id, enclosed, close))
+    const whole =
+      prompt &&
+      afterMerges(
+        reports.map(({ body }) => body),
+        prompt,
+      )
+
+    const operate = (session: ProviderSession, missed: OpenedSession["missed"], triesLeft: number): Operation =>
+      thenAtOnce(missed.length === 0 ? Effect.void : session.seed(missed), () => {
+        if (whole !== null) return session.turn(whole, channel)
+        return summarises
+          ? summarise(session.turn, instructions, channel)
+          : session.compact(instructions, channel, strategy)
+      }).pipe(
+        Effect.flatMap((result) =>
+          result.outcome === "failed" && result.needsNewSession && triesLeft > 0
+            ? operateInNewSession(result.error, triesLeft - 1)
+            : Effect.succeed(result),
+        ),
+      )
+
+    const operateInNewSession = (refusal: ProviderError, triesLeft: number): Operation =>
+      Effect.gen(function* () {
+        const interrupted = { outcome: "interrupted", position: null } as const
+        if (run.isInterrupted) return interrupted
+        enter("opening")
+        const givenUp = yield* concealed(`The session held something that its server refuses. ${refusal.message}`)
+        const next = yield* openSession(services, parentRunId, provider, settings, identity?.inode, {
+          ...purpose,
+          givenUp,
+        })
+        if (run.isInterrupted) return interrupted
+        enter("preparing")
+        const { events } = yield* owners.record(thread.id, {
+          type: "progress",
+          runId: run.id,
+          progress: {
+            type: "reattach",
+            providerThread: next.providerThread,
+            transfer: next.transfer && { ...next.transfer, type: "recovery" },
+            modes,
+            notes: next.notes.filter((note) => !notes.some((told) => isDeepStrictEqual(told, note))),
+          },
+        })
+        if (!mayOperate(events)) return interrupted
+        notes.push(...next.notes)
+        enter("operating")
+        return yield* operate(next.session, next.missed, triesLeft)
+      })
+
+    return (): Operation =>
+      operate(session, missed, MOST_NEW_SESSIONS).pipe(recordingBlock(owners, thread.id, run.id, enclosed, close))
   })
