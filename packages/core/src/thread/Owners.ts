@@ -172,9 +172,11 @@ export class Owners extends Effect.Service<Owners>()("heddle/Owners", {
       load: (threadId: string, commandId: string) =>
         Effect.suspend(() => {
           const owner = ownerOf(threadId)
-          return Effect.map(lookUp({ threadId, commandId, needsState: owner.state === undefined }), (found) => {
-            if (owner.state === undefined) owner.state = fromNullableJson<ThreadState>(found.state ?? null)
-            return { earlier: found.earlier, thread: owner.state }
+          const needsState = owner.state === undefined
+          return Effect.flatMap(lookUp({ threadId, commandId, needsState }), ({ earlier, state }) => {
+            if (needsState) owner.state = fromNullableJson<ThreadState>(state ?? null)
+            // Streamed text is saved without the lock, and if that has failed meanwhile, the state is gone.
+            return withState(threadId, (_, thread) => Effect.succeed({ earlier, thread }))
           })
         }),
 

@@ -106,6 +106,22 @@ it.scoped("an owner that nobody holds keeps no state, even after a step that wro
   }),
 )
 
+it.scoped("a command finds its thread although streamed text failed to be saved during its read", () =>
+  Effect.gen(function* () {
+    const { store, database } = yield* open
+    let meanwhile = Effect.void
+    const read = (work) => Effect.zipLeft(database.read(work), Effect.ignore(meanwhile))
+    const { owners, create } = yield* ownersOn({ ...database, read })
+    owners.hold("t")
+    const { thread } = yield* create("t")
+    yield* store.failingInserts("partials")
+    meanwhile = owners.savePartials("t", [{ threadId: "t", itemId: "reply", start: 0, text: "Hi" }])
+
+    expect((yield* owners.lock("t")(owners.load("t", "interrupt"))).thread).toEqual(thread)
+    expect(yield* owners.current("t")).toEqual(thread)
+  }),
+)
+
 describe("an owner with a stale state", () => {
   const overtaken = Effect.gen(function* () {
     const { database, read, owners, submit, create } = yield* open
