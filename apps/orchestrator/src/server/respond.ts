@@ -3,6 +3,12 @@ import { type HeddleError, httpStatusOf } from "@heddle/contracts"
 import { encodeError, jsonChunks, type TakeFrames } from "@heddle/embed/rpc"
 import * as Effect from "effect/Effect"
 
+/** Shorter text is written as it is, which is faster. */
+const LONG_TEXT = 16 * 1024
+
+/** A socket keeps what it was given until its client has read it. Bytes wait outside the heap, which strings would fill. */
+export const forSocket = (text: string): string | Buffer => (text.length < LONG_TEXT ? text : Buffer.from(text))
+
 export const sendJson = (response: ServerResponse, status: number, value: unknown): Effect.Effect<void> =>
   Effect.map(
     jsonChunks(value, (json) => Buffer.from(json)),
@@ -40,9 +46,9 @@ export const sendEvents = <E>(
       response.writeHead(200, { "content-type": "text/event-stream", "x-accel-buffering": "no" })
     return response
   }
-  const write = (text: string) =>
+  const write = (data: string | Buffer) =>
     Effect.async<void>((resume) => {
-      if (begin().write(text)) resume(Effect.void)
+      if (begin().write(data)) resume(Effect.void)
       else response.once("drain", () => resume(Effect.void))
     })
 
@@ -52,7 +58,8 @@ export const sendEvents = <E>(
     return yield* Effect.forever(Effect.delay(write(": keep-alive\n\n"), keepAliveInterval))
   })
 
-  return follow((frames) => write(frames.map((frame) => `data: ${JSON.stringify(frame)}\n\n`).join(""))).pipe(
+  const eventOf = (frame: unknown) => `data: ${JSON.stringify(frame)}\n\n`
+  return follow((frames) => write(forSocket(frames.map(eventOf).join("")))).pipe(
     Effect.raceFirst(keepAlive),
     Effect.zipRight(Effect.sync(() => begin().end())),
   )

@@ -7,6 +7,7 @@ import type { WebSocket } from "ws"
 import { countRefusal } from "../telemetry/measured.ts"
 import { handshakes, judge, refuse } from "./handshake.ts"
 import type { HttpOptions } from "./http.ts"
+import { forSocket } from "./respond.ts"
 import type { Room } from "./room.ts"
 
 const goingAway = 1001
@@ -31,7 +32,7 @@ const converse = (gateway: Gateway, room: Room, request: IncomingMessage, socket
         socket.cork()
         process.nextTick(() => socket.uncork())
       }
-      webSocket.send(text)
+      webSocket.send(forSocket(text), { binary: false })
       if (socket.writableNeedDrain) webSocket.pause()
     }
     const admit = (bytes: number) =>

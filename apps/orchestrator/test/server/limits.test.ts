@@ -1,5 +1,6 @@
 import { once } from "node:events"
 import { writeFileSync } from "node:fs"
+import { request } from "node:http"
 import { join } from "node:path"
 import { connect } from "@heddle/client"
 import { LIMITS } from "@heddle/contracts"
@@ -64,6 +65,46 @@ it("refuses what is too large over HTTP and WebSocket, and still answers", async
 
   expect(await post("dispatch", message)).toMatchObject({ status: 200, runId: "t:run:1" })
   expect(await post("thread.wait", { threadId: "t" })).toMatchObject({ status: "idle", id: "t" })
+})
+
+it("outlives subscribers that do not read a huge message, live or in a snapshot", async () => {
+  const { url, post } = await startCapped()
+  await post("dispatch", createThread("t"))
+  const input = { threadId: "t" }
+  const stallOverHttp = async () => {
+    const sent = request(`${url}/api/thread.subscribe`, { method: "POST", headers: bearer }).end(JSON.stringify(input))
+    onTestFinished(() => void sent.destroy())
+    const [response] = await once(sent, "response")
+    response.on("error", () => {})
+  }
+  for (let count = 0; count < 30; count++) {
+    await stallOverHttp()
+    const { socket, next, call } = await openSocket(url)
+    call("1", "thread.subscribe", input)
+    await next()
+    socket.send(JSON.stringify({ _tag: "Ack", requestId: "1" }))
+    socket.pause()
+  }
+
+  // With one such dash, a string takes two bytes for each character.
+  await post("dispatch", sendMessage("t", "—".padEnd(5_000_000)))
+  await post("thread.wait", input)
+  for (let count = 0; count < 30; count++) await stallOverHttp()
+  expect(await post("thread.wait", input)).toMatchObject({ status: "idle", id: "t" })
+})
+
+it("keeps no snapshot that its subscriber has read", async () => {
+  const { url, post } = await startCapped()
+  await post("dispatch", createThread("t"))
+  await post("dispatch", sendMessage("t", "—".padEnd(5_000_000)))
+  await post("thread.wait", { threadId: "t" })
+  const { socket, next, call } = await openSocket(url)
+  const closed = once(socket, "close")
+  for (let count = 0; count < 30; count++) {
+    call(String(count), "thread.subscribe", { threadId: "t" })
+    expect((await Promise.race([next(), closed]))._tag).toBe("Chunk")
+    socket.send(JSON.stringify({ _tag: "Ack", requestId: String(count) }))
+  }
 })
 
 it("refuses one subscription or connection too many", async () => {

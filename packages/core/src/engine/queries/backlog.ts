@@ -11,6 +11,7 @@ import type { KnownEvent } from "@heddle/contracts"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
 import type { Commit, Transient } from "../../thread/Owner.ts"
+import { makeSharedTexts } from "./sharedTexts.ts"
 
 const MIB = 1024 * 1024
 
@@ -68,6 +69,10 @@ export interface Backlog extends Allowance {
   readonly add: (news: Commit | Transient) => void
   /** For a subscriber that is being sent the present status, which outdates them. */
   readonly dropStatuses: () => void
+  /** Charges a chunk that was read from the store, and has it share its long texts with the others. */
+  readonly chargeFor: (chunk: unknown) => void
+  /** The size of the chunk that the subscriber has now. */
+  readonly charged: () => number
   readonly isEmpty: () => boolean
   /** Gives the oldest frames, as many as there is room for, and charges them. Null means that it had overflowed. */
   readonly take: () => ReadonlyArray<LiveFrame> | null
@@ -87,6 +92,7 @@ interface Member {
 export const makeBacklogs = (): OpenBacklog => {
   const commits = new WeakMap<Commit, Entry>()
   const all = new Set<Member>()
+  const shareTexts = makeSharedTexts()
   let bytesOfBacklogs = 0
   let bytesOfChunks = 0
   /** Counts news, and so tells which backlog has waited longest. */
@@ -115,6 +121,7 @@ export const makeBacklogs = (): OpenBacklog => {
     let bytes = 0
     let chunkBytes = 0
     let waitingSince = 0
+    let releaseTexts = (): void => {}
 
     const hold = (entry: Entry): void => {
       entries.push(entry)
@@ -143,6 +150,7 @@ export const makeBacklogs = (): OpenBacklog => {
     const room = () =>
       Math.min(MAX_BACKLOG_BYTES, Math.max(LEAST_CHUNK_BYTES, MAX_BYTES_OF_ALL - bytesOfChunks + chunkBytes))
     const charge = (size: number): void => {
+      releaseTexts()
       bytesOfChunks += size - chunkBytes
       chunkBytes = size
     }
@@ -150,6 +158,11 @@ export const makeBacklogs = (): OpenBacklog => {
     const backlog: Backlog = {
       room,
       charge,
+      charged: () => chunkBytes,
+      chargeFor: (chunk) => {
+        charge(sizeOf(chunk))
+        releaseTexts = shareTexts(chunk)
+      },
       add: (news) => {
         if (entries.length === 0) waitingSince = now++
         // Both bounds are judged before adding, so that one large commit still reaches the subscribers that keep up.

@@ -13,7 +13,7 @@ import { contentBytesAfter, readEvents } from "../../store/log/events.ts"
 import { readPendingRequests, requireThread, threadNotFound } from "../../store/views/threads.ts"
 import { Owners } from "../../thread/Owners.ts"
 import { folderOf } from "../../workspace/folders.ts"
-import { type Allowance, type LiveFrame, MAX_BACKLOG, type OpenBacklog, sizeOf } from "./backlog.ts"
+import { type Allowance, type LiveFrame, MAX_BACKLOG, type OpenBacklog } from "./backlog.ts"
 import { changedRows, type Rows, snapshotRows } from "./views.ts"
 import type { Waiters } from "./waiters.ts"
 
@@ -45,6 +45,8 @@ const unsent = (sent: Sent, frame: LiveFrame): ThreadFrame | undefined => {
   sent.textLength.set(frame.itemId, end)
   return offset === frame.offset ? frame : { ...frame, offset, text: frame.text.slice(offset - frame.offset) }
 }
+
+const LARGE_CHUNK_BYTES = 16 * 1024
 
 const write = (frames: Frames) => Channel.write(Chunk.unsafeFromArray(frames))
 
@@ -122,7 +124,7 @@ export const subscribeToThread = (
         backlog.dropStatuses()
         const missed = yield* missedFrames(thread, after, texts)
         // Up to here the room was claimed for stored rows. The chunk also has the text of open items.
-        backlog.charge(sizeOf(missed))
+        backlog.chargeFor(missed)
         return status === undefined ? missed : [...missed, status]
       }).pipe(read)
 
@@ -152,10 +154,13 @@ export const subscribeToThread = (
       return Channel.zipRight(write(frames.slice(0, last + 1)), Channel.fail(threadNotFound(threadId)))
     }
     const live = Channel.flatMap(Channel.fromEffect(takeLive), send)
+    /** A stream keeps its last chunk in memory until the next, which on a quiet thread may never come. */
+    const afterEmptyChunk = Channel.zipRight(write([]), live)
     /** The subscriber has asked for more, so it is done with its last chunk. */
     const next = (): FrameChannel => {
+      const wasLarge = backlog.charged() > LARGE_CHUNK_BYTES
       backlog.charge(0)
-      return live
+      return wasLarge ? afterEmptyChunk : live
     }
     const first = catchUp(knownEpoch === epoch ? afterSequence : undefined)
     return Stream.fromChannel(Channel.flatMap(Channel.fromEffect(first), send))
