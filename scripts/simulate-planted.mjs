@@ -9,8 +9,8 @@ const SEEDS = Array.from({ length: 24 }, (_, index) => index + 1)
 const BUGS = {
   "skipped-receipt-check": {
     file: "thread/Owners.ts",
-    right: "earlier: found.earlier,",
-    wrong: "earlier: undefined,",
+    right: "Effect.succeed({ earlier, thread })",
+    wrong: "Effect.succeed({ earlier: undefined, thread })",
   },
   "fork-past-its-base": {
     file: "engine/commands/fork.ts",
