@@ -38,7 +38,10 @@ const relay = async (socket: WebSocket, threadId: string): Promise<void> => {
   const body = JSON.stringify({ messages: [{ role: "user", content: threadId }] })
   const response = await fetch(`${modelUrl}/chat/completions`, { method: "POST", body })
   const utf8 = new TextDecoder()
-  for await (const piece of response.body ?? []) read(utf8.decode(piece, { stream: true }))
+  const reader = response.body?.getReader()
+  for (let next = await reader?.read(); next?.value !== undefined; next = await reader?.read()) {
+    read(utf8.decode(next.value, { stream: true }))
+  }
 }
 
 const server = new WebSocketServer({ host: "127.0.0.1", port: 0 }, () => {

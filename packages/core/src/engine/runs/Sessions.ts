@@ -8,7 +8,7 @@ import { canKeep, type Modes } from "../../domain/runs/modes.ts"
 import type { HistoryUnavailable, ProviderError } from "../../provider/errors.ts"
 import type { McpServer, Provider, ProviderSession, SessionOrigin, SessionSettings } from "../../provider/port.ts"
 import { Settings } from "../../Settings.ts"
-import { startAlarms } from "./alarms.ts"
+import { startAlarms, steadyMs } from "./alarms.ts"
 
 /** An idle session can hold a process of 150 MB, or a long context, so their number is bounded as well as their time. */
 const MAX_IDLE = { processes: 16, sessions: 128 }
@@ -182,7 +182,7 @@ export class Sessions extends Effect.Service<Sessions>()("heddle/Sessions", {
       /** Keeps the session for the thread's next run, for a while. */
       rest: (threadId: string): Effect.Effect<void> =>
         Effect.suspend(() => {
-          idle.set(threadId, clock.unsafeCurrentTimeMillis() + Duration.toMillis(deadlines.idleSession))
+          idle.set(threadId, steadyMs(clock) + Duration.toMillis(deadlines.idleSession))
           watchIdle()
           const programs = held.get(threadId)?.holdsProcess
             ? [...idle.keys()].filter((id) => held.get(id)?.holdsProcess)

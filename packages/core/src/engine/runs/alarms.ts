@@ -2,8 +2,11 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 
+/** The time for deadlines, which goes on evenly when the time of day is set. */
+export const steadyMs = (clock: Clock.Clock): number => Math.round(Number(clock.unsafeCurrentTimeNanos()) / 1e6)
+
 /**
- * Serves many deadlines with one fiber, where most are withdrawn before they are due. `due` holds their times, earliest
+ * Serves many deadlines with one fiber, where most are withdrawn before they are due. `due` holds their `steadyMs`, earliest
  * first, and `ring` must remove the one that it is given. The caller adds to the map, and then calls what this gives.
  */
 export const startAlarms = <Key>(
@@ -16,7 +19,7 @@ export const startAlarms = <Key>(
     const next = Effect.suspend(() => {
       const [earliest] = due
       if (earliest === undefined) return Effect.succeed(isSet.unsafeClose())
-      const left = earliest[1] - clock.unsafeCurrentTimeMillis()
+      const left = earliest[1] - steadyMs(clock)
       return left > 0 ? Effect.sleep(left) : ring(earliest[0])
     })
     yield* next.pipe(isSet.whenOpen, Effect.forever, Effect.interruptible, Effect.forkScoped)

@@ -20,6 +20,7 @@ import type { Reporting } from "../../thread/Owners.ts"
 import { provideFiles } from "../../workspace/attachedFiles.ts"
 import { isCall, type RunWatch } from "../../workspace/authors/RunWatch.ts"
 import { folderOf } from "../../workspace/folders.ts"
+import { steadyMs } from "./alarms.ts"
 import { changedFields, withBoundedOutput } from "./output.ts"
 import type { Run, RunServices } from "./Run.ts"
 import { isRoutine } from "./routine.ts"
@@ -109,7 +110,7 @@ export const openChannel = (services: RunServices, run: Run, watch: RunWatch, sp
   const streams = new Map<string, (delta: string) => string>()
   const unsaved = new Map<string, PartialText>()
   const hasUnsaved = Effect.unsafeMakeLatch(false)
-  let lastSign = clock.unsafeCurrentTimeMillis()
+  let lastSign = steadyMs(clock)
   let openAsks = 0
   let closed = false
 
@@ -121,7 +122,7 @@ export const openChannel = (services: RunServices, run: Run, watch: RunWatch, sp
   /** Most reports are taken at once, and then cost no step of a fiber beyond this one. */
   const whileOpen = (work: () => Effect.Effect<unknown, StorageFailed>): Effect.Effect<void> =>
     Effect.suspend(() => {
-      lastSign = clock.unsafeCurrentTimeMillis()
+      lastSign = steadyMs(clock)
       try {
         return closed ? Effect.void : thenAtOnce(unlessDone(work(), guarded), () => Effect.void)
       } catch (defect) {
@@ -137,7 +138,7 @@ export const openChannel = (services: RunServices, run: Run, watch: RunWatch, sp
 
   /** The same for a report that stores nothing. It needs no fiber, since there is one of these for every token. */
   const now = (work: () => void): void => {
-    lastSign = clock.unsafeCurrentTimeMillis()
+    lastSign = steadyMs(clock)
     try {
       if (!closed) work()
     } catch (defect) {
@@ -285,14 +286,14 @@ export const openChannel = (services: RunServices, run: Run, watch: RunWatch, sp
   })
 
   const tend = Effect.suspend(() => {
-    const keepSaving = Effect.suspend(() => Effect.sleep(untilNextSave(clock.unsafeCurrentTimeMillis()))).pipe(
+    const keepSaving = Effect.suspend(() => Effect.sleep(untilNextSave(steadyMs(clock)))).pipe(
       Effect.zipRight(savePartials),
       hasUnsaved.whenOpen,
       Effect.forever,
     )
     const stallMs = Duration.toMillis(settings.deadlines.stall)
     const stalled = Effect.gen(function* () {
-      const timeLeft = () => (openAsks > 0 ? stallMs : lastSign + stallMs - clock.unsafeCurrentTimeMillis())
+      const timeLeft = () => (openAsks > 0 ? stallMs : lastSign + stallMs - steadyMs(clock))
       for (let left = timeLeft(); left > 0; left = timeLeft()) yield* Effect.sleep(left)
       const message = `The provider showed no sign of life for ${Duration.format(stallMs)}, and was stopped. Send a message to go on.`
       return yield* new ProviderStalled({ message })

@@ -21,6 +21,7 @@ import { Checkpoints, type RunFiles } from "../../workspace/Checkpoints.ts"
 import { inSameFolder } from "../../workspace/identity.ts"
 import { endCutOffSetup, type SetupServices } from "../../workspace/setup.ts"
 import type { Registry } from "../Registry.ts"
+import { steadyMs } from "./alarms.ts"
 import { attach, type Phase } from "./attach.ts"
 import { openChannel, untilNextSave } from "./channel.ts"
 import type { Run, RunServices } from "./Run.ts"
@@ -101,7 +102,7 @@ export const perform = (
   run.onTrouble = () => {
     if (run.fault !== undefined) end(Effect.failCause(run.fault))
     if (!run.isInterrupted || interruptedAt !== undefined) return
-    interruptedAt = clock.unsafeCurrentTimeMillis()
+    interruptedAt = steadyMs(clock)
     if (phase === "opening") end(Effect.succeed(cutOff()))
   }
 
@@ -120,12 +121,12 @@ export const perform = (
       return yield* performedOf(yield* span("run.provider")(operate()))
     })
 
-    const now = clock.unsafeCurrentTimeMillis()
+    const now = steadyMs(clock)
     // Until its first save or deadline could be due, a run needs nobody to watch it.
     const stopAlarm = watchers.at(
       now + Math.min(untilNextSave(now), graceMs, Duration.toMillis(deadlines.stall)),
       () => {
-        const graceLeft = () => (interruptedAt ?? 0) + graceMs - clock.unsafeCurrentTimeMillis()
+        const graceLeft = () => (interruptedAt ?? 0) + graceMs - steadyMs(clock)
         const overdue = Effect.andThen(run.interrupted, () =>
           Effect.as(Effect.sleep(Math.max(0, graceLeft())), cutOff(interruptIgnored)),
         )
