@@ -1,5 +1,6 @@
 /** Estimates the model request that was under way when Heddle was killed, from what the store holds. */
 import { type Item, type StorageFailed, tokenUsage } from "@heddle/contracts"
+import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { Usage } from "../domain/spend.ts"
@@ -71,4 +72,8 @@ export const estimateKilledRequest = (
     if (cost === 0n || estimate.total === 0) return null
     const costPicoUsd = cost === null ? null : String(cost)
     return { model, usage: tokenUsage({}), costPicoUsd, estimated: true, estimatedTokens: estimate.total }
-  })
+  }).pipe(
+    Effect.catchAllDefect((defect) =>
+      Effect.as(Effect.logError(`The last request of run "${runId}" could not be estimated`, Cause.die(defect)), null),
+    ),
+  )

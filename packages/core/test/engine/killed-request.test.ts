@@ -43,6 +43,17 @@ describe("a request that a kill cuts off", () => {
     }),
   )
 
+  it.scoped("does not keep Heddle from starting if its driver has a fault", () =>
+    Effect.gen(function* () {
+      const heddle = yield* startWorld()
+      yield* heddle.begin(yield* heddle.thread(), tokens(50))
+      // A number cannot be multiplied with a bigint, so its price throws.
+      heddle.puppet.quirks.picoUsdPerToken = 1
+      yield* Effect.all([drain, heddle.crash])
+      expect(yield* heddle.rowAtRest(threadId)).toMatchObject({ lastRun: { outcome: "interrupted" } })
+    }),
+  )
+
   it.scoped("follows a call that has ended", () =>
     Effect.gen(function* () {
       const heddle = yield* startWorld()
