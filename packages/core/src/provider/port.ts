@@ -33,7 +33,7 @@ export interface Provider {
   /** Finds out whether a run could work, without calling a model. */
   readonly probe: Effect.Effect<ProviderStatus>
   /**
-   * Opens a session, and adds nothing to any native thread that exists. Closing the scope ends the
+   * Opens a session, and changes no native thread that exists, not even to rewind it. Closing the scope ends the
    * session's work and frees its processes, even in mid-run and even if the agent no longer answers.
    */
   readonly open: (

@@ -74,7 +74,6 @@ const nativeAt = (stage: Stage, origin: SessionOrigin, forksAnywhere: boolean): 
     const isReachable =
       then.every((entry, at) => native.entries[at] === entry) && native.entries.lastIndexOf(COMPACTED) < then.length
     stage.judge(() => ensure(isReachable, "1: a rewind stays on the newest branch, after any compaction", origin))
-    native.entries = [...then]
   }
   return [origin.cursor.nativeId, native]
 }
@@ -85,7 +84,15 @@ const sessionOn = (
   nativeId: string,
   native: NativeThread,
   readsLog: boolean,
+  origin: SessionOrigin,
 ): ProviderSession => {
+  // An open changes no native thread, so one goes back only with its session's first message, as Claude Code's does.
+  let rewoundTo = origin.way === "rewind" ? native.positions.get(origin.cursor.position) : undefined
+  const add = (words: ReadonlyArray<string>): void => {
+    native.entries = [...(rewoundTo ?? native.entries), ...words]
+    rewoundTo = undefined
+  }
+
   const operate = (kind: Turn["kind"], prompt: Prompt | null, channel: RunChannel) =>
     Effect.gen(function* () {
       stage.faults.pass("provider")
@@ -93,7 +100,7 @@ const sessionOn = (
         const { messages } = yield* channel.history.portable({ budget: 1e6, takesImages: true })
         native.entries = messages.flatMap(({ text }) => wordsIn(text))
       }
-      native.entries.push(...(prompt === null ? [COMPACTED] : wordsIn(prompt.text)))
+      add(prompt === null ? [COMPACTED] : wordsIn(prompt.text))
       stage.judge(() => checkRequest(stage.model, threadId, wordsIn(native.entries.join(" "))))
       stage.faults.pass("provider")
       const turn: Turn = { threadId, kind, channel, native, moves: yield* Queue.unbounded<Move>(), streaming: null }
@@ -111,7 +118,7 @@ const sessionOn = (
   return {
     nativeId,
     alive: Effect.sync(() => stage.natives.has(nativeId) && !stage.takeQuirk("idle process dies")),
-    seed: (messages) => Effect.sync(() => void native.entries.push(...messages.flatMap(({ text }) => wordsIn(text)))),
+    seed: (messages) => Effect.sync(() => add(messages.flatMap(({ text }) => wordsIn(text)))),
     turn: (prompt, channel) => operate(prompt.text.startsWith(SUMMARY_PROMPT) ? "summary" : "turn", prompt, channel),
     compact: (_, channel) => operate("compaction", null, channel),
   }
@@ -136,6 +143,6 @@ export const simulatedProviders = (stage: Stage): ReadonlyArray<Provider> =>
         stage.count(opened === null ? "session: found lost" : `session: ${origin.way}`)
         if (opened === null) return yield* new HistoryUnavailable({ message: "The session is gone." })
         yield* Effect.addFinalizer(() => (stage.takeQuirk("close hangs") ? Effect.never : Effect.void))
-        return sessionOn(stage, threadId, ...opened, kind.readsLog === true)
+        return sessionOn(stage, threadId, ...opened, kind.readsLog === true, origin)
       }),
   }))
