@@ -22,11 +22,13 @@ it("shows why a queue is paused, resumes it, and marks a thread whose last run f
 })
 
 it("lets a spent budget be raised where it has paused the queue", async () => {
-  const { thread, open, dispatch, settled } = await startExplorer()
+  const { thread, open, model, dispatch, settled } = await startExplorer()
   await thread("t")
-  await dispatch({ type: "thread.update", threadId: "t", budgetUsd: 0 })
-  for (const text of ["One", "Two"]) await dispatch({ type: "message.dispatch", threadId: "t", text })
   const page = await open({ route: { view: "conversation", threadId: "t" } })
+  model.replies({ blocks: [{ type: "text", text: "Half a reply" }], hold: true })
+  for (const text of ["One", "Two"]) await dispatch({ type: "message.dispatch", threadId: "t", text })
+  await page.getByText("Half a reply").waitFor()
+  await dispatch({ type: "thread.update", threadId: "t", budgetUsd: 0 })
 
   await page.getByLabel("New budget in dollars").fill("2.5")
   await page.getByRole("button", { name: "Raise and resume" }).click()
