@@ -2,19 +2,19 @@ import * as Effect from "effect/Effect"
 import { thenAtOnce, whileHolding } from "./shortcuts.ts"
 
 /** A place in the queue for a lock. */
-export interface Turn {
+export interface LockRequest {
   readonly granted: Effect.Effect<void>
   readonly leave: () => void
 }
 
 export interface KeyedLock {
   (key: string): <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
-  readonly join: (key: string) => Turn
+  readonly join: (key: string) => LockRequest
   readonly isTaken: (key: string) => boolean
 }
 
 /** Does the work once it is its turn, and leaves the queue however that ends. */
-export const inTurn = <A, E, R>(join: () => Turn, work: () => Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+export const inTurn = <A, E, R>(join: () => LockRequest, work: () => Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
   whileHolding(
     join,
     ({ granted }) => thenAtOnce(granted, work),
@@ -25,7 +25,7 @@ export const inTurn = <A, E, R>(join: () => Turn, work: () => Effect.Effect<A, E
 export const makeKeyedLock = (): KeyedLock => {
   const queues = new Map<string, Array<Effect.Latch>>()
 
-  const join = (key: string): Turn => {
+  const join = (key: string): LockRequest => {
     const queue = queues.get(key) ?? []
     const latch = Effect.unsafeMakeLatch(false)
     queues.set(key, queue)

@@ -6,7 +6,7 @@ import type * as Scope from "effect/Scope"
 import type { Events } from "../domain/decision.ts"
 import { type Input, type Report, step } from "../domain/step.ts"
 import type { ThreadState } from "../domain/thread.ts"
-import { inTurn, makeKeyedLock, type Turn } from "../keyedLock.ts"
+import { inTurn, type LockRequest, makeKeyedLock } from "../keyedLock.ts"
 import { fromNullableJson, type RunRow } from "../projection/tables.ts"
 import { thenAtOnce, unlessDone, whileHolding } from "../shortcuts.ts"
 import { Database, type Query } from "../store/Database.ts"
@@ -81,7 +81,7 @@ export class Owners extends Effect.Service<Owners>()("heddle/Owners", {
       )
 
     /** Whoever waits for the lock holds the thread too. */
-    const joinLock = (threadId: string): Turn => {
+    const joinLock = (threadId: string): LockRequest => {
       const release = ownerOf(threadId).hold()
       const { granted, leave } = locks.join(threadId)
       return {

@@ -3,7 +3,7 @@ import { realpath } from "node:fs/promises"
 import { sep } from "node:path"
 import * as Effect from "effect/Effect"
 import { realPathOf } from "../files/boundary.ts"
-import { inTurn, type Turn } from "../keyedLock.ts"
+import { inTurn, type LockRequest } from "../keyedLock.ts"
 
 /** A folder, by whichever name it was reached. */
 export interface Place {
@@ -57,7 +57,7 @@ interface Ticket {
 export const makePlaceLock = (): PlaceLock => {
   const tickets = new Set<Ticket>()
 
-  const join = (place: Place): Turn => {
+  const join = (place: Place): LockRequest => {
     let granted: Effect.Effect<void> = Effect.void
     for (const earlier of tickets) if (related(earlier.place, place)) granted = Effect.zipRight(granted, earlier.done)
     const ticket = { place, done: Effect.unsafeMakeLatch(false) }

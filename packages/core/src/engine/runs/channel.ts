@@ -117,7 +117,7 @@ export const openChannel = (services: RunServices, run: Run, watch: RunWatch, sp
   /** Set while a request waits for its capture, so that the reports after it stay after it. */
   let requestAhead: Effect.Latch | undefined
 
-  const guarded = (waiting: Effect.Effect<unknown, StorageFailed>) => orBreak(run, waiting)
+  const guarded = <A>(waiting: Effect.Effect<A, StorageFailed>) => orBreak(run, waiting)
 
   /** Most reports are taken at once, and then cost no step of a fiber beyond this one. */
   const whileOpen = (work: () => Effect.Effect<unknown, StorageFailed>): Effect.Effect<void> =>
@@ -166,7 +166,7 @@ export const openChannel = (services: RunServices, run: Run, watch: RunWatch, sp
       ({ thread, events }) =>
         closed || thread.active?.runId === runId ? Effect.succeed(events[0]) : Effect.fail(endedElsewhere()),
     )
-    return unlessDone(first, (waiting) => orBreak(run, waiting))
+    return unlessDone(first, guarded)
   }
 
   const stored = ({ parentKey, ...item }: ProviderItem, outputLimit?: number) => {
